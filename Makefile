@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: run test lint bench
+
+# Read from the environment, so that the shell never interprets the URL.
+run: export CRAWL_URL = $(value URL)
+run: $(VENV)/.runtime
+	@test -n "$$CRAWL_URL" || { echo "usage: make run URL=https://example.com/ [ARGS='--depth 2']" >&2; exit 2; }
+	@$(BIN)/crawld crawl "$$CRAWL_URL" $(ARGS)
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n 4 $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.runtime: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@ $(VENV)/.runtime

@@ -1,0 +1,3 @@
+from crawld.cli.main import main
+
+main()

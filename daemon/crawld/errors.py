@@ -1,0 +1,43 @@
+"""The errors that reach users, each as one sentence and an exit status."""
+
+from collections.abc import Iterable
+
+
+class CrawldError(Exception):
+    """crawld could not do what was asked."""
+
+    exit_status = 1
+
+
+class UsageError(CrawldError):
+    """The command line, the config or an input file is wrong."""
+
+    exit_status = 2
+
+
+class NotFoundError(CrawldError):
+    """The state holds no such URL, run or version."""
+
+
+class StoreError(CrawldError):
+    """The state cannot be opened, read or written."""
+
+
+class BusyError(StoreError):
+    """Another process writes to the state."""
+
+
+class NoDaemonError(CrawldError):
+    """Nothing answers on the control socket."""
+
+
+class PrunedError(CrawldError):
+    """The changes after a cursor are no longer all there."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A hint that names the nearest choice, or nothing if none is near."""
+    import difflib
+
+    nearest = difflib.get_close_matches(word, list(choices), n=1, cutoff=0.5)
+    return f"; did you mean {nearest[0]!r}?" if nearest else ""

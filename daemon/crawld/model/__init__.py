@@ -1,0 +1,1 @@
+"""The plain values that the other layers pass around."""

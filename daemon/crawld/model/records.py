@@ -1,0 +1,238 @@
+"""The rows of the store, as values.
+
+Fields named `due` are on the engine's steady clock, and `wait` is that timer's whole length.
+Fields that end in `_at` are wall-clock seconds since the epoch.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Outcome = Literal["queued", "ok", "redirect", "suspect", "failed", "gone", "skipped"]
+Change = Literal["new", "changed", "moved", "gone", "removed"]
+Phase = Literal["seeds", "links", "orphans", "closing"]
+
+# Why a URL is a seed: the bits of `Url.seed`.
+SEED_REDIRECT = 1
+SEED_ADDED = 2
+SEED_LISTED = 4  # in the job's `seeds`
+SEED_FILED = 8  # in the job's `seed_file`
+SEED_GIVEN = SEED_ADDED | SEED_LISTED | SEED_FILED
+
+
+class Url(Struct, gc=False):
+    """A URL of one job. Its last attempt is kept apart from its last good version."""
+
+    id: int
+    site: int
+    url: str
+    depth: int
+    run: int  # the last run that met it
+    outcome: Outcome = "queued"
+    seed: int = 0
+    referrer: int | None = None
+    sitemap: bool = False
+    family: int | None = None  # the trap budget that it draws on
+    hops: int = 0
+    attempts: int = 0
+    due: float | None = None
+    wait: float | None = None
+    reason: str | None = None
+    detail: str | None = None
+    status: int | None = None
+    tried_at: float | None = None
+    target: int | None = None  # where it redirects
+    answer: int | None = None  # the last stored answer of any kind
+    version: int | None = None  # the good copy, which exports show
+    fetched_at: float | None = None  # when the site last confirmed that copy
+    digest: bytes | None = None
+    etag: str | None = None
+    last_modified: str | None = None
+    misses: int = 0  # runs in a row that found the copy's page missing
+    changed_at: float | None = None
+    revisit_after: float | None = None  # the adaptive interval
+    hinted_at: float | None = None  # a sitemap's `lastmod`
+
+
+class Answer(Struct):
+    """A stored answer: a version of a page, a redirect, or a suspect kept for inspection."""
+
+    seq: int
+    url: int
+    run: int
+    outcome: Outcome
+    fetched_at: float
+    status: int
+    headers: str  # JSON pairs
+    content_type: str | None = None
+    encoding: str | None = None
+    title: str | None = None
+    description: str | None = None
+    size: int = 0
+    digest: bytes | None = None
+    gist: bytes | None = None
+    noindex: bool = False
+    nofollow: bool = False
+    body: int | None = None
+    links: bytes | None = None
+
+
+class LogEntry(Struct):
+    """One step of the numbered log. An answer stored with it has the same `seq`."""
+
+    seq: int
+    job: int
+    run: int
+    url: str
+    at: float
+    change: Change | None = None
+    final_url: str | None = None
+    reason: str | None = None
+
+
+class Attempt(Struct):
+    """A request that did not end in a page."""
+
+    url: int
+    run: int
+    at: float
+    status: int | None
+    reason: str
+    detail: str
+
+
+class Site(Struct):
+    """An origin as one job knows it."""
+
+    id: int
+    job: int
+    hostname: str
+    origin: str
+    host: str
+    seeded: bool = False
+    run: int = 0  # the run that the next five fields speak of
+    failures: int = 0  # of robots.txt, in a row
+    due: float = 0.0
+    wait: float = 0.0
+    given_up: str | None = None  # the reason that its URLs fail with
+    detail: str | None = None
+
+
+class Host(Struct):
+    """The politeness timers that all jobs share."""
+
+    name: str
+    due: float = 0.0
+    wait: float = 0.0
+    gap: float = 0.0  # the last delay, which an unclean start waits again
+    slow: float = 0.0  # the least delay, since the host pushed back
+    strikes: int = 0  # backoffs since it last served a request
+    rested: float = 0.0  # their total length
+    forbidden: int = 0  # 403s in a row
+    forbidden_rests: int = 0
+    reason: str | None = None  # of the last backoff
+    paused: bool = False
+
+
+class Job(Struct):
+    id: int
+    name: str
+    settings: dict[str, Any] = {}  # in force, as a config would spell them
+    overrides: dict[str, Any] = {}  # the part that came from the command line
+    listed: list[str] = []  # the seeds that the config named
+    witnesses: list[str] = []  # origins that answered, to tell their outage from ours
+    declared: bool = False  # by a config
+    deleted: bool = False
+    paused: bool = False
+    last_run: int = 0
+    full_run: int = 0  # a URL stamped with this run or a later one is visited
+    run_waiting: bool = False
+    schedule: str | None = None  # what `next_run_at` was worked out from
+    next_run_at: float | None = None
+    review_after: int | None = None  # how far the URLs are checked against new rules
+    widened: bool = False  # the scope grew after links were turned away
+    cookie_file_digest: str | None = None
+    pruned_seq: int = 0
+    pruned_run: int = 0  # the last run that pruning has followed
+
+
+class Run(Struct):
+    job: int
+    number: int
+    is_full: bool
+    started_at: float
+    phase: Phase = "seeds"
+    swept: int = 0  # the last URL id that the phase has looked at
+    budget_base: int = 0  # ok pages that `max_pages` does not count
+    ending: str | None = None  # why the queue is being dropped
+    progress_at: float | None = None
+    finished_at: float | None = None
+
+
+class Source(Struct):
+    """A seed file, and how far it has been read."""
+
+    id: int
+    job: int
+    path: str
+    seed: int  # the bit that its URLs get
+    fingerprint: str = ""
+    seed_column: str | None = None
+    header: list[str] | None = None
+    width: int = 1
+    line: int = 0
+    bad: int = 0
+    done: bool = False
+    remote: bool = False  # a client sends its rows; the daemon never opens it
+
+
+class InputRow(Struct, array_like=True, gc=False):
+    """A row of a seed file: its URL, or else what is wrong with it."""
+
+    line: int
+    url: str | None
+    cells: list[str] | None = None  # None where the row is just its URL
+    problem: str | None = None
+
+
+class Cookie(Struct, array_like=True):
+    name: str
+    value: str
+    domain: str
+    path: str
+    host_only: bool
+    secure: bool
+    expires_at: float | None
+
+
+class Notice(Struct):
+    """A run's summary that a webhook or a command has yet to accept."""
+
+    id: str
+    job: int
+    channel: Literal["webhook", "on_finish"]
+    run: int
+    attempts: int = 0
+
+
+class Cursor(Struct):
+    """How far an output has followed the log."""
+
+    job: int
+    name: str
+    seq: int = 0
+    state: dict[str, Any] = {}
+
+
+class Totals(Struct):
+    """A job's URLs by outcome, since its last full run began."""
+
+    queued: int = 0
+    ok: int = 0
+    redirect: int = 0
+    suspect: int = 0
+    failed: int = 0
+    gone: int = 0
+    skipped: int = 0
+    pages: int = 0  # good copies, whichever run fetched them
+    reasons: dict[str, dict[str, int]] = {}

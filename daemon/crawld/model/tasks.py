@@ -1,0 +1,154 @@
+"""What goes into a worker and what comes out. All of it can cross a process boundary."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Headers = list[tuple[str, str]]
+Purpose = Literal["page", "sitemap", "robots", "probe"]
+
+
+class Comparison(Struct, frozen=True, array_like=True):
+    """Which parts of a page count when two versions are compared."""
+
+    watch: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    ignore_text: tuple[str, ...] = ()
+    drop_params: tuple[str, ...] = ()
+
+
+class Profile(Struct, frozen=True, array_like=True):
+    """The settings of a job that a worker needs."""
+
+    agent_token: str
+    connect_timeout: float | None
+    read_timeout: float | None
+    deadline: float | None
+    max_bytes: int | None
+    proxy: str | None
+    ca_file: str | None
+    content_types: tuple[str, ...]
+    skip_types: tuple[str, ...]
+    suspect_patterns: tuple[str, ...]
+    min_bytes: int
+    keep_bodies: bool
+    keep_links: bool
+    comparison: Comparison
+
+
+class Access(Struct, frozen=True, array_like=True):
+    """Which addresses that are not public a request may connect to."""
+
+    private: bool = False
+    link_local: bool = False
+    networks: tuple[str, ...] = ()
+
+
+class Fetch(Struct, tag=True, array_like=True):
+    """One request. It carries credentials, so it is never logged."""
+
+    id: int
+    purpose: Purpose
+    url: str
+    headers: dict[str, str]
+    profile: Profile
+    access: Access
+    known_digest: bytes | None = None  # a body with this hash needs no parse
+    trap_kind: str | None = None  # asks for `Page.marks`
+    is_seed: bool = False  # may turn out to be a sitemap
+    from_seed_redirect: bool = False
+
+
+class Body(Struct, array_like=True):
+    """A packed body, with what it takes to read it."""
+
+    packed: bytes
+    content_type: str
+    encoding: str | None
+
+
+class Compare(Struct, tag=True, array_like=True):
+    """Asks whether two bodies of one URL differ in a way that counts."""
+
+    id: int
+    url: str
+    old: Body
+    new: Body
+    comparison: Comparison
+
+
+class Fault(Struct, array_like=True):
+    """Why a task gave no usable answer. `reason` is one of a few fixed words."""
+
+    reason: str
+    detail: str
+
+
+class Page(Struct, array_like=True):
+    """A complete body and what was read from it."""
+
+    digest: bytes
+    size: int
+    content_type: str
+    packed: bytes | None = None
+    encoding: str | None = None
+    title: str | None = None
+    description: str | None = None
+    links: list[str] = []
+    packed_links: bytes | None = None
+    noindex: bool = False
+    nofollow: bool = False
+    gist: bytes | None = None  # stands in for a body that is not kept, when versions are compared
+    marks: list[int] = []  # hashes of what the page says, by which traps are told from content
+
+
+class Sitemap(Struct, array_like=True):
+    """The pages of a sitemap, each with its `lastmod`, and the sitemaps that it names."""
+
+    pages: list[tuple[str, float | None]] = []
+    sitemaps: list[str] = []
+    cut_short: str | None = None
+
+
+class RobotsFile(Struct, array_like=True):
+    """What a robots.txt says to one crawler. Each rule is whether it allows, and its pattern."""
+
+    rules: list[tuple[bool, str]] = []
+    delay: float = 0.0
+    sitemaps: list[str] = []
+
+
+class Result(Struct, array_like=True):
+    """All that came of a task."""
+
+    id: int
+    sent_at: float | None = None  # on the monotonic clock, which all processes share
+    status: int | None = None
+    headers: Headers = []
+    set_cookies: list[str] = []
+    wire_bytes: int = 0
+    fault: Fault | None = None
+    suspicion: Fault | None = None
+    location: str | None = None
+    page: Page | None = None
+    sitemap: Sitemap | None = None
+    robots: RobotsFile | None = None
+    unchanged: bool = False
+
+    def header(self, name: str) -> str | None:
+        """The first header of that name, which is given in lower case."""
+        for key, value in self.headers:
+            if key.lower() == name:
+                return value
+        return None
+
+
+Task = Fetch | Compare
+
+
+class FetchError(Exception):
+    """Ends the work on one URL, with the fault to record."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.fault = Fault(reason, detail)

@@ -1,0 +1,142 @@
+"""Finds and reads the config file, and lays the command line's settings over it."""
+
+import codecs
+import os
+import re
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from crawld.errors import UsageError, did_you_mean
+from crawld.settings.schema import DaemonSettings, HostSettings, JobSettings, names, parse
+
+Raw = dict[str, Any]
+
+SYSTEM_CONFIG = Path("/etc/crawld/crawld.toml")
+_PATH_KEYS = {"state", "socket", "seed_file", "cookies", "ca_file", "file"}
+_JOB_NAME = re.compile(r"\w[\w.-]{0,63}")
+
+
+@dataclass(frozen=True)
+class Config:
+    """Job settings stay as they were spelled, because they are layered and stored that way."""
+
+    daemon: DaemonSettings
+    path: Path | None = None
+    defaults: Raw = field(default_factory=dict)
+    jobs: dict[str, Raw] = field(default_factory=dict)
+    hosts: dict[str, HostSettings] = field(default_factory=dict)
+    daemon_given: Raw = field(default_factory=dict)  # by the file or the command line
+    overrides: Raw = field(default_factory=dict)  # all that the command line set
+
+    @property
+    def job_overrides(self) -> Raw:
+        return {key: value for key, value in self.overrides.items() if key in names(JobSettings)}
+
+    def declared(self, job: str) -> Raw:
+        return self.defaults | self.jobs.get(job, {})
+
+    def where(self, job: str) -> str:
+        """What an error puts before the key of one of the job's settings."""
+        return f"{self.path}: jobs.{job}." if job in self.jobs else ""
+
+
+def job_name(name: str) -> str:
+    if not _JOB_NAME.fullmatch(name):
+        raise UsageError(f"{name!r} cannot name a job: use up to 64 letters, digits, '.', '-' and '_'")
+    return name
+
+
+def assignments(pairs: Iterable[str]) -> Raw:
+    """Reads each KEY=VALUE as a TOML value, or else as a string."""
+    raw: Raw = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise UsageError(f"--set takes KEY=VALUE, not {pair!r}")
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            value = text
+        table, dot, name = key.strip().partition(".")
+        inner = raw.get(table)
+        raw[table] = (inner if isinstance(inner, dict) else {}) | {name: value} if dot else value
+    return raw
+
+
+def find(*, system_wide: bool) -> Path | None:
+    """The config to use when the command line names neither a config nor a state."""
+    if named := os.environ.get("CRAWLD_CONFIG"):
+        return Path(named)
+    if os.path.exists("crawld.toml"):
+        return Path("crawld.toml")
+    if system_wide and not os.path.isdir("crawld-state") and os.path.exists(SYSTEM_CONFIG):
+        return SYSTEM_CONFIG
+    return None
+
+
+def load(path: Path | None, overrides: Raw | None = None) -> Config:
+    overrides = _anchored(overrides or {}, Path.cwd())
+    known = names(DaemonSettings) + names(JobSettings)
+    for key in overrides:
+        if key not in known:
+            raise UsageError(f"{key}: unknown setting{did_you_mean(key, known)}")
+    daemon_overrides = {key: value for key, value in overrides.items() if key in names(DaemonSettings)}
+    parse(JobSettings, {key: value for key, value in overrides.items() if key not in daemon_overrides})
+
+    path = path.absolute() if path else None
+    folder = path.parent if path else Path.cwd()
+    top = _anchored({"state": "crawld-state"} | (_read(path) if path else {}), folder)
+    defaults, jobs, hosts = (
+        _table(top.pop(key, {}), f"{path}: {key}") for key in ("defaults", "jobs", "hosts")
+    )
+    parse(DaemonSettings, top, f"{path}: ")
+    parse(JobSettings, defaults, f"{path}: defaults.")
+    for name, job in jobs.items():
+        if not _JOB_NAME.fullmatch(name):
+            raise UsageError(f"{path}: jobs.{name}: a job's name has letters, digits, '.', '-' and '_' only")
+        parse(JobSettings, _table(job, f"{path}: jobs.{name}"), f"{path}: jobs.{name}.")
+    paces = {
+        name: parse(HostSettings, _table(host, f"{path}: hosts.{name}"), f'{path}: hosts."{name}".')
+        for name, host in hosts.items()
+    }
+    given = top | daemon_overrides
+    return Config(parse(DaemonSettings, given), path, defaults, jobs, paces, given, overrides)
+
+
+def _read(path: Path) -> Raw:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"cannot read the config {path}: {error.strerror}") from None
+    try:
+        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+        return tomllib.loads(re.sub(r"\r\n?", "\n", text))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path}: not valid TOML: {error}") from None
+
+
+def _table(value: Any, where: str) -> Raw:
+    if not isinstance(value, dict):
+        raise UsageError(f"{where}: expected a [section] of settings")
+    return value
+
+
+def _anchored(raw: Raw, folder: Path) -> Raw:
+    """Makes paths absolute, so that stored settings mean the same from any folder."""
+    anchored = {}
+    for key, value in raw.items():
+        if isinstance(value, dict):
+            value = _anchored(value, folder)
+        elif key in _PATH_KEYS and isinstance(value, str) and value not in ("", "none"):
+            value = os.path.normpath(folder / os.path.expanduser(value))
+        elif key == "on_finish" and isinstance(value, list) and value and "/" in str(value[0]):
+            value = [str(folder / str(value[0])), *value[1:]]
+        anchored[key] = value
+    return anchored

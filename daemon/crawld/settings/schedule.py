@@ -1,0 +1,74 @@
+"""When a job runs: a cron line or a fixed interval."""
+
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+from crawld.errors import did_you_mean
+from crawld.settings import values
+
+_NAMED = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+
+@dataclass(frozen=True)
+class Schedule:
+    text: str
+    cron: str | None = None
+    interval: float = 0.0
+
+    def next_after(self, now: float, zone: tzinfo | None, last_due: float | None = None) -> float:
+        """The first time after `now`. An interval keeps the beat of `last_due`."""
+        if self.cron is None:
+            start = now if last_due is None else last_due
+            return start + ((now - start) // self.interval + 1) * self.interval
+
+        from cronsim import CronSim
+
+        times = CronSim(self.cron, datetime.fromtimestamp(now, zone or local_zone()))
+        # In the hour that autumn repeats, the next time on the clock's face may be past.
+        return next(time.timestamp() for time in times if time.timestamp() > now)
+
+
+def local_zone() -> tzinfo:
+    import tzlocal
+
+    return tzlocal.get_localzone()
+
+
+def schedule(value: Any) -> Schedule:
+    line = " ".join(values.text(value).split())
+    if line.lower().startswith("every "):
+        interval = values.duration(line[6:])
+        if interval < 1:
+            raise ValueError("the shortest interval is one second")
+        return Schedule(line, interval=interval)
+
+    from cronsim import CronSim, CronSimError
+
+    cron = _NAMED.get(line.lower(), line)
+    if len(cron.split()) != 5:
+        raise ValueError(
+            f'expected five cron fields such as "0 2 * * *", "@daily" or "every 6h", not {line!r}'
+        )
+    try:
+        next(CronSim(cron, datetime(2000, 1, 1)))
+    except (CronSimError, StopIteration) as error:
+        raise ValueError(f"{line!r} is not a cron line: {str(error).lower() or 'it never fires'}") from None
+    return Schedule(line, cron)
+
+
+def timezone(value: Any) -> ZoneInfo:
+    name = values.text(value)
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"unknown time zone {name!r}{did_you_mean(name, available_timezones())}") from None

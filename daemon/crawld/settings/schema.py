@@ -1,0 +1,205 @@
+"""Every setting, declared once: its default as a config would spell it, its parser and its help."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
+
+from crawld.errors import UsageError, did_you_mean
+from crawld.settings import schedule as when
+from crawld.settings import values as v
+from crawld.version import VERSION
+
+TRACKING_PARAMS = [
+    *("utm_*", "gclid", "gclsrc", "dclid", "gbraid", "wbraid", "fbclid", "msclkid", "yclid", "igshid"),
+    *("mc_cid", "mc_eid", "_ga", "_gl", "_hsenc", "_hsmi", "mkt_tok", "spm"),
+    *("jsessionid", "phpsessid", "aspsessionid*", "cfid", "cftoken", "oscsid", "zenid"),
+]
+BULKY_TYPES = [
+    *("audio/*", "video/*", "application/ogg", "application/zip", "application/x-zip*", "application/gzip"),
+    *("application/x-gzip", "application/x-tar", "application/x-gtar*", "application/x-bzip*"),
+    *("application/x-xz", "application/zstd", "application/x-7z-compressed", "application/*rar"),
+    *("application/x-rar-compressed", "application/java-archive", "application/vnd.android.package-archive"),
+    *("application/x-iso9660-image", "application/x-*diskimage", "application/x-*-disk*"),
+]
+
+
+def setting(default: Any, parse: v.Parser[Any], help: str) -> Any:
+    """A field whose `default` is None has no value unless one is given."""
+    return field(
+        default_factory=lambda: None if default is None else parse(default),
+        metadata={"default": default, "parse": parse, "help": help},
+    )
+
+
+_timeout = v.or_none(v.positive_duration)
+_patterns = v.several(v.pattern)
+
+
+@dataclass(frozen=True)
+class DaemonSettings:
+    state: Path = setting("crawld-state", v.path, "The folder that holds everything crawld keeps.")
+    threads: int = setting(32, v.whole(1, 4096), "Fetches at once, in all.")
+    processes: int | None = setting(
+        "auto",
+        v.unless("auto", v.whole(1, 256)),
+        "Processes over which the threads are spread. `auto` starts with one and adds more under load.",
+    )
+    politeness: str = setting(
+        "host",
+        v.choice("host", "domain"),
+        "What shares a delay: a `host`, or a registrable `domain`. Fixed when the state is made.",
+    )
+    socket: Path | None = setting(None, v.path, "The control socket. By default `control.sock` in `state`.")
+    stop_grace: float = setting("10s", v.duration, "How long a stop waits for fetches in flight.")
+    min_free_space: int | None = setting(
+        "200MB", v.or_none(v.size), "Fetching pauses while the state's disk has less room than this."
+    )
+    log_level: str = setting(
+        "info", v.choice("debug", "info", "warning", "error"), "`debug`, `info`, `warning` or `error`."
+    )
+    log_format: str = setting(
+        "auto", v.choice("auto", "json", "text"), "`json` or `text`. `auto` is text on a terminal."
+    )
+
+    @property
+    def socket_path(self) -> Path:
+        return self.socket or self.state / "control.sock"
+
+
+@dataclass(frozen=True)
+class HostSettings:
+    delay: tuple[float, float] | None = setting(None, v.duration_range, "Replaces every job's `delay`.")
+    per_host: int | None = setting(None, v.whole(1), "Replaces every job's `per_host`.")
+
+
+@dataclass(frozen=True)
+class JobSettings:
+    seeds: tuple[str, ...] = setting([], v.several(v.text), "The URLs to start from.")
+    seed_file: Path | None = setting(None, v.path, "A list, CSV or TSV of more seeds.")
+    seed_column: str | None = setting(
+        None, v.column, "The column with the URLs, by name or by number from 1. Found by itself if not set."
+    )
+    scope: str = setting(
+        "host",
+        v.choice("host", "prefix", "domain", "any"),
+        "Links are followed on the seeds' `host`, under their `prefix`, in their `domain`, or to `any` site.",
+    )
+    include: tuple[str, ...] = setting(
+        [], _patterns, "Regular expressions. If there are any, a link must match one. Seeds need not."
+    )
+    exclude: tuple[str, ...] = setting([], _patterns, "Regular expressions for URLs that are never fetched.")
+    max_depth: int | None = setting(
+        "none", v.or_none(v.whole(0)), "Links from a seed. 0 fetches the seeds alone, with their redirects."
+    )
+    max_pages: int | None = setting("none", v.or_none(v.whole(1)), "A run ends after this many ok pages.")
+    drop_params: tuple[str, ...] = setting(
+        TRACKING_PARAMS, v.several(v.text), "Parameters that are cut from links. `*` is a wildcard."
+    )
+    trap_budget: int | None = setting(
+        200,
+        v.or_none(v.whole(1)),
+        "Pages with nothing new that a likely trap may cost. `none` lets traps in.",
+    )
+    content_types: tuple[str, ...] = setting(
+        [],
+        v.several(v.media_type),
+        "If there are any, only these types are kept, whatever `skip_types` says.",
+    )
+    skip_types: tuple[str, ...] = setting(
+        BULKY_TYPES, v.several(v.media_type), "Types whose bodies are not downloaded."
+    )
+    delay: tuple[float, float] = setting(
+        [0.3, 0.8], v.duration_range, "Between two requests' starts on a host: one duration, or a range."
+    )
+    per_host: int = setting(2, v.whole(1), "Requests at once on a host.")
+    connect_timeout: float | None = setting("10s", _timeout, "For each address that is tried.")
+    read_timeout: float | None = setting("30s", _timeout, "The longest silence in an answer.")
+    deadline: float | None = setting("120s", _timeout, "For a whole fetch, from DNS to the last byte.")
+    retries: int = setting(3, v.whole(0, 1000), "Further attempts after a timeout, a reset, a 429 or a 5xx.")
+    retry_wait: float = setting("5s", v.duration, "Before the first retry. It doubles, with jitter.")
+    backoff: float = setting("30s", v.duration, "A host's first backoff. It doubles, up to an hour.")
+    max_bytes: int | None = setting("20MB", v.or_none(v.size), "Of a body, on the wire and decoded.")
+    min_bytes: int = setting(0, v.size, "An HTML page that is smaller is `suspect`.")
+    suspect_patterns: tuple[str, ...] = setting(
+        [], _patterns, "Regular expressions. A page whose HTML matches one is `suspect`."
+    )
+    robots: bool = setting(True, v.flag, "Obey robots.txt, `noindex` and `nofollow`.")
+    sitemaps: bool = setting(True, v.flag, "Read the sitemaps that robots.txt names or that are seeds.")
+    user_agent: str = setting(
+        f"crawld/{VERSION}", v.header_value, "Its first word is the name that robots.txt is searched for."
+    )
+    headers: Mapping[str, v.Secret] = setting({}, v.headers, "More request headers. Values may be secrets.")
+    proxy: v.Secret | None = setting(
+        None, v.or_none(v.secret), "An `http://`, `socks5://` or `socks5h://` URL. May be a secret."
+    )
+    auth: Mapping[str, v.Secret] | None = setting(
+        None, v.or_none(v.auth), "`{ user, password }` for basic, or `{ token }` for bearer authentication."
+    )
+    cookies: Path | None = setting(None, v.or_none(v.path), "A browser's cookies.txt.")
+    ca_file: Path | None = setting(None, v.or_none(v.path), "Certificates to trust beside the usual roots.")
+    private_addresses: str | tuple[str, ...] = setting(
+        "seeds",
+        v.private_addresses,
+        "Who may have a non-public address: the `seeds`' hosts, `never`, `always`, or a list of hosts "
+        "and networks.",
+    )
+    schedule: when.Schedule | None = setting(
+        None, v.or_none(when.schedule), 'A cron line, `"@daily"` or `"every 6h"`.'
+    )
+    timezone: ZoneInfo | None = setting(
+        None, v.unless("local", when.timezone), "Of the schedule, such as `Asia/Shanghai`. By default local."
+    )
+    revisit: str = setting(
+        "all",
+        v.choice("all", "adaptive"),
+        "A recrawl asks for `all` pages, or learns each one's pace: `adaptive`.",
+    )
+    revisit_bounds: tuple[float, float] = setting(
+        ["1d", "14d"], v.duration_range, "The shortest and the longest adaptive interval."
+    )
+    watch: tuple[str, ...] = setting([], v.several(v.selector), "CSS selectors. Only changes in them count.")
+    ignore: tuple[str, ...] = setting([], v.several(v.selector), "CSS selectors whose changes do not count.")
+    ignore_text: tuple[str, ...] = setting([], _patterns, "Regular expressions for text that does not count.")
+    keep_bodies: bool = setting(True, v.flag, "`false` keeps only fields and digests.")
+    keep_versions: int | None = setting(5, v.or_none(v.whole(1)), "Of each page.")
+    keep_history: float | None = setting(
+        "90d", v.or_none(v.duration), "How long changes, runs and URLs that nothing links to are remembered."
+    )
+    webhook: v.Secret | None = setting(
+        None, v.or_none(v.secret), "A URL that gets each run's summary by POST. May be a secret."
+    )
+    on_finish: tuple[str, ...] | None = setting(
+        None, v.or_none(v.command), "A command, as a list of words, that gets the summary on standard input."
+    )
+
+
+Settings = TypeVar("Settings", DaemonSettings, HostSettings, JobSettings)
+
+
+def names(kind: type[Settings]) -> list[str]:
+    return [item.name for item in fields(kind)]
+
+
+def parse(kind: type[Settings], raw: Mapping[str, Any], where: str = "") -> Settings:
+    """Settings from their spelling. An error names the key, after `where`."""
+    parsers = {item.name: item.metadata["parse"] for item in fields(kind)}
+    parsed = {}
+    for key, value in raw.items():
+        if key not in parsers:
+            raise UsageError(f"{where}{key}: {_unknown(key, kind)}")
+        try:
+            parsed[key] = parsers[key](value)
+        except ValueError as error:
+            raise UsageError(f"{where}{key}: {error}") from None
+    return kind(**parsed)
+
+
+def _unknown(key: str, kind: type[Settings]) -> str:
+    if kind is DaemonSettings and key in names(JobSettings):
+        return "this is a job's setting; put it under [defaults] or [jobs.NAME]"
+    if kind is JobSettings and key in names(DaemonSettings):
+        return "this is a setting of the daemon; put it at the top, before any [section]"
+    sections = ["defaults", "jobs", "hosts"] if kind is DaemonSettings else []
+    return f"unknown setting{did_you_mean(key, names(kind) + sections)}"

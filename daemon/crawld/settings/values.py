@@ -1,0 +1,213 @@
+"""Parsers for single settings. Each raises ValueError with what it expected."""
+
+import ipaddress
+import math
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from crawld.errors import did_you_mean
+
+T = TypeVar("T")
+Parser = Callable[[Any], T]
+
+_SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
+_BYTES = {"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+_QUANTITY = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*([a-z]*)\s*")
+_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_LONGEST_DURATION = 100 * 365 * 86400
+
+
+def _quantity(value: Any, units: dict[str, float], expected: str) -> float:
+    if type(value) in (int, float) and math.isfinite(value) and value >= 0:
+        return float(value)
+    if isinstance(value, str) and (match := _QUANTITY.fullmatch(value.lower())) and match[2] in units:
+        return float(match[1]) * units[match[2]]
+    raise ValueError(f"expected {expected}, not {value!r}")
+
+
+def duration(value: Any) -> float:
+    seconds = _quantity(value, _SECONDS, 'seconds or a duration such as "90s", "12h" or "7d"')
+    if seconds > _LONGEST_DURATION:
+        raise ValueError(f"{value!r} is more than a hundred years")
+    return seconds
+
+
+def positive_duration(value: Any) -> float:
+    if not (seconds := duration(value)):
+        raise ValueError("expected more than 0 seconds")
+    return seconds
+
+
+def size(value: Any) -> int:
+    return int(_quantity(value, _BYTES, 'bytes or a size such as "10MB"'))
+
+
+def duration_range(value: Any) -> tuple[float, float]:
+    if not isinstance(value, list):
+        return duration(value), duration(value)
+    if len(value) != 2 or duration(value[0]) > duration(value[1]):
+        raise ValueError(f"expected one duration or [shortest, longest], not {value!r}")
+    return duration(value[0]), duration(value[1])
+
+
+def whole(least: int, most: int = 2**62) -> Parser[int]:
+    def parse(value: Any) -> int:
+        if type(value) is not int or not least <= value <= most:
+            bounds = f"from {least} to {most}" if most < 2**62 else f"of {least} or more"
+            raise ValueError(f"expected a whole number {bounds}, not {value!r}")
+        return value
+
+    return parse
+
+
+def unless(word: str, parse: Parser[T]) -> Parser[T | None]:
+    """Lets `word` stand for no value."""
+    return lambda value: None if value == word else parse(value)
+
+
+def or_none(parse: Parser[T]) -> Parser[T | None]:
+    return unless("none", parse)
+
+
+def flag(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"expected true or false, not {value!r}")
+    return value
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip() or "\0" in value:
+        raise ValueError(f"expected text, not {value!r}")
+    return value
+
+
+def choice(*choices: str) -> Parser[str]:
+    def parse(value: Any) -> str:
+        if value not in choices:
+            hint = did_you_mean(str(value), choices)
+            raise ValueError(f"expected one of {', '.join(choices)}, not {value!r}{hint}")
+        return str(value)
+
+    return parse
+
+
+def several(parse: Parser[T]) -> Parser[tuple[T, ...]]:
+    """A list, for which a single item may stand."""
+    return lambda value: tuple(map(parse, value if isinstance(value, list) else [value]))
+
+
+def path(value: Any) -> Path:
+    return Path(text(value))
+
+
+def pattern(value: Any) -> str:
+    try:
+        re.compile(text(value))
+    except re.error as error:
+        raise ValueError(f"{value!r} is not a regular expression: {error}") from None
+    return str(value)
+
+
+def selector(value: Any) -> str:
+    from cssselect import HTMLTranslator, SelectorError
+
+    try:
+        HTMLTranslator().css_to_xpath(text(value))
+    except SelectorError as error:
+        raise ValueError(f"{value!r} is not a CSS selector: {error}") from None
+    return str(value)
+
+
+def media_type(value: Any) -> str:
+    if value != "*" and "/" not in text(value):
+        raise ValueError(f'expected a type such as "application/pdf" or "image/*", not {value!r}')
+    return str(value).strip().lower()
+
+
+def column(value: Any) -> str:
+    return str(whole(1)(value)) if isinstance(value, int) else text(value)
+
+
+def command(value: Any) -> tuple[str, ...]:
+    if not isinstance(value, list) or not value:
+        raise ValueError('expected a list of words, such as ["/usr/local/bin/reindex", "--quick"]')
+    return tuple(map(text, value))
+
+
+def header_value(value: Any) -> str:
+    if not text(value).isprintable():
+        raise ValueError("a header cannot hold line breaks or control characters")
+    # HTTP libraries send Latin-1, so this puts the text's UTF-8 bytes on the wire.
+    return str(value).strip().encode().decode("latin-1")
+
+
+def private_addresses(value: Any) -> str | tuple[str, ...]:
+    if not isinstance(value, list):
+        return choice("seeds", "never", "always")(value)
+    for item in value:
+        if "/" in text(item):
+            ipaddress.ip_network(item, strict=False)
+    return tuple(item.lower() for item in value)
+
+
+@dataclass(frozen=True)
+class Secret:
+    """Text that is given in place, or by an environment variable or a file. It never prints."""
+
+    kind: str
+    source: str = field(repr=False)
+
+    def reveal(self) -> str:
+        if self.kind == "env":
+            if self.source not in os.environ:
+                raise ValueError(f"the environment variable {self.source} is not set")
+            return os.environ[self.source]
+        if self.kind == "file":
+            try:
+                return Path(self.source).read_text("utf-8-sig").strip("\r\n")
+            except (OSError, UnicodeError) as error:
+                why = getattr(error, "strerror", "it is not UTF-8")
+                raise ValueError(f"cannot read {self.source}: {why}") from None
+        return self.source
+
+
+def secret(value: Any) -> Secret:
+    if isinstance(value, str):
+        return Secret("text", value)
+    if isinstance(value, dict) and set(value) in ({"env"}, {"file"}):
+        [(kind, source)] = value.items()
+        return Secret(kind, text(source))
+    raise ValueError('expected text in quotes, { env = "NAME" } or { file = "PATH" }')
+
+
+def checked_url(url: str, *schemes: str) -> str:
+    """Checks a URL that may hold a password, so the error does not repeat it."""
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in schemes and parts.hostname and parts.port != 0:
+            return url
+    except ValueError:
+        pass
+    raise ValueError(f"expected a URL that starts with {' or '.join(f'{s}://' for s in schemes)}")
+
+
+def headers(value: Any) -> dict[str, Secret]:
+    if not isinstance(value, dict):
+        raise ValueError('expected a table such as { Accept-Language = "zh-CN" }')
+    for name in value:
+        if not _HEADER_NAME.fullmatch(name):
+            raise ValueError(f"{name!r} is not a header name")
+        if name.lower() in ("content-length", "transfer-encoding", "range"):
+            raise ValueError(f"the header {name} cannot be set")
+    return {name.title(): secret(item) for name, item in value.items()}
+
+
+def auth(value: Any) -> dict[str, Secret]:
+    if not isinstance(value, dict) or set(value) not in ({"user", "password"}, {"token"}):
+        raise ValueError("expected { user = ..., password = ... } or, for a bearer token, { token = ... }")
+    return {name: secret(item) for name, item in value.items()}
