@@ -1,0 +1,1 @@
+"""Readers of what sites and users send: bytes in, values out."""

@@ -1,0 +1,80 @@
+"""What counts when two versions of a page are compared: its title, its visible text and its links."""
+
+import hashlib
+import re
+from typing import NamedTuple
+
+from crawld.content import charset, html, media, packing, text
+from crawld.content.html import Element
+from crawld.model.tasks import Body, Comparison
+from crawld.rules import urls
+
+_TOKEN_PARAM = re.compile(
+    r"(?<=[?&;])([\w.-]{0,30}(?:token|nonce|csrf|xsrf|sess(?:ion)?_?(?:id|key)?|formhash|signature|expires)"
+    r"|sid|sig|_|ts|timestamp|rand|rnd|cb)=[^&;]*",
+    re.IGNORECASE,
+)
+_SETTINGS_MARK = 8
+
+
+class View(NamedTuple):
+    title: str
+    lines: list[str]
+    links: list[str]
+
+    def digest(self) -> bytes:
+        # Without any whitespace, so that reindenting or minifying a page changes nothing.
+        squeezed = ("".join(part.split()) for part in (self.title, "".join(self.lines)))
+        return hashlib.sha256("\n".join([*squeezed, *self.links]).encode()).digest()
+
+
+def view(root: Element, url: str, encoding: str, comparison: Comparison) -> View:
+    """The parts of a page that count. The tree is used up."""
+    codec = charset.codec(encoding)
+    title = html.read(root, url, codec, "").title or ""
+    base = next((href for element in root.iter("base") if (href := element.get("href"))), None)
+    watched = text.select(root, comparison.watch)
+    for element in text.select(root, comparison.ignore):
+        title = "" if element.tag == "title" else title
+        element.clear(keep_tail=True)
+    if comparison.watch:
+        title = title if any(element.tag == "title" for element in watched) else ""
+    parts = watched if comparison.watch else [root]
+
+    lines = [line for part in parts for line in text.blocks(part)]
+    for pattern in comparison.ignore_text:
+        title, *lines = (" ".join(re.sub(pattern, "", line).split()) for line in (title, *lines))
+    references = [
+        reference
+        for part in parts
+        for element in part.iter("a", "area", "frame", "iframe")
+        if (reference := element.get("href") or element.get("src"))
+    ]
+    links = urls.resolve_all((base and urls.resolve(url, base)) or url, references, codec)
+    plain = {_TOKEN_PARAM.sub(r"\1=", urls.drop_params(link, comparison.drop_params)) for link in links}
+    return View(title, [line for line in lines if line], sorted(plain))
+
+
+def view_of(body: Body, url: str, comparison: Comparison) -> View | None:
+    """None for a body that is not HTML."""
+    if body.content_type not in media.HTML_TYPES:
+        return None
+    encoding = body.encoding or "utf-8"
+    return view(text.tree_of(packing.unpack(body.packed), encoding), url, encoding, comparison)
+
+
+def are_alike(old: Body, new: Body, url: str, comparison: Comparison) -> bool:
+    """For bodies whose bytes differ."""
+    before, after = view_of(old, url, comparison), view_of(new, url, comparison)
+    return before is not None and after is not None and before.digest() == after.digest()
+
+
+def gist(root: Element, url: str, encoding: str, comparison: Comparison) -> bytes:
+    """A digest of the view, behind a mark of the settings that it was taken with."""
+    settings = hashlib.sha256(repr(comparison).encode()).digest()[:_SETTINGS_MARK]
+    return settings + view(root, url, encoding, comparison).digest()[:16]
+
+
+def gists_differ(old: bytes, new: bytes) -> bool:
+    """Gists that were taken with different settings tell nothing, so they raise no change."""
+    return old[:_SETTINGS_MARK] == new[:_SETTINGS_MARK] and old != new

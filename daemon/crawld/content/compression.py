@@ -1,0 +1,112 @@
+"""Undoes content encodings in bounded steps, and notices a stream that was cut."""
+
+import zlib
+from collections.abc import Callable, Iterator
+
+import brotli
+import zstandard
+
+from crawld.model import limits
+from crawld.model.tasks import FetchError
+
+ACCEPT_ENCODING = "gzip, deflate, br, zstd"
+GZIP_MAGIC = b"\x1f\x8b"
+
+_STEP = 1 << 16
+# zstandard cannot cap its output, but this much input gives at most 4 MiB.
+_ZSTD_STEP = 128
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+
+
+def _cut(name: str) -> FetchError:
+    return FetchError("truncated", f"the {name} stream ends too early")
+
+
+def _inflate(data: memoryview, bits: int, name: str) -> Iterator[bytes]:
+    position = 0
+    while True:
+        inflater = zlib.decompressobj(bits)
+        while not inflater.eof:
+            pending = inflater.unconsumed_tail
+            if not pending:
+                pending = bytes(data[position : position + 4096])
+                position += len(pending)
+            chunk = inflater.decompress(pending, _STEP)
+            if not (chunk or pending or inflater.eof):
+                raise _cut(name)
+            yield chunk
+        position -= len(inflater.unused_data)
+        # Another member may follow. Browsers ignore anything else.
+        if name != "gzip" or data[position : position + 2] != GZIP_MAGIC:
+            return
+
+
+def _gzip(data: bytes) -> Iterator[bytes]:
+    if not data.startswith(GZIP_MAGIC[: len(data)]):
+        return iter([data])  # a proxy decoded it and kept the header
+    return _inflate(memoryview(data), 31, "gzip")
+
+
+def _deflate(data: bytes) -> Iterator[bytes]:
+    has_zlib_header = data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0
+    return _inflate(memoryview(data), 15 if has_zlib_header else -15, "deflate")
+
+
+def _brotli(data: bytes) -> Iterator[bytes]:
+    decoder = brotli.Decompressor()
+    yield decoder.process(data, output_buffer_limit=_STEP)
+    while not decoder.is_finished():
+        if not (chunk := decoder.process(b"", output_buffer_limit=_STEP)):
+            raise _cut("br")
+        yield chunk
+
+
+def _zstd(data: bytes) -> Iterator[bytes]:
+    position = 0
+    decompressor = zstandard.ZstdDecompressor(max_window_size=1 << 25)
+    while position == 0 or data.startswith(_ZSTD_MAGIC, position):
+        decoder = decompressor.decompressobj()
+        while not decoder.eof:
+            if not (step := data[position : position + _ZSTD_STEP]):
+                raise _cut("zstd")
+            position += len(step)
+            yield decoder.decompress(step)
+        position -= len(decoder.unused_data)
+
+
+_DECODERS: dict[str, Callable[[bytes], Iterator[bytes]]] = {
+    "gzip": _gzip,
+    "x-gzip": _gzip,
+    "deflate": _deflate,
+    "br": _brotli,
+    "zstd": _zstd,
+}
+
+
+def chunks(data: bytes, encoding: str, limit: int | None) -> Iterator[bytes]:
+    """Decodes one encoding. Past `limit` bytes it raises, having yielded those."""
+    total = 0
+    try:
+        for chunk in _DECODERS[encoding](data) if data else ():
+            total += len(chunk)
+            if limit is not None and total > limit:
+                yield chunk[: len(chunk) - (total - limit)]
+                raise FetchError("too_large", f"more than {limit:,} bytes when decoded")
+            yield chunk
+    except (zlib.error, brotli.error, zstandard.ZstdError) as error:
+        raise FetchError("bad_answer", f"the {encoding} stream is damaged: {error}") from None
+
+
+def encodings(header: str | None) -> list[str]:
+    """Those to undo, in order. Like browsers, it passes over names such as "utf-8" and "none"."""
+    names = (name.strip() for name in reversed((header or "").lower().split(",")))
+    known = [name for name in names if name in _DECODERS]
+    if len(known) > limits.CONTENT_ENCODINGS:
+        raise FetchError("too_large", f"more than {limits.CONTENT_ENCODINGS} content encodings")
+    return known
+
+
+def decode(data: bytes, names: list[str], limit: int | None) -> bytes:
+    for name in names:
+        data = b"".join(chunks(data, name, limit))
+    return data

@@ -1,0 +1,87 @@
+"""Recognises answers that claim success but are a bot challenge, a login wall or a stub."""
+
+import re
+
+from crawld.content import text
+from crawld.content.html import Element
+from crawld.model.tasks import Fault, Fetch
+from crawld.rules import urls
+
+# Pages that say more than this have content, whatever they quote or embed.
+_MOST_TEXT = 800
+_MOST_LINKS = 12
+_LARGEST_CHALLENGE = 200_000
+
+_CHALLENGE_MARKUP = {
+    "Cloudflare": (
+        "_cf_chl_opt",
+        "cf-browser-verification",
+        "challenge-platform/h/",
+        'id="cf-error-details"',
+    ),
+    "Imperva": ("Incapsula incident ID", "/_Incapsula_Resource?CWUDNSAI", "/_Incapsula_Resource?SWUDNSAI"),
+    "DataDome": ("captcha-delivery.com",),
+    "PerimeterX": ("px-captcha",),
+    "AWS WAF": ("gokuProps",),
+    "Akamai": ("sec-if-cpt-container", "/_sec/cp_challenge/"),
+    "Sucuri": ("sucuri_cloudproxy_js",),
+    "DDoS-Guard": ("ddos-guard/js-challenge",),
+    "Anubis": ("anubis_challenge",),
+    "Jiasule": ("__jsl_clearance",),
+    "Alibaba Cloud": ("acw_sc__v2", "aliyun_waf_aa"),
+    "Yunsuo": ("security_verify_data",),
+}
+_CHALLENGE_TITLE = re.compile(
+    r"just a moment(\.\.\.|…)|attention required! \| cloudflare|checking your browser.*|pardon our interruption"
+    r"|ddos-guard|robot check|are you a (robot|human)\??|human verification|verify(ing)? (that )?you are (a )?human.*"
+    r"|请稍候(\.\.\.|…)|(百度)?安全验证|人机验证|访问验证|滑动验证页面|验证码拦截",
+    re.IGNORECASE,
+)
+_LOGIN_TITLE = re.compile(
+    r"\b(log|sign)[ -]?(in|on)\b|authenticat|anmeld|connexion|iniciar sesi|登录|登錄|登入|登陆|ログイン|로그인|вход",
+    re.IGNORECASE,
+)
+_LOGIN_PATH = re.compile(r"(log|sign)[-_]?(in|on)|auth|sso|passport|session|regist|account", re.IGNORECASE)
+_RETURN_PARAM = re.compile(r"[?&]\w*(next|return|redirect|continue|goto|service|back)\w*=", re.IGNORECASE)
+
+
+def challenge(root: Element, source: str, title: str | None, links: int) -> Fault | None:
+    if links > _MOST_LINKS or len(source) > _LARGEST_CHALLENGE:
+        return None
+    maker = next((name for name, signs in _CHALLENGE_MARKUP.items() if any(s in source for s in signs)), None)
+    if not maker and not (title and _CHALLENGE_TITLE.fullmatch(title)):
+        return None
+    if not _says_little(root):
+        return None
+    return Fault("challenge", f"a bot challenge by {maker}" if maker else f"a bot challenge titled {title!r}")
+
+
+def of_page(
+    task: Fetch, root: Element, source: str, size: int, title: str | None, links: int
+) -> Fault | None:
+    if fault := challenge(root, source, title, links):
+        return fault
+    if _is_login_wall(task, root, title):
+        return Fault("login_wall", "a login form stands in for the page")
+    if size < task.profile.min_bytes:
+        return Fault("too_small", f"{size} bytes, under min_bytes = {task.profile.min_bytes}")
+    for pattern in task.profile.suspect_patterns:
+        if re.search(pattern, source):
+            return Fault("pattern", f"matches the suspect pattern {pattern}")
+    return None
+
+
+def _is_login_wall(task: Fetch, root: Element, title: str | None) -> bool:
+    """A site's own login page is a page. It is a wall where it answers for another."""
+    if not any(field.get("type", "").lower() == "password" for field in root.iter("input")):
+        return False
+    headings = [title or "", *("".join(heading.itertext()) for heading in root.iter("h1", "h2"))]
+    if not any(map(_LOGIN_TITLE.search, headings)) or not _says_little(root):
+        return False
+    if task.from_seed_redirect or _RETURN_PARAM.search(task.url):
+        return True
+    return not _LOGIN_PATH.search(urls.target(task.url))
+
+
+def _says_little(root: Element) -> bool:
+    return sum(map(len, text.blocks(root))) <= _MOST_TEXT

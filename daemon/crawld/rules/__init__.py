@@ -1,0 +1,1 @@
+"""Pure decisions: values in, verdicts out, and no I/O."""

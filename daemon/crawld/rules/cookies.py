@@ -1,0 +1,108 @@
+"""Cookies by RFC 6265, on plain lists: http.cookiejar's objects cannot travel or commit with results."""
+
+import re
+from collections.abc import Iterable
+
+from crawld.model import limits
+from crawld.model.records import Cookie
+from crawld.rules import urls
+
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_LONGEST_LIFE = 400 * 86400
+
+
+def parse(header: str, url: str, now: float) -> Cookie | None:
+    """The cookie that a Set-Cookie in an answer from `url` sets, if it may."""
+    pair, *parts = header.split(";")
+    name, equals, value = (piece.strip(" \t") for piece in pair.partition("="))
+    if not equals:
+        name, value = "", name
+    if not (name or value) or len(pair) > limits.COOKIE_BYTES or _CONTROL.search(pair):
+        return None
+    attributes = {key.strip().lower(): text.strip() for key, _, text in (p.partition("=") for p in parts)}
+
+    host = urls.hostname(url)
+    domain = attributes.get("domain", "").removeprefix(".").lower()
+    if domain and not (_within(host, domain) and _within(domain, urls.domain(host))):
+        return None
+    secure = "secure" in attributes
+    if secure and not url.startswith("https:"):
+        return None
+    path = attributes.get("path", "")
+    if not path.startswith("/") or len(path) > 1024:
+        path = urls.target(url).partition("?")[0].rpartition("/")[0] or "/"
+    return Cookie(name, value, domain or host, path, not domain, secure, _expiry(attributes, now))
+
+
+def _expiry(attributes: dict[str, str], now: float) -> float | None:
+    if re.fullmatch(r"-?[0-9]+", age := attributes.get("max-age", "")):
+        return now + min(float(age), _LONGEST_LIFE)
+    if "expires" in attributes:
+        from http.cookiejar import http2time  # type: ignore[attr-defined]
+
+        try:
+            moment = http2time(attributes["expires"])
+        except ValueError:
+            return None
+        if moment is not None:
+            return float(min(moment, now + _LONGEST_LIFE))
+        if re.search(r"\b1[6-9]\d\d\b", attributes["expires"]):  # before 1970
+            return 0.0
+    return None
+
+
+def _within(host: str, domain: str) -> bool:
+    return host == domain or (host.endswith(f".{domain}") and not urls.is_address(host))
+
+
+def _key(cookie: Cookie) -> tuple[str, str, str]:
+    return cookie.name, cookie.domain, cookie.path
+
+
+def _is_alive(cookie: Cookie, now: float) -> bool:
+    return cookie.expires_at is None or cookie.expires_at > now
+
+
+def merged(jar: Iterable[Cookie], new: Iterable[Cookie], now: float) -> list[Cookie]:
+    """The jar after `new` is set. When it is full, the oldest cookies go."""
+    by_key = {_key(cookie): cookie for cookies in (jar, new) for cookie in cookies}
+    return [cookie for cookie in by_key.values() if _is_alive(cookie, now)][-limits.COOKIES_PER_SITE :]
+
+
+def header(jar: Iterable[Cookie], url: str, now: float) -> str:
+    host, path = urls.hostname(url), urls.target(url).partition("?")[0]
+    matching = [
+        cookie
+        for cookie in jar
+        if (host == cookie.domain if cookie.host_only else _within(host, cookie.domain))
+        and f"{path}/".startswith(cookie.path if cookie.path.endswith("/") else f"{cookie.path}/")
+        and (url.startswith("https:") or not cookie.secure)
+        and _is_alive(cookie, now)
+    ]
+    matching.sort(key=lambda cookie: -len(cookie.path))
+    return "; ".join(f"{c.name}={c.value}" if c.name else c.value for c in matching)
+
+
+def from_netscape(data: bytes) -> list[Cookie]:
+    """Reads a cookies.txt. Raises ValueError, which names the line but never its content."""
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        data = data.decode("utf-16", "replace").encode()
+    cookies = []
+    for number, raw in enumerate(data.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
+        line = raw.decode("latin-1").strip(" ").removeprefix("#HttpOnly_")
+        if not line.strip() or line.startswith("#"):
+            continue
+        fields = line.split("\t") if "\t" in line else line.split(maxsplit=6)
+        if (
+            len(fields) not in (6, 7)
+            or not re.fullmatch(r"-?[0-9]*(\.[0-9]+)?", fields[4])
+            or _CONTROL.search(line)
+        ):
+            raise ValueError(f"line {number} is not in the cookies.txt format of seven tab-separated fields")
+        domain, subdomains, path, secure, expires, name, value = [*fields, ""][:7]
+        expires_at = float(expires) if expires.strip("-") and float(expires) > 0 else None
+        host_only, is_secure = subdomains.upper() != "TRUE", secure.upper() == "TRUE"
+        cookies.append(
+            Cookie(name, value, domain.lstrip(".").lower(), path, host_only, is_secure, expires_at)
+        )
+    return cookies

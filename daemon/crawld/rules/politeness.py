@@ -1,0 +1,91 @@
+"""How long a host is left alone, and how long a URL waits before it is tried again."""
+
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+
+from crawld.model.records import Host
+
+LONGEST_BACKOFF = 3600.0
+LONGEST_RETRY_AFTER = 86400.0
+SLOWEST_PACE = 30.0
+_FIRST_SLOW_PACE = 0.2
+_SLOW_DECAY = 0.98
+_FORBIDDEN_STRING = 10
+_FORBIDDEN_MEMORY = 12 * 3600.0
+# A host is given up when it has rested for this many first backoffs, in vain: an hour by default.
+_PATIENCE = 120
+
+
+def doubled(first: float, times: int, most: float = LONGEST_BACKOFF) -> float:
+    return min(first * 2.0 ** min(times, 64), max(most, first))
+
+
+def retry_wait(first: float, attempts: int, chance: float) -> float:
+    """The wait after that many attempts. `chance`, from 0 to 1, adds up to a quarter."""
+    return doubled(first, attempts - 1) * (1 + chance / 4)
+
+
+def http_date(text: str | None) -> float | None:
+    try:
+        moment = parsedate_to_datetime(text or "")
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    except (ValueError, OverflowError):
+        return None
+
+
+def retry_after(value: str | None, date: str | None, wall_now: float) -> float | None:
+    """The seconds that a Retry-After asks for. A date counts from the server's own clock."""
+    if value is None:
+        return None
+    try:
+        seconds = float(value)
+    except ValueError:
+        if (until := http_date(value)) is None:
+            return None
+        seconds = until - (http_date(date) or wall_now)
+    return min(seconds, LONGEST_RETRY_AFTER) if seconds > 0 else None
+
+
+def hold(host: Host, now: float, seconds: float) -> None:
+    """Keeps requests off the host for that long, unless it already waits longer."""
+    if now + seconds > host.due:
+        host.due, host.wait = now + seconds, seconds
+
+
+def back_off(host: Host, now: float, first: float, asked: float | None, reason: str) -> None:
+    """The host pushed back: it rests, and then is asked more slowly."""
+    rest = doubled(first, host.strikes) if asked is None else asked
+    if not host.strikes:
+        host.slow = min(max(2 * host.gap, _FIRST_SLOW_PACE), SLOWEST_PACE)
+    host.strikes += 1
+    host.rested += rest
+    host.reason = reason
+    hold(host, now, rest)
+
+
+def served(host: Host) -> None:
+    """The host answered without pushing back."""
+    host.strikes, host.rested = 0, 0.0
+    host.slow = host.slow * _SLOW_DECAY if host.slow > 0.005 else 0.0
+    if not host.slow:
+        host.reason = None
+
+
+def is_hopeless(host: Host, first: float, retries: int) -> bool:
+    """Whether a host that has pushed back once more is given up for this run."""
+    return host.strikes > retries + 1 and host.rested >= _PATIENCE * first
+
+
+def count_forbidden(host: Host, now: float) -> int:
+    """Counts a 403. Returns the length of the string if it calls for a rest, else 0.
+
+    Each rest makes the next string ten times as long, so truly forbidden pages cost few rests.
+    """
+    if now - host.due > _FORBIDDEN_MEMORY:
+        host.forbidden_rests = 0
+    host.forbidden += 1
+    if host.forbidden < _FORBIDDEN_STRING * 10**host.forbidden_rests:
+        return 0
+    length, host.forbidden = host.forbidden, 0
+    host.forbidden_rests += 1
+    return length

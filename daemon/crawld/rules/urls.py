@@ -1,0 +1,172 @@
+"""URLs as browsers read them. A stored URL is http(s), ASCII, and has no fragment or password."""
+
+import fnmatch
+import re
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from typing import Any
+from urllib.parse import quote, quote_from_bytes
+
+import can_ada
+
+_HTTP = ("http://", "https://")
+_NON_ASCII = re.compile(r"[^\x00-\x7f]+")
+_VISIBLE_ASCII = "".join(map(chr, range(0x20, 0x7F)))
+_USERINFO = re.compile(r"(?<=//)[^/?#\s]*@")
+_BARE_HOST = re.compile(
+    r"(?://)?(localhost|\[[0-9a-f:.]+\]|\d+\.\d+\.\d+\.\d+|(?:[\w-]+[.。])+[^\W\d_][\w-]+\.?|[\w-]+(?=:\d))"
+    r"(:\d+)?(?:[/?#]|$)",
+    re.IGNORECASE,
+)
+
+
+def canonical(text: str) -> str | None:
+    """The stored form of an absolute URL, or None if it is not a valid http(s) URL."""
+    try:
+        return _stored_form(can_ada.parse(text))
+    except (ValueError, TypeError):  # TypeError: a lone surrogate
+        return None
+
+
+def resolve(base: str, reference: str, codec: str = "utf-8") -> str | None:
+    """Where a link on the page `base` leads. `codec` is the page's, for the query."""
+    return next(iter(resolve_all(base, [reference], codec)), None)
+
+
+def resolve_all(base: str, references: Iterable[str], codec: str = "utf-8") -> list[str]:
+    """The distinct targets of a page's links, in order, less those that are not http(s)."""
+    page = can_ada.parse(base)
+    targets: dict[str | None, None] = {}
+    for reference in references:
+        if codec != "utf-8" and not reference.isascii():
+            reference = _encode_query(reference, codec)
+        try:
+            targets[_stored_form(page + reference)] = None
+        except (ValueError, TypeError):
+            continue
+    return [target for target in targets if target]
+
+
+def resolve_header(base: str, value: str) -> str | None:
+    """Resolves a header's URL, whose raw bytes browsers escape whatever their charset."""
+    return resolve(base, quote(value.strip(" \t"), safe=_VISIBLE_ASCII, encoding="latin-1"))
+
+
+def _stored_form(url: can_ada.URL) -> str | None:
+    href = url.href
+    if not href.startswith(_HTTP):
+        return None
+    if "#" in href:
+        href = href[: href.index("#")]
+    return _USERINFO.sub("", href, count=1) if "@" in href and url.has_credentials() else href
+
+
+def _encode_query(reference: str, codec: str) -> str:
+    def escape(match: re.Match[str]) -> str:
+        encoded = match[0].encode(codec, "xmlcharrefreplace")
+        return quote_from_bytes(encoded, safe="!$%()*+,/:=?@[\\]^`{|}")
+
+    path, mark, query = reference.partition("#")[0].partition("?")
+    return path + mark + _NON_ASCII.sub(escape, query)
+
+
+def from_user(text: str) -> str:
+    """A URL as a person typed it, perhaps without a scheme. Raises ValueError with the reason."""
+    text = text.strip()
+    if not text[:8].lower().startswith(_HTTP):
+        bare = _BARE_HOST.match(text)
+        if not bare:
+            raise ValueError("not an http or https URL")
+        # Public sites redirect to HTTPS by themselves, and many others have none.
+        text = ("https://" if bare[2] == ":443" else "http://") + text.removeprefix("//")
+    if (url := canonical(text)) is None:
+        raise ValueError("not a valid URL")
+    return url
+
+
+def userinfo(text: str) -> str | None:
+    """The `user:password` that a typed URL holds, still percent-encoded."""
+    match = _USERINFO.search(text) if "@" in text else None
+    return match[0][:-1] if match and "/" not in text[: match.start() - 2] else None
+
+
+def without_password(text: str) -> str:
+    return _USERINFO.sub("", text)
+
+
+def origin(url: str) -> str:
+    return url[: url.index("/", 8)]
+
+
+def target(url: str) -> str:
+    """The path and the query."""
+    return url[url.index("/", 8) :]
+
+
+def split_origin(site_origin: str) -> tuple[str, str, int]:
+    """The scheme, the host name (an IPv6 address has no brackets) and the port."""
+    scheme, _, authority = site_origin.partition("://")
+    name, colon, port = authority.rpartition(":")
+    if not colon or port.endswith("]"):
+        name, port = authority, "443" if scheme == "https" else "80"
+    return scheme, name.strip("[]"), int(port)
+
+
+def hostname(url: str) -> str:
+    return split_origin(origin(url))[1]
+
+
+def is_address(name: str) -> bool:
+    return ":" in name or name.rpartition(".")[2].isdigit()
+
+
+def bare_host(name: str) -> str:
+    name = name.rstrip(".") or name
+    return name[4:] if name.startswith("www.") and "." in name[4:] else name
+
+
+@cache
+def _suffixes() -> Any:
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList()
+
+
+@lru_cache(maxsize=4096)
+def domain(name: str) -> str:
+    """The registrable domain, or the name itself if it has none."""
+    return name if is_address(name) else _suffixes().privatesuffix(name) or name
+
+
+def host_of(name: str, politeness: str) -> str:
+    """The unit of politeness that a host name belongs to."""
+    return domain(name) if politeness == "domain" else bare_host(name)
+
+
+def host_from_user(text: str, politeness: str) -> str:
+    """The same, for a name or URL that a person typed."""
+    if "/" not in text and "[" not in text and text.count(":") > 1:
+        text = f"[{text}]"
+    url = canonical(text if "://" in text else f"http://{text}")
+    if url is None:
+        raise ValueError(f"{without_password(text)!r} is not a host name")
+    return host_of(hostname(url), politeness)
+
+
+@lru_cache(maxsize=64)
+def _name_matcher(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, patterns)), re.IGNORECASE)
+
+
+def drop_params(url: str, patterns: tuple[str, ...]) -> str:
+    """Cuts the named parameters from the query and the path, and leaves every other byte alone."""
+    if not patterns or "=" not in url:
+        return url
+    is_dropped = _name_matcher(patterns).match
+    address, mark, query = url.partition("?")
+    if ";" in address:
+        address = re.sub(r";([^;/=]+)=[^;/]*", lambda m: "" if is_dropped(m[1]) else m[0], address)
+    if mark:
+        kept = [pair for pair in query.split("&") if not is_dropped(pair.partition("=")[0])]
+        mark, query = "?" if kept else "", "&".join(kept)
+    return address + mark + query
