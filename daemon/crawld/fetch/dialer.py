@@ -1,0 +1,130 @@
+"""Opens sockets, directly or through a proxy, to addresses that the task may reach."""
+
+import errno
+import itertools
+import socket
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+import socks
+
+from crawld.fetch.guard import Guard
+from crawld.fetch.resolver import Resolver
+from crawld.model.tasks import Access, FetchError
+from crawld.rules import addresses, urls
+
+_MOST_ADDRESSES = 4
+_NO_ROUTE = (errno.ENETUNREACH, errno.ENETDOWN, errno.EADDRNOTAVAIL, errno.EMFILE, errno.ENFILE)
+
+
+class Proxy(NamedTuple):
+    scheme: str
+    host: str
+    port: int
+    user: str | None
+    password: str | None
+
+
+@lru_cache(maxsize=64)
+def parse_proxy(url: str) -> Proxy:
+    parts = urlsplit(url)
+    user, password = (part and unquote(part) for part in (parts.username, parts.password))
+    return Proxy(
+        parts.scheme,
+        parts.hostname or "",
+        parts.port or (80 if parts.scheme == "http" else 1080),
+        user,
+        password,
+    )
+
+
+def permitted(access: Access, name: str, found: list[str]) -> list[str]:
+    allowed = [address for address in found if addresses.permits(access, address)]
+    if not allowed:
+        where = name if name == found[0] else f"{name} ({found[0]})"
+        kind = addresses.classify(found[0])
+        raise FetchError("private_address", f"{where} is a {kind} address; see the private_addresses setting")
+    return allowed
+
+
+def check_proxied_name(access: Access, name: str) -> None:
+    """A proxy resolves names itself, so only what a name plainly says can be checked."""
+    if urls.is_address(name):
+        permitted(access, name, [name])
+    elif name.rstrip(".").rpartition(".")[2] == "localhost":
+        permitted(access, name, ["127.0.0.1"])
+
+
+def dial(guard: Guard, resolver: Resolver) -> socket.socket:
+    """A socket to the task's origin, or to its HTTP proxy."""
+    task = guard.task
+    _, name, port = urls.split_origin(urls.origin(task.url))
+
+    def resolve(host: str) -> list[str]:
+        return resolver.addresses(host, guard.limit(task.profile.connect_timeout))
+
+    if task.profile.proxy is None:
+        return _connect_any(guard, permitted(task.access, name, resolve(name)), port)
+
+    proxy = parse_proxy(task.profile.proxy)
+    if proxy.scheme == "socks5":
+        name = permitted(task.access, name, resolve(name))[0]
+    try:
+        if proxy.scheme == "http":
+            return _connect_any(guard, resolve(proxy.host), proxy.port)
+        return _connect_socks(guard, proxy, resolve(proxy.host), name, port)
+    except FetchError as error:
+        if error.fault.reason in ("deadline", "proxy_refused"):
+            raise
+        raise FetchError("proxy", f"cannot reach the proxy: {error}") from None
+
+
+def _family(address: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in address else socket.AF_INET
+
+
+def _connect_any(guard: Guard, found: list[str], port: int) -> socket.socket:
+    # Families take turns, so that broken IPv6 cannot use up all the tries.
+    first = [address for address in found if _family(address) == _family(found[0])]
+    turns = itertools.zip_longest(first, [address for address in found if address not in first])
+    failures = []
+    for address in itertools.islice(filter(None, itertools.chain(*turns)), _MOST_ADDRESSES):
+        timeout = guard.limit(guard.task.profile.connect_timeout)
+        sock = None
+        try:
+            sock = socket.socket(_family(address), socket.SOCK_STREAM)
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            sock.settimeout(timeout)
+            guard.watch(sock)
+            sock.connect((address, port))
+            return sock
+        except OSError as error:
+            if sock:
+                sock.close()
+            failures.append(_connect_fault(error, address, port))
+    raise min(failures, key=lambda failure: failure.fault.reason == "no_route")
+
+
+def _connect_fault(error: OSError, address: str, port: int) -> FetchError:
+    if isinstance(error, TimeoutError):
+        return FetchError("connect_timeout", f"{address} port {port} did not accept a connection in time")
+    reason = "no_route" if error.errno in _NO_ROUTE else "refused"
+    return FetchError(reason, f"cannot connect to {address} port {port}: {error.strerror}")
+
+
+def _connect_socks(guard: Guard, proxy: Proxy, found: list[str], name: str, port: int) -> socket.socket:
+    address = min(found, key=_family)
+    timeout = guard.limit(guard.task.profile.connect_timeout)
+    sock = socks.socksocket(_family(address), socket.SOCK_STREAM)
+    try:
+        sock.set_proxy(socks.SOCKS5, address, proxy.port, True, proxy.user, proxy.password)
+        sock.settimeout(timeout)
+        guard.watch(sock)
+        sock.connect((name, port))
+    except OSError as error:
+        sock.close()
+        if isinstance(error, socks.ProxyConnectionError):
+            raise _connect_fault(error.socket_err or error, address, proxy.port) from None
+        raise FetchError("proxy_refused", f"the proxy did not connect: {error}") from None
+    return sock

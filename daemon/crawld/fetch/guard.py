@@ -1,0 +1,95 @@
+"""The deadline of a fetch. Socket timeouts apply to each read, so a dripping answer would outlast them."""
+
+import socket
+import threading
+import time
+from contextlib import suppress
+
+from crawld.model.tasks import Fetch, FetchError
+
+
+class Guard:
+    """Watches one fetch, and can end it from another thread."""
+
+    def __init__(self, task: Fetch) -> None:
+        self.task = task
+        deadline = task.profile.deadline
+        self.expires = time.monotonic() + deadline if deadline else float("inf")
+        self.aborted = False
+        self.reused_connection = False
+        self.sent_at: float | None = None
+        self._lock = threading.Lock()
+        self._twin: socket.socket | None = None
+
+    def limit(self, timeout: float | None) -> float | None:
+        """A timeout that also keeps the deadline."""
+        self.check()
+        if self.expires == float("inf"):
+            return timeout
+        return max(min(timeout or float("inf"), self.expires - time.monotonic()), 0.001)
+
+    def check(self) -> None:
+        if self.aborted or time.monotonic() >= self.expires:
+            raise FetchError(
+                "deadline", f"not finished within the deadline of {self.task.profile.deadline or 0:g} s"
+            )
+
+    def watch(self, sock: socket.socket) -> None:
+        # A duplicate stays valid when TLS takes the socket over, or when its number is reused.
+        twin = socket.socket(sock.family, socket.SOCK_STREAM, 0, socket.dup(sock.fileno()))
+        self.release()
+        with self._lock:
+            self._twin = twin
+        self.check()
+
+    def release(self) -> None:
+        with self._lock:
+            twin, self._twin = self._twin, None
+        if twin:
+            twin.close()
+
+    def abort(self) -> None:
+        with self._lock, suppress(OSError):
+            self.aborted = True
+            if self._twin:
+                self._twin.shutdown(socket.SHUT_RDWR)
+
+
+class Watchdog:
+    """One thread that aborts fetches at their deadlines."""
+
+    def __init__(self) -> None:
+        self._guards: set[Guard] = set()
+        self._changed = threading.Condition()
+        self._next = float("inf")
+        self._closed = False
+        threading.Thread(target=self._watch, name="deadlines", daemon=True).start()
+
+    def add(self, guard: Guard) -> None:
+        with self._changed:
+            self._guards.add(guard)
+            if guard.expires < self._next:
+                self._next = guard.expires
+                self._changed.notify()
+
+    def remove(self, guard: Guard) -> None:
+        with self._changed:
+            self._guards.discard(guard)
+        guard.release()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            for guard in self._guards:
+                guard.abort()
+            self._changed.notify()
+
+    def _watch(self) -> None:
+        with self._changed:
+            while not self._closed:
+                now = time.monotonic()
+                for guard in [guard for guard in self._guards if guard.expires <= now]:
+                    self._guards.remove(guard)
+                    guard.abort()
+                self._next = min((guard.expires for guard in self._guards), default=float("inf"))
+                self._changed.wait(None if self._next == float("inf") else self._next - now)

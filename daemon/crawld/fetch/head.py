@@ -1,0 +1,88 @@
+"""Reads an answer's status line and headers as browsers do.
+
+http.client takes a 103 for the final answer, gives up at 100 headers, and lets one malformed name
+hide all the headers after it.
+"""
+
+import http.client
+import re
+from typing import Any
+
+from crawld.model import limits
+from crawld.model.tasks import FetchError, Headers
+
+_STATUS_LINE = re.compile(
+    r"\s*HTTP/(\d)(?:\.(\d))?\s+(\d{3})(?:\s+(.*))?", re.DOTALL | re.ASCII | re.IGNORECASE
+)
+_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+
+
+class LenientResponse(http.client.HTTPResponse):
+    """Keeps its headers in `pairs`, in order, with each value's bytes as Latin-1."""
+
+    pairs: Headers
+
+    def begin(self) -> None:
+        self._budget = limits.HEADER_BYTES
+        for _ in range(limits.INTERIM_ANSWERS + 1):
+            status_line = self._read_status_line()
+            self.pairs = self._read_headers()
+            if int(status_line[3]) >= 200:
+                break
+        else:
+            raise FetchError("too_large", f"more than {limits.INTERIM_ANSWERS} interim answers")
+        self.status = int(status_line[3])
+        self.reason = (status_line[4] or "").strip()
+        self.version = 10 if status_line.group(1, 2) == ("1", "0") else 11
+        # urllib3 would parse the headers twice more. It needs none: http.client frames the body.
+        self.headers = self.msg = http.client.HTTPMessage()
+        self._frame_body()
+
+    def _read_line(self) -> str:
+        line = self.fp.readline(self._budget + 1)
+        self._budget -= len(line)
+        if self._budget < 0:
+            raise FetchError("too_large", f"more than {limits.HEADER_BYTES >> 10} KiB of headers")
+        if not line and self._budget == limits.HEADER_BYTES:
+            raise http.client.RemoteDisconnected("the server closed the connection without an answer")
+        if not line.endswith(b"\n"):
+            raise FetchError("truncated", "the connection closed within the headers")
+        return line.decode("latin-1").rstrip("\r\n")
+
+    def _read_status_line(self) -> re.Match[str]:
+        while not (line := self._read_line()):
+            pass
+        if not (match := _STATUS_LINE.fullmatch(line)):
+            raise FetchError("bad_answer", f"not an HTTP answer: {line[:40]!a}")
+        return match
+
+    def _read_headers(self) -> Headers:
+        pairs: Headers = []
+        while line := self._read_line():
+            line = line.replace("\r", " ").replace("\0", " ")
+            name, colon, value = line.partition(":")
+            if line[0] in " \t" and pairs:
+                pairs[-1] = pairs[-1][0], f"{pairs[-1][1]} {line.strip(' ').strip(chr(9))}".lstrip(" ")
+            elif colon and _NAME.fullmatch(name := name.strip(" \t")):
+                pairs.append((name, value.strip(" \t")))
+        return pairs
+
+    def _frame_body(self) -> None:
+        framing: dict[str, list[str]] = {"transfer-encoding": [], "content-length": [], "connection": []}
+        for name, value in self.pairs:
+            if (values := framing.get(name.lower())) is not None:
+                values += (item.strip() for item in value.lower().split(","))
+        lengths = {int(text) for text in framing["content-length"] if re.fullmatch("[0-9]{1,18}", text)}
+        has_body = self.status not in (204, 304)
+        self.chunked = has_body and "chunked" in framing["transfer-encoding"]
+        if len(lengths) > 1 and not self.chunked:
+            raise FetchError("bad_answer", "the answer has two different Content-Lengths")
+        state: Any = self
+        state.chunk_left = None
+        self.length = None if self.chunked else next(iter(lengths), None) if has_body else 0
+        closes = (
+            "close" in framing["connection"]
+            if self.version == 11
+            else "keep-alive" not in framing["connection"]
+        )
+        self.will_close = closes or (self.length is None and not self.chunked)

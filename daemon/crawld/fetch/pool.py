@@ -1,0 +1,199 @@
+"""Spreads tasks over this process or over children, and replaces a child that dies or hangs."""
+
+import contextlib
+import os
+import queue
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from crawld.fetch import wire
+from crawld.fetch.threads import ThreadPool
+from crawld.model.tasks import Fault, Fetch, Result, Task
+
+CRASHED = Fault("crashed", "the process that worked on it died or hung")
+
+_CHECK_EVERY = 0.25
+_BUSY_SHARE = 0.6
+_MOST_AUTO = 8
+_IDLE_LIFETIME = 120.0
+# How long a child may ignore a ping, or keep a task past its deadline.
+_PATIENCE = 20.0
+
+
+class _Child:
+    def __init__(self, threads: int, deliver: Callable[[Result], None]) -> None:
+        self._channel, theirs = socket.socketpair()
+        source_root = str(Path(__file__).parents[2])
+        start = (
+            f"import sys; sys.path.append({source_root!r}); from crawld.fetch.child import main; "
+            f"main({theirs.fileno()}, {threads})"
+        )
+        with theirs:
+            # In its own group, so that Ctrl-C reaches only the parent, which stops it in order.
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-c", start],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                process_group=0,
+            )
+        self.is_ready = False
+        self.is_dead = False
+        self._deliver = deliver
+        self._lock = threading.Lock()
+        self._deadlines: dict[int, float] = {}
+        self._pinged_at: float | None = None
+        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        threading.Thread(target=self._receive, name="child-results", daemon=True).start()
+        threading.Thread(target=self._forward, name="child-tasks", daemon=True).start()
+
+    def send(self, tasks: list[Task]) -> None:
+        now = time.monotonic()
+        with self._lock:
+            for task in tasks:
+                if self.is_dead:
+                    self._deliver(Result(task.id, fault=CRASHED))
+                else:
+                    allowed = task.profile.deadline if isinstance(task, Fetch) else 120.0
+                    self._deadlines[task.id] = now + (allowed or float("inf"))
+        self._outbox.put(wire.frame(tasks))
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._deadlines)
+
+    def is_hung(self, now: float, since: float) -> bool:
+        """Pings it too. Time before `since` does not count against it."""
+        if self._pinged_at is None and self.is_busy:
+            self._pinged_at = now
+            self.send([])
+        with self._lock:
+            overdue = min((*self._deadlines.values(), self._pinged_at or now))
+        return now - max(overdue, since) > _PATIENCE
+
+    def close(self) -> None:
+        self._deliver = lambda _: None
+        self.process.kill()
+        self.process.wait()
+
+    def _forward(self) -> None:
+        """In a thread of its own, so that a frozen child cannot block the engine."""
+        with contextlib.suppress(OSError):
+            while data := self._outbox.get():
+                self._channel.sendall(data)
+        self._channel.close()
+
+    def _receive(self) -> None:
+        for result in wire.messages(self._channel, msgspec.msgpack.Decoder(Result | None)):
+            self.is_ready, self._pinged_at = True, None
+            if result:
+                with self._lock:
+                    del self._deadlines[result.id]
+                self._deliver(result)
+        self.process.kill()
+        self.process.wait()
+        self._outbox.put(None)
+        with self._lock:
+            self.is_dead = True
+            while self._deadlines:
+                self._deliver(Result(self._deadlines.popitem()[0], fault=CRASHED))
+
+
+class Pool:
+    """Every task gets one result through `deliver`, from any thread. The rest is for the engine's thread."""
+
+    def __init__(self, threads: int, processes: int | None, deliver: Callable[[Result], None]) -> None:
+        self._deliver = deliver
+        self._threads = threads
+        self._processes = processes
+        self._local = ThreadPool(threads, deliver)
+        self._children: list[_Child | None] = []
+        self._quarantine: _Child | None = None
+        self._batches: dict[_Child, list[Task]] = {}
+        self._hosts_seen: set[str] = set()
+        self._checked_at = self._watching_since = self._used_at = time.monotonic()
+        self._cpu_at_check = time.process_time()
+        self.resize(threads, processes)
+
+    def resize(self, threads: int, processes: int | None) -> None:
+        self._threads, self._processes = threads, processes
+        wanted = 0 if processes in (None, 1) else processes or 0
+        self._children += [None] * (wanted - len(self._children))
+        self._width = wanted
+
+    @property
+    def pids(self) -> list[int]:
+        return [child.process.pid for child in self._living()]
+
+    @property
+    def is_quarantine_free(self) -> bool:
+        return not (self._quarantine and (self._quarantine.is_busy or self._quarantine in self._batches))
+
+    def submit(self, task: Task, host: str) -> None:
+        """A host stays with one process, so that its connections are reused. Call `flush` next."""
+        if len(self._hosts_seen) < 2:
+            self._hosts_seen.add(host)
+        if self._width:
+            slot = hash(host) % self._width
+            child = self._children[slot] = self._alive(self._children[slot])
+            if child.is_ready or self._processes:
+                self._batches.setdefault(child, []).append(task)
+                return
+        self._local.submit(task)
+
+    def submit_alone(self, task: Task) -> None:
+        """Runs a task that may have killed a child where it can kill nothing else."""
+        self._quarantine = self._alive(self._quarantine)
+        self._batches[self._quarantine] = [task]
+
+    def flush(self) -> None:
+        while self._batches:
+            child, tasks = self._batches.popitem()
+            child.send(tasks)
+
+    def check(self) -> None:
+        """To be called often: ends hung and idle children, and under `auto` starts some when it pays."""
+        now = time.monotonic()
+        elapsed = now - self._checked_at
+        if elapsed < _CHECK_EVERY:
+            return
+        cpu = time.process_time()
+        if self._processes is None and not self._width and len(self._hosts_seen) > 1:
+            cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+            if cores > 1 and cpu - self._cpu_at_check > _BUSY_SHARE * elapsed:
+                self._width = min(cores, _MOST_AUTO)
+                self._children += [None] * (self._width - len(self._children))
+        if elapsed > _PATIENCE / 2:  # this process stood still, so its children are not to blame
+            self._watching_since = now
+        if self._hosts_seen or any(child.is_busy for child in self._living()):
+            self._used_at = now
+        self._checked_at, self._cpu_at_check, self._hosts_seen = now, cpu, set()
+
+        for child in self._living():
+            if child.is_hung(now, self._watching_since):
+                child.process.kill()
+        surplus = [self._quarantine, *self._children[self._width :]]
+        if now - self._used_at > _IDLE_LIFETIME:
+            surplus += self._children
+            self.resize(self._threads, self._processes)
+        for spare in surplus:
+            if spare and not spare.is_busy and not spare.is_dead:
+                spare.is_dead = True
+                spare.close()
+
+    def close(self) -> None:
+        self._local.close()
+        for child in self._living():
+            child.close()
+
+    def _alive(self, child: _Child | None) -> _Child:
+        return child if child and not child.is_dead else _Child(self._threads, self._deliver)
+
+    def _living(self) -> list[_Child]:
+        return [child for child in (*self._children, self._quarantine) if child and not child.is_dead]

@@ -1,0 +1,88 @@
+"""Makes a page or a sitemap of a complete body."""
+
+from crawld.content import charset, compare, compression, html, media, packing, sitemap, suspect, text
+from crawld.model import limits
+from crawld.model.tasks import Fetch, FetchError, Page, Result, Sitemap
+from crawld.rules import robots, traps, urls
+
+
+def content_type(result: Result) -> tuple[str, str | None]:
+    """The media type and the charset label. Of several headers the last type counts, as in browsers."""
+    kind, label = "", None
+    for name, value in result.headers:
+        if name.lower() == "content-type":
+            new_kind, new_label = media.parse_content_type(value)
+            kind, label = new_kind or kind, new_label or (label if new_kind in ("", kind) else None)
+    return kind, label
+
+
+def require_wanted(task: Fetch, kind: str) -> None:
+    profile = task.profile
+    # A job that keeps only PDFs still has to read the pages that lead to them.
+    leads_on = kind in media.HTML_TYPES and profile.keep_links
+    if not leads_on and not media.is_wanted(kind, profile.content_types, profile.skip_types):
+        raise FetchError("content_type", f"{kind} is left out by content_types or skip_types")
+
+
+def read_sitemap(url: str, body: bytes) -> Sitemap:
+    if body.startswith(compression.GZIP_MAGIC):
+        return sitemap.read(compression.chunks(body, "gzip", limits.SITEMAP_BYTES), url)
+    return sitemap.read((body[start : start + 65536] for start in range(0, len(body), 65536)), url)
+
+
+def is_sitemap(url: str, body: bytes) -> bool:
+    """Whether a seed's body is one. A list of URLs is, if its name says so."""
+    if body.startswith(compression.GZIP_MAGIC):
+        body = next(compression.chunks(body[:65536], "gzip", None), b"")
+    if media.sniff(body) != "text/html" and sitemap.is_markup_sitemap(body):
+        return True
+    return "sitemap" in urls.target(url).lower() and body.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"http")
+
+
+def read_page(task: Fetch, result: Result, body: bytes) -> None:
+    profile = task.profile
+    kind, label = content_type(result)
+    if kind in media.UNKNOWN_TYPES:
+        kind = media.sniff(body) if kind != "application/octet-stream" else kind
+    require_wanted(task, kind)
+
+    page = result.page = Page(packing.digest(body), len(body), kind)
+    tags = [value for name, value in result.headers if name.lower() == "x-robots-tag"]
+    directives = robots.directives(tags, profile.agent_token)
+    if page.digest == task.known_digest and not directives:
+        result.unchanged = True
+        return
+    if kind in media.HTML_TYPES:
+        directives |= _read_html(task, result, page, body, label)
+    elif media.is_text(kind):
+        page.encoding = charset.decode(body, label, is_markup=kind.endswith("xml"))[1]
+    page.noindex, page.nofollow = "noindex" in directives, "nofollow" in directives
+    if profile.keep_bodies:
+        page.packed = packing.pack(body)
+
+
+def _read_html(task: Fetch, result: Result, page: Page, body: bytes, label: str | None) -> set[str]:
+    source, encoding = charset.decode(body, label)
+    root = html.parse(source.encode())
+    fields = html.read(root, task.url, charset.codec(encoding), task.profile.agent_token)
+    page.encoding, page.title, page.description = encoding, fields.title, fields.description
+    result.suspicion = suspect.of_page(task, root, source, len(body), fields.title, len(fields.links))
+    if task.profile.keep_links:
+        page.links = fields.links
+        refresh = html.refresh_target(result.header("refresh") or "")
+        if refresh and (target := urls.resolve_header(task.url, refresh)) and target not in page.links:
+            page.links.append(target)
+        page.packed_links = packing.pack_links(page.links)
+    if task.trap_kind:
+        page.marks = traps.marks(task.url, task.trap_kind, text.blocks(root))
+    if not task.profile.keep_bodies:
+        page.gist = compare.gist(root, task.url, encoding, task.profile.comparison)
+    return fields.directives
+
+
+def read_refusal(task: Fetch, result: Result, body: bytes) -> None:
+    """Looks for a bot challenge in a 403, where most of them come."""
+    source, encoding = charset.decode(body, content_type(result)[1])
+    root = html.parse(source.encode())
+    fields = html.read(root, task.url, charset.codec(encoding), "")
+    result.suspicion = suspect.challenge(root, source, fields.title, len(fields.links))

@@ -1,0 +1,58 @@
+"""DNS with a timeout and a cache."""
+
+import socket
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from crawld.model.tasks import FetchError
+from crawld.rules import urls
+
+_LIFETIME = 300.0
+_CAPACITY = 4096
+
+
+def system_lookup(name: str) -> list[str]:
+    # As bytes, because Python would apply its outdated IDNA rules to a string.
+    answers = socket.getaddrinfo(name.encode(), None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(answer[4][0]) for answer in answers))
+
+
+class Resolver:
+    """getaddrinfo cannot be interrupted, so it runs in threads that may be left behind."""
+
+    def __init__(
+        self, lookup: Callable[[str], list[str]] = system_lookup, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._lookup = lookup
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._answers: OrderedDict[str, tuple[float, Future[list[str]]]] = OrderedDict()
+
+    def addresses(self, name: str, timeout: float | None) -> list[str]:
+        if urls.is_address(name):
+            return [name]
+        with self._lock:
+            expires, answer = self._answers.get(name, (0.0, None))
+            if answer is None or self._clock() > expires or (answer.done() and answer.exception()):
+                answer = Future()
+                self._answers[name] = self._clock() + _LIFETIME, answer
+                threading.Thread(target=self._resolve, args=(name, answer), name="dns", daemon=True).start()
+            self._answers.move_to_end(name)
+            if len(self._answers) > _CAPACITY:
+                self._answers.popitem(last=False)
+        try:
+            return answer.result(timeout)
+        except TimeoutError:
+            raise FetchError("dns_unavailable", f"DNS did not answer for {name} in time") from None
+        except OSError as error:
+            reason = "dns_unavailable" if error.errno == socket.EAI_AGAIN else "dns"
+            raise FetchError(reason, f"cannot resolve {name}: {error.strerror}") from None
+
+    def _resolve(self, name: str, answer: Future[list[str]]) -> None:
+        try:
+            answer.set_result(self._lookup(name))
+        except Exception as error:
+            answer.set_exception(error)
