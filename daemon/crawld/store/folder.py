@@ -1,0 +1,83 @@
+"""The state folder and its lock, which admits one writer."""
+
+import contextlib
+import fcntl
+import json
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from crawld.errors import BusyError, StoreError
+
+DATABASE = "crawld.db"
+
+
+def sync(path: Path) -> None:
+    """Makes a file's content, or a folder's names, durable."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def make_folder(path: Path, mode: int = 0o777) -> None:
+    """Creates it and its parents so that they survive a power cut."""
+    if not path.is_dir():
+        make_folder(path.parent)
+        path.mkdir(mode, exist_ok=True)
+        sync(path.parent)
+
+
+def hand_over(path: Path) -> None:
+    """Gives what root made to the folder's owner, so that `sudo crawld add` does not lock the service out."""
+    if os.geteuid() == 0:
+        owner = path.parent.stat()
+        os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
+
+
+class Lock:
+    """Held for as long as a process may write. The kernel frees it when that process dies."""
+
+    def __init__(self, state: Path, socket: Path | None = None) -> None:
+        path = state / "lock"
+        try:
+            make_folder(state, 0o750)
+            self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o640)
+            hand_over(path)
+        except OSError as error:
+            raise StoreError(f"cannot write to the state {state}: {error.strerror}") from None
+        # A reader that asks who holds the lock holds it for a moment itself.
+        patience = time.monotonic() + 0.3
+        while not _try_lock(self._descriptor, fcntl.LOCK_EX):
+            if time.monotonic() > patience:
+                os.close(self._descriptor)
+                pid = (holder(state) or {}).get("pid", "unknown")
+                raise BusyError(f"the state {state} is in use by another crawld, pid {pid}")
+            time.sleep(0.01)
+        with contextlib.suppress(OSError):  # on a full disk the lock still holds
+            note = json.dumps({"pid": os.getpid(), "socket": str(socket) if socket else None})
+            os.ftruncate(self._descriptor, os.pwrite(self._descriptor, note.encode(), 0))
+
+    def release(self) -> None:
+        os.close(self._descriptor)
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def holder(state: Path) -> dict[str, Any] | None:
+    """The writer's pid and socket, or None if there is no writer."""
+    try:
+        with (state / "lock").open("rb") as file:
+            return None if _try_lock(file.fileno(), fcntl.LOCK_SH) else dict(json.load(file))
+    except OSError:
+        return None
+    except ValueError:
+        return {}

@@ -1,0 +1,275 @@
+"""Looks things up in the store. Any number of readers may work beside the writer."""
+
+import json
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import msgspec
+
+from crawld.model.records import (
+    Answer,
+    Attempt,
+    Cookie,
+    Cursor,
+    Host,
+    Job,
+    LogEntry,
+    Notice,
+    Run,
+    Site,
+    Source,
+    Totals,
+    Url,
+)
+from crawld.store import sqlite, tables
+from crawld.store.sqlite import Database
+from crawld.store.tables import (
+    ANSWERS,
+    ATTEMPTS,
+    CURSORS,
+    HOSTS,
+    JOBS,
+    LOG,
+    NOTICES,
+    RUNS,
+    SITES,
+    SOURCES,
+    URLS,
+)
+
+Selection = Literal["all", "pages", "seeds", "unvisited_seeds", "orphans", "queued", "unsuccessful"]
+
+# Each may ask for the number of the job's last full run.
+_SELECTIONS: dict[Selection, str] = {
+    "all": "1 = 1",
+    "pages": "version IS NOT NULL",
+    "seeds": "seed > 0",
+    "unvisited_seeds": "seed > 1 AND run < {run}",
+    "orphans": "run < {run} AND (version IS NOT NULL OR misses > 0)",
+    "queued": "outcome = 'queued'",
+    "unsuccessful": "run >= {run} AND (outcome IN ('failed', 'suspect') OR reason = 'cancelled')",
+}
+_READY = "outcome = 'queued' AND due IS NULL"
+_SCAN_SPAN = 100_000
+
+
+class Reader:
+    def __init__(self, database: Database) -> None:
+        self.db = database
+
+    @classmethod
+    def open(cls, state: Path) -> Self:
+        return cls(sqlite.open_for_reading(state))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.db.close()
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        """All that is read within shows one moment."""
+        return self.db.transaction(writing=False)
+
+    def meta(self, name: str, default: Any = None) -> Any:
+        text = self.db.value("SELECT value FROM meta WHERE name = ?", name)
+        return default if text is None else json.loads(text)
+
+    def last_id(self, series: str) -> int:
+        return int(self.db.value("SELECT value FROM series WHERE name = ?", series) or 0)
+
+    # Jobs and runs
+
+    def jobs(self, *, deleted_too: bool = False) -> list[Job]:
+        return [job for job in JOBS.select(self.db, "ORDER BY id") if deleted_too or not job.deleted]
+
+    def run(self, job: int, number: int) -> Run | None:
+        return RUNS.first(self.db, "WHERE job = ? AND number = ?", job, number)
+
+    def runs(self, job: int) -> list[Run]:
+        return RUNS.select(self.db, "WHERE job = ? ORDER BY number", job)
+
+    def run_counts(self, job: int, run: int) -> dict[str, int]:
+        return dict(self.db.rows("SELECT name, n FROM run_counts WHERE job = ? AND run = ?", job, run))
+
+    def totals(self, job: int, since_run: int) -> Totals:
+        totals = Totals()
+        query = "SELECT run, outcome, reason, has_copy, n FROM tallies WHERE job = ?"
+        for run, outcome, reason, has_copy, count in self.db.rows(query, job):
+            totals.pages += has_copy * count
+            if run >= since_run or outcome == "queued":
+                setattr(totals, outcome, getattr(totals, outcome) + count)
+                if reason:
+                    reasons = totals.reasons.setdefault(outcome, {})
+                    reasons[reason] = reasons.get(reason, 0) + count
+        return totals
+
+    def notices(self) -> list[Notice]:
+        return NOTICES.select(self.db, "ORDER BY job, run")
+
+    def cursors(self, job: int) -> dict[str, Cursor]:
+        return {cursor.name: cursor for cursor in CURSORS.select(self.db, "WHERE job = ?", job)}
+
+    # Hosts, sites and scope
+
+    def hosts(self, names: Collection[str]) -> dict[str, Host]:
+        return {host.name: host for host in HOSTS.select(self.db, "WHERE name IN ANY?", list(names))}
+
+    def paused_hosts(self, limit: int) -> list[Host]:
+        return HOSTS.select(self.db, "WHERE paused = 1 ORDER BY name LIMIT ?", limit)
+
+    def resting_hosts(self, now: float, limit: int) -> list[Host]:
+        return HOSTS.select(self.db, "WHERE due > ? AND strikes > 0 ORDER BY due LIMIT ?", now, limit)
+
+    def sites(self, ids: Collection[int]) -> list[Site]:
+        return SITES.select(self.db, "WHERE id IN ANY?", list(ids))
+
+    def sites_named(self, job: int, hostnames: Collection[str]) -> list[Site]:
+        return SITES.select(self.db, "WHERE job = ? AND hostname IN ANY?", job, list(hostnames))
+
+    def troubled_sites(self, job: int, since_run: int, limit: int) -> list[Site]:
+        return SITES.select(
+            self.db, "WHERE job = ? AND run >= ? AND failures > 0 LIMIT ?", job, since_run, limit
+        )
+
+    def has_root(self, job: int, name: str, prefixes: list[str] | None = None) -> bool:
+        query = "SELECT 1 FROM roots WHERE job = ? AND name = ?"
+        if prefixes is None:
+            return bool(self.db.value(f"{query} LIMIT 1", job, name))
+        return bool(self.db.value(f"{query} AND prefix IN ANY? LIMIT 1", job, name, prefixes))
+
+    def jar(self, job: int, domain: str) -> list[Cookie]:
+        text = self.db.value("SELECT cookies FROM jars WHERE job = ? AND domain = ?", job, domain)
+        return msgspec.json.decode(text, type=list[Cookie]) if text else []
+
+    def has_jars(self, job: int) -> bool:
+        return bool(self.db.value("SELECT 1 FROM jars WHERE job = ? LIMIT 1", job))
+
+    def family(self, job: int, family: int) -> tuple[int, int]:
+        """How many of a trap family's pages were barren, and how many novel."""
+        rows = self.db.rows("SELECT barren, novel FROM families WHERE job = ? AND family = ?", job, family)
+        return (rows[0][0], rows[0][1]) if rows else (0, 0)
+
+    # URLs
+
+    def urls(self, ids: Collection[int]) -> list[Url]:
+        return URLS.select(self.db, "WHERE id IN ANY?", list(ids))
+
+    def url(self, url_id: int | None) -> Url | None:
+        return URLS.first(self.db, "WHERE id = ?", url_id) if url_id else None
+
+    def find(self, sites: dict[str, int]) -> list[Url]:
+        """The known ones among these URLs, each given with the id of its site."""
+        prints = [tables.fingerprint(site, url) for url, site in sites.items()]
+        return [row for row in URLS.select(self.db, "WHERE fingerprint IN ANY?", prints) if row.url in sites]
+
+    def find_one(self, job: int, url: str, hostname: str) -> Url | None:
+        sites = [site for site in self.sites_named(job, [hostname]) if url.startswith(f"{site.origin}/")]
+        return next(iter(self.find({url: sites[0].id})), None) if sites else None
+
+    def scan(self, job: Job, selection: Selection, after: int, limit: int) -> tuple[list[Url], int | None]:
+        """One bounded step through a job's URLs: some rows, and where to go on, or None at the end."""
+        first = tables.id_range(job.id)[0]
+        after = max(after, first)
+        until = after + _SCAN_SPAN
+        condition = _SELECTIONS[selection].format(run=job.full_run)
+        rows = URLS.select(
+            self.db, f"WHERE id > ? AND id <= ? AND {condition} ORDER BY id LIMIT ?", after, until, limit
+        )
+        if len(rows) == limit:
+            return rows, rows[-1].id
+        return rows, until if until < first + self.last_id(f"urls.{job.id}") else None
+
+    def batches(self, job: Job, selection: Selection, size: int = 500) -> Iterator[list[Url]]:
+        after: int | None = 0
+        while after is not None:
+            rows, after = self.scan(job, selection, after, size)
+            yield rows
+
+    def ready_sites(self, job: int, after: int, limit: int) -> list[int]:
+        """Sites that have a URL to fetch. It hops through the index, however long their queues are."""
+        step = f"(SELECT min(site) FROM urls WHERE job = ? AND site > {{}} AND {_READY})"
+        query = f"""
+            WITH RECURSIVE found(id) AS (
+                SELECT {step.format("?")} UNION ALL SELECT {step.format("found.id")} FROM found WHERE id IS NOT NULL
+            ) SELECT id FROM found WHERE id IS NOT NULL LIMIT ?"""
+        return [site for (site,) in self.db.rows(query, job, after, job, limit)]
+
+    def ready_urls(self, job: int, site: int, limit: int) -> list[Url]:
+        condition = f"WHERE job = ? AND site = ? AND {_READY} ORDER BY depth, attempts, id LIMIT ?"
+        return URLS.select(self.db, condition, job, site, limit)
+
+    def next_retry(self, job: int | None = None) -> Url | None:
+        if job is None:
+            return URLS.first(self.db, "WHERE due IS NOT NULL ORDER BY due")
+        return URLS.first(self.db, "WHERE due IS NOT NULL AND job + 0 = ? ORDER BY due", job)
+
+    def forbidden_urls(self, site: int, run: int, limit: int) -> list[Url]:
+        """The site's latest URLs that got a 403 at their only attempt."""
+        condition = """WHERE fingerprint BETWEEN ? AND ? AND run = ? AND reason = 'http_403' AND attempts = 1
+            AND outcome = 'failed' ORDER BY tried_at DESC LIMIT ?"""
+        return URLS.select(self.db, condition, *tables.fingerprint_range(site), run, limit)
+
+    def sites_with_missing_pages(self, job: int) -> list[tuple[int, int, int]]:
+        """Each site with good copies that got a 404 or 410: its id, those newly missing, and all its copies."""
+        query = """
+            SELECT site, count(CASE WHEN misses = 1 AND reason IN ('http_404', 'http_410') THEN 1 END), count(*)
+            FROM urls WHERE id > ? AND id < ? AND version IS NOT NULL GROUP BY site
+            HAVING count(CASE WHEN reason IN ('http_404', 'http_410') THEN 1 END) > 0"""
+        return self.db.rows(query, *tables.id_range(job))
+
+    def missing_pages(self, site: int, limit: int) -> list[Url]:
+        condition = """WHERE fingerprint BETWEEN ? AND ? AND version IS NOT NULL
+            AND reason IN ('http_404', 'http_410') LIMIT ?"""
+        return URLS.select(self.db, condition, *tables.fingerprint_range(site), limit)
+
+    def attempts(self, url: int) -> list[Attempt]:
+        return ATTEMPTS.select(self.db, "WHERE url = ? ORDER BY at", url)
+
+    # Answers and the log
+
+    def answers(self, seqs: Collection[int]) -> dict[int, Answer]:
+        return {answer.seq: answer for answer in ANSWERS.select(self.db, "WHERE seq IN ANY?", list(seqs))}
+
+    def answer(self, seq: int | None) -> Answer | None:
+        return ANSWERS.first(self.db, "WHERE seq = ?", seq) if seq else None
+
+    def history(self, url: int) -> list[Answer]:
+        return ANSWERS.select(self.db, "WHERE url = ? ORDER BY seq", url)
+
+    def links_to_follow(self, seqs: Collection[int]) -> dict[int, tuple[bytes | None, bool]]:
+        """Each answer's packed links, and whether it says nofollow."""
+        rows = self.db.rows("SELECT seq, links, nofollow FROM answers WHERE seq IN ANY?", list(seqs))
+        return {seq: (links, bool(nofollow)) for seq, links, nofollow in rows}
+
+    def packed_body(self, answer: Answer) -> bytes | None:
+        return self.db.value("SELECT packed FROM bodies WHERE id = ?", answer.body) if answer.body else None
+
+    def log(self, after: int, limit: int, job: int | None = None, run: int | None = None) -> list[LogEntry]:
+        if run is not None:
+            condition = "WHERE job = ? AND run = ? AND seq > ? ORDER BY seq LIMIT ?"
+            return LOG.select(self.db, condition, job, run, after, limit)
+        if job is not None:  # "+ 0" keeps the planner on the order of seq
+            return LOG.select(
+                self.db, "WHERE seq > ? AND job + 0 = ? ORDER BY seq LIMIT ?", after, job, limit
+            )
+        return LOG.select(self.db, "WHERE seq > ? ORDER BY seq LIMIT ?", after, limit)
+
+    # Seed files
+
+    def sources(self, job: int) -> list[Source]:
+        return SOURCES.select(self.db, "WHERE job = ? ORDER BY id", job)
+
+    def inputs(
+        self, source: int, after: int, limit: int
+    ) -> list[tuple[int, int | None, str | None, str | None]]:
+        """Rows of a seed file: the line, the URL's id, the cells as JSON, and the problem."""
+        query = (
+            "SELECT line, url, cells, problem FROM inputs WHERE source = ? AND line > ? ORDER BY line LIMIT ?"
+        )
+        return self.db.rows(query, source, after, limit)
