@@ -81,10 +81,7 @@ def decode(body: bytes, header_label: str | None = None, *, is_markup: bool = Tr
     for encoding in refused:
         text = decode_as(body, encoding)
         errors = text.count("\ufffd")
-        if (
-            len(text) - len(text.encode("ascii", "ignore")) - errors
-            >= (2 if encoding == "utf-8" else 10) * errors
-        ):
+        if len(text) - len(text.encode("ascii", "ignore")) - errors >= (2 if encoding == "utf-8" else 10) * errors:
             return text, encoding
     encoding = guess(body)
     return decode_as(body, encoding), encoding

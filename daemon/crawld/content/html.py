@@ -70,7 +70,7 @@ class _Flattener:
     """Builds the tree of a page too deep for libxml2, with the deepest elements side by side."""
 
     def __init__(self) -> None:
-        self._builder = etree.TreeBuilder()
+        self._builder: Any = etree.TreeBuilder()
         self._open = ["html"]
         self._builder.start("html", {})
         self._depth = 0
@@ -98,7 +98,7 @@ class _Flattener:
     def close(self) -> Element:
         while self._open:
             self._builder.end(self._open.pop())
-        return self._builder.close()
+        return self._builder.close()  # type: ignore[no-any-return]
 
 
 def read(root: Element, url: str, codec: str, agent_token: str) -> Fields:
@@ -124,8 +124,7 @@ def read(root: Element, url: str, codec: str, agent_token: str) -> Fields:
         elif tag == "base":
             base = element.get("href") if base is None else base
         elif tag != "link" or _leads_to_page(element):
-            if reference := element.get("src" if tag in ("frame", "iframe") else "href"):
-                references.append(reference)
+            references += filter(None, [element.get("src" if tag in ("frame", "iframe") else "href")])
 
     codec = "utf-8" if codec.startswith("utf-16") else codec
     links = urls.resolve_all((base and urls.resolve(url, base, codec)) or url, references, codec)

@@ -27,9 +27,7 @@ _SEPARATORS = "\t,;|，"
 _SPACES = " "
 _PADDING = " \t\r\n\u00a0\u3000\u200b\ufeff\x1a"
 _QUOTES = "\"'<>“”‘’"
-_URL_HEADING = re.compile(
-    r"(^|[\W_])(url|uri|link|href|website|address)s?($|[\W_])|网址|链接|網址", re.IGNORECASE
-)
+_URL_HEADING = re.compile(r"(^|[\W_])(url|uri|link|href|website|address)s?($|[\W_])|网址|链接|網址", re.IGNORECASE)
 _UNREADABLE = "\ufffd"
 
 
@@ -52,14 +50,17 @@ def fingerprint(path: Path) -> str:
     return digest.hexdigest()
 
 
+def is_pipe(path: Path) -> bool:
+    """Whether it can be read only once."""
+    return str(path) == "-" or (path.exists() and not path.is_file() and not path.is_dir())
+
+
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, zlib.error) as error:
-        raise UsageError(
-            f"cannot read the seed file {path}: {getattr(error, 'strerror', None) or error}"
-        ) from None
+        raise UsageError(f"cannot read the seed file {path}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def typed_row(line: int, text: str, cells: list[str] | None = None) -> InputRow:
@@ -102,6 +103,11 @@ class SeedFile:
     def _open_text(self) -> IO[str]:
         errors = "surrogateescape" if self._codec == "utf-8-sig" else charset.REPLACE
         return io.TextIOWrapper(self._open(), self._codec, errors)
+
+    def require_urls(self, name: str) -> None:
+        if not any(row.url for row in self.rows()):
+            first = next(self.rows(), None)
+            raise UsageError(f"{name} holds no URL" + (f" (line {first.line}: {first.problem})" if first else ""))
 
     def rows(self, after: int = 0) -> Iterator[InputRow]:
         """The rows that start after line `after`. Blank lines and comments are no rows."""
@@ -157,7 +163,7 @@ def _records(lines: Iterator[tuple[int, str]], separator: str | None) -> Iterato
             yield number, [re.split(r"\s+#(?:\s|$)", bare)[0] if "#" in bare else bare]
             continue
         cells = _cells(line, separator)
-        borrowed = []
+        borrowed: list[tuple[int, str]] = []
         while cells is None and len(borrowed) < _LONGEST_RECORD and (item := take()):
             borrowed.append(item)
             cells = _cells(line + "".join(_mended(text) for _, text in borrowed), separator)
@@ -248,9 +254,7 @@ def _is_one_url(cells: list[str], separator: str) -> bool:
     if separator == "\t" or not _url_score(cells[0]):
         return False
     if separator == _SPACES:
-        return cells[1].startswith("#") or bool(
-            re.search(r"\.\w{2,4}$|/", cells[-1]) and not _url_score(cells[1])
-        )
+        return cells[1].startswith("#") or bool(re.search(r"\.\w{2,4}$|/", cells[-1]) and not _url_score(cells[1]))
     rest = separator.join(cells[1:])
     if not rest.strip(separator) or re.search(r"\s", rest) or _url_score(cells[1]) == 3:
         return False

@@ -13,12 +13,7 @@ _MOST_LINKS = 12
 _LARGEST_CHALLENGE = 200_000
 
 _CHALLENGE_MARKUP = {
-    "Cloudflare": (
-        "_cf_chl_opt",
-        "cf-browser-verification",
-        "challenge-platform/h/",
-        'id="cf-error-details"',
-    ),
+    "Cloudflare": ("_cf_chl_opt", "cf-browser-verification", "challenge-platform/h/", 'id="cf-error-details"'),
     "Imperva": ("Incapsula incident ID", "/_Incapsula_Resource?CWUDNSAI", "/_Incapsula_Resource?SWUDNSAI"),
     "DataDome": ("captcha-delivery.com",),
     "PerimeterX": ("px-captcha",),
@@ -56,9 +51,7 @@ def challenge(root: Element, source: str, title: str | None, links: int) -> Faul
     return Fault("challenge", f"a bot challenge by {maker}" if maker else f"a bot challenge titled {title!r}")
 
 
-def of_page(
-    task: Fetch, root: Element, source: str, size: int, title: str | None, links: int
-) -> Fault | None:
+def of_page(task: Fetch, root: Element, source: str, size: int, title: str | None, links: int) -> Fault | None:
     if fault := challenge(root, source, title, links):
         return fault
     if _is_login_wall(task, root, title):

@@ -58,7 +58,7 @@ def _xpath(selector: str) -> str:
 def select(root: Element, selectors: Iterable[str]) -> list[Element]:
     """The elements that match any of the CSS selectors, in document order."""
     union = " | ".join(map(_xpath, selectors))
-    return root.xpath(union) if union else []  # type: ignore[no-any-return]
+    return root.xpath(union) if union else []
 
 
 def tree_of(body: bytes, encoding: str | None) -> Element:

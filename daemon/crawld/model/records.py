@@ -117,6 +117,9 @@ class Site(Struct):
     given_up: str | None = None  # the reason that its URLs fail with
     detail: str | None = None
 
+    def forgive(self) -> None:
+        self.failures, self.due, self.wait, self.given_up, self.detail = 0, 0.0, 0.0, None, None
+
 
 class Host(Struct):
     """The politeness timers that all jobs share."""
@@ -149,7 +152,9 @@ class Job(Struct):
     run_waiting: bool = False
     schedule: str | None = None  # what `next_run_at` was worked out from
     next_run_at: float | None = None
-    review_after: int | None = None  # how far the URLs are checked against new rules
+    review: list[str] = []  # changed settings that the known URLs have yet to be held against
+    reviewed: int = 0  # the last URL id that has been
+    rescope: bool = False  # the scope must be worked out anew from the seeds
     widened: bool = False  # the scope grew after links were turned away
     cookie_file_digest: str | None = None
     pruned_seq: int = 0
@@ -183,7 +188,7 @@ class Source(Struct):
     line: int = 0
     bad: int = 0
     done: bool = False
-    remote: bool = False  # a client sends its rows; the daemon never opens it
+    remote: bool = False  # a client sends its rows; the engine never opens it
 
 
 class InputRow(Struct, array_like=True, gc=False):

@@ -12,16 +12,7 @@ MISSING = frozenset({404, 410})
 UNCONNECTED = frozenset({"dns", "dns_unavailable", "no_route", "refused", "connect_timeout", "proxy"})
 # Those that point at our network even when no other origin can bear witness.
 LOCAL = frozenset({"dns_unavailable", "no_route", "proxy"})
-_PASSING = UNCONNECTED | {
-    "timeout",
-    "deadline",
-    "reset",
-    "truncated",
-    "bad_answer",
-    "tls",
-    "proxy_refused",
-    "crashed",
-}
+_PASSING = UNCONNECTED | {"timeout", "deadline", "reset", "truncated", "bad_answer", "tls", "proxy_refused", "crashed"}
 # The job's own settings turned the URL away.
 SKIPPING = frozenset({"content_type", "private_address"})
 

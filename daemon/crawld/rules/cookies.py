@@ -93,16 +93,10 @@ def from_netscape(data: bytes) -> list[Cookie]:
         if not line.strip() or line.startswith("#"):
             continue
         fields = line.split("\t") if "\t" in line else line.split(maxsplit=6)
-        if (
-            len(fields) not in (6, 7)
-            or not re.fullmatch(r"-?[0-9]*(\.[0-9]+)?", fields[4])
-            or _CONTROL.search(line)
-        ):
+        if len(fields) not in (6, 7) or not re.fullmatch(r"-?[0-9]*(\.[0-9]+)?", fields[4]) or _CONTROL.search(line):
             raise ValueError(f"line {number} is not in the cookies.txt format of seven tab-separated fields")
         domain, subdomains, path, secure, expires, name, value = [*fields, ""][:7]
         expires_at = float(expires) if expires.strip("-") and float(expires) > 0 else None
         host_only, is_secure = subdomains.upper() != "TRUE", secure.upper() == "TRUE"
-        cookies.append(
-            Cookie(name, value, domain.lstrip(".").lower(), path, host_only, is_secure, expires_at)
-        )
+        cookies.append(Cookie(name, value, domain.lstrip(".").lower(), path, host_only, is_secure, expires_at))
     return cookies

@@ -46,9 +46,7 @@ def parse(data: bytes, url: str, token: str) -> RobotsFile:
         if match["agent"]:
             if group_has_rules:
                 group, group_has_rules = [], False
-            named = (
-                anyones if value.split()[:1] == ["*"] else ours if token and _token(value) == token else None
-            )
+            named = anyones if value.split()[:1] == ["*"] else ours if token and _token(value) == token else None
             is_named = is_named or named is ours
             if named is not None and not any(named is member for member in group):
                 group.append(named)
@@ -86,9 +84,7 @@ def _crawl_delay(value: str) -> float:
 
 def _comparable(path: str) -> str:
     """Spells high bytes so that protego compares them as bytes. It would merge all that are not UTF-8."""
-    return _HIGH_BYTE.sub(
-        lambda m: f"%25{m[0][1:].upper()}" if len(m[0]) == 3 else f"%25{ord(m[0]):02X}", path
-    )
+    return _HIGH_BYTE.sub(lambda m: f"%25{m[0][1:].upper()}" if len(m[0]) == 3 else f"%25{ord(m[0]):02X}", path)
 
 
 class Robots:

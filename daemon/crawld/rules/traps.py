@@ -95,9 +95,7 @@ def marks(url: str, trap_kind: str, blocks: list[str]) -> list[int]:
         said = []
         for block in sorted(blocks, key=len, reverse=True)[:16]:
             text = _NUMBER.sub(" ", _NAMES_OF_DAYS.sub(" ", block)) if trap_kind == "calendar" else block
-            words = (
-                word for word in _WORD.findall(text.lower()) if word not in echoes and not word.isdigit()
-            )
+            words = (word for word in _WORD.findall(text.lower()) if word not in echoes and not word.isdigit())
             said.append(" ".join(words))
         if trap_kind == "filters":
             said += _choices(target.partition("?")[2])

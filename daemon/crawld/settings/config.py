@@ -89,9 +89,7 @@ def load(path: Path | None, overrides: Raw | None = None) -> Config:
     path = path.absolute() if path else None
     folder = path.parent if path else Path.cwd()
     top = _anchored({"state": "crawld-state"} | (_read(path) if path else {}), folder)
-    defaults, jobs, hosts = (
-        _table(top.pop(key, {}), f"{path}: {key}") for key in ("defaults", "jobs", "hosts")
-    )
+    defaults, jobs, hosts = (_table(top.pop(key, {}), f"{path}: {key}") for key in ("defaults", "jobs", "hosts"))
     parse(DaemonSettings, top, f"{path}: ")
     parse(JobSettings, defaults, f"{path}: defaults.")
     for name, job in jobs.items():
@@ -104,6 +102,23 @@ def load(path: Path | None, overrides: Raw | None = None) -> Config:
     }
     given = top | daemon_overrides
     return Config(parse(DaemonSettings, given), path, defaults, jobs, paces, given, overrides)
+
+
+def locate(path: Path | None, overrides: Raw) -> DaemonSettings:
+    """Where the state and the socket are, even by a config that is wrong: its daemon may still be running."""
+    try:
+        return load(path, overrides).daemon
+    except UsageError:
+        load(None, overrides)
+        if path is None or not os.access(path, os.R_OK) or path.is_dir():
+            raise
+        top = path.read_bytes().decode("utf-8-sig", "replace").split("\n[")[0]
+        found = {match[1]: match[3] for match in re.finditer(r"""(?m)^\s*(state|socket)\s*=\s*(["'])(.+?)\2""", top)}
+        raw = _anchored({"state": "crawld-state"} | found, path.absolute().parent)
+        settings = load(None, raw | overrides).daemon
+        if not os.path.isdir(settings.state):
+            raise
+        return settings
 
 
 def _read(path: Path) -> Raw:
@@ -132,7 +147,7 @@ def _anchored(raw: Raw, folder: Path) -> Raw:
     """Makes paths absolute, so that stored settings mean the same from any folder."""
     anchored = {}
     for key, value in raw.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and key != "extract":
             value = _anchored(value, folder)
         elif key in _PATH_KEYS and isinstance(value, str) and value not in ("", "none"):
             value = os.path.normpath(folder / os.path.expanduser(value))

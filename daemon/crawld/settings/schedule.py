@@ -56,9 +56,7 @@ def schedule(value: Any) -> Schedule:
 
     cron = _NAMED.get(line.lower(), line)
     if len(cron.split()) != 5:
-        raise ValueError(
-            f'expected five cron fields such as "0 2 * * *", "@daily" or "every 6h", not {line!r}'
-        )
+        raise ValueError(f'expected five cron fields such as "0 2 * * *", "@daily" or "every 6h", not {line!r}')
     try:
         next(CronSim(cron, datetime(2000, 1, 1)))
     except (CronSimError, StopIteration) as error:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from crawld.errors import UsageError, did_you_mean
+from crawld.settings import extraction
 from crawld.settings import schedule as when
 from crawld.settings import values as v
 from crawld.version import VERSION
@@ -98,14 +99,10 @@ class JobSettings:
         TRACKING_PARAMS, v.several(v.text), "Parameters that are cut from links. `*` is a wildcard."
     )
     trap_budget: int | None = setting(
-        200,
-        v.or_none(v.whole(1)),
-        "Pages with nothing new that a likely trap may cost. `none` lets traps in.",
+        200, v.or_none(v.whole(1)), "Pages with nothing new that a likely trap may cost. `none` lets traps in."
     )
     content_types: tuple[str, ...] = setting(
-        [],
-        v.several(v.media_type),
-        "If there are any, only these types are kept, whatever `skip_types` says.",
+        [], v.several(v.media_type), "If there are any, only these types are kept, whatever `skip_types` says."
     )
     skip_types: tuple[str, ...] = setting(
         BULKY_TYPES, v.several(v.media_type), "Types whose bodies are not downloaded."
@@ -142,19 +139,14 @@ class JobSettings:
     private_addresses: str | tuple[str, ...] = setting(
         "seeds",
         v.private_addresses,
-        "Who may have a non-public address: the `seeds`' hosts, `never`, `always`, or a list of hosts "
-        "and networks.",
+        "Who may have a non-public address: the `seeds`' hosts, `never`, `always`, or a list of hosts and networks.",
     )
-    schedule: when.Schedule | None = setting(
-        None, v.or_none(when.schedule), 'A cron line, `"@daily"` or `"every 6h"`.'
-    )
+    schedule: when.Schedule | None = setting(None, v.or_none(when.schedule), 'A cron line, `"@daily"` or `"every 6h"`.')
     timezone: ZoneInfo | None = setting(
         None, v.unless("local", when.timezone), "Of the schedule, such as `Asia/Shanghai`. By default local."
     )
     revisit: str = setting(
-        "all",
-        v.choice("all", "adaptive"),
-        "A recrawl asks for `all` pages, or learns each one's pace: `adaptive`.",
+        "all", v.choice("all", "adaptive"), "A recrawl asks for `all` pages, or learns each one's pace: `adaptive`."
     )
     revisit_bounds: tuple[float, float] = setting(
         ["1d", "14d"], v.duration_range, "The shortest and the longest adaptive interval."
@@ -162,6 +154,9 @@ class JobSettings:
     watch: tuple[str, ...] = setting([], v.several(v.selector), "CSS selectors. Only changes in them count.")
     ignore: tuple[str, ...] = setting([], v.several(v.selector), "CSS selectors whose changes do not count.")
     ignore_text: tuple[str, ...] = setting([], _patterns, "Regular expressions for text that does not count.")
+    extract: Mapping[str, extraction.Rule] = setting(
+        {}, extraction.table, "More fields for exports, each by a CSS selector or an XPath."
+    )
     keep_bodies: bool = setting(True, v.flag, "`false` keeps only fields and digests.")
     keep_versions: int | None = setting(5, v.or_none(v.whole(1)), "Of each page.")
     keep_history: float | None = setting(

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import hashlib
 import json
 import os
 import time
@@ -81,3 +82,17 @@ def holder(state: Path) -> dict[str, Any] | None:
         return None
     except ValueError:
         return {}
+
+
+def spool(path: Path, into: Path) -> Path:
+    """Copies a pipe ("-" is standard input) to a file named after its content, so that intake can resume."""
+    make_folder(into)
+    draft, digest = into / "draft", hashlib.sha256()
+    with open(os.dup(0) if str(path) == "-" else path, "rb") as stream, draft.open("wb") as copy:
+        while block := stream.read(1 << 20):
+            digest.update(block)
+            copy.write(block)
+    sync(draft)
+    spooled = draft.replace(into / f"stdin-{digest.hexdigest()[:16]}")
+    sync(into)
+    return spooled

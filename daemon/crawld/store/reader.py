@@ -25,19 +25,7 @@ from crawld.model.records import (
 )
 from crawld.store import sqlite, tables
 from crawld.store.sqlite import Database
-from crawld.store.tables import (
-    ANSWERS,
-    ATTEMPTS,
-    CURSORS,
-    HOSTS,
-    JOBS,
-    LOG,
-    NOTICES,
-    RUNS,
-    SITES,
-    SOURCES,
-    URLS,
-)
+from crawld.store.tables import ANSWERS, ATTEMPTS, CURSORS, HOSTS, JOBS, LOG, NOTICES, RUNS, SITES, SOURCES, URLS
 
 Selection = Literal["all", "pages", "seeds", "unvisited_seeds", "orphans", "queued", "unsuccessful"]
 
@@ -45,7 +33,7 @@ Selection = Literal["all", "pages", "seeds", "unvisited_seeds", "orphans", "queu
 _SELECTIONS: dict[Selection, str] = {
     "all": "1 = 1",
     "pages": "version IS NOT NULL",
-    "seeds": "seed > 0",
+    "seeds": "seed > 0 OR depth = 0",
     "unvisited_seeds": "seed > 1 AND run < {run}",
     "orphans": "run < {run} AND (version IS NOT NULL OR misses > 0)",
     "queued": "outcome = 'queued'",
@@ -133,9 +121,18 @@ class Reader:
         return SITES.select(self.db, "WHERE job = ? AND hostname IN ANY?", job, list(hostnames))
 
     def troubled_sites(self, job: int, since_run: int, limit: int) -> list[Site]:
-        return SITES.select(
-            self.db, "WHERE job = ? AND run >= ? AND failures > 0 LIMIT ?", job, since_run, limit
-        )
+        return SITES.select(self.db, "WHERE job = ? AND run >= ? AND failures > 0 LIMIT ?", job, since_run, limit)
+
+    def host_names(self, jobs: list[int], limit: int) -> list[str]:
+        query = "SELECT DISTINCT host FROM sites WHERE job IN ANY? ORDER BY host LIMIT ?"
+        return [name for (name,) in self.db.rows(query, jobs, limit)]
+
+    def sites_of_hosts(self, jobs: list[int], hosts: list[str]) -> list[Site]:
+        return SITES.select(self.db, "WHERE job IN ANY? AND host IN ANY?", jobs, hosts)
+
+    def outcomes_on_site(self, site: int) -> dict[str, int]:
+        query = "SELECT outcome, count(*) FROM urls WHERE fingerprint BETWEEN ? AND ? GROUP BY outcome"
+        return dict(self.db.rows(query, *tables.fingerprint_range(site)))
 
     def has_root(self, job: int, name: str, prefixes: list[str] | None = None) -> bool:
         query = "SELECT 1 FROM roots WHERE job = ? AND name = ?"
@@ -179,7 +176,7 @@ class Reader:
         until = after + _SCAN_SPAN
         condition = _SELECTIONS[selection].format(run=job.full_run)
         rows = URLS.select(
-            self.db, f"WHERE id > ? AND id <= ? AND {condition} ORDER BY id LIMIT ?", after, until, limit
+            self.db, f"WHERE id > ? AND id <= ? AND ({condition}) ORDER BY id LIMIT ?", after, until, limit
         )
         if len(rows) == limit:
             return rows, rows[-1].id
@@ -223,10 +220,10 @@ class Reader:
             HAVING count(CASE WHEN reason IN ('http_404', 'http_410') THEN 1 END) > 0"""
         return self.db.rows(query, *tables.id_range(job))
 
-    def missing_pages(self, site: int, limit: int) -> list[Url]:
+    def missing_pages(self, site: int) -> list[Url]:
         condition = """WHERE fingerprint BETWEEN ? AND ? AND version IS NOT NULL
-            AND reason IN ('http_404', 'http_410') LIMIT ?"""
-        return URLS.select(self.db, condition, *tables.fingerprint_range(site), limit)
+            AND reason IN ('http_404', 'http_410')"""
+        return URLS.select(self.db, condition, *tables.fingerprint_range(site))
 
     def attempts(self, url: int) -> list[Attempt]:
         return ATTEMPTS.select(self.db, "WHERE url = ? ORDER BY at", url)
@@ -255,9 +252,7 @@ class Reader:
             condition = "WHERE job = ? AND run = ? AND seq > ? ORDER BY seq LIMIT ?"
             return LOG.select(self.db, condition, job, run, after, limit)
         if job is not None:  # "+ 0" keeps the planner on the order of seq
-            return LOG.select(
-                self.db, "WHERE seq > ? AND job + 0 = ? ORDER BY seq LIMIT ?", after, job, limit
-            )
+            return LOG.select(self.db, "WHERE seq > ? AND job + 0 = ? ORDER BY seq LIMIT ?", after, job, limit)
         return LOG.select(self.db, "WHERE seq > ? ORDER BY seq LIMIT ?", after, limit)
 
     # Seed files
@@ -265,11 +260,7 @@ class Reader:
     def sources(self, job: int) -> list[Source]:
         return SOURCES.select(self.db, "WHERE job = ? ORDER BY id", job)
 
-    def inputs(
-        self, source: int, after: int, limit: int
-    ) -> list[tuple[int, int | None, str | None, str | None]]:
+    def inputs(self, source: int, after: int, limit: int) -> list[tuple[int, int | None, str | None, str | None]]:
         """Rows of a seed file: the line, the URL's id, the cells as JSON, and the problem."""
-        query = (
-            "SELECT line, url, cells, problem FROM inputs WHERE source = ? AND line > ? ORDER BY line LIMIT ?"
-        )
+        query = "SELECT line, url, cells, problem FROM inputs WHERE source = ? AND line > ? ORDER BY line LIMIT ?"
         return self.db.rows(query, source, after, limit)

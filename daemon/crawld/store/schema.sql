@@ -10,7 +10,8 @@ CREATE TABLE jobs (
     settings TEXT, overrides TEXT, listed TEXT, witnesses TEXT,
     declared INTEGER, deleted INTEGER, paused INTEGER,
     last_run INTEGER, full_run INTEGER, run_waiting INTEGER, schedule TEXT, next_run_at REAL,
-    review_after INTEGER, widened INTEGER, cookie_file_digest TEXT, pruned_seq INTEGER, pruned_run INTEGER
+    review TEXT, reviewed INTEGER, rescope INTEGER, widened INTEGER,
+    cookie_file_digest TEXT, pruned_seq INTEGER, pruned_run INTEGER
 );
 
 CREATE TABLE runs (

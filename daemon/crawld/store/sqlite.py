@@ -102,9 +102,7 @@ def exists(state: Path) -> bool:
 
 def open_for_reading(state: Path, *, oldest: int = FORMAT) -> Database:
     if not exists(state):
-        raise StoreError(
-            f"there is no crawl in {state}; start one with `crawld crawl URL`, or name another --state"
-        )
+        raise StoreError(f"there is no crawl in {state}; start one with `crawld crawl URL`, or name another --state")
     database = Database(state / folder.DATABASE, writable=False)
     try:
         if database.value("PRAGMA application_id") != _APPLICATION_ID:

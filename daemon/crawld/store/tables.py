@@ -41,9 +41,7 @@ class Table(Generic[Record]):
         self._flags = [index for index, field in enumerate(fields) if kind.__annotations__[field] is bool]
         self._insert = f"INSERT INTO {name} ({', '.join(fields)}) VALUES ({', '.join('?' * len(fields))})"
         if key:
-            updates = ", ".join(
-                f"{field} = excluded.{field}" for field in fields if field not in key.split(", ")
-            )
+            updates = ", ".join(f"{field} = excluded.{field}" for field in fields if field not in key.split(", "))
             self._insert += f" ON CONFLICT ({key}) DO UPDATE SET {updates}"
 
     def select(self, database: Database, condition: str, *params: Any) -> list[Record]:
@@ -71,7 +69,7 @@ class Table(Generic[Record]):
         return values
 
 
-JOBS = Table("jobs", Job, "id", ("settings", "overrides", "listed", "witnesses"))
+JOBS = Table("jobs", Job, "id", ("settings", "overrides", "listed", "witnesses", "review"))
 RUNS = Table("runs", Run, "job, number")
 HOSTS = Table("hosts", Host, "name")
 SITES = Table("sites", Site)

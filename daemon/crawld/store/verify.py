@@ -59,19 +59,13 @@ def _wrong_fingerprints(store: Reader) -> Iterator[str]:
 
 def _wrong_bodies(store: Reader) -> Iterator[str]:
     after = 0
-    while rows := store.db.rows(
-        "SELECT id, digest, packed FROM bodies WHERE id > ? ORDER BY id LIMIT 20", after
-    ):
+    while rows := store.db.rows("SELECT id, digest, packed FROM bodies WHERE id > ? ORDER BY id LIMIT 20", after):
         after = rows[-1][0]
         for body, digest, packed in rows:
             try:
-                problem = (
-                    None if packing.digest(packing.unpack(packed)) == digest else "does not match its hash"
-                )
+                problem = None if packing.digest(packing.unpack(packed)) == digest else "does not match its hash"
             except ValueError as error:
                 problem = str(error)
             if problem:
-                query = (
-                    "SELECT urls.url FROM answers JOIN urls ON urls.id = answers.url WHERE body = ? LIMIT 1"
-                )
+                query = "SELECT urls.url FROM answers JOIN urls ON urls.id = answers.url WHERE body = ? LIMIT 1"
                 yield f"the body of {store.db.value(query, body)} {problem}"

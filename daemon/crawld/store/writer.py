@@ -10,20 +10,7 @@ from typing import Any, Self
 import msgspec
 from msgspec.structs import astuple
 
-from crawld.model.records import (
-    Answer,
-    Attempt,
-    Cookie,
-    Cursor,
-    Host,
-    Job,
-    LogEntry,
-    Notice,
-    Run,
-    Site,
-    Source,
-    Url,
-)
+from crawld.model.records import Answer, Attempt, Cookie, Cursor, Host, Job, LogEntry, Notice, Run, Site, Source, Url
 from crawld.store import sqlite, tables
 from crawld.store.reader import Reader
 from crawld.store.sqlite import Database
@@ -71,11 +58,7 @@ class Writer(Reader):
 
     def clamp_timers(self, now: float) -> None:
         """No timer has more left than its whole length, whatever the clock did since it was set."""
-        for table, index in (
-            ("hosts", "due > ?"),
-            ("urls", "due > ?"),
-            ("sites", "failures > 0 AND due > ?"),
-        ):
+        for table, index in (("hosts", "due > ?"), ("urls", "due > ?"), ("sites", "failures > 0 AND due > ?")):
             self.db.rows(f"UPDATE {table} SET due = ? + wait WHERE {index} AND due > ? + wait", now, now, now)
 
     # Jobs and runs
@@ -148,10 +131,7 @@ class Writer(Reader):
 
     def add_marks(self, job: int, marks: list[int]) -> bool:
         """Returns whether any is new."""
-        return (
-            self.db.many("INSERT INTO marks VALUES (?, ?) ON CONFLICT DO NOTHING", [(job, m) for m in marks])
-            > 0
-        )
+        return self.db.many("INSERT INTO marks VALUES (?, ?) ON CONFLICT DO NOTHING", [(job, m) for m in marks]) > 0
 
     def count_in_family(self, job: int, family: int, *, novel: bool) -> None:
         query = """INSERT INTO families VALUES (?, ?, ?, ?) ON CONFLICT (job, family) DO UPDATE
@@ -163,11 +143,13 @@ class Writer(Reader):
     def next_url_id(self, job: int) -> int:
         return tables.id_range(job)[0] + self.next_id(f"urls.{job}")
 
+    def last_url_id(self, job: int) -> int:
+        series = f"urls.{job}"
+        return tables.id_range(job)[0] + (self._series.get(series) or self.last_id(series))
+
     def write_urls(self, job: int, new: list[Url], changed: list[tuple[Url, Url]]) -> None:
         """Writes rows and their tallies. `changed` pairs each row as it was with what it is now."""
-        self.db.many(
-            _INSERT_URL, ((*astuple(row), job, tables.fingerprint(row.site, row.url)) for row in new)
-        )
+        self.db.many(_INSERT_URL, ((*astuple(row), job, tables.fingerprint(row.site, row.url)) for row in new))
         self.db.many(_UPDATE_URL, ((*astuple(row)[_FIXED:], row.id) for _, row in changed))
         deltas = Counter(map(_tally, new))
         deltas.update(_tally(row) for _, row in changed)
@@ -176,9 +158,7 @@ class Writer(Reader):
 
     def delete_urls(self, job: int, rows: list[Url]) -> None:
         ids = [row.id for row in rows]
-        self.delete_answers(
-            [seq for (seq,) in self.db.rows("SELECT seq FROM answers WHERE url IN ANY?", ids)]
-        )
+        self.delete_answers([seq for (seq,) in self.db.rows("SELECT seq FROM answers WHERE url IN ANY?", ids)])
         self.db.rows("DELETE FROM attempts WHERE url IN ANY?", ids)
         self.db.rows("DELETE FROM urls WHERE id IN ANY?", ids)
         deltas: Counter[Tally] = Counter()
@@ -222,8 +202,7 @@ class Writer(Reader):
         bodies = [body for (body,) in self.db.rows(query, seqs)]
         self.db.rows("DELETE FROM answers WHERE seq IN ANY?", seqs)
         self.db.rows(
-            "DELETE FROM bodies WHERE id IN ANY? AND NOT EXISTS (SELECT 1 FROM answers WHERE body = bodies.id)",
-            bodies,
+            "DELETE FROM bodies WHERE id IN ANY? AND NOT EXISTS (SELECT 1 FROM answers WHERE body = bodies.id)", bodies
         )
 
     # Seed files

@@ -1,0 +1,48 @@
+"""Fields that are worked out from a stored page: a job's own, and Markdown."""
+
+import importlib.util
+import math
+import re
+from typing import Any
+
+from lxml import etree
+
+from crawld.content import text
+from crawld.content.html import Element
+from crawld.errors import CrawldError
+from crawld.settings.extraction import parse_rule
+
+
+def field(root: Element | None, rule: Any) -> Any:
+    """The text of the first match or, for a rule in a list, of all."""
+    if root is None or rule is None:
+        return None
+    parsed = parse_rule(rule)
+    found: Any = root.xpath(parsed.xpath)
+    if not isinstance(found, list):
+        return None if isinstance(found, float) and not math.isfinite(found) else _plain(found)
+    values = [_plain(match) for match in (found if parsed.wants_all else found[:1])]
+    return values if parsed.wants_all else next(iter(values), None)
+
+
+def _plain(match: Any) -> Any:
+    if isinstance(match, etree._Element):
+        # A script's text is what was asked for, if the rule names the script.
+        return " ".join(text.blocks(match)) or re.sub(r"\s+", " ", "".join(match.itertext())).strip()
+    if isinstance(match, float):
+        return int(match) if match.is_integer() else match
+    return match if isinstance(match, bool) else " ".join(str(match).split())
+
+
+def require_markdown() -> None:
+    if importlib.util.find_spec("trafilatura") is None:
+        raise CrawldError(
+            "the markdown field needs the extra `markdown`: install crawld with pip install '.[markdown]'"
+        )
+
+
+def markdown(html: str, url: str) -> str | None:
+    """The main content, without navigation and the like."""
+    import trafilatura
+
+    return trafilatura.extract(html, url=url, output_format="markdown", include_links=True, include_comments=False)

@@ -1,0 +1,1 @@
+"""The one writer: it hands out tasks and commits their results."""

@@ -1,0 +1,80 @@
+"""Brings the jobs in the store in line with their plans."""
+
+from crawld.engine import review, seeding
+from crawld.engine.crawl import Crawl
+from crawld.engine.job import ActiveJob
+from crawld.engine.plans import Plan
+
+
+def apply(crawl: Crawl, plan: Plan) -> ActiveJob:
+    """Within a transaction."""
+    job = crawl.create_job(plan.name)
+    record, before, settings = job.record, job.settings, plan.settings
+    changed = [key for key in review.SECOND_CHANCES if getattr(before, key) != getattr(settings, key)]
+    if changed and record.full_run:
+        record.review, record.reviewed = sorted({*record.review, *changed}), 0
+        record.rescope = record.rescope or "scope" in changed
+        if {"robots", "private_addresses"} & {*changed}:
+            forgive(crawl, job)
+        if job.run and job.run.ending == "max_pages" and "max_pages" in changed:
+            run = crawl.ledger(job).run()
+            run.ending, run.phase = None, "links"
+    record.settings, record.overrides = plan.raw, plan.overrides
+    record.declared = record.declared or plan.is_declared
+    job.use(settings)
+    job.identity, job.chore = plan.identity, None
+    if plan.identity and plan.identity.cookie_file_digest != record.cookie_file_digest:
+        record.cookie_file_digest = plan.identity.cookie_file_digest
+        crawl.jars.clear(job)  # the user has logged in again, so what the site set before is outdated
+    _plan_next_run(crawl, job)
+    crawl.reread_queues(job)
+    return job
+
+
+def take_seeds(crawl: Crawl, job: ActiveJob) -> None:
+    """Within a transaction: queues what is new among the seeds that the job's settings name."""
+    seeding.sync_listed(crawl, job, job.listed_seeds)
+    seeding.sync_file(crawl, job)
+
+
+def apply_all(crawl: Crawl, plans: list[Plan]) -> None:
+    """Within a transaction: makes these the jobs that fetch."""
+    names = {plan.name for plan in plans}
+    for job in crawl.fetching_jobs:
+        if job.name not in names:
+            job.identity, job.chore = None, None
+            crawl.reread_queues(job)
+    for plan in plans:
+        job = apply(crawl, plan)
+        fire_if_due(crawl, job)
+        if not job.record.full_run:  # its first run, which starts now, is the one that was due
+            job.record.run_waiting = False
+        if job.run or not job.record.run_waiting:
+            take_seeds(crawl, job)
+
+
+def forgive(crawl: Crawl, job: ActiveJob) -> None:
+    """Gives the job's troubled origins a fresh start."""
+    crawl.store.forgive_sites(job.id)
+    for lane in crawl.frontier.lanes(job):
+        lane.site.forgive()
+
+
+def _plan_next_run(crawl: Crawl, job: ActiveJob) -> None:
+    schedule, zone = job.settings.schedule, job.settings.timezone
+    text = f"{schedule.text} {zone or 'local'}" if schedule else None
+    if text != job.record.schedule:
+        job.record.schedule = text
+        job.record.next_run_at = schedule.next_after(crawl.clock.wall(), zone) if schedule else None
+
+
+def fire_if_due(crawl: Crawl, job: ActiveJob) -> None:
+    """Within a transaction. However many times were missed, one run waits."""
+    record, schedule, now = job.record, job.settings.schedule, crawl.clock.wall()
+    if schedule is None or record.next_run_at is None:
+        return
+    if record.next_run_at <= now:
+        record.run_waiting = True
+        record.next_run_at = schedule.next_after(now, job.settings.timezone, record.next_run_at)
+    elif schedule.interval:  # the clock may have been set back
+        record.next_run_at = min(record.next_run_at, now + schedule.interval)

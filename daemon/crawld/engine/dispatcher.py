@@ -1,0 +1,288 @@
+"""Hands claims to the pool, takes their results back, and commits them in batches."""
+
+import itertools
+import math
+from collections import defaultdict
+
+from crawld.engine import admission, requests
+from crawld.engine.activity import Activity
+from crawld.engine.admission import NOT_DUE, Admission
+from crawld.engine.crawl import Crawl
+from crawld.engine.job import ActiveJob
+from crawld.engine.lanes import Claim, Lane
+from crawld.engine.network import Network
+from crawld.engine.origins import Origins
+from crawld.engine.recorder import Recorder
+from crawld.engine.session import Session
+from crawld.fetch.pool import CRASHED, Pool
+from crawld.model.records import Outcome, Url
+from crawld.model.tasks import Fault, Result
+from crawld.rules import answers, politeness, urls
+from crawld.store.cache import RobotsCache
+
+_COMMIT_WITHIN = 0.05
+_MOST_VERDICTS = 1000
+_LONGEST_OUTAGE_WAIT = 300.0
+_task_numbers = itertools.count(1)
+
+
+class Dispatcher:
+    def __init__(self, crawl: Crawl, pool: Pool, cache: RobotsCache, session: Session, activity: Activity) -> None:
+        self._crawl = crawl
+        self._pool = pool
+        self._session = session
+        self._activity = activity
+        self._origins = Origins(crawl, cache)
+        self.network = Network()
+        self.in_flight: dict[int, Claim] = {}
+        self._results: list[Claim] = []
+        self._verdicts: list[Claim] = []
+        self._commit_at = math.inf
+        self._probe_at = 0.0
+
+    @property
+    def _can_send(self) -> bool:
+        threads = self._crawl.config.daemon.threads
+        if self._session.is_careful:
+            return not self.in_flight and not self._results and len(self._verdicts) < _MOST_VERDICTS
+        sent = len(self.in_flight)
+        return sent < threads and sent + len(self._results) < 2 * threads and len(self._verdicts) < _MOST_VERDICTS
+
+    @property
+    def is_quiet(self) -> bool:
+        return not (self.in_flight or self._results or self._verdicts or self.network.held)
+
+    def next_time(self, jobs: list[ActiveJob]) -> float:
+        """When there is next something to do for these jobs, if no result comes first."""
+        frontier_time = self._crawl.frontier.next_time(jobs, can_send=self._can_send)
+        network_time = max(self.network.next_time(others_in_flight=bool(self.in_flight)), self._probe_at)
+        return min(frontier_time, 0.0 if self._is_commit_due(0.0) else self._commit_at, network_time)
+
+    # Sending
+
+    def dispatch(self, jobs: list[ActiveJob]) -> None:
+        frontier, clock = self._crawl.frontier, self._crawl.clock
+        for job in jobs:
+            frontier.load(job, clock.now(), may_evict=self.network.down_since is None)
+        while self._can_send and (lane := frontier.next_lane([j for j in jobs if j.may_fetch], now := clock.now())):
+            self._serve(lane, now)
+            frontier.schedule(lane, now)
+        self._pool.flush()
+
+    def _serve(self, lane: Lane, now: float) -> None:
+        """Sends the lane's next request, and settles on the way the URLs that need none."""
+        frontier = self._crawl.frontier
+        while len(self._verdicts) < _MOST_VERDICTS and lane.job.may_fetch and (row := frontier.peek(lane)):
+            if self._origins.needs_check(lane, now):
+                lane.is_checking = True
+                url = lane.robots_url or f"{lane.site.origin}/robots.txt"
+                self._send(Claim(lane.job, lane.host, url, "robots" if lane.job.settings.robots else "probe", lane))
+                return
+            verdict = self._verdict(lane, row)
+            is_alone = row.reason == CRASHED.reason
+            if not verdict and is_alone and not self._pool.is_quarantine_free:
+                lane.not_before = now + 0.02
+            if not verdict and lane.ready_at > now:  # a Crawl-delay may have come from the cache just now
+                return
+            claim = Claim(
+                lane.job, lane.host, row.url, "sitemap" if row.sitemap else "page", lane, frontier.claim(lane)
+            )
+            if verdict:
+                claim.verdict = verdict
+                self._await_commit(claim, self._verdicts)
+                continue
+            self._session.before_sending()
+            claim.is_alone = is_alone
+            if self._session.is_careful:
+                self._count_in_advance(claim, row)
+            self._send(claim)
+            return
+
+    def _verdict(self, lane: Lane, row: Url) -> tuple[Outcome, Fault | None] | None:
+        job, site = lane.job, lane.site
+        judge = admission.refusal if job.record.review else admission.trap_refusal
+        if fault := judge(self._crawl.store, job, row, self._crawl.clock.wall()):
+            return "skipped", fault
+        if site.given_up:
+            if site.given_up in answers.SKIPPING:
+                return "skipped", Fault(site.given_up, site.detail or "")
+            return "failed", Fault(site.given_up, f"{site.origin} was given up: {site.detail}")
+        if job.settings.robots and lane.robots and not lane.robots.allows(row.url):
+            return "skipped", Fault("robots", f"robots.txt says Disallow: {lane.robots.forbidding_rule(row.url)}")
+        if row.reason == CRASHED.reason and row.attempts > job.settings.retries:
+            return "failed", CRASHED
+        return ("ok", None) if row.reason == NOT_DUE else None
+
+    def _count_in_advance(self, claim: Claim, row: Url) -> None:
+        with self._crawl.transaction():
+            for stored in self._crawl.ledger(claim.job).load([row.id]).values():
+                stored.attempts += 1
+                stored.reason, stored.detail = CRASHED.reason, CRASHED.detail
+        claim.is_counted, claim.is_alone = True, False
+
+    def _send(self, claim: Claim) -> None:
+        assert claim.job.identity
+        task = requests.fetch_task(self._crawl, claim, claim.job.identity, next(_task_numbers))
+        claim.started = self._crawl.clock.now()
+        self._crawl.frontier.begin_request(claim.job, claim.host, claim.lane, claim.started)
+        self.in_flight[task.id] = claim
+        if claim.is_alone:
+            self._pool.submit_alone(task)
+        else:
+            self._pool.submit(task, claim.host.record.name)
+        if claim.host.record.gap:  # any time that it waited here would shorten the host's delay
+            self._pool.flush()
+
+    # Receiving
+
+    def receive(self, result: Result) -> None:
+        claim = self.in_flight.pop(result.id, None)
+        if claim is None:  # from before the store was read anew
+            return
+        if claim.result:
+            claim.is_alike = result.unchanged
+            if result.fault and result.fault.reason == CRASHED.reason:
+                claim.result.fault = result.fault
+            self._await_commit(claim, self._results)
+            return
+        claim.result, now = result, self._crawl.clock.now()
+        self._activity.note_request(claim, result, self._crawl.clock.wall())
+        if result.status is not None:
+            for held in self.network.answered(claim, now):
+                self._settle(held, now)
+        elif claim.lane is None:
+            self.network.was_silent(claim)
+        elif answers.is_unconnected(result) and self.network.may_be_ours(now):
+            self.network.hold(claim, now)
+            return
+        self._settle(claim, now)
+
+    def _settle(self, claim: Claim, now: float) -> None:
+        crawl, result = self._crawl, claim.result
+        assert result
+        if claim.row is None and result.fault and result.fault.reason == CRASHED.reason:
+            self._put_back(claim, now, now + 0.1)
+            return
+        self._origins.heed(claim, result, now)
+        if result.set_cookies:
+            crawl.jars.take(claim.job, claim.url, result.set_cookies, crawl.clock.wall())
+        self._end_request(claim, now)
+        if claim.row is None:
+            self._commit_at = min(self._commit_at, now + _COMMIT_WITHIN)
+        elif task := requests.compare_task(crawl, claim, result, next(_task_numbers)):
+            self.in_flight[task.id] = claim
+            self._pool.submit(task, claim.host.record.name)
+        else:
+            self._await_commit(claim, self._results)
+
+    def _end_request(self, claim: Claim, now: float) -> None:
+        self._crawl.frontier.end_request(claim.job, claim.host, now)
+        if claim.lane is None:
+            self.network.is_probing = False
+            self._crawl.hosts.release(claim.host)
+        elif claim.row is None:
+            claim.lane.is_checking = False
+            self._crawl.frontier.schedule(claim.lane, now)
+
+    def _put_back(self, claim: Claim, now: float, until: float) -> None:
+        """As if the claim had never been sent."""
+        if claim.lane:
+            claim.lane.not_before = until
+            if claim.row:
+                claim.lane.window.clear()
+                claim.lane.is_drained = False
+                self._crawl.frontier.unclaim(claim.lane, claim.row, now)
+        if claim.is_counted and claim.row:
+            with self._crawl.transaction():
+                for row in self._crawl.ledger(claim.job).load([claim.row.id]).values():
+                    row.attempts, row.reason, row.detail = (claim.row.attempts, claim.row.reason, claim.row.detail)
+        self._end_request(claim, now)
+
+    # The network
+
+    def judge_network(self, *, may_probe: bool) -> None:
+        network, now = self.network, self._crawl.clock.now()
+        if now < max(network.next_time(others_in_flight=bool(self.in_flight)), self._probe_at):
+            return
+        jobs = [job for job in self._crawl.fetching_jobs if not job.record.paused]
+        if not may_probe:
+            for claim in network.release():
+                self._put_back(claim, now, now)
+        elif self._probe(jobs, now):
+            pass
+        elif network.is_ours(jobs):
+            if network.begin_round(now):
+                first = network.held[0].job.settings.retry_wait
+                network.retry_at = now + politeness.doubled(max(first, 0.05), network.rounds - 1, _LONGEST_OUTAGE_WAIT)
+            for claim in network.release():
+                self._put_back(claim, now, network.retry_at)
+        else:
+            for claim in network.release():
+                self._settle(claim, now)
+
+    def _probe(self, jobs: list[ActiveJob], now: float) -> bool:
+        """Asks the next witness, or plans to. False if there is none to ask."""
+        for job, origin in self.network.witnesses(jobs):
+            [host] = self._crawl.hosts.acquire([urls.host_of(urls.split_origin(origin)[1], self._crawl.politeness)])
+            ready_at = max(host.record.due, self.network.probe_after())
+            is_resting = host.record.paused or (host.record.strikes and host.record.due > now)
+            if ready_at <= now and not is_resting:
+                self.network.probe_sent(now)
+                self._send(Claim(job, host, f"{origin}/robots.txt", "probe"))
+                return True
+            self._crawl.hosts.release(host)
+            if not is_resting and ready_at < now + 5:
+                self._probe_at = ready_at
+                return True
+        return False
+
+    # Committing
+
+    def _await_commit(self, claim: Claim, batch: list[Claim]) -> None:
+        batch.append(claim)
+        self._commit_at = min(self._commit_at, self._crawl.clock.now() + _COMMIT_WITHIN)
+
+    def _is_commit_due(self, now: float) -> bool:
+        if self._origins.is_urgent or now >= self._commit_at or len(self._verdicts) >= _MOST_VERDICTS:
+            return True
+        waiting = len(self._results)
+        return waiting >= self._crawl.config.daemon.threads or (
+            waiting + len(self._verdicts) > 0 and not self.in_flight
+        )
+
+    def commit_if_due(self) -> bool:
+        if not self._is_commit_due(self._crawl.clock.now()):
+            return False
+        self.commit()
+        return True
+
+    def commit(self) -> None:
+        crawl, origins = self._crawl, self._origins
+        by_job: dict[ActiveJob, list[Claim]] = defaultdict(list)
+        for claim in (*self._results, *self._verdicts):
+            by_job[claim.job].append(claim)
+        with crawl.transaction():
+            for job, sitemaps in origins.sitemaps:
+                if job.run and job.identity:
+                    Admission(crawl.ledger(job)).sitemaps(sitemaps, None)
+            for job, claims in by_job.items():
+                Recorder(crawl, job).record(claims)
+            self._session.note_progress(len(self._results))
+        self._results, self._verdicts, self._commit_at = [], [], math.inf
+        origins.is_urgent, origins.sitemaps = False, []
+        self._retry_forbidden()
+        now = crawl.clock.now()
+        for job, claims in by_job.items():
+            self._activity.note_done(job.name, len(claims), now)
+            for claim in claims:
+                assert claim.lane and claim.row
+                crawl.frontier.unclaim(claim.lane, claim.row, now)
+
+    def _retry_forbidden(self) -> None:
+        """The 403s that led to a rest may have been a block, so each gets a second attempt."""
+        while self._origins.forbidden_strings:
+            lane, length = self._origins.forbidden_strings.pop()
+            with self._crawl.transaction():
+                ledger = self._crawl.ledger(lane.job)
+                for row in ledger.adopt(ledger.store.forbidden_urls(lane.site.id, lane.job.record.last_run, length)):
+                    row.outcome = "queued"

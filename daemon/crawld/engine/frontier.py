@@ -1,0 +1,247 @@
+"""Which lane may send next: a heap by time for each job, over a bounded number of lanes in memory."""
+
+import heapq
+import itertools
+import math
+import random
+from collections.abc import Collection, Iterable, Mapping
+
+from crawld.engine.hosts import Hosts, HostState
+from crawld.engine.job import ActiveJob
+from crawld.engine.lanes import Lane
+from crawld.model.records import Url
+from crawld.rules import politeness
+from crawld.store.writer import Writer
+
+_WINDOW = 32
+_LOAD_STEP = 128
+_LANES_PER_HOST = 8
+# When other sites wait on disk, a lane makes room if it rests this long or has served this many.
+_LONG_REST = 2.0
+_TURN = 512
+
+
+class _Board:
+    """One job's lanes, and its round through the sites that wait on disk."""
+
+    def __init__(self) -> None:
+        self.lanes: dict[int, Lane] = {}
+        self.heap: list[tuple[float, int, Lane]] = []
+        self.in_flight = 0
+        self.last_turn = 0
+        self.cursor: int | None = None  # None between rounds
+        self.next_round = 0.0
+        self.round_began = -math.inf
+        self.thinned_at = 0.0
+
+    def look_again(self, at: float) -> None:
+        self.next_round = min(self.next_round, max(at, self.round_began + 1))
+
+
+class Frontier:
+    def __init__(self, store: Writer, hosts: Hosts, threads: int) -> None:
+        self._store = store
+        self._hosts = hosts
+        self.threads = threads
+        self._boards: dict[ActiveJob, _Board] = {}
+        self._sharers: dict[HostState, list[Lane]] = {}
+        self._parked: dict[HostState, list[Lane]] = {}  # until a request to the host ends
+        self._ticks = itertools.count(1)
+
+    @property
+    def _capacity(self) -> int:
+        return max(1000, 8 * self.threads)
+
+    def _board(self, job: ActiveJob) -> _Board:
+        return self._boards.get(job) or self._boards.setdefault(job, _Board())
+
+    # Lanes come and go
+
+    def wake(self, job: ActiveJob, sites: Mapping[int, int], seeded: Collection[int], now: float) -> None:
+        """The sites have new URLs on disk, of that least depth."""
+        board = self._board(job)
+        for lane in board.lanes.values() if seeded else ():
+            lane.access = None
+            lane.site.seeded = lane.site.seeded or lane.site.id in seeded
+        absent = []
+        for site, depth in sites.items():
+            if site not in board.lanes:
+                absent.append(site)
+                continue
+            lane = board.lanes[site]
+            if lane.window and depth < lane.window[-1].depth:
+                lane.window.clear()
+            lane.is_drained = False
+            self.schedule(lane, now)
+        room = max(self._capacity - len(board.lanes), 0) if job.identity and board.cursor is None else 0
+        self._open(job, absent[:room], now)
+        if len(absent) > room:
+            board.look_again(now)
+
+    def reset(self, job: ActiveJob, now: float) -> None:
+        """The job's queues or settings changed on disk, so what is in memory is read again."""
+        board = self._board(job)
+        board.heap.clear()
+        for lane in list(board.lanes.values()):
+            lane.window.clear()
+            lane.is_drained, lane.is_scheduled, lane.access = False, False, None
+            if lane.is_idle:
+                self._close(lane)
+            else:
+                self.schedule(lane, now)
+        board.cursor, board.next_round = None, 0.0
+
+    def lanes(self, job: ActiveJob) -> Iterable[Lane]:
+        return self._board(job).lanes.values()
+
+    def load(self, job: ActiveJob, now: float, *, may_evict: bool) -> None:
+        """Takes a step through the sites on disk, if some may be waiting and there is room."""
+        board = self._board(job)
+        if board.cursor is None:
+            if now < board.next_round:
+                return
+            board.cursor, board.next_round, board.round_began = 0, math.inf, now
+        if len(board.lanes) >= self._capacity and may_evict and now >= board.thinned_at + 1:
+            self._thin(board, now)
+        if (room := min(self._capacity - len(board.lanes), _LOAD_STEP)) > 0:
+            found = self._store.ready_sites(job.id, board.cursor, room)
+            board.cursor = found[-1] if len(found) == room else None
+            self._open(job, [site for site in found if site not in board.lanes], now)
+
+    def _open(self, job: ActiveJob, ids: list[int], now: float) -> None:
+        if not ids:
+            return
+        board = self._board(job)
+        sites = self._store.sites(ids)
+        hosts = self._hosts.acquire([site.host for site in sites], job.settings.delay[0])
+        for site, host in zip(sites, hosts, strict=True):
+            if site.run < job.record.full_run:
+                site.forgive()
+            lane = Lane(job, site, host)
+            is_crowded = 2 * len(board.lanes) > self._capacity
+            if host.record.paused:
+                self._hosts.release(host)
+            elif (is_crowded and lane.ready_at > now + _LONG_REST) or self._has_enough_lanes(job, host):
+                board.look_again(lane.ready_at)
+                self._hosts.release(host)
+            else:
+                board.lanes[site.id] = lane
+                self._sharers.setdefault(host, []).append(lane)
+                self.schedule(lane, now)
+
+    def _has_enough_lanes(self, job: ActiveJob, host: HostState) -> bool:
+        """So that a domain of a thousand subdomains does not crowd the others out."""
+        mine = [lane for lane in self._sharers.get(host, ()) if lane.job is job and not lane.site.failures]
+        return len(mine) >= max(_LANES_PER_HOST, mine[0].per_host if mine else 0)
+
+    def _thin(self, board: _Board, now: float) -> None:
+        board.thinned_at = now
+        for lane in list(board.lanes.values()):
+            if lane.is_idle and (lane.served >= _TURN or lane.ready_at > now + _LONG_REST):
+                board.look_again(lane.ready_at)
+                self._close(lane)
+        board.heap = [entry for entry in board.heap if not entry[2].is_closed]
+        heapq.heapify(board.heap)
+
+    def _close(self, lane: Lane) -> None:
+        lane.is_closed = True
+        del self._boards[lane.job].lanes[lane.site.id]
+        self._sharers[lane.host].remove(lane)
+        if not self._sharers[lane.host]:
+            del self._sharers[lane.host]
+            self._parked.pop(lane.host, None)
+        self._hosts.release(lane.host)
+
+    # Turns
+
+    def schedule(self, lane: Lane, now: float) -> None:
+        """Gives the lane its next turn, or closes it if it has nothing left."""
+        if lane.is_closed or lane.is_checking:
+            return
+        if lane.host.record.paused or (lane.is_drained and not lane.window):
+            if lane.is_idle:
+                self._close(lane)
+        elif not lane.is_scheduled:
+            lane.is_scheduled = True
+            heapq.heappush(self._boards[lane.job].heap, (max(lane.ready_at, now), next(self._ticks), lane))
+
+    def hurry(self, lane: Lane, now: float) -> None:
+        """The lane may be ready sooner than it was scheduled for."""
+        lane.is_scheduled = False
+        self.schedule(lane, now)
+
+    def next_lane(self, jobs: list[ActiveJob], now: float) -> Lane | None:
+        """A lane that may send now, of the job with the fewest requests out. Schedule it again afterwards."""
+        boards = [self._board(job) for job in jobs]
+        for board in sorted(boards, key=lambda board: (board.in_flight, board.last_turn)):
+            while board.heap and board.heap[0][0] <= now:
+                lane = heapq.heappop(board.heap)[2]
+                if not lane.is_scheduled or lane.is_closed or lane.is_checking:
+                    lane.is_scheduled = False
+                    continue
+                lane.is_scheduled = False
+                if lane.host.record.paused or lane.ready_at > now:
+                    self.schedule(lane, now)
+                elif lane.host.in_flight >= min(other.per_host for other in self._fetching(lane)):
+                    if lane not in (parked := self._parked.setdefault(lane.host, [])):
+                        parked.append(lane)
+                else:
+                    board.last_turn = next(self._ticks)
+                    return lane
+        return None
+
+    def _fetching(self, lane: Lane) -> list[Lane]:
+        """The lanes whose settings the host is held to. The strictest wins."""
+        sharers = self._sharers[lane.host]
+        return sharers if len(sharers) == 1 else [other for other in sharers if not other.job.record.paused]
+
+    def next_time(self, jobs: list[ActiveJob], *, can_send: bool) -> float:
+        """When `load` or `next_lane` next has something to do."""
+        times = [math.inf]
+        for board in map(self._board, jobs):
+            if board.cursor is None:
+                times.append(board.next_round)
+            else:
+                times.append(0.0 if len(board.lanes) < self._capacity else board.thinned_at + 1)
+            if board.heap and can_send:
+                times.append(board.heap[0][0])
+        return min(times)
+
+    def peek(self, lane: Lane) -> Url | None:
+        """The lane's next URL, which stays in its window."""
+        if not lane.window and not lane.is_drained:
+            limit = _WINDOW + len(lane.claimed)
+            rows = self._store.ready_urls(lane.job.id, lane.site.id, limit)
+            lane.window.extend(row for row in rows if row.id not in lane.claimed)
+            lane.is_drained = len(rows) < limit
+        return lane.window[0] if lane.window else None
+
+    def claim(self, lane: Lane) -> Url:
+        row = lane.window.popleft()
+        lane.claimed.add(row.id)
+        lane.served += 1
+        lane.job.claimed += 1
+        return row
+
+    def unclaim(self, lane: Lane, row: Url, now: float) -> None:
+        """The URL's outcome is committed, or it never was tried."""
+        lane.claimed.remove(row.id)
+        lane.job.claimed -= 1
+        self.schedule(lane, now)
+
+    def begin_request(self, job: ActiveJob, host: HostState, lane: Lane | None, now: float) -> None:
+        delays = [other.delay for other in self._fetching(lane)] if lane else [job.settings.delay]
+        gap = max(random.uniform(max(d[0] for d in delays), max(d[1] for d in delays)), host.record.slow)
+        host.record.gap, host.last_start = gap, now
+        if gap:
+            politeness.hold(host.record, now, gap)
+        host.in_flight += 1
+        self._board(job).in_flight += 1
+        self._hosts.touch(host)
+
+    def end_request(self, job: ActiveJob, host: HostState, now: float) -> None:
+        host.in_flight -= 1
+        self._board(job).in_flight -= 1
+        self._hosts.touch(host)
+        for lane in self._parked.pop(host, ()):
+            self.schedule(lane, now)

@@ -1,0 +1,118 @@
+"""Who a job says it is: its headers, credentials and cookie file, and who may see them."""
+
+import hashlib
+import ssl
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import unquote
+
+from crawld.content.compression import ACCEPT_ENCODING
+from crawld.errors import UsageError
+from crawld.fetch.transport import basic_credentials, tls_context
+from crawld.model.records import Cookie
+from crawld.model.tasks import Comparison, Profile
+from crawld.rules import cookies, robots, urls
+from crawld.settings import values
+from crawld.settings.schema import JobSettings
+
+# Any other header of a job's may be a key, so it is treated as a credential.
+_HARMLESS = frozenset(
+    {
+        "Accept",
+        "Accept-Charset",
+        "Accept-Encoding",
+        "Accept-Language",
+        "Cache-Control",
+        "Dnt",
+        "From",
+        "Pragma",
+        "Referer",
+        "User-Agent",
+    }
+)
+
+
+@contextmanager
+def _blaming(key: str) -> Iterator[None]:
+    try:
+        yield
+    except ssl.SSLError:
+        raise UsageError(f"{key}: the file holds no PEM certificate") from None
+    except OSError as error:
+        raise UsageError(f"{key}: cannot read {error.filename or 'the file'}: {error.strerror}") from None
+    except ValueError as error:
+        raise UsageError(f"{key}: {error}") from None
+
+
+def _secret_url(secret: values.Secret | None, *schemes: str) -> str | None:
+    return values.checked_url(secret.reveal(), *schemes) if secret else None
+
+
+def comparison(settings: JobSettings) -> Comparison:
+    return Comparison(settings.watch, settings.ignore, settings.ignore_text, settings.drop_params)
+
+
+class Identity:
+    """Reads the job's secrets and files. Raises UsageError, whose message starts with `where` and the key."""
+
+    def __init__(self, settings: JobSettings, where: str = "") -> None:
+        self._public = {
+            "User-Agent": settings.user_agent,
+            "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
+            "Accept-Encoding": ACCEPT_ENCODING,
+        }
+        self._private: dict[str, str] = {}
+        for name, secret in settings.headers.items():
+            with _blaming(f"{where}headers.{name}"):
+                (self._public if name in _HARMLESS else self._private)[name] = values.header_value(secret.reveal())
+        with _blaming(f"{where}auth"):
+            auth = {name: secret.reveal() for name, secret in (settings.auth or {}).items()}
+            if "token" in auth:
+                self._private["Authorization"] = "Bearer " + values.header_value(auth["token"])
+            elif auth:
+                self._private["Authorization"] = basic_credentials(auth["user"], auth["password"])
+        self._logins: dict[str, str] = {}
+        for seed in settings.seeds:
+            if login := urls.userinfo(seed):
+                user, _, password = map(unquote, login.partition(":"))
+                self._logins[urls.origin(urls.from_user(seed))] = basic_credentials(user, password)
+
+        self.file_cookies: dict[str, list[Cookie]] = defaultdict(list)
+        self.cookie_file_digest = None
+        with _blaming(f"{where}cookies"):
+            if settings.cookies:
+                data = settings.cookies.read_bytes()
+                self.cookie_file_digest = hashlib.sha256(data).hexdigest()
+                for cookie in cookies.from_netscape(data):
+                    self.file_cookies[urls.domain(cookie.domain)].append(cookie)
+        with _blaming(f"{where}ca_file"):
+            if settings.ca_file:
+                tls_context(str(settings.ca_file))
+        with _blaming(f"{where}webhook"):
+            self.webhook = _secret_url(settings.webhook, "http", "https")
+        with _blaming(f"{where}proxy"):
+            proxy = _secret_url(settings.proxy, "http", "socks5", "socks5h")
+
+        self.profile = Profile(
+            agent_token=robots.agent_token(self._public["User-Agent"]),
+            connect_timeout=settings.connect_timeout,
+            read_timeout=settings.read_timeout,
+            deadline=settings.deadline,
+            max_bytes=settings.max_bytes,
+            proxy=proxy,
+            ca_file=str(settings.ca_file) if settings.ca_file else None,
+            content_types=settings.content_types,
+            skip_types=settings.skip_types,
+            suspect_patterns=settings.suspect_patterns,
+            min_bytes=settings.min_bytes,
+            keep_bodies=settings.keep_bodies,
+            keep_links=settings.keep_bodies or settings.max_depth != 0,
+            comparison=comparison(settings),
+        )
+
+    def headers(self, origin: str, *, is_seeded: bool) -> dict[str, str]:
+        if not is_seeded:
+            return dict(self._public)
+        login = {"Authorization": self._logins[origin]} if origin in self._logins else {}
+        return self._public | self._private | login

@@ -1,0 +1,56 @@
+"""A job as the engine holds it in memory. All of it is a cache of the store."""
+
+from collections.abc import Iterator
+
+from crawld.engine.identity import Identity
+from crawld.model.records import Job, Run, Totals
+from crawld.rules import urls
+from crawld.rules.scope import Filters
+from crawld.settings.schema import JobSettings, parse
+
+_SEEN_CAPACITY = 100_000
+
+
+class ActiveJob:
+    def __init__(self, record: Job, run: Run | None, totals: Totals) -> None:
+        self.record = record
+        self.id = record.id
+        self.name = record.name
+        self.run = run  # the unfinished one
+        self.totals = totals
+        self.identity: Identity | None = None  # only a job that fetches in this process has one
+        self.claimed = 0  # URLs handed out and not yet committed
+        self.chore: Iterator[None] | None = None  # may be dropped at any time: it resumes from the store
+        self.has_intake = True  # a seed file may be unread
+        self.seen: dict[str, int] = {}  # links that need no look unless met at less than this depth
+        self.scope_cache: dict[str, bool] = {}
+        self.use(parse(JobSettings, record.settings))
+
+    def use(self, settings: JobSettings) -> None:
+        self.settings = settings
+        self.filters = Filters(settings)
+        self.forget()
+
+    def forget(self) -> None:
+        self.seen.clear()
+        self.scope_cache.clear()
+
+    def trim_caches(self) -> None:
+        if len(self.seen) > _SEEN_CAPACITY or len(self.scope_cache) > _SEEN_CAPACITY // 4:
+            self.forget()
+
+    @property
+    def listed_seeds(self) -> list[str]:
+        return list(dict.fromkeys(map(urls.from_user, self.settings.seeds)))
+
+    @property
+    def pages_left(self) -> float:
+        if self.settings.max_pages is None or self.run is None:
+            return float("inf")
+        return self.settings.max_pages - (self.totals.ok - self.run.budget_base)
+
+    @property
+    def may_fetch(self) -> bool:
+        if self.identity is None or self.run is None or self.run.ending:
+            return False
+        return not self.record.paused and not self.record.rescope and self.claimed < self.pages_left

@@ -1,0 +1,198 @@
+"""What one transaction does to one job: rows are loaded once, changed in memory, and written together."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from copy import copy
+
+import msgspec
+
+from crawld.engine.job import ActiveJob
+from crawld.model.records import Answer, Attempt, Change, LogEntry, Outcome, Run, Site, Url
+from crawld.model.tasks import Fault, Result
+from crawld.rules import urls
+from crawld.store.writer import Writer
+
+# Reasons for a skip that also take a page's copy out of the exports, and what its change says.
+_REMOVALS = {
+    "out_of_scope": "excluded",
+    "excluded": "excluded",
+    "too_deep": "excluded",
+    "content_type": "excluded",
+    "robots": "forbidden",
+    "noindex": "noindex",
+}
+
+
+class Ledger:
+    def __init__(self, store: Writer, job: ActiveJob, politeness: str, now: float) -> None:
+        self.store = store
+        self.job = job
+        self.now = now  # by the wall clock
+        self.counts: Counter[str] = Counter()
+        self.woken: dict[int, int] = {}  # sites that got URLs to fetch, with the least depth
+        self.seeded: set[int] = set()
+        self.opened_run: Run | None = None
+        self._politeness = politeness
+        self._rows: dict[int, Url] = {}
+        self._by_url: dict[str, Url] = {}
+        self._before: dict[int, Url] = {}
+        self._new: list[Url] = []
+        self._sites: dict[str, Site] = {}
+        self._hostnames: set[str] = set()
+        self._new_sites: list[Site] = []
+        self._attempts: list[Attempt] = []
+        self._entries: list[LogEntry] = []
+        self._answers: list[Answer] = []
+        self._bodies: dict[int, bytes] = {}
+
+    # Rows
+
+    def adopt(self, rows: Iterable[Url]) -> list[Url]:
+        """The ledger's own objects for rows that were read from the store."""
+        adopted = []
+        for row in rows:
+            if row.id not in self._rows:
+                self._before[row.id] = copy(row)
+                self._rows[row.id] = self._by_url[row.url] = row
+            adopted.append(self._rows[row.id])
+        return adopted
+
+    def load(self, ids: Collection[int]) -> dict[int, Url]:
+        if missing := [number for number in ids if number not in self._rows]:
+            self.adopt(self.store.urls(missing))
+        return {number: self._rows[number] for number in ids if number in self._rows}
+
+    def target_of(self, row: Url) -> Url | None:
+        return self.load([row.target]).get(row.target) if row.target else None
+
+    def find(self, wanted: Iterable[str]) -> dict[str, Url]:
+        """Loads those that are known. The result may hold other rows too, and will hold those created later."""
+        origins = {url: urls.origin(url) for url in wanted if url not in self._by_url}
+        self.load_sites(set(origins.values()))
+        sites = self._sites
+        if findable := {url: sites[origin].id for url, origin in origins.items() if origin in sites}:
+            self.adopt(self.store.find(findable))
+        return self._by_url
+
+    def load_sites(self, origins: Iterable[str]) -> None:
+        names = {urls.split_origin(origin)[1] for origin in origins if origin not in self._sites} - self._hostnames
+        if names:
+            self._hostnames |= names
+            self._sites.update((site.origin, site) for site in self.store.sites_named(self.job.id, names))
+
+    def site(self, url: str) -> Site:
+        origin = urls.origin(url)
+        if origin not in self._sites:
+            self.load_sites([origin])
+        if origin not in self._sites:
+            name = urls.split_origin(origin)[1]
+            host = urls.host_of(name, self._politeness)
+            self._sites[origin] = Site(self.store.next_id("sites"), self.job.id, name, origin, host)
+            self._new_sites.append(self._sites[origin])
+        return self._sites[origin]
+
+    def create(self, url: str, depth: int, referrer: Url | None = None) -> Url:
+        """A queued row for a URL that `find` did not find."""
+        row = Url(self.store.next_url_id(self.job.id), self.site(url).id, url, depth, self.run().number)
+        row.referrer = referrer.id if referrer else None
+        self._rows[row.id] = self._by_url[url] = row
+        self._new.append(row)
+        return row
+
+    # Outcomes
+
+    def run(self) -> Run:
+        """The unfinished run. If there is none, one starts: a partial one, unless it is the first."""
+        return self.job.run or self.start_run(is_full=not self.job.record.full_run)
+
+    def start_run(self, *, is_full: bool) -> Run:
+        job, record = self.job, self.job.record
+        record.last_run += 1
+        is_recrawl = is_full and record.full_run > 0
+        job.run = Run(job.id, record.last_run, is_full, self.now, "seeds" if is_recrawl else "links")
+        if is_full:
+            record.full_run = record.last_run
+            job.totals.ok = 0
+            job.forget()
+        job.run.budget_base = job.totals.ok
+        self.opened_run = job.run
+        return job.run
+
+    def is_visited(self, row: Url) -> bool:
+        return row.run >= self.job.record.full_run
+
+    def settle(self, row: Url, outcome: Outcome, fault: Fault | None = None) -> None:
+        row.run, row.outcome, row.due, row.wait = self.run().number, outcome, None, None
+        row.reason, row.detail = (fault.reason, fault.detail) if fault else (None, None)
+
+    def queue(self, row: Url) -> None:
+        self.settle(row, "queued")
+        row.attempts = 0
+
+    def skip(self, row: Url, fault: Fault) -> None:
+        self.settle(row, "skipped", fault)
+        if fault.reason in _REMOVALS:
+            self.withdraw(row, "removed", reason=_REMOVALS[fault.reason])
+
+    def withdraw(self, row: Url, change: Change, *, reason: str | None = None) -> None:
+        """Takes a page's copy, if it has one, out of the exports."""
+        if row.version is not None:
+            self.log(row, change, reason=reason)
+            self.drop_copy(row)
+
+    def drop_copy(self, row: Url) -> None:
+        row.version = row.digest = row.etag = row.last_modified = row.revisit_after = None
+        row.changed_at = self.now
+
+    def note_attempt(self, row: Url, status: int | None, fault: Fault) -> None:
+        self._attempts.append(Attempt(row.id, self.run().number, self.now, status, fault.reason, fault.detail))
+
+    def log(self, row: Url, change: Change | None, *, final_url: str | None = None, reason: str | None = None) -> int:
+        seq = self.store.next_id("log")
+        run = self.job.run.number if self.job.run else self.job.record.last_run
+        self._entries.append(LogEntry(seq, self.job.id, run, row.url, self.now, change, final_url, reason))
+        if change and self.job.run:
+            self.counts[change] += 1
+        return seq
+
+    def keep(self, row: Url, seq: int, result: Result, *, with_body: bool = True) -> None:
+        """Stores an answer under the number of its log entry."""
+        headers = msgspec.json.encode(result.headers).decode()
+        answer = Answer(seq, row.id, row.run, row.outcome, self.now, result.status or 0, headers)
+        if page := result.page:
+            answer.content_type, answer.encoding, answer.size = page.content_type, page.encoding, page.size
+            answer.title, answer.description, answer.links = page.title, page.description, page.packed_links
+            answer.digest, answer.gist = page.digest, page.gist
+            answer.noindex, answer.nofollow = page.noindex, page.nofollow
+            if with_body and page.packed is not None:
+                self._bodies[seq] = page.packed
+        self._answers.append(answer)
+        row.answer = seq
+
+    def write_answers(self) -> None:
+        """Makes what was kept so far readable through the store."""
+        if self._entries:
+            self.store.append(self._entries, self._answers, self._bodies)
+            self._entries, self._answers, self._bodies = [], [], {}
+
+    def write(self) -> None:
+        """Ends the ledger's work."""
+        store, job = self.store, self.job
+        changed = [(old, self._rows[key]) for key, old in self._before.items() if old != self._rows[key]]
+        for row in (*self._new, *(row for _, row in changed)):
+            if row.outcome == "queued" and row.due is None and row.depth < self.woken.get(row.site, 1 << 62):
+                self.woken[row.site] = row.depth
+        if self._new_sites:
+            store.add_sites(self._new_sites)
+        if self.seeded:
+            store.mark_seeded(self.seeded)
+        if self._new or changed:
+            store.write_urls(job.id, self._new, changed)
+        if self._attempts:
+            store.add_attempts(self._attempts)
+        self.write_answers()
+        if job.run:
+            store.count(job.id, job.run.number, self.counts)
+            store.save_run(job.run)
+        job.totals = store.totals(job.id, job.record.full_run)
+        job.trim_caches()

@@ -1,0 +1,55 @@
+"""Works out which settings a job runs with, from the config, the store and the command line."""
+
+from dataclasses import dataclass
+
+from crawld.content.seeds import SeedFile
+from crawld.engine.identity import Identity
+from crawld.errors import UsageError
+from crawld.model.records import Job
+from crawld.rules import urls
+from crawld.settings.config import Config, Raw
+from crawld.settings.schema import JobSettings, parse
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A job's settings, checked as far as they can be without a request."""
+
+    name: str
+    raw: Raw
+    overrides: Raw
+    settings: JobSettings
+    identity: Identity | None  # None if the job will not fetch in this process
+    is_declared: bool
+
+
+def plan(config: Config, name: str, stored: Job | None, *, overrides: Raw, fetching: bool = True) -> Plan:
+    """`overrides` are laid over the config's job or, if it has none of that name, over what is stored."""
+    is_declared = name in config.jobs
+    if is_declared or stored is None or stored.deleted:
+        raw = config.declared(name) | overrides
+    else:
+        overrides = stored.overrides | overrides
+        raw = stored.settings | config.defaults | overrides
+    where = config.where(name)
+    settings = parse(JobSettings, raw, where)
+    for seed in settings.seeds:
+        try:
+            urls.from_user(seed)
+        except ValueError as error:
+            raise UsageError(f"{where}seeds: {urls.without_password(seed)!r} is {error}") from None
+    if settings.seed_file and is_declared:
+        try:
+            SeedFile(settings.seed_file, settings.seed_column)
+        except UsageError as error:
+            raise UsageError(f"{where}seed_file: {error}") from None
+    identity = Identity(settings, where) if fetching else None
+    return Plan(name, raw, overrides, settings, identity, is_declared)
+
+
+def for_daemon(config: Config, stored: list[Job]) -> list[Plan]:
+    """The config's jobs, and those made on the command line. One that left the config does not run."""
+    known = {job.name: job for job in stored}
+    names = [*config.jobs]
+    names += [job.name for job in stored if job.name not in names and not (job.declared and config.path)]
+    return [plan(config, name, known.get(name), overrides=config.job_overrides) for name in names]

@@ -1,0 +1,49 @@
+"""The rules of a job's `extract` table."""
+
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from crawld.settings import values
+
+_OWN_FIELDS = frozenset(
+    """job url outcome status title description content_type encoding depth fetched_at stale seq html text
+    markdown links reason detail final_url""".split()  # noqa: SIM905
+)
+_LOOKS_LIKE_XPATH = re.compile(r"\.?/|\(|[a-z-]+\(")
+
+
+class Rule(NamedTuple):
+    xpath: str
+    wants_all: bool
+
+
+def parse_rule(rule: Any) -> Rule:
+    """A CSS selector, perhaps with `::attr(NAME)`, or an XPath. In a list of one, it asks for every match."""
+    wants_all = isinstance(rule, list) and len(rule) == 1
+    return Rule(_xpath(values.text(rule[0] if wants_all else rule).strip()), wants_all)
+
+
+@lru_cache(maxsize=256)
+def _xpath(rule: str) -> str:
+    from cssselect import HTMLTranslator
+    from lxml import etree
+
+    if not _LOOKS_LIKE_XPATH.match(rule):
+        selector, attribute = re.findall(r"(?s)^(.*?)(?:::attr\(([\w-]+)\)|::text)?$", rule)[0]
+        path = HTMLTranslator().css_to_xpath(values.selector(selector))
+        return f"({path})/@{attribute}" if attribute else path
+    try:
+        etree.Element("html").xpath(rule)
+    except etree.XPathError as error:
+        raise ValueError(f"{rule!r} is not an XPath: {str(error).lower()}") from None
+    return rule
+
+
+def table(value: Any) -> dict[str, Rule]:
+    if not isinstance(value, dict):
+        raise ValueError('expected a table of fields, such as { price = ".price" }')
+    for name in value:
+        if name.lower() in _OWN_FIELDS or not re.fullmatch(r"[^\W\d][\w-]*", name):
+            raise ValueError(f"{name!r} cannot name a field: it is taken, or is not one word")
+    return {name: parse_rule(rule) for name, rule in value.items()}
