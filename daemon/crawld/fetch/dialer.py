@@ -31,11 +31,7 @@ def parse_proxy(url: str) -> Proxy:
     parts = urlsplit(url)
     user, password = (part and unquote(part) for part in (parts.username, parts.password))
     return Proxy(
-        parts.scheme,
-        parts.hostname or "",
-        parts.port or (80 if parts.scheme == "http" else 1080),
-        user,
-        password,
+        parts.scheme, parts.hostname or "", parts.port or (80 if parts.scheme == "http" else 1080), user, password
     )
 
 

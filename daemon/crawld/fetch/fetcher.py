@@ -27,10 +27,7 @@ def perform(task: Task, transport: Transport) -> Result:
     except FetchError as error:
         result.page, result.fault = None, error.fault
     except Exception as error:
-        result.page, result.fault = (
-            None,
-            Fault("internal", f"{type(error).__name__}: {ascii(str(error))[:200]}"),
-        )
+        result.page, result.fault = (None, Fault("internal", f"{type(error).__name__}: {ascii(str(error))[:200]}"))
     return result
 
 
@@ -70,9 +67,7 @@ def _encodings(result: Result) -> list[str]:
 
 
 def _byte_limit(task: Fetch) -> int | None:
-    return {"robots": limits.ROBOTS_BYTES, "sitemap": limits.SITEMAP_BYTES}.get(
-        task.purpose, task.profile.max_bytes
-    )
+    return {"robots": limits.ROBOTS_BYTES, "sitemap": limits.SITEMAP_BYTES}.get(task.purpose, task.profile.max_bytes)
 
 
 def _download(task: Fetch, answer: Answer, result: Result) -> bytes:
@@ -105,16 +100,12 @@ def _read_success(task: Fetch, result: Result, wire: bytes) -> None:
     if task.purpose == "probe":
         return
     if task.purpose == "robots":
-        result.robots = robots.parse(
-            _robots_start(wire, _encodings(result)), task.url, task.profile.agent_token
-        )
+        result.robots = robots.parse(_robots_start(wire, _encodings(result)), task.url, task.profile.agent_token)
         return
     if result.status == 206:
         raise FetchError("truncated", "HTTP 206: the server sent only a part")
     body = compression.decode(wire, _encodings(result), _byte_limit(task))
-    could_be_sitemap = task.is_seed and not body[:256].lstrip().lower().startswith(
-        (b"<!doctype html", b"<html")
-    )
+    could_be_sitemap = task.is_seed and not body[:256].lstrip().lower().startswith((b"<!doctype html", b"<html"))
     if task.purpose == "sitemap" or (could_be_sitemap and reader.is_sitemap(task.url, body)):
         result.sitemap = reader.read_sitemap(task.url, body)
     else:

@@ -30,9 +30,7 @@ class Guard:
 
     def check(self) -> None:
         if self.aborted or time.monotonic() >= self.expires:
-            raise FetchError(
-                "deadline", f"not finished within the deadline of {self.task.profile.deadline or 0:g} s"
-            )
+            raise FetchError("deadline", f"not finished within the deadline of {self.task.profile.deadline or 0:g} s")
 
     def watch(self, sock: socket.socket) -> None:
         # A duplicate stays valid when TLS takes the socket over, or when its number is reused.

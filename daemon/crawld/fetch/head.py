@@ -11,9 +11,7 @@ from typing import Any
 from crawld.model import limits
 from crawld.model.tasks import FetchError, Headers
 
-_STATUS_LINE = re.compile(
-    r"\s*HTTP/(\d)(?:\.(\d))?\s+(\d{3})(?:\s+(.*))?", re.DOTALL | re.ASCII | re.IGNORECASE
-)
+_STATUS_LINE = re.compile(r"\s*HTTP/(\d)(?:\.(\d))?\s+(\d{3})(?:\s+(.*))?", re.DOTALL | re.ASCII | re.IGNORECASE)
 _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
 
@@ -80,9 +78,5 @@ class LenientResponse(http.client.HTTPResponse):
         state: Any = self
         state.chunk_left = None
         self.length = None if self.chunked else next(iter(lengths), None) if has_body else 0
-        closes = (
-            "close" in framing["connection"]
-            if self.version == 11
-            else "keep-alive" not in framing["connection"]
-        )
+        closes = "close" in framing["connection"] if self.version == 11 else "keep-alive" not in framing["connection"]
         self.will_close = closes or (self.length is None and not self.chunked)

@@ -104,9 +104,7 @@ class Answer:
             self.wire_bytes += len(pieces[-1])
             if self._response.isclosed():
                 if self._response.length:
-                    raise FetchError(
-                        "truncated", f"the body ends after {self.wire_bytes} of {self.length} bytes"
-                    )
+                    raise FetchError("truncated", f"the body ends after {self.wire_bytes} of {self.length} bytes")
                 self.is_complete = True
         if self._guard.aborted:  # looks like the end of a body that runs to the connection's close
             self._guard.check()
@@ -165,11 +163,7 @@ class Transport:
             return self._adapter.send(request, stream=True, timeout=timeout)
         except requests.RequestException as error:
             # The server may close a kept-alive connection just as it is used again.
-            if (
-                guard.aborted
-                or not guard.reused_connection
-                or _explained(error, task).fault.reason != "reset"
-            ):
+            if guard.aborted or not guard.reused_connection or _explained(error, task).fault.reason != "reset":
                 raise
         while connection := self._idle.take(current.route):
             connection.close()

@@ -1,0 +1,73 @@
+"""The options that all commands share, and the state and config that they lead to."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crawld.cli import screen
+from crawld.service.client import Client
+from crawld.settings import config as configs
+from crawld.settings.config import Config, Raw
+
+FILE = click.Path(path_type=Path, readable=False)
+
+
+@dataclass
+class Context:
+    config_path: Path | None
+    overrides: Raw
+    job: str | None
+    as_json: bool
+    is_explicit: bool  # the command line named the config or the state
+
+    def config(self) -> Config:
+        return configs.load(self.config_path, self.overrides)
+
+    @property
+    def state(self) -> Path:
+        return configs.locate(self.config_path, self.overrides).state
+
+    def client(self) -> Client:
+        def load_for_writing() -> Config:
+            from crawld.service import logs
+
+            logs.configure("warning", "text")
+            return self.config()
+
+        return Client(configs.locate(self.config_path, self.overrides), load_for_writing)
+
+    def tell(self, answer: dict[str, Any], sentence: str) -> None:
+        """The answer of a command that writes, and which state it went to."""
+        if self.as_json:
+            screen.json_lines([answer | {"state": str(self.state)}])
+        else:
+            screen.say(sentence)
+            screen.note(f"State: {self.state}")
+
+
+def command(*, job: bool = True, system_wide: bool = True) -> Callable[[Callable[..., None]], click.Command]:
+    """Makes a command of a function whose first argument is a Context."""
+
+    def decorate(function: Callable[..., None]) -> click.Command:
+        @functools.wraps(function)
+        def run(config: Path | None, state: str | None, settings: tuple[str, ...], as_json: bool, **own: Any) -> None:
+            overrides = configs.assignments(settings) | ({"state": state} if state else {})
+            is_explicit = config is not None or "state" in overrides
+            path = config if is_explicit else configs.find(system_wide=system_wide)
+            function(Context(path, overrides, own.pop("job_option", None), as_json, is_explicit), **own)
+
+        made = click.command(function.__name__.rstrip("_"))(run)
+        made.params += [
+            click.Option(["--config"], type=FILE, metavar="FILE", help="The config file."),
+            click.Option(["--state"], metavar="DIR", help="The state folder."),
+            *([click.Option(["--job", "job_option"], metavar="NAME", help="The job.")] if job else []),
+            click.Option(["--set", "settings"], multiple=True, metavar="KEY=VALUE", help="Any setting."),
+            click.Option(["--json", "as_json"], is_flag=True, help="Answer in JSON."),
+        ]
+        return made
+
+    return decorate

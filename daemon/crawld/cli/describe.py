@@ -1,0 +1,166 @@
+"""Statuses and summaries in words."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from crawld.cli.screen import from_now, local_time
+from crawld.model.times import counted, spoken_duration, spoken_size
+from crawld.outputs.reports import CHANGES
+
+_GIVEN_UP_SHOWN = 10
+
+
+def causes(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in sorted(counts.items(), key=lambda pair: -pair[1]))
+
+
+def counts(job: dict[str, Any]) -> str:
+    always, others = ("ok", "queued", "failed", "skipped"), ("suspect", "redirect", "gone")
+    return ", ".join(f"{job[name]:,} {name}" for name in (*always, *others) if job[name] or name in always)
+
+
+def waiting(wait: dict[str, Any]) -> str:
+    if wait["reason"] in ("paused", "host_paused"):
+        return f"{wait['detail']}; `crawld resume` ends a pause"
+    return str(wait["detail"]) + (f"; next try {from_now(wait['until'])}" if wait["until"] else "")
+
+
+def job_details(job: dict[str, Any]) -> list[tuple[str, str]]:
+    facts = [("URLs", counts(job))]
+    if job["success_rate"] is not None:
+        facts.append(("success", f"{job['success_rate']:.1%}"))
+    if job["rate"] is not None:
+        left = f", at least {spoken_duration(job['seconds_left'])} left" if job["seconds_left"] else ""
+        facts.append(("rate", f"{job['rate']:,.1f} URLs a second{left}"))
+    facts += [(name, causes(job[key])) for name, key in (("failures", "failures"), ("skipped", "skips")) if job[key]]
+    if job["stale"] and job["state"] == "idle":
+        facts.append(("stale", f"{counted(job['stale'], 'page')} kept from earlier runs, unconfirmed"))
+    if job["reading"]:
+        facts.append(("reading", f"{job['reading']['path']}, at line {job['reading']['line']:,}"))
+    if job["bad_lines"]:
+        facts.append(("seeds", f"{counted(job['bad_lines'], 'bad line')}; see `crawld export --per-input`"))
+    if job["waiting"]:
+        facts.append(("waiting", waiting(job["waiting"])))
+    facts += [(name, f"failing: {error}") for name, error in job["output_errors"].items()]
+    return facts
+
+
+def facts(pairs: list[tuple[str, str]]) -> list[str]:
+    return [f"  {name:<10} {text}" for name, text in pairs]
+
+
+def status(report: dict[str, Any]) -> str:
+    if report["running"]:
+        lines = ["crawld {mode} is running (pid {pid}), {in_flight} of {threads} threads busy".format(**report)]
+    else:
+        lines = ["No crawld is running"]
+    lines[0] += "; everything is paused." if report["paused"] else "."
+    for name, job in report["jobs"].items():
+        details = job_details(job)
+        if job["last_progress_at"]:
+            details.append(("progress", from_now(job["last_progress_at"])))
+        if job["next_run"]:
+            details.append(("next run", f"{local_time(job['next_run'])}, {from_now(job['next_run'])}"))
+        if job["run_waiting"]:
+            details.append(("next run", "as soon as this one ends"))
+        lines += ["", f"{name}: {job['state']}" + (f", run {job['run']}" if job["run"] else ""), *facts(details)]
+    return "\n".join(lines)
+
+
+def why_job(name: str, report: dict[str, Any]) -> str:
+    job = report["jobs"][name]
+    if job["waiting"]:
+        stopped = "" if report["running"] else " Also, no crawld is running."
+        return f"{name} is waiting: {waiting(job['waiting'])}.{stopped}"
+    if job["state"] == "running":
+        return f"{name} waits for nothing but its hosts' pace: {counts(job)}."
+    if job["state"] == "interrupted":
+        what = "the running crawld does not have this job" if report["running"] else "no crawld is running"
+        return (
+            f"{name} has {counted(job['queued'], 'URL')} queued, but {what}. `crawld crawl` or `crawld serve` goes on."
+        )
+    if job["state"] == "paused":
+        return f"{name} is paused; `crawld resume` ends a pause."
+    if job["next_run"]:
+        return f"{name} is idle until its next run, {from_now(job['next_run'])}, at {local_time(job['next_run'])}."
+    return f"{name} is idle, and has no schedule. `crawld run {name}` or `crawld crawl --recrawl` starts a run."
+
+
+def account(known: dict[str, Any]) -> str:
+    outcome = known["outcome"] or "not in the crawl"
+    pairs = [("job", known["job"]), ("outcome", f"{outcome}: {known['detail']}" if known["detail"] else outcome)]
+    if known["seed"]:
+        pairs.append(("found", "as a seed"))
+    elif known["referrer"]:
+        pairs.append(
+            ("found", f"on {known['referrer']}" + (f", at depth {known['depth']}" if known["outcome"] else ""))
+        )
+    if known["redirects_to"]:
+        pairs.append(("goes to", known["redirects_to"]))
+    if known["retry_at"]:
+        pairs.append(("retry", from_now(known["retry_at"])))
+    if known["has_copy"]:
+        pairs.append(("copy", f"{'stale, last ' if known['stale'] else ''}confirmed {local_time(known['fetched_at'])}"))
+    for attempt in known["attempts"]:
+        result = attempt["detail"] or f"HTTP {attempt['status']}"
+        pairs.append(("attempt", f"{local_time(attempt['at'])}  run {attempt['run']}  {result}"))
+    for version in known["versions"]:
+        when = f"{local_time(version['fetched_at'])}  run {version['run']}"
+        pairs.append(("version", f"{when}  {spoken_size(version['size'])}  {version['title'] or ''}"))
+    return "\n".join([known["url"], *facts(pairs)])
+
+
+def summary(result: dict[str, Any], options: str) -> str:
+    """`options` are what the commands that it suggests need to find this job."""
+    run, ended = result["last_run"], result["ended"]
+    headline = {
+        "finished": f"Run {result['run']} of {result['job']} has finished",
+        "nothing_new": f"Nothing new to fetch: run {result['run']} of {result['job']} had finished",
+        "interrupted": "Stopped, and nothing is lost",
+        "network": f"Nothing answers, so the network or the site is down ({result['network_fault']})",
+    }[ended]
+    pairs = job_details(result | {"state": "idle" if ended == "finished" else "", "waiting": None})
+    if run and ended == "finished":
+        headline += {"max_pages": " at max_pages", "cancelled": " by being cancelled"}.get(run["state"], "")
+        headline += (
+            f": {counted(run['requests'], 'request')}, {spoken_size(run['bytes'])} in {spoken_duration(run['seconds'])}"
+        )
+        if run["run"] > 1:
+            pairs.append(("changes", causes({name: run[name] for name in CHANGES if run[name]}) or "none"))
+        if run["held_back"]:
+            pairs.append(
+                ("held back", f"{counted(run['held_back'], 'page')} vanished at once; the next run must confirm it")
+            )
+    given_up = run["given_up"] if run else []
+    pairs += [("given up", f"{site['origin']}: {site['reason']}") for site in given_up[:_GIVEN_UP_SHOWN]]
+    if len(given_up) > _GIVEN_UP_SHOWN:
+        pairs.append(("given up", f"more; see `crawld hosts{options}`"))
+
+    steps = []
+    if ended in ("interrupted", "network"):
+        steps.append(("crawl", "resumes where it stopped"))
+    elif result["pages"]:
+        steps += [("export", "the pages, as JSON Lines"), ("crawl --recrawl", "looks for changes")]
+        steps += [("changes", "what changed")] if run and run["run"] > 1 else []
+    if result["failures"]:
+        steps += [("errors", "what failed"), ("retry", "queues the failures again")]
+    if result["skips"].keys() - {"sitemap"}:
+        steps.append(("why URL", "why a URL was skipped"))
+    width = max((len(words) for words, _ in steps), default=0) + len(options)
+    advice = [f"  crawld {words + options:<{width}}  # {text}" for words, text in steps]
+    return "\n".join([f"{headline}.", *facts(pairs), *(["", "Next:", *advice] if advice else [])])
+
+
+def checked_config(path: Path | None, state: Path, jobs: dict[str, Any]) -> str:
+    lines = [f"{path} is valid, with {counted(len(jobs), 'job')}. State: {state}"]
+    for name, job in jobs.items():
+        seeds = [counted(job["seeds"], "URL")] * bool(job["seeds"]) + [job["seed_file"]] * bool(job["seed_file"])
+        pairs = [("seeds", " and ".join(seeds) or "none; it waits for `crawld add`")]
+        pairs.append(("schedule", job["schedule"] or "none; it runs once"))
+        zone = ZoneInfo(job["timezone"]) if job["timezone"] else None
+        times = (datetime.fromisoformat(moment).astimezone(zone) for moment in job["next_runs"])
+        pairs += [("next", f"{moment:%a %Y-%m-%d %H:%M:%S %Z}") for moment in times]
+        lines += ["", name, *facts(pairs)]
+    return "\n".join(lines)

@@ -1,0 +1,68 @@
+"""The `crawld` command. Heavy modules are imported by the commands that need them."""
+
+import os
+import signal
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from crawld.errors import CrawldError
+from crawld.version import VERSION
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        formatter.write("\nStart with `crawld crawl URL`. `crawld COMMAND --help` shows a command's options.\n")
+
+
+def build() -> click.Group:
+    from crawld.cli import exporting, looking, reading, running, steering
+
+    group = _Commands(
+        "crawld",
+        help="A web crawler that resumes exactly where it stopped.",
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    click.version_option(VERSION, prog_name="crawld")(group)
+    for module in (running, looking, steering, reading, exporting):
+        for value in vars(module).values():
+            if isinstance(value, click.Command):
+                group.add_command(value)
+    return group
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    from crawld.outputs.terminal import printable
+
+    print(f"crawld: {printable(message)}", file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> None:
+    streams: tuple[Any, ...] = (sys.stdout, sys.stderr)
+    for stream in filter(None, streams):
+        stream.reconfigure(errors="backslashreplace")
+    try:
+        status = build().main(prog_name="crawld", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except (click.Abort, KeyboardInterrupt):
+        sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except CrawldError as error:
+        _fail(str(error), error.exit_status)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    except Exception as error:
+        if os.environ.get("CRAWLD_DEBUG"):
+            raise
+        _fail(f"internal error: {type(error).__name__}: {error} (CRAWLD_DEBUG=1 shows where)", 1)
+    sys.exit(status or 0)

@@ -1,0 +1,53 @@
+"""Printing. Data goes to standard output, and remarks to standard error."""
+
+import sys
+import time
+import unicodedata
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from crawld.model.times import spoken_duration
+from crawld.outputs.formats import json_line
+from crawld.outputs.terminal import printable
+
+
+def say(text: str = "") -> None:
+    print(printable(text, keep="\n"))
+
+
+def note(text: str = "") -> None:
+    sys.stdout.flush()
+    print(printable(text, keep="\n"), file=sys.stderr)
+
+
+def json_lines(items: Iterable[Any]) -> None:
+    sys.stdout.buffer.writelines(map(json_line, items))
+    sys.stdout.buffer.flush()
+
+
+def _width(text: str) -> int:
+    return len(text) + sum(unicodedata.east_asian_width(char) in "WF" for char in text)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """Numbers are aligned to the right."""
+    rows = list(rows)
+    are_numbers = [any(isinstance(row[column], int) for row in rows) for column in range(len(headings))]
+    cells = [[f"{v:,}" if isinstance(v, int) else printable(v or "") for v in row] for row in [headings, *rows]]
+    widths = [max(_width(row[column]) for row in cells) for column in range(len(headings))]
+    lines = []
+    for row in cells:
+        pads = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        parts = (pad + c if right else c + pad for c, pad, right in zip(row, pads, are_numbers, strict=True))
+        lines.append("  ".join(parts).rstrip())
+    return "\n".join(lines)
+
+
+def local_time(moment: str | None) -> str:
+    return datetime.fromisoformat(moment).astimezone().strftime("%Y-%m-%d %H:%M:%S") if moment else ""
+
+
+def from_now(moment: str) -> str:
+    seconds = datetime.fromisoformat(moment).timestamp() - time.time()
+    return f"in {spoken_duration(seconds)}" if seconds > 0 else f"{spoken_duration(-seconds)} ago"

@@ -1,0 +1,1 @@
+"""What is read out of the store for people and programs."""

@@ -1,0 +1,85 @@
+"""Writes rows as JSON Lines, CSV, TSV or a SQLite file."""
+
+import contextlib
+import csv
+import os
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+Row = dict[str, Any]
+
+# Valid in JSON, but a terminal would act on them, and some readers take them for line ends.
+_UNSAFE_IN_JSON = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")
+_FORMULA = re.compile(r"[\t\r]|[\s\ufeff]*[=+\-@＝＋－＠]")
+_PLAIN_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
+_SQL_TYPES = {"status": "INTEGER", "depth": "INTEGER", "seq": "INTEGER", "stale": "INTEGER"}
+
+
+def json_line(value: Any) -> bytes:
+    data = msgspec.json.encode(value)
+    return _UNSAFE_IN_JSON.sub(lambda match: b"\\u%04x" % ord(match[0].decode()), data) + b"\n"
+
+
+def _cell(value: Any, *, guard: bool) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else msgspec.json.encode(value).decode()
+    value = value.replace("\0", "\ufffd")
+    return f"'{value}" if guard and _FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value) else value
+
+
+class _Echo:
+    def write(self, line: str) -> bytes:
+        return line.encode()
+
+
+def lines(rows: Iterable[Row], columns: list[str], kind: str, *, raw: bool, bom: bool = False) -> Iterator[bytes]:
+    """`raw` leaves out the guard against formulas. With `bom`, a spreadsheet knows that it is UTF-8."""
+    if kind == "jsonl":
+        yield from map(json_line, rows)
+        return
+    writer = csv.writer(_Echo(), dialect="excel" if kind == "csv" else "excel-tab")
+    yield (b"\xef\xbb\xbf" if bom and not raw else b"") + writer.writerow(columns)
+    for row in rows:
+        yield writer.writerow([_cell(row[column], guard=not raw) for column in columns])
+
+
+def write_sqlite(rows: Iterable[Row], columns: list[str], path: Path) -> None:
+    taken: set[str] = set()
+    definitions = []
+    for column in columns:
+        name = column
+        while name.lower() in taken:  # SQL ignores the case of names
+            name += "_"
+        taken.add(name.lower())
+        definitions.append('"{}" {}'.format(name.replace('"', '""'), _SQL_TYPES.get(column, "")))
+    values = (
+        [msgspec.json.encode(v).decode() if isinstance(v := row[column], list) else v for column in columns]
+        for row in rows
+    )
+    try:
+        with contextlib.closing(sqlite3.connect(path)) as database, database:
+            database.execute("PRAGMA journal_mode = OFF")
+            database.execute(f"CREATE TABLE pages ({', '.join(definitions)})")
+            database.executemany(f"INSERT INTO pages VALUES ({', '.join('?' * len(columns))})", values)
+    except sqlite3.Error as error:
+        raise OSError(0, str(error)) from None
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that takes the file's place only when it is whole."""
+    if path.exists() and not path.is_file():  # such as /dev/stdout
+        yield path
+        return
+    path = path.resolve()
+    draft = path.with_name(f".{path.name[:100]}.{os.getpid()}.part")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,72 @@
+"""Finds the jobs and URLs that a user names."""
+
+from crawld.errors import NotFoundError, UsageError, did_you_mean
+from crawld.model import limits
+from crawld.model.records import Job, Url
+from crawld.rules import urls
+from crawld.settings.schema import JobSettings, parse
+from crawld.store.reader import Reader
+
+
+def jobs(store: Reader, name: str | None, *, deleted_too: bool = False) -> list[Job]:
+    """That job, or with no name all."""
+    known = store.jobs(deleted_too=deleted_too)
+    chosen = [job for job in known if name in (None, job.name)]
+    if name is not None and not chosen:
+        names = [job.name for job in known]
+        hint = did_you_mean(name, names) or f"; the jobs are: {', '.join(names) or 'none'}"
+        raise UsageError(f"there is no job {name!r}{hint}")
+    return chosen
+
+
+def one_job(store: Reader, name: str | None) -> Job:
+    chosen = jobs(store, name)
+    if not chosen:
+        raise NotFoundError("the state holds no job")
+    if len(chosen) > 1:
+        raise UsageError(f"there are several jobs; name one with --job: {', '.join(job.name for job in chosen)}")
+    return chosen[0]
+
+
+def settings_of(job: Job) -> JobSettings:
+    return parse(JobSettings, job.settings)
+
+
+def stored_form(text: str) -> str:
+    try:
+        return urls.from_user(text)
+    except ValueError as error:
+        raise UsageError(f"{urls.without_password(text)!r} is {error}") from None
+
+
+def row_of(store: Reader, job: Job, url: str) -> Url | None:
+    return store.find_one(job.id, url, urls.hostname(url))
+
+
+def row_as_typed(store: Reader, job: Job, text: str) -> Url | None:
+    """Also if it was typed without its https://, or with parameters that links lose."""
+    url = stored_form(text)
+    spellings = [url] if "://" in text else [url, "https" + url.removeprefix("http")]
+    spellings += [urls.drop_params(spelling, settings_of(job).drop_params) for spelling in spellings]
+    return next((row for spelling in spellings if (row := row_of(store, job, spelling))), None)
+
+
+def known_url(store: Reader, job_name: str | None, text: str) -> tuple[Job, Url]:
+    """Of several jobs that know the URL, the one with the latest copy."""
+    found = [(job, row) for job in jobs(store, job_name) if (row := row_as_typed(store, job, text))]
+    if not found:
+        raise NotFoundError(f"{stored_form(text)} is not in the store; `crawld why URL` may tell why")
+    return max(found, key=lambda pair: (pair[1].version is not None, pair[1].fetched_at or 0))
+
+
+def end_of_redirects(store: Reader, row: Url) -> Url:
+    for _ in range(limits.REDIRECTS + 1):
+        if row.outcome != "redirect" or (target := store.url(row.target)) is None:
+            break
+        row = target
+    return row
+
+
+def is_stale(job: Job, row: Url) -> bool:
+    """Whether it has a copy that the latest run has not confirmed."""
+    return row.version is not None and not (row.outcome == "ok" and row.run >= job.full_run)

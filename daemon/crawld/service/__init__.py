@@ -1,0 +1,1 @@
+"""The running process around the engine: signals, schedule, API and systemd."""

@@ -1,0 +1,120 @@
+"""The control API as a web application: JSON in, and JSON or JSON Lines out."""
+
+import socket
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import structlog
+from flask import Flask, Response, request
+from waitress.server import create_server
+from werkzeug.exceptions import HTTPException
+
+from crawld.errors import CrawldError, NotFoundError, PrunedError, StoreError, UsageError
+from crawld.outputs.formats import json_line
+from crawld.service import commands, metrics, queries
+
+if TYPE_CHECKING:
+    from crawld.service.daemon import Daemon
+
+log = structlog.get_logger()
+
+LARGEST_REQUEST = 16 << 20
+_HEALTH_TIMEOUT = 10.0
+_STATUSES = ((UsageError, 400), (NotFoundError, 404), (PrunedError, 410), (StoreError, 503), (CrawldError, 409))
+
+
+def http_status(error: CrawldError) -> int:
+    return next(status for kind, status in _STATUSES if isinstance(error, kind))
+
+
+def _json(value: Any, status: int = 200) -> Response:
+    return Response(json_line(value), status, mimetype="application/json")
+
+
+def in_blocks(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    block = bytearray()
+    for piece in pieces:
+        block += piece
+        if len(block) > 1 << 16:
+            yield bytes(block)
+            block.clear()
+    yield bytes(block)
+
+
+def _body() -> Any:
+    try:
+        body = msgspec.json.decode(request.get_data() or b"{}", type=dict)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise UsageError(f"the body must be a JSON object: {error}") from None
+    return request.args.to_dict() | body
+
+
+def application(daemon: "Daemon") -> Flask:
+    app = Flask("crawld", static_folder=None)
+    engine = daemon.engine
+
+    def query(route: str) -> Response:
+        live = daemon.live() if route == "status" else None
+        reply = queries.query(daemon.state, route, request.args.to_dict(), live)
+        if isinstance(reply, dict):
+            return _json(reply)
+        return Response(in_blocks(map(json_line, reply)), mimetype="application/jsonl")
+
+    def command(route: str) -> Response:
+        return _json(engine.order(commands.order_for(route, _body())))
+
+    for method, view, routes in (("GET", query, queries.ROUTES), ("POST", command, commands.ROUTES)):
+        for route in routes:
+            app.add_url_rule(f"/{route}", route, view, methods=[method], defaults={"route": route})
+
+    @app.post("/reload")
+    def reload() -> Response:
+        return _json(engine.order(daemon.reload))
+
+    @app.post("/stop")
+    def stop() -> Response:
+        response = _json({"stopping": True, "stop_grace": engine.crawl.config.daemon.stop_grace})
+        response.call_on_close(daemon.stop)
+        return response
+
+    @app.get("/healthz")
+    def health() -> Response:
+        try:
+            trouble = engine.ask(lambda: engine.disk_trouble, _HEALTH_TIMEOUT)
+        except CrawldError as error:
+            trouble = str(error)
+        return _json({"ok": not trouble}, 503 if trouble else 200)
+
+    @app.get("/metrics")
+    def prometheus() -> Response:
+        counters = engine.ask(lambda: (engine.activity.requests.copy(), engine.activity.wire_bytes.copy()))
+        return Response(metrics.render(daemon.status(), *counters), content_type="text/plain; version=0.0.4")
+
+    @app.errorhandler(Exception)
+    def failed(error: Exception) -> Response:
+        if isinstance(error, CrawldError):
+            return _json({"error": str(error).encode(errors="replace").decode()}, http_status(error))
+        if isinstance(error, HTTPException):
+            return _json({"error": f"{request.method} {request.path}: {error.name.lower()}"}, error.code or 500)
+        log.error("api_failed", path=request.path, exc_info=error)
+        return _json({"error": "internal error; see the log"}, 500)
+
+    return app
+
+
+def server(app: Flask, listener: socket.socket) -> Any:
+    """waitress reads a whole request before a thread gets it, so a silent or slow client holds none."""
+    return create_server(
+        app,
+        sockets=[listener],
+        threads=8,
+        max_request_body_size=LARGEST_REQUEST,
+        max_request_header_size=64 << 10,
+        connection_limit=500,
+        channel_timeout=30,
+        cleanup_interval=10,
+        asyncore_use_poll=True,
+        outbuf_high_watermark=1 << 19,
+        ident="crawld",
+    )

@@ -1,0 +1,149 @@
+"""A running engine with its control socket, signals and outputs: what `serve` and `crawl` share."""
+
+import contextlib
+import gc
+import os
+import resource
+import select
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+import structlog
+
+from crawld.engine import orders
+from crawld.engine.crawl import Crawl
+from crawld.engine.loop import Engine
+from crawld.engine.orders import Answer, Order, Steps
+from crawld.errors import CrawldError
+from crawld.outputs import status
+from crawld.outputs.status import Live
+from crawld.service import sockets
+from crawld.service.outlets import Outlets
+from crawld.service.signals import Signals
+from crawld.store.reader import Reader
+
+log = structlog.get_logger()
+
+_PROGRESS_EVERY = 30.0
+_STATUS_TIMEOUT = 60.0
+
+
+def tune_process() -> None:
+    """For a process that is crawld's alone."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+class Daemon:
+    mode: str
+
+    def __init__(self, crawl: Crawl) -> None:
+        self.state = crawl.config.daemon.state
+        self._socket_path = crawl.config.daemon.socket_path
+        self._listener = sockets.listen(self._socket_path)
+        self._servers: list[Any] = []
+        self._has_ended = False
+        self.engine = Engine(crawl)
+        self.engine.hooks.on_turn = self._on_turn
+        self.outlets = Outlets(self.engine)
+        self._progress_at = crawl.clock.now() + _PROGRESS_EVERY
+
+    def run(self, signals: Signals | None, is_done: Callable[[], bool] = lambda: False) -> None:
+        if signals:
+            signals.pass_to(self._on_signal)
+        threading.Thread(target=self._serve_api, args=(self._listener,), name="api", daemon=True).start()
+        try:
+            self.engine.run(is_done)
+        finally:
+            self._has_ended = True
+            self.outlets.close()
+            self._socket_path.unlink(missing_ok=True)
+            self._close_api()
+
+    def _serve_api(self, listener: socket.socket) -> None:
+        """Flask is slow to import, so that waits for the first client, which most crawls never have."""
+        poller = select.poll()
+        poller.register(listener)
+        poller.poll()
+        if not self._has_ended:
+            from crawld.service import api
+
+            with contextlib.suppress(OSError):  # the crawl has ended meanwhile
+                self._servers.append(server := api.server(api.application(self), listener))
+                server.run()
+        listener.close()
+
+    def _close_api(self) -> None:
+        with contextlib.suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)
+        for server in self._servers:
+            server.task_dispatcher.shutdown(timeout=0.5)
+            server.trigger.pull_trigger(partial(server.asyncore.close_all, server._map))
+
+    def stop(self) -> None:
+        self.engine.stop()
+
+    def reload(self, crawl: Crawl) -> Steps:
+        raise CrawldError("this is a foreground crawl, which cannot reload; stop it and start it again")
+        yield
+
+    def _on_signal(self, number: int) -> None:
+        if number == signal.SIGTERM:
+            self.stop()
+        elif number == signal.SIGHUP:
+            self.submit("reload", self.reload)
+        else:
+            is_pause = number == signal.SIGUSR1
+            self.submit(
+                "pause" if is_pause else "resume", partial(orders.set_paused, paused=is_pause, job=None, host=None)
+            )
+
+    def submit(self, name: str, order: Order) -> None:
+        """An order that no one waits for."""
+
+        def report(future: Future[Answer]) -> None:
+            if error := future.exception():
+                log.error(f"{name}_failed", error=str(error))
+
+        self.engine.post(lambda: self.engine.submit(order).add_done_callback(report))
+
+    def _on_turn(self) -> None:
+        self.outlets.update()
+        crawl = self.engine.crawl
+        if (now := crawl.clock.now()) >= self._progress_at:
+            self._progress_at = now + _PROGRESS_EVERY
+            for job in crawl.fetching_jobs:
+                if job.run and (rate := self.engine.activity.rate(job.name, now)):
+                    counts = {name: getattr(job.totals, name) for name in ("queued", "ok", "failed", "skipped")}
+                    log.info("progress", job=job.name, run=job.run.number, **counts, rate=round(rate, 1))
+
+    def live(self) -> Live:
+        return self.engine.ask(self._live, _STATUS_TIMEOUT)
+
+    def _live(self) -> Live:
+        engine, crawl, network = self.engine, self.engine.crawl, self.engine.dispatcher.network
+        now = crawl.clock.now()
+        return Live(
+            pid=os.getpid(),
+            mode=self.mode,
+            threads=crawl.config.daemon.threads,
+            in_flight=len(engine.dispatcher.in_flight),
+            rates={job.name: engine.activity.rate(job.name, now) for job in crawl.fetching_jobs},
+            disk_trouble=engine.disk_trouble,
+            network_fault=network.last_fault if network.down_since is not None else None,
+            network_retry=network.retry_at,
+            output_errors=self.outlets.errors(),
+        )
+
+    def status(self) -> dict[str, Any]:
+        live = self.live()
+        with Reader.open(self.state) as store, store.snapshot():
+            return status.status(store, store.jobs(), live)

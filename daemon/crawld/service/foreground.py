@@ -1,0 +1,165 @@
+"""`crawld crawl`: runs one job until its run ends. Starting is resuming."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from crawld.content.seeds import SeedFile, fingerprint, is_pipe
+from crawld.engine import configure, orders, plans, runs, seeding
+from crawld.engine.crawl import Crawl
+from crawld.engine.job import ActiveJob
+from crawld.errors import UsageError
+from crawld.model.records import SEED_ADDED, Source
+from crawld.outputs import lookup, reports, status
+from crawld.rules import urls
+from crawld.service import commands
+from crawld.service.daemon import Daemon
+from crawld.service.signals import Signals
+from crawld.settings.config import Config, Raw
+from crawld.store import folder, sqlite
+
+_REMEMBERED = ("threads", "processes")
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    config: Config
+    job: str | None = None
+    urls: Sequence[str] = ()
+    seed_file: Path | None = None  # "-" is standard input
+    recrawl: bool = False
+
+
+class Foreground(Daemon):
+    mode = "crawl"
+
+    def __init__(self, crawl: Crawl, job: str) -> None:
+        super().__init__(crawl)
+        self.job = job
+        self._last_finished = crawl.jobs[job].record.last_run - bool(crawl.jobs[job].run)
+
+    def crawl(self, signals: Signals | None) -> dict[str, Any]:
+        """Returns the summary, whose `ended` is finished, nothing_new, interrupted or network."""
+        self.run(signals, self._is_done)
+        crawl = self.engine.crawl
+        store, job = crawl.store, crawl.jobs[self.job]
+        run = store.run(job.id, job.record.last_run)
+        if self.engine.is_stopping and (job.run or runs.next_chore(job) in (seeding.intake, runs.start_full)):
+            ended = "interrupted"
+        else:
+            ended = "network" if job.run else "finished" if job.record.last_run > self._last_finished else "nothing_new"
+        return {
+            "job": self.job,
+            "ended": ended,
+            "network_fault": self.engine.dispatcher.network.last_fault if ended == "network" else None,
+            "state": str(self.state),
+            **{k: v for k, v in status.status(store, [job.record], None)["jobs"][self.job].items() if k != "state"},
+            "output_errors": self.outlets.errors().get(self.job, {}),
+            "last_run": reports.run_summary(store, job.record, run) if run else None,
+        }
+
+    def _is_done(self) -> bool:
+        dispatcher, job = self.engine.dispatcher, self.engine.crawl.jobs[self.job]
+        if job.run is None:
+            return (job.identity is None or runs.next_chore(job) is None) and self.outlets.are_settled
+        return dispatcher.network.rounds > job.settings.retries and dispatcher.is_quiet
+
+
+@contextmanager
+def prepared(request: Request) -> Iterator[Foreground]:
+    """Checks the request, and makes all that it asks for durable before anything is fetched."""
+    config = request.config
+    seeds = [lookup.stored_form(text) for text in request.urls]
+    column = config.job_overrides.get("seed_column", config.defaults.get("seed_column"))
+    is_stream = request.seed_file is not None and is_pipe(request.seed_file)
+    if request.seed_file and not is_stream:
+        SeedFile(request.seed_file, column and str(column)).require_urls(str(request.seed_file))
+    if not sqlite.exists(config.daemon.state):
+        _plan(request, None, bool(seeds or request.seed_file))  # so that a mistake leaves no state behind
+
+    with commands.opened(config, config.daemon.socket_path) as crawl:
+        plan = _plan(request, crawl, bool(seeds or request.seed_file))
+        source = None
+        if request.seed_file:
+            path = (
+                folder.spool(request.seed_file, config.daemon.state / seeding.SPOOL)
+                if is_stream
+                else request.seed_file.absolute()
+            )
+            source = Source(0, 0, str(path), SEED_ADDED, fingerprint(path), plan.settings.seed_column)
+            SeedFile(path, source.seed_column).require_urls("standard input" if is_stream else str(request.seed_file))
+        _refuse_strangers(crawl, plan.name, seeds, source)
+        with crawl.transaction():
+            _recall_options(crawl)
+            job = configure.apply(crawl, plan)
+            _start(crawl, job, request, seeds, source)
+        if job.run is None and job.record.full_run and not job.totals.pages:
+            orders.carry_out(crawl, partial(orders.retry, job=job.name))  # nothing came of it, so all is new
+        yield Foreground(crawl, job.name)
+
+
+def _plan(request: Request, crawl: Crawl | None, has_seeds: bool) -> plans.Plan:
+    config = request.config
+    known = {job.name: job for job in crawl.living_jobs} if crawl else {}
+    name = orders.chosen_name(list(config.jobs or known), request.job)
+    job = known.get(name)
+    overrides: Raw = (job.record.overrides if job and job.run else {}) | config.job_overrides
+    if logins := [text for text in request.urls if urls.userinfo(text)]:
+        # The `seeds` setting is where a URL's own login is kept.
+        listed = (job.record.settings if job else config.declared(name)).get("seeds", [])
+        overrides["seeds"] = list(dict.fromkeys([*([listed] if isinstance(listed, str) else listed), *logins]))
+    plan = plans.plan(config, name, job.record if job else None, overrides=overrides)
+    has_begun = crawl and job and (job.record.full_run or crawl.store.sources(job.id))
+    if not (has_seeds or plan.settings.seeds or plan.settings.seed_file or has_begun):
+        raise UsageError(
+            f"nothing to crawl: give a URL or --seeds FILE (the job {name} has none in {config.daemon.state})"
+        )
+    return plan
+
+
+def _start(crawl: Crawl, job: ActiveJob, request: Request, seeds: list[str], source: Source | None) -> None:
+    if request.recrawl and job.run is None and job.record.full_run:
+        list(runs.start_full(crawl, job))
+    if not (seeds or source) or job.record.full_run:
+        configure.take_seeds(crawl, job)
+    if seeds:
+        seeding.add(crawl, job, seeds, SEED_ADDED)
+    if source:
+        stored = seeding.open_source(crawl, job, source)
+        stored.remote = False
+        crawl.store.save_source(stored)
+
+
+def _recall_options(crawl: Crawl) -> None:
+    config = crawl.config
+    given = {key: getattr(config.daemon, key) for key in _REMEMBERED if key in config.overrides}
+    options = crawl.store.meta("crawl_options", {}) | given
+    crawl.store.set_meta("crawl_options", options)
+    if not any(job.run for job in crawl.jobs.values()):
+        options = {key: value for key, value in options.items() if key not in config.daemon_given}
+    crawl.use(dataclasses.replace(config, daemon=dataclasses.replace(config.daemon, **options)))
+
+
+def _refuse_strangers(crawl: Crawl, name: str, seeds: list[str], source: Source | None) -> None:
+    job = crawl.jobs.get(name)
+    if not (seeds or source) or job is None or not job.record.full_run:
+        return
+    if source and any(known.path == source.path for known in crawl.store.sources(job.id)):
+        return
+
+    def offered() -> Iterator[str]:
+        yield from seeds
+        if source:
+            yield from (row.url for row in SeedFile(Path(source.path), source.seed_column).rows() if row.url)
+
+    for url in offered():
+        host = urls.bare_host(urls.hostname(url))
+        if crawl.store.sites_named(job.id, [host, f"www.{host}"]):
+            return
+    raise UsageError(
+        f"the job {name} in {crawl.config.daemon.state} has never had {urls.hostname(next(offered()))}. "
+        "Crawl it as a job of its own with --job NAME, or put it into this one with `crawld add`"
+    )

@@ -1,0 +1,63 @@
+"""Logs go to standard error: JSON lines, or text on a terminal."""
+
+import logging
+import os
+import sys
+from collections.abc import MutableMapping
+from typing import Any
+
+import structlog
+
+from crawld.outputs.formats import json_line
+from crawld.outputs.terminal import printable
+
+_PRIORITIES = {"debug": 7, "info": 6, "warning": 4, "error": 3, "critical": 2}
+
+
+class _StandardError:
+    """Looks the stream up each time, since a progress display swaps it. A closed one stops no crawl."""
+
+    def write(self, line: str) -> None:
+        try:
+            sys.stderr.write(f"{line}\n")
+            sys.stderr.flush()
+        except (OSError, ValueError):
+            pass
+
+    debug = info = warning = error = critical = write
+
+
+def _is_journal() -> bool:
+    status = os.fstat(2)
+    return os.environ.get("JOURNAL_STREAM") == f"{status.st_dev}:{status.st_ino}"
+
+
+def configure(level: str, style: str) -> None:
+    as_text = style == "text" or (style == "auto" and sys.stderr.isatty())
+    to_journal = _is_journal()
+
+    def render(_: Any, method: str, event: MutableMapping[str, Any]) -> str:
+        if as_text:
+            stamp = "" if to_journal else f"{event['timestamp'][:19].replace('T', ' ')} "
+            facts = (f"{key}={value}" for key, value in event.items() if key not in ("event", "level", "timestamp"))
+            line = printable(f"{stamp}{event['level']:<7} {event['event']}  {' '.join(facts)}")
+        else:
+            line = json_line({"event": event["event"]} | {k: _encodable(v) for k, v in event.items()}).decode()[:-1]
+        return f"<{_PRIORITIES.get(method, 6)}>{line}" if to_journal else line
+
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper("iso", utc=not as_text),
+            structlog.processors.format_exc_info,  # as text, which shows no local variable
+            render,
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(logging.getLevelNamesMapping()[level.upper()]),
+        logger_factory=lambda *_: _StandardError(),
+    )
+    # Libraries would log whole URLs and headers, and complain of what crawld reports itself.
+    logging.lastResort = logging.NullHandler()
+
+
+def _encodable(value: Any) -> Any:
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value

@@ -1,0 +1,41 @@
+"""Notices to systemd, as sd_notify(3) describes them."""
+
+import contextlib
+import math
+import os
+import socket
+import time
+
+
+class Systemd:
+    """Does nothing unless NOTIFY_SOCKET is set."""
+
+    def __init__(self) -> None:
+        address = os.environ.get("NOTIFY_SOCKET", "")
+        self._address = "\0" + address[1:] if address.startswith("@") else address
+        microseconds = os.environ.get("WATCHDOG_USEC", "")
+        is_watched = microseconds.isdecimal() and os.environ.get("WATCHDOG_PID") in (None, str(os.getpid()))
+        self.feed_every = int(microseconds) / 4e6 if is_watched and int(microseconds) else math.inf
+        self._fed_at = -math.inf
+        self._status = ""
+
+    def notify(self, *lines: str) -> None:
+        if self._address:
+            with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+                channel.sendto("\n".join(lines).encode(errors="replace"), socket.MSG_DONTWAIT, self._address)
+
+    def feed_watchdog(self) -> None:
+        if self.feed_every < math.inf and (now := time.monotonic()) - self._fed_at >= self.feed_every / 2:
+            self._fed_at = now
+            self.notify("WATCHDOG=1")
+
+    def status(self, text: str) -> None:
+        if text != self._status:
+            self._status = text
+            self.notify(f"STATUS={' '.join(text.split())}")
+
+    def reloading(self) -> None:
+        self.notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+
+    def stopping(self, grace: float) -> None:
+        self.notify("STOPPING=1", f"EXTEND_TIMEOUT_USEC={int((grace + 30) * 1e6)}")
