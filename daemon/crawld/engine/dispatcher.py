@@ -49,6 +49,10 @@ class Dispatcher:
         return sent < threads and sent + len(self._results) < 2 * threads and len(self._verdicts) < _MOST_VERDICTS
 
     @property
+    def is_saturated(self) -> bool:
+        return len(self.in_flight) >= self._crawl.config.daemon.threads
+
+    @property
     def is_quiet(self) -> bool:
         return not (self.in_flight or self._results or self._verdicts or self.network.held)
 

@@ -33,6 +33,9 @@ class Ledger:
         self.seeded: set[int] = set()
         self.opened_run: Run | None = None
         self._politeness = politeness
+        self._forget()
+
+    def _forget(self) -> None:
         self._rows: dict[int, Url] = {}
         self._by_url: dict[str, Url] = {}
         self._before: dict[int, Url] = {}
@@ -175,8 +178,14 @@ class Ledger:
             self.store.append(self._entries, self._answers, self._bodies)
             self._entries, self._answers, self._bodies = [], [], {}
 
-    def write(self) -> None:
-        """Ends the ledger's work."""
+    def spill(self) -> None:
+        """Writes the rows and lets go of them, within a transaction too large for memory."""
+        self._write_rows()
+        self._forget()
+        if self.job.identity is None:  # it has no lanes to tell
+            self.woken, self.seeded = {}, set()
+
+    def _write_rows(self) -> None:
         store, job = self.store, self.job
         changed = [(old, self._rows[key]) for key, old in self._before.items() if old != self._rows[key]]
         for row in (*self._new, *(row for _, row in changed)):
@@ -191,6 +200,11 @@ class Ledger:
         if self._attempts:
             store.add_attempts(self._attempts)
         self.write_answers()
+
+    def write(self) -> None:
+        """Ends the ledger's work."""
+        store, job = self.store, self.job
+        self._write_rows()
         if job.run:
             store.count(job.id, job.run.number, self.counts)
             store.save_run(job.run)

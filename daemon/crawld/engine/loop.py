@@ -54,7 +54,7 @@ class Engine:
         self._orders: deque[tuple[Steps, Future[Answer]]] = deque()
         self._has_ended = False
         self._stop_by = math.inf
-        self._next_checkup = 0.0
+        self._next_checkup = self._chores_at = 0.0
         self._session = Session(crawl)
         daemon = crawl.config.daemon
         self.pool = Pool(daemon.threads, daemon.processes, self._inbox.put)
@@ -170,9 +170,16 @@ class Engine:
             return is_busy
         if self._now() >= crawl.next_retry:
             crawl.release_retries()
-        for job in crawl.fetching_jobs:
-            is_busy |= runs.step(crawl, job)
-        return is_busy
+        return self._step_chores() or is_busy
+
+    def _step_chores(self) -> bool:
+        """While there is more to fetch than threads, chores get half of the time at most."""
+        started, is_saturated = self._now(), self.dispatcher.is_saturated
+        if is_saturated and started < self._chores_at:
+            return False
+        stepped = [runs.step(self.crawl, job) for job in self.crawl.fetching_jobs]
+        self._chores_at = 2 * self._now() - started
+        return any(stepped)
 
     def _step_order(self) -> bool:
         if not self._orders:

@@ -13,7 +13,7 @@ from crawld.engine import configure, plans, pruner, runs, seeding
 from crawld.engine.crawl import Crawl
 from crawld.engine.job import ActiveJob
 from crawld.errors import CrawldError, UsageError
-from crawld.model.records import SEED_ADDED, InputRow, Source, Url
+from crawld.model.records import SEED_ADDED, InputRow, Source
 from crawld.rules import urls
 from crawld.settings.config import job_name
 from crawld.store import pruning
@@ -122,13 +122,6 @@ def cancel(crawl: Crawl, *, job: str) -> Steps:
     return {"job": job, "run": run.number}
 
 
-def _outcome_of_adding(job: ActiveJob, rows: list[Url], last_id: int) -> Answer:
-    distinct = {row.id: row for row in rows}.values()
-    queued = sum(row.outcome == "queued" and row.id > last_id for row in distinct)
-    refused = sum(row.outcome == "skipped" and row.id > last_id for row in distinct)
-    return {"job": job.name, "added": queued, "skipped": refused, "known": len(rows) - queued - refused}
-
-
 def add(crawl: Crawl, *, job: str | None, seeds: list[str]) -> Steps:
     """`seeds` are in their stored form."""
     active = _job_for_urls(crawl, job)
@@ -136,9 +129,7 @@ def add(crawl: Crawl, *, job: str | None, seeds: list[str]) -> Steps:
     for start in range(0, len(seeds), 2000):
         if start:
             yield
-        last_id = crawl.store.last_url_id(active.id)
-        rows = seeding.add(crawl, active, seeds[start : start + 2000], SEED_ADDED)
-        total.update({key: n for key, n in _outcome_of_adding(active, rows, last_id).items() if key != "job"})
+        total.update(seeding.add(crawl, active, seeds[start : start + 2000], SEED_ADDED)[1])
     return {"job": active.name} | {key: total[key] for key in ("added", "skipped", "known")}
 
 
@@ -146,11 +137,10 @@ def add_rows(crawl: Crawl, *, job: str | None, source: Source, rows: list[InputR
     """A part of a seed file. The answer's `line` says how far the file is durable."""
     active = _job_for_urls(crawl, job)
     stored = seeding.open_source(crawl, active, copy(source))
-    last_id = crawl.store.last_url_id(active.id)
     stored.remote, stored.header, stored.width = source.remote, source.header, source.width
-    seeds = seeding.take_rows(crawl, active, stored, rows, done=done or stored.done)
+    counts = seeding.take_rows(crawl, active, stored, rows, done=done or stored.done)
     yield from ()
-    return _outcome_of_adding(active, seeds, last_id) | {"line": stored.line, "done": stored.done}
+    return {"job": active.name, **counts, "line": stored.line, "done": stored.done}
 
 
 def retry(crawl: Crawl, *, job: str | None) -> Steps:

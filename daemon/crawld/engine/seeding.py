@@ -1,10 +1,11 @@
 """Takes seeds in: from a job's settings, from commands, and from files of any size."""
 
 import itertools
+from array import array
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import msgspec
 import structlog
 
 from crawld.content.seeds import SeedFile, fingerprint
@@ -13,22 +14,38 @@ from crawld.engine.admission import Admission
 from crawld.engine.crawl import Crawl
 from crawld.engine.job import ActiveJob
 from crawld.errors import UsageError
-from crawld.model.records import SEED_FILED, SEED_GIVEN, SEED_LISTED, SEED_REDIRECT, InputRow, Source, Url
+from crawld.model.records import SEED_FILED, SEED_GIVEN, SEED_LISTED, SEED_REDIRECT, InputRow, Source
 from crawld.rules import urls
 
 log = structlog.get_logger()
 
 SPOOL = "inputs"  # in the state: copies of seed lists that came through a pipe
 
-_STEP = 5000
+_STEP = 2000
+_IN_MEMORY = 10_000
 _BAD_LINES_LOGGED = 20
 
 
-def add(crawl: Crawl, job: ActiveJob, seeds: Sequence[str], bit: int) -> list[Url]:
-    admission = Admission(crawl.ledger(job))
-    rows = admission.seeds(seeds, bit)
-    admission.finish()
-    return rows
+def add(crawl: Crawl, job: ActiveJob, seeds: Sequence[str], bit: int) -> tuple[Sequence[int], Counter[str]]:
+    """Returns each seed's id, and how many were added, known or skipped."""
+    ids = array("q", bytes(8 * len(seeds)))
+    counts: Counter[str] = Counter(added=0, known=0, skipped=0)
+    order: Sequence[int] = range(len(seeds))
+    if len(seeds) > _IN_MEMORY:  # site by site, each page of the indexes is visited once
+        order = array("q", sorted(order, key=lambda index: hash(urls.origin(seeds[index])) >> 36))
+    for start in range(0, len(seeds), _IN_MEMORY):
+        if start:
+            crawl.ledger(job).spill()
+        part, last_id = order[start : start + _IN_MEMORY], crawl.store.last_url_id(job.id)
+        admission = Admission(crawl.ledger(job))
+        rows = admission.seeds([seeds[index] for index in part], bit)
+        admission.finish()
+        for index, row in zip(part, rows, strict=True):
+            ids[index] = row.id
+        new = {row.id: row.outcome for row in rows if row.id > last_id}
+        skipped = list(new.values()).count("skipped")
+        counts.update(added=len(new) - skipped, skipped=skipped, known=len(rows) - len(new))
+    return ids, counts
 
 
 def sync_listed(crawl: Crawl, job: ActiveJob, seeds: list[str]) -> None:
@@ -79,19 +96,11 @@ def open_source(crawl: Crawl, job: ActiveJob, wanted: Source) -> Source:
     return wanted
 
 
-def take_rows(crawl: Crawl, job: ActiveJob, source: Source, rows: Sequence[InputRow], *, done: bool) -> list[Url]:
+def take_rows(crawl: Crawl, job: ActiveJob, source: Source, rows: Sequence[InputRow], *, done: bool) -> Counter[str]:
     """The rows and the position after them commit together."""
     rows = [row for row in rows if row.line > source.line]
-    seeds = add(crawl, job, [row.url for row in rows if row.url], source.seed)
-    ids = (seed.id for seed in seeds)
-    encode = msgspec.json.encode
-    crawl.store.add_inputs(
-        source.id,
-        [
-            (r.line, next(ids) if r.url else None, (r.cells and encode(r.cells).decode()) or None, r.problem)
-            for r in rows
-        ],
-    )
+    ids, counts = add(crawl, job, [row.url for row in rows if row.url], source.seed)
+    crawl.store.add_inputs(source.id, rows, iter(ids))
     for row in rows:
         if row.problem:
             source.bad += 1
@@ -99,7 +108,7 @@ def take_rows(crawl: Crawl, job: ActiveJob, source: Source, rows: Sequence[Input
                 log.warning("bad_seed", path=source.path, line=row.line, problem=row.problem)
     source.line, source.done = rows[-1].line if rows else source.line, done
     crawl.store.save_source(source)
-    return seeds
+    return counts
 
 
 def intake(crawl: Crawl, job: ActiveJob) -> Iterator[None]:

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from crawld.model.records import Job, Site, Totals
+from crawld.model.records import Host, Job, Site, Totals
 from crawld.model.times import rfc3339
 from crawld.store.reader import Reader
 
@@ -100,7 +100,8 @@ def _waiting(store: Reader, job: Job, live: Live | None, all_paused: bool) -> di
         return _wait("network", detail, until=live.network_retry + skew)
 
     sites = store.sites(store.ready_sites(job.id, 0, _SITES_SAMPLED))
-    waits = [_wait_of_site(store, job, site, skew) for site in sites]
+    hosts = store.hosts({site.host for site in sites})
+    waits = [_wait_of_site(job, site, hosts.get(site.host), skew) for site in sites]
     if (retry := store.next_retry(job.id)) and retry.due is not None:
         [site] = store.sites([retry.site])
         waits.append((retry.due + skew, "retry", f"{retry.url} is to be tried again ({retry.detail})", site.host))
@@ -112,8 +113,7 @@ def _waiting(store: Reader, job: Job, live: Live | None, all_paused: bool) -> di
     return _wait(reason, detail, host, until if until < math.inf else None)
 
 
-def _wait_of_site(store: Reader, job: Job, site: Site, skew: float) -> tuple[float, str, str, str]:
-    host = store.hosts([site.host]).get(site.host)
+def _wait_of_site(job: Job, site: Site, host: Host | None, skew: float) -> tuple[float, str, str, str]:
     if host and host.paused:
         return math.inf, "host_paused", f"{site.host} is paused", site.host
     if site.run >= job.full_run and site.failures and site.due > (host.due if host else 0):

@@ -20,6 +20,14 @@ _BARE_HOST = re.compile(
 )
 
 
+# A site's pages repeat each other's links, so those that do not depend on the page's own name are remembered.
+_PATH_START = re.compile(r"[./]|[\w-]+(?:[./]|$)|https?://")
+_REMEMBERED_BASES = 2000
+_REMEMBERED_LINKS = 50_000
+_resolved: dict[str, dict[str, str]] = {}
+_resolved_count = [0]
+
+
 def canonical(text: str) -> str | None:
     """The stored form of an absolute URL, or None if it is not a valid http(s) URL."""
     try:
@@ -36,14 +44,27 @@ def resolve(base: str, reference: str, codec: str = "utf-8") -> str | None:
 def resolve_all(base: str, references: Iterable[str], codec: str = "utf-8") -> list[str]:
     """The distinct targets of a page's links, in order, less those that are not http(s)."""
     page = can_ada.parse(base)
+    folder = base[: base.partition("?")[0].rindex("/")]
+    if len(_resolved) > _REMEMBERED_BASES or _resolved_count[0] > _REMEMBERED_LINKS:
+        _resolved.clear()
+        _resolved_count[0] = 0
+    in_origin, in_folder = (_resolved.setdefault(key, {}) for key in (f"{origin(base)} ", folder))
     targets: dict[str | None, None] = {}
     for reference in references:
-        if codec != "utf-8" and not reference.isascii():
-            reference = _encode_query(reference, codec)
-        try:
-            targets[_stored_form(page + reference)] = None
-        except (ValueError, TypeError):
+        if target := in_origin.get(reference):
+            targets[target] = None
             continue
+        if "#" in reference:
+            reference = reference[: reference.index("#") + 1]
+        if not (target := in_folder.get(reference)):
+            try:
+                target = _stored_form(page + (reference if codec == "utf-8" else _encode_query(reference, codec)))
+            except (ValueError, TypeError):
+                continue
+            if target and _PATH_START.match(reference) and reference.isascii() and len(reference) < 200:
+                (in_origin if reference[0] == "/" and reference[-1] != "#" else in_folder)[reference] = target
+                _resolved_count[0] += 1
+        targets[target] = None
     return [target for target in targets if target]
 
 
@@ -62,6 +83,9 @@ def _stored_form(url: can_ada.URL) -> str | None:
 
 
 def _encode_query(reference: str, codec: str) -> str:
+    if reference.isascii():
+        return reference
+
     def escape(match: re.Match[str]) -> str:
         encoded = match[0].encode(codec, "xmlcharrefreplace")
         return quote_from_bytes(encoded, safe="!$%()*+,/:=?@[\\]^`{|}")

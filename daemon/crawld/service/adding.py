@@ -17,8 +17,8 @@ Report = Callable[[str, str, str], None]  # where, the problem, and the text
 
 _COUNTS = ("added", "known", "skipped")
 _ROWS_A_REQUEST = 5000
-_ROWS_A_COMMIT = 50_000  # with no daemon, nothing waits for its turn
-_CHARACTERS_A_BATCH = 400  # on average for each row; keeps a request under the API's limit
+_ROWS_A_COMMIT = 400_000  # with no daemon nothing waits, and large commits rewrite the indexes less often
+_CHARACTERS_A_ROW = 60  # on average; longer rows make smaller batches
 _BAD_LINES_SHOWN = 100
 
 
@@ -87,6 +87,7 @@ def _add_file(
         if rows[-1].line > start["line"]:
             answer = send(rows, done=False)
             total.update({key: answer[key] for key in _COUNTS})
+        rows.clear()  # before the next batch is read
     send([], done=True)
     return str(job)
 
@@ -96,8 +97,8 @@ def _batches(rows: Iterator[InputRow], size: int) -> Iterator[list[InputRow]]:
     characters = 0
     for row in rows:
         batch.append(row)
-        characters += len(row.url or "") + (sum(map(len, row.cells)) if row.cells else 0)
-        if len(batch) >= size or characters >= size * _CHARACTERS_A_BATCH:
+        characters += len(row.url or "") + (sum(map(len, row.cells)) + 60 * len(row.cells) if row.cells else 0)
+        if len(batch) >= size or characters >= size * _CHARACTERS_A_ROW:
             yield batch
             batch, characters = [], 0
     if batch:

@@ -51,10 +51,11 @@ CREATE TABLE roots (job INTEGER, name TEXT, prefix TEXT, PRIMARY KEY (job, name,
 -- `fingerprint` is the site's id and 32 bits of the URL's hash. It narrows a search and decides nothing.
 CREATE TABLE urls (
     id INTEGER PRIMARY KEY, site INTEGER, url TEXT, depth INTEGER, run INTEGER, outcome TEXT,
-    seed INTEGER, referrer INTEGER, sitemap INTEGER, family INTEGER, hops INTEGER, attempts INTEGER,
+    seed INTEGER, referrer INTEGER, sitemap INTEGER DEFAULT 0, family INTEGER,
+    hops INTEGER DEFAULT 0, attempts INTEGER DEFAULT 0,
     due REAL, wait REAL, reason TEXT, detail TEXT, status INTEGER, tried_at REAL, target INTEGER,
     answer INTEGER, version INTEGER, fetched_at REAL, digest BLOB, etag TEXT, last_modified TEXT,
-    misses INTEGER, changed_at REAL, revisit_after REAL, hinted_at REAL,
+    misses INTEGER DEFAULT 0, changed_at REAL, revisit_after REAL, hinted_at REAL,
     job INTEGER, fingerprint INTEGER
 );
 CREATE INDEX urls_by_fingerprint ON urls (fingerprint);

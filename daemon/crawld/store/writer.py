@@ -10,13 +10,32 @@ from typing import Any, Self
 import msgspec
 from msgspec.structs import astuple
 
-from crawld.model.records import Answer, Attempt, Cookie, Cursor, Host, Job, LogEntry, Notice, Run, Site, Source, Url
+from crawld.model.records import (
+    Answer,
+    Attempt,
+    Cookie,
+    Cursor,
+    Host,
+    InputRow,
+    Job,
+    LogEntry,
+    Notice,
+    Run,
+    Site,
+    Source,
+    Url,
+)
 from crawld.store import sqlite, tables
 from crawld.store.reader import Reader
 from crawld.store.sqlite import Database
 
 _FIELDS = Url.__struct_fields__
 _INSERT_URL = f"INSERT INTO urls ({', '.join(_FIELDS)}, job, fingerprint) VALUES (?, ?{', ?' * len(_FIELDS)})"
+# Binding is most of an insert's cost, so a new row leaves what it can to the columns' defaults.
+_PLAIN = _FIELDS.index("referrer") + 1
+_DEFAULTS = astuple(Url(0, 0, "", 0, 0))[_PLAIN:]
+_INSERT_PLAIN_URL = f"""INSERT INTO urls ({", ".join(_FIELDS[:_PLAIN])}, job, fingerprint)
+    VALUES ({"?, " * (_PLAIN - 1)}nullif(?, 0), ?, ?)"""
 _FIXED = _FIELDS.index("depth")  # the fields before it never change
 _UPDATE_URL = f"UPDATE urls SET {', '.join(f'{field} = ?' for field in _FIELDS[_FIXED:])} WHERE id = ?"
 
@@ -149,7 +168,15 @@ class Writer(Reader):
 
     def write_urls(self, job: int, new: list[Url], changed: list[tuple[Url, Url]]) -> None:
         """Writes rows and their tallies. `changed` pairs each row as it was with what it is now."""
-        self.db.many(_INSERT_URL, ((*astuple(row), job, tables.fingerprint(row.site, row.url)) for row in new))
+        plain, others = [], []
+        for row in new:
+            values, key = astuple(row), tables.fingerprint(row.site, row.url)
+            if values[_PLAIN:] == _DEFAULTS:
+                plain.append((*values[: _PLAIN - 1], row.referrer or 0, job, key))
+            else:
+                others.append((*values, job, key))
+        self.db.many(_INSERT_PLAIN_URL, plain)
+        self.db.many(_INSERT_URL, others)
         self.db.many(_UPDATE_URL, ((*astuple(row)[_FIXED:], row.id) for _, row in changed))
         deltas = Counter(map(_tally, new))
         deltas.update(_tally(row) for _, row in changed)
@@ -210,8 +237,23 @@ class Writer(Reader):
     def save_source(self, source: Source) -> None:
         tables.SOURCES.save(self.db, [source])
 
-    def add_inputs(self, source: int, rows: Iterable[tuple[int, int | None, str | None, str | None]]) -> None:
-        self.db.many("INSERT INTO inputs VALUES (?, ?, ?, ?, ?)", ((source, *row) for row in rows))
+    def add_inputs(self, source: int, rows: list[InputRow], ids: Iterator[int]) -> None:
+        """`ids` has the id of each row's URL."""
+        if all(row.url and not row.cells for row in rows):
+            query = "INSERT INTO inputs (source, line, url) VALUES (?, ?, ?)"
+            self.db.many(query, ((source, row.line, next(ids)) for row in rows))
+            return
+        values = (
+            (
+                source,
+                row.line,
+                next(ids) if row.url else None,
+                msgspec.json.encode(row.cells or []).decode(),
+                row.problem,
+            )
+            for row in rows
+        )
+        self.db.many("INSERT INTO inputs VALUES (?, ?, ?, nullif(?, '[]'), ?)", values)
 
     def drop_source(self, source: int) -> None:
         self.db.rows("DELETE FROM inputs WHERE source = ?", source)

@@ -1,0 +1,88 @@
+"""crawld alone: the pace that politeness allows, a huge list, and a million pages."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import time
+
+from tests.bench import rig, web
+
+
+def polite(_):
+    with rig.scratch() as folder, rig.serving(folder, 100, 60) as seen:
+        rig.run([*rig.CRAWLD, "crawl", "--seeds=seeds.txt", "--delay=0.5"], folder)
+    pace = seen["pages"] / (seen["last_at"] - seen["first_at"])
+    return {"pages": seen["pages"], "pages_per_second": round(pace, 1), "least_gap": round(seen["least_gap"], 3)}
+
+
+def _write_list(file, port, hosts, each, *, by_host):
+    roots = [f"http://{web.address(host)}:{port}" for host in range(hosts)]
+    with file.open("w") as lines:
+        for outer in range(hosts if by_host else each):
+            if by_host:
+                lines.writelines(f"{roots[outer]}{web.path(number)}\n" for number in range(each))
+            else:
+                lines.writelines(f"{root}{web.path(outer)}\n" for root in roots)
+
+
+def intake(options, *, by_host=False):
+    """The hosts take turns in the list, which is the hardest order for the store."""
+    hosts = options.hosts
+    with rig.scratch() as folder:
+        with rig.serving(folder, 1000, options.urls // hosts) as seen:
+            _write_list(folder / "list.txt", seen["port"], hosts, options.urls // hosts, by_host=by_host)
+            seconds, samples = rig.run([*rig.CRAWLD, "add", "--seeds=list.txt", "--set=max_depth=0"], folder)
+            disk = sum(file.stat().st_size for file in (folder / "crawld-state").iterdir())
+            statuses = [rig.run([*rig.CRAWLD, "status", "--json"], folder)[0] for _ in range(5)]
+            queued = json.loads((folder / "log").read_text())["jobs"]["default"]["queued"]
+            started = time.time()
+            with subprocess.Popen([*rig.CRAWLD, "crawl"], cwd=folder, stderr=subprocess.DEVNULL) as crawl:
+                time.sleep(10)
+                busy = [rig.run([*rig.CRAWLD, "status"], folder)[0] for _ in range(5)]
+                crawling = rig.usage(crawl.pid)[0]
+                crawl.kill()
+        return {
+            "queued": queued,
+            "urls_per_second": round(queued / seconds),
+            "peak_megabytes": max(samples)[0],
+            "bytes_per_url": round(disk / queued),
+            "status_seconds": round(statistics.median(statuses), 2),
+            "status_seconds_while_crawling": round(statistics.median(busy), 2),
+            "first_request_seconds": round(seen["first_at"] - started, 2),
+            "megabytes_while_crawling": crawling,
+        }
+
+
+def sorted_intake(options):
+    return intake(options, by_host=True)
+
+
+def million(options):
+    with rig.scratch() as folder, rig.serving(folder, 200, options.pages // 200) as seen:
+        _, samples = rig.run([*rig.CRAWLD, "crawl", "--seeds=seeds.txt", "--delay=0"], folder)
+    ends = [seen["first_at"], *seen["tenths"]]
+    tenths = [samples[len(samples) * n // 10 : len(samples) * (n + 1) // 10] for n in range(10)]
+    return {
+        "pages": seen["pages"],
+        "repeats": seen["repeats"],
+        "pace_by_tenth": [round(options.pages / 10 / (ends[n + 1] - ends[n])) for n in range(10)],
+        "megabytes_by_tenth": [max(megabytes for megabytes, _ in tenth) for tenth in tenths],
+        "files_by_tenth": [max(files for _, files in tenth) for tenth in tenths],
+    }
+
+
+def main():
+    works = {work.__name__: work for work in (polite, intake, sorted_intake, million)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", nargs="*", help=", ".join(works))
+    parser.add_argument("--urls", type=int, default=10_000_000)
+    parser.add_argument("--hosts", type=int, default=100_000)
+    parser.add_argument("--pages", type=int, default=1_000_000)
+    options = parser.parse_args()
+    for name in options.work or works:
+        print(name, json.dumps(works[name](options)), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,140 @@
+"""The benchmark's web: many hosts on loopback, each a tree of 30 KB pages with about 70 links.
+
+Run as a program, it prints its port, and on SIGTERM a report of what the hosts saw.
+"""
+
+import argparse
+import asyncio
+import json
+import random
+import signal
+import time
+
+BRANCHES = 8
+MENU = 40
+CROSS_LINKS = 20
+
+_dice = random.Random(7)
+_VOCABULARY = ["".join(_dice.choices("aeioubcdfghlmnprst", k=_dice.randint(2, 9))) for _ in range(3000)]
+_FREQUENCY = [1 / (rank + 1) for rank in range(3000)]
+
+
+def _phrase(length):
+    return " ".join(_dice.choices(_VOCABULARY, _FREQUENCY, k=length))
+
+
+def _section():
+    rows = (
+        f'<div class="line"><p>{_phrase(28)} <b>{_phrase(2)}</b> <span class="aside">{_phrase(8)}</span></p></div>'
+        for _ in range(4)
+    )
+    return f'<section class="part"><h2>{_phrase(4)}</h2>{"".join(rows)}</section>\n'.encode()
+
+
+_SECTIONS = [_section() for _ in range(509)]
+
+
+def address(host):
+    """Every address in 127.0.0.0/8 is this machine."""
+    return f"127.{1 + host // 62500}.{host // 250 % 250}.{1 + host % 250}"
+
+
+def path(number):
+    return f"/doc/{number}.html" if number else "/"
+
+
+def _items(links):
+    return "".join(f'<li><a href="{link}">{_VOCABULARY[index]}</a></li>' for index, link in enumerate(links))
+
+
+class Web:
+    def __init__(self, hosts, pages, latency):
+        self.hosts, self.pages, self.latency = hosts, pages, latency
+        self.port = 0
+        self.menu = _items(map(path, range(min(MENU, pages))))
+        self.served = [bytearray(pages) for _ in range(hosts)]
+        self.open = [0] * hosts
+        self.last_start = [0.0] * hosts
+        self.seen = {"pages": 0, "repeats": 0, "forbidden": 0, "most_at_once": 0, "least_gap": None}
+        self.seen |= {"first_at": None, "last_at": None, "tenths": []}
+
+    def page(self, host, number):
+        links = [path(child) for child in range(number * BRANCHES + 1, min((number + 1) * BRANCHES + 1, self.pages))]
+        links += [f"..{path((number * 613 + step * 7547 + host) % self.pages)}#s{step}" for step in range(CROSS_LINKS)]
+        links += [f"http://{address((host + 1) % self.hosts)}:{self.port}{path(number)}", f"/secret/{number % 5}"]
+        head = (
+            f'<!doctype html><html><head><meta charset="utf-8"><title>Host {host}, page {number}</title>'
+            f'<meta name="description" content="Page {number}"></head><body><nav><ul>{self.menu}</ul></nav><main>'
+        )
+        body = (_SECTIONS[(host * 37 + number * 11 + step * (1 + number % 97)) % 509] for step in range(20))
+        return b"".join([head.encode(), *body, f"</main><ul>{_items(links)}</ul></body></html>".encode()])
+
+    def begin(self, host):
+        seen, now = self.seen, time.time()
+        self.open[host] += 1
+        seen["most_at_once"] = max(seen["most_at_once"], self.open[host])
+        seen["least_gap"] = min(seen["least_gap"] or 1e9, now - self.last_start[host])
+        seen["first_at"] = seen["first_at"] or now
+        self.last_start[host] = now
+
+    def answer(self, host, target):
+        seen = self.seen
+        self.open[host] -= 1
+        seen["last_at"] = time.time()
+        if target == "/robots.txt":
+            return b"200 OK", b"text/plain", b"User-agent: *\nDisallow: /secret/\n"
+        digits = target.removeprefix("/doc/").removesuffix(".html")
+        number = int(digits) if digits.isdigit() else 0
+        if target != path(number) or number >= self.pages:
+            seen["forbidden"] += target.startswith("/secret/")
+            return b"404 Not Found", b"text/plain", b"no"
+        seen["repeats" if self.served[host][number] else "pages"] += 1
+        self.served[host][number] = 1
+        if seen["pages"] * 10 >= self.hosts * self.pages * (len(seen["tenths"]) + 1):
+            seen["tenths"].append(seen["last_at"])
+        return b"200 OK", b"text/html; charset=utf-8", self.page(host, number)
+
+
+class Client(asyncio.Protocol):
+    def __init__(self, web, host):
+        self.web, self.host, self.unread = web, host, b""
+
+    def connection_made(self, transport):
+        self.transport = transport
+
+    def data_received(self, data):
+        *requests, self.unread = (self.unread + data).split(b"\r\n\r\n")
+        for request in requests:
+            self.web.begin(self.host)
+            target = request.split(b" ", 2)[1].decode()
+            if self.web.latency:
+                asyncio.get_running_loop().call_later(self.web.latency, self.reply, target)
+            else:
+                self.reply(target)
+
+    def reply(self, target):
+        status, kind, body = self.web.answer(self.host, target)
+        head = b"HTTP/1.1 %s\r\nContent-Type: %s\r\nContent-Length: %d\r\n\r\n" % (status, kind, len(body))
+        if not self.transport.is_closing():
+            self.transport.write(head + body)
+
+
+async def serve(options):
+    loop, web = asyncio.get_running_loop(), Web(options.hosts, options.pages, options.latency)
+    web.port = options.port
+    for host in range(web.hosts):
+        server = await loop.create_server(lambda host=host: Client(web, host), address(host), web.port, backlog=512)
+        web.port = server.sockets[0].getsockname()[1]
+    ended = asyncio.Event()
+    loop.add_signal_handler(signal.SIGTERM, ended.set)
+    loop.call_later(options.lifetime, ended.set)
+    print(web.port, flush=True)
+    await ended.wait()
+    print(json.dumps(web.seen), flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in {"hosts": 50, "pages": 200, "port": 0, "latency": 0.0, "lifetime": 3600}.items():
+        parser.add_argument(f"--{name}", type=type(default), default=default)
+    asyncio.run(serve(parser.parse_args()))
