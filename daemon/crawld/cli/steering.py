@@ -1,5 +1,6 @@
 """The commands that change what a crawl does."""
 
+import gc
 import sys
 import time
 from pathlib import Path
@@ -90,6 +91,7 @@ def add(context: Context, urls: tuple[str, ...], seeds: Path | None) -> None:
     if settings and folder.holder(context.state):
         raise UsageError(f"--set cannot change {', '.join(sorted(settings))} in a running crawld; edit its config")
     column = context.overrides.get("seed_column")
+    gc.set_threshold(200_000)  # a batch is many objects and no cycle
     with context.client() as client:
         answer = adding.add(client, context.job, urls, seeds, column and str(column), _report_bad_line)
         hint = " `crawld crawl` or `crawld serve` fetches them." if client.crawl and answer["added"] else ""

@@ -29,13 +29,18 @@ def widen(ledger: Ledger, seeds: Iterable[Url]) -> None:
     """Opens the scope to these seeds, and lets credentials go to the origins of those that were given."""
     job, mode = ledger.job, ledger.job.settings.scope
     roots = set()
+    opened = set()
     for row in seeds:
+        if row.site in opened:
+            continue
         site = ledger.site(row.url)
         if mode == "prefix" or (mode != "any" and not site.seeded):
             roots.add((scope.root_key(mode, site.hostname), scope.root_prefix(mode, row.url)))
         if row.seed & SEED_GIVEN and not site.seeded:
             site.seeded = True
             ledger.seeded.add(site.id)
+        if site.seeded and mode != "prefix":
+            opened.add(site.id)
     if roots and ledger.store.add_roots(job.id, roots):
         job.forget()
         # Links to these hosts were dropped without a trace, so the stored pages must be gone through.

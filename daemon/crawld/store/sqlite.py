@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ FORMAT = 1
 MIGRATIONS: dict[int, str] = {}
 
 _APPLICATION_ID = 0x43524C44
+_ROWS_A_STATEMENT = 50
 _CHECK_AT_START_BELOW = 64 << 20
 
 Row = tuple[Any, ...]
@@ -56,6 +58,17 @@ class Database:
             return self._connection.executemany(sql, rows).rowcount
         except sqlite3.Error as error:
             raise self._explained(error) from None
+
+    def insert(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        """As `many`, for a statement that ends in its VALUES, of which it sends many at a time."""
+        head, _, one = sql.partition("VALUES ")
+        whole = len(rows) - len(rows) % _ROWS_A_STATEMENT
+        groups = (rows[start : start + _ROWS_A_STATEMENT] for start in range(0, whole, _ROWS_A_STATEMENT))
+        if whole:
+            values = ", ".join([one] * _ROWS_A_STATEMENT)
+            # With OR FAIL, SQLite keeps no journal for undoing the one statement.
+            self.many(f"{head.replace('INSERT', 'INSERT OR FAIL')}VALUES {values}", (list(chain(*g)) for g in groups))
+        self.many(sql, rows[whole:])
 
     @contextmanager
     def transaction(self, *, writing: bool) -> Iterator[None]:

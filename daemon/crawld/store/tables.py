@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, Generic, TypeVar
 
@@ -21,6 +22,7 @@ def id_range(job: int) -> tuple[int, int]:
     return (job - 1) << _JOB_SHIFT, job << _JOB_SHIFT
 
 
+@lru_cache(maxsize=16384)  # a new URL is looked for, and then inserted
 def fingerprint(site: int, url: str) -> int:
     return site << 32 | int.from_bytes(blake2b(url.encode(), digest_size=4).digest())
 

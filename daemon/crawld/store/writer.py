@@ -175,7 +175,7 @@ class Writer(Reader):
                 plain.append((*values[: _PLAIN - 1], row.referrer or 0, job, key))
             else:
                 others.append((*values, job, key))
-        self.db.many(_INSERT_PLAIN_URL, plain)
+        self.db.insert(_INSERT_PLAIN_URL, plain)
         self.db.many(_INSERT_URL, others)
         self.db.many(_UPDATE_URL, ((*astuple(row)[_FIXED:], row.id) for _, row in changed))
         deltas = Counter(map(_tally, new))
@@ -241,7 +241,8 @@ class Writer(Reader):
         """`ids` has the id of each row's URL."""
         if all(row.url and not row.cells for row in rows):
             query = "INSERT INTO inputs (source, line, url) VALUES (?, ?, ?)"
-            self.db.many(query, ((source, row.line, next(ids)) for row in rows))
+            for start in range(0, len(rows), 5000):
+                self.db.insert(query, [(source, row.line, next(ids)) for row in rows[start : start + 5000]])
             return
         values = (
             (
