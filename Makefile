@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint bench
+.PHONY: run test lint install-check bench bench-scale
 
 # Read from the environment, so that the shell never interprets the URL.
 run: export CRAWL_URL = $(value URL)
@@ -29,3 +29,18 @@ $(VENV)/.runtime: pyproject.toml | $(BIN)/python
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@touch $@ $(VENV)/.runtime
+
+# Installs from a wheel and from git, outside the checkout, and crawls with each.
+install-check: $(VENV)/.dev
+	$(BIN)/python -m tests.install_check
+
+.venv-peers/.ready:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet scrapy 'crawlee[parsel]'
+	@touch $@
+
+bench: $(VENV)/.dev .venv-peers/.ready
+	$(BIN)/python -m tests.bench.peers --python $(CURDIR)/.venv-peers/bin/python $(ARGS)
+
+bench-scale: $(VENV)/.dev
+	$(BIN)/python -m tests.bench.scale $(ARGS)

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -16,10 +16,13 @@ from crawld.outputs import formats
 from crawld.outputs.terminal import printable
 from crawld.store.reader import Reader
 
+if TYPE_CHECKING:
+    from crawld.outputs.rows import Rows
+
 T = TypeVar("T")
 
-_FORMATS = ("jsonl", "csv", "tsv", "sqlite")
-_BY_SUFFIX = {".csv": "csv", ".tsv": "tsv", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".db": "sqlite"}
+_FORMATS = ("jsonl", "csv", "tsv", "sqlite", "files", "warc")
+_BY_SUFFIX = {".csv": "csv", ".tsv": "tsv", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".db": "sqlite", ".warc": "warc"}
 
 
 class _Counter:
@@ -50,18 +53,28 @@ def export(
     from crawld.outputs.rows import Choice, Rows
 
     output = None if str(output) == "-" else output
-    kind = kind or _BY_SUFFIX.get(output.suffix.lower() if output else "", "jsonl")
-    if output is None and kind == "sqlite":
+    kind = kind or _BY_SUFFIX.get(
+        Path(output.name.lower().replace(".warc.gz", ".warc")).suffix if output else "", "jsonl"
+    )
+    if kind in ("files", "warc") and (fields or chosen["per_input"]):
+        raise UsageError(f"--format {kind} holds whole pages, so it takes neither --fields nor --per-input")
+    if output is None and (kind in ("sqlite", "files") or (kind == "warc" and sys.stdout.isatty())):
         raise UsageError(f"--format {kind} needs -o PATH")
     if output and context.state.resolve() == output.resolve().parent and output.name.startswith(("crawld.db", "lock")):
         raise UsageError(f"{output} is the store itself; export to another file")
     names = [name.strip() for name in (fields or "").split(",") if name.strip()]
+    chosen["everything"] |= kind == "warc"  # for the redirects
     choice = Choice(context.job, names, also=("html",) if kind == "sqlite" else (), **chosen)
     counter = _Counter()
     with Reader.open(context.state) as store, store.snapshot():
         rows = Rows(store, choice, _configured_extracts(context))
         try:
-            _write(counter.passing(rows), rows.columns, kind, output, raw=raw)
+            if kind == "files" and output:
+                counter.count = _write_files(store, rows, output)
+            elif kind == "warc":
+                counter.count = _write_warc(rows, output)
+            else:
+                _write(counter.passing(rows), rows.columns, kind, output, raw=raw)
         except BrokenPipeError:
             raise
         except OSError as error:
@@ -81,6 +94,26 @@ def _configured_extracts(context: Context) -> dict[str, dict[str, Any]]:
     if "extract" in config.overrides:
         return {"*": config.overrides["extract"]}
     return {name: config.declared(name).get("extract", {}) for name in config.jobs}
+
+
+def _write_files(store: Reader, rows: "Rows", output: Path) -> int:
+    from crawld.outputs import mirror
+
+    with mirror.opened(output) as folder:
+        for job in rows.jobs:
+            folder.remove_withdrawn(store, job)
+        count = folder.write(rows.items())
+        folder.write_index()
+    return count
+
+
+def _write_warc(rows: "Rows", output: Path | None) -> int:
+    from crawld.outputs import warc
+
+    if output is None:
+        return warc.export(rows.items(), sys.stdout.buffer, "export.warc.gz")
+    with formats.replacing(output) as draft, draft.open("wb") as file:
+        return warc.export(rows.items(), file, output.name)
 
 
 def _write(rows: Iterable[dict[str, Any]], columns: list[str], kind: str, output: Path | None, *, raw: bool) -> None:

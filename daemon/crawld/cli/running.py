@@ -26,9 +26,13 @@ from crawld.settings import config as configs
 @click.option("--delay", metavar="S", help="Seconds between requests to a host.  [default: 0.3 to 0.8]")
 @click.option("--depth", "max_depth", metavar="N", help="Links to follow from a seed; 0 fetches the seeds alone.")
 @click.option("--max-pages", metavar="N", help="End the run after this many pages.")
-def crawl(context: Context, urls: tuple[str, ...], seeds: Path | None, recrawl: bool, **flags: str | None) -> None:
+@click.option("-o", "--output", metavar="DIR", help="Mirror the pages into this folder.")
+def crawl(
+    context: Context, urls: tuple[str, ...], seeds: Path | None, recrawl: bool, output: str | None, **flags: str | None
+) -> None:
     """Crawl in the foreground until the run ends. Run it again to resume."""
     context.overrides |= configs.assignments(f"{key}={value}" for key, value in flags.items() if value is not None)
+    context.overrides |= {"output": output} if output else {}
     config = context.config()
     # While a pipe is being read, Ctrl-C must work as usual.
     signals = None if seeds and not seeds.is_file() else Signals(hangup_stops=True)

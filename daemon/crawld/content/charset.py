@@ -170,3 +170,18 @@ def _looks_western(sample: bytes) -> bool:
 
 def _least_broken(sample: bytes) -> str:
     return min(_GUESSES[:5], key=lambda name: decode_as(sample, name).count("\ufffd"))
+
+
+def as_utf8_page(body: bytes, encoding: str) -> bytes:
+    """An HTML page in UTF-8 that says so, and so opens rightly from a disk."""
+
+    def correct(tag: re.Match[bytes]) -> bytes:
+        if tag[0][:5].lower() == b"<?xml":
+            return re.sub(rb"""(encoding\s*=\s*["'])[^"']*""", rb"\1utf-8", tag[0])
+        is_declaration = tag[3] and tag[1].lower() == b"meta" and _meta_label(tag[2])
+        return re.sub(rb"""(?i)(charset\s*=\s*["']?)[^\s"';/>]+""", rb"\1utf-8", tag[0]) if is_declaration else tag[0]
+
+    page = decode_as(body, encoding).encode()
+    page = _MARKUP.sub(correct, page[:_META_REACH]) + page[_META_REACH:]
+    # Browsers look for the declaration in the first 1024 bytes, and a byte-order mark beats all.
+    return page if declared_encoding(b" " + page[:1023]) and b"<?xml" not in page[:1024] else codecs.BOM_UTF8 + page

@@ -86,7 +86,10 @@ class Admission:
 
     def links(self, page: Url, links: Sequence[str]) -> None:
         if self._job.settings.max_depth != 0:
-            self._fresh.append((page, links))
+            self.offer(page, links)
+
+    def offer(self, page: Url, links: Sequence[str]) -> None:
+        self._fresh.append((page, links))
 
     def stored_links(self, page: Url) -> None:
         if self._job.settings.max_depth != 0 and (page.version or page.answer):

@@ -4,6 +4,7 @@ from crawld.engine import review, seeding
 from crawld.engine.crawl import Crawl
 from crawld.engine.job import ActiveJob
 from crawld.engine.plans import Plan
+from crawld.model.records import Cursor
 
 
 def apply(crawl: Crawl, plan: Plan) -> ActiveJob:
@@ -26,6 +27,7 @@ def apply(crawl: Crawl, plan: Plan) -> ActiveJob:
     if plan.identity and plan.identity.cookie_file_digest != record.cookie_file_digest:
         record.cookie_file_digest = plan.identity.cookie_file_digest
         crawl.jars.clear(job)  # the user has logged in again, so what the site set before is outdated
+    _sync_cursors(crawl, job)
     _plan_next_run(crawl, job)
     crawl.reread_queues(job)
     return job
@@ -58,6 +60,16 @@ def forgive(crawl: Crawl, job: ActiveJob) -> None:
     crawl.store.forgive_sites(job.id)
     for lane in crawl.frontier.lanes(job):
         lane.site.forgive()
+
+
+def _sync_cursors(crawl: Crawl, job: ActiveJob) -> None:
+    """An output holds pruning back from when it is set until it is taken out."""
+    cursors = crawl.store.cursors(job.id)
+    for name in ("warc", "processor"):
+        if getattr(job.settings, name) and name not in cursors:
+            crawl.store.save_cursor(Cursor(job.id, name))
+        elif name in cursors and not getattr(job.settings, name):
+            crawl.store.drop_cursor(cursors[name])
 
 
 def _plan_next_run(crawl: Crawl, job: ActiveJob) -> None:

@@ -1,6 +1,7 @@
 """The state of all jobs, and the transaction through which it changes. It sends no request."""
 
 import math
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -44,6 +45,7 @@ class Crawl:
         self.use(config)
         with self.transaction():
             store.set_meta("politeness", self.politeness)
+            store.set_meta("id", store.meta("id") or uuid.uuid4().hex)
             store.clamp_timers(self.clock.now())
 
     def read_store(self) -> None:

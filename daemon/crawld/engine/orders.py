@@ -201,7 +201,7 @@ def _erase(crawl: Crawl, job: ActiveJob) -> None:
     if job.name not in crawl.config.jobs:
         record.deleted, record.declared, record.paused = True, False, False
         record.overrides, record.schedule, record.next_run_at = {}, None, None
-        record.settings = {key: value for key, value in record.settings.items() if key in ("output", "warc")}
+        record.settings = {}
     crawl.reread_queues(job)
 
 

@@ -1,6 +1,11 @@
 """Works out which settings a job runs with, from the config, the store and the command line."""
 
+import importlib
+import sys
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from crawld.content.seeds import SeedFile
 from crawld.engine.identity import Identity
@@ -44,7 +49,24 @@ def plan(config: Config, name: str, stored: Job | None, *, overrides: Raw, fetch
         except UsageError as error:
             raise UsageError(f"{where}seed_file: {error}") from None
     identity = Identity(settings, where) if fetching else None
+    if fetching and settings.processor:
+        load_processor(config, settings.processor, where)
     return Plan(name, raw, overrides, settings, identity, is_declared)
+
+
+def load_processor(config: Config, name: str, where: str = "") -> Callable[[dict[str, Any]], Any]:
+    """The module may also lie beside the config or, with none, in the current folder."""
+    module, _, function = name.partition(":")
+    folder = str(config.path.parent if config.path else Path.cwd())
+    if folder not in sys.path:
+        sys.path.append(folder)
+    try:
+        found = getattr(importlib.import_module(module), function)
+    except Exception as error:
+        raise UsageError(f"{where}processor: cannot load {name}: {type(error).__name__}: {error}") from None
+    if not callable(found):
+        raise UsageError(f"{where}processor: {name} is not a function")
+    return found  # type: ignore[no-any-return]
 
 
 def for_daemon(config: Config, stored: list[Job]) -> list[Plan]:

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import structlog
 
-from crawld.engine.orders import Answer, Order
+from crawld.engine.crawl import Crawl
+from crawld.engine.orders import Answer, Order, Steps
 from crawld.errors import CrawldError
+from crawld.model.records import Cursor
 from crawld.rules import politeness
 from crawld.store.reader import Reader
 
@@ -17,6 +19,15 @@ Commit = Callable[[Order], Answer]
 
 _BREATHER = 0.25  # lets work pile up, so that it is done in batches
 _FIRST_WAIT = 1.0
+
+
+def cursor_order(cursor: Cursor) -> Order:
+    def save(crawl: Crawl) -> Steps:
+        crawl.store.save_cursor(cursor)
+        yield from ()
+        return {}
+
+    return save
 
 
 class Output:

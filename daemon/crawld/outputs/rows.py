@@ -33,9 +33,12 @@ class Item:
         """A page stays ok for as long as it has a good copy, whatever its last attempt gave."""
         return "ok" if self.answer else self.row.outcome
 
+    def read_body(self) -> bytes | None:
+        return pages.body_of(self.store, self.answer) if self.answer else None
+
     @cached_property
     def body(self) -> bytes | None:
-        return pages.body_of(self.store, self.answer) if self.answer else None
+        return self.read_body()
 
     @cached_property
     def source(self) -> str | None:
@@ -56,6 +59,11 @@ class Item:
     @property
     def text(self) -> str | None:
         return self.source if self.tree is None else "\n".join(text.blocks(self.tree))
+
+
+def with_copies(store: Reader, job: Job, rows: list[Url]) -> Iterator[Item]:
+    answers = store.answers([row.version for row in rows if row.version])
+    return (Item(store, job, row, answers.get(row.version or 0)) for row in rows)
 
 
 FIELDS: dict[str, Callable[[Item], Any]] = {
@@ -157,12 +165,8 @@ class Rows:
             else:
                 batches = ([row] for row in self._changed(job, choice.since))
             for rows in batches:
-                items = self._with_copies(job, rows)
+                items = with_copies(self._store, job, rows)
                 yield from (item for item in items if outcome in (None, item.outcome) and self._is_chosen(item))
-
-    def _with_copies(self, job: Job, rows: list[Url]) -> Iterator[Item]:
-        answers = self._store.answers([row.version for row in rows if row.version])
-        return (Item(self._store, job, row, answers.get(row.version or 0)) for row in rows)
 
     def _changed(self, job: Job, since: int) -> Iterator[Url]:
         """Each URL once, at the entry that made it what it is."""
@@ -187,10 +191,12 @@ class Rows:
                 after = inputs[-1][0]
                 firsts = {row.id: row for row in store.urls({url for _, url, _, _ in inputs if url})}
                 ends = [lookup.end_of_redirects(store, row) for row in firsts.values()]
-                items = dict(zip(firsts, self._with_copies(job, ends), strict=True))
+                items = {
+                    number: (i.row, i.answer) for number, i in zip(firsts, with_copies(store, job, ends), strict=True)
+                }
                 for line, url, cells, problem in inputs:
-                    first, item = firsts.get(url or 0), items.get(url or 0)
-                    if first and item:
+                    if first := firsts.get(url or 0):
+                        item = Item(store, job, *items[first.id])
                         values = self._values(item) | ({"url": first.url} if "url" in self._fields else {})
                         is_chosen = self._is_chosen(Item(store, job, first, None))
                         is_chosen &= choice.outcome in (None, item.outcome)

@@ -4,8 +4,12 @@ from collections.abc import Callable, Hashable, Iterator
 
 from crawld.engine.job import ActiveJob
 from crawld.engine.loop import Engine
+from crawld.engine.plans import load_processor
 from crawld.outputs.following import Follower, Output
+from crawld.outputs.mirror import Files
 from crawld.outputs.notices import Command, Webhook
+from crawld.outputs.processor import Processor
+from crawld.outputs.warc import Warc
 
 _FAILURES_TO_LEAVE = 3
 
@@ -24,6 +28,14 @@ class Outlets:
         if job.identity and (url := job.identity.webhook):
             ca_file = job.identity.profile.ca_file
             yield Webhook.name, (url, ca_file), lambda: Webhook(job.name, commit, url, ca_file)
+        if folder := settings.output:
+            yield "output", folder, lambda: Files(job.name, folder)
+        if archive := settings.warc:
+            size = settings.warc_size
+            yield "warc", (archive, size), lambda: Warc(job.name, commit, archive, size)
+        if name := settings.processor:
+            config = self._engine.crawl.config
+            yield "processor", name, lambda: Processor(job.name, commit, load_processor(config, name))
         if words := settings.on_finish:
             yield Command.name, words, lambda: Command(job.name, commit, words)
 

@@ -15,7 +15,7 @@ from crawld.settings.schema import DaemonSettings, HostSettings, JobSettings, na
 Raw = dict[str, Any]
 
 SYSTEM_CONFIG = Path("/etc/crawld/crawld.toml")
-_PATH_KEYS = {"state", "socket", "seed_file", "cookies", "ca_file", "file"}
+_PATH_KEYS = {"state", "socket", "seed_file", "cookies", "ca_file", "output", "warc", "file"}
 _JOB_NAME = re.compile(r"\w[\w.-]{0,63}")
 
 

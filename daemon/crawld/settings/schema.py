@@ -162,6 +162,12 @@ class JobSettings:
     keep_history: float | None = setting(
         "90d", v.or_none(v.duration), "How long changes, runs and URLs that nothing links to are remembered."
     )
+    output: Path | None = setting(None, v.or_none(v.path), "A folder that holds the pages as files.")
+    warc: Path | None = setting(None, v.or_none(v.path), "A folder that gets every stored answer as WARC.")
+    warc_size: int = setting("1GB", v.size, "A new WARC file starts at this size, and with each run.")
+    processor: str | None = setting(
+        None, v.or_none(v.function_name), '`"module:function"`, which is called with each new or changed page.'
+    )
     webhook: v.Secret | None = setting(
         None, v.or_none(v.secret), "A URL that gets each run's summary by POST. May be a secret."
     )

@@ -139,6 +139,12 @@ def command(value: Any) -> tuple[str, ...]:
     return tuple(map(text, value))
 
 
+def function_name(value: Any) -> str:
+    if not re.fullmatch(r"\w+(\.\w+)*:\w+", text(value)):
+        raise ValueError(f'expected "module:function", not {value!r}')
+    return str(value)
+
+
 def header_value(value: Any) -> str:
     if not text(value).isprintable():
         raise ValueError("a header cannot hold line breaks or control characters")

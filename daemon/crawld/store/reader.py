@@ -27,7 +27,9 @@ from crawld.store import sqlite, tables
 from crawld.store.sqlite import Database
 from crawld.store.tables import ANSWERS, ATTEMPTS, CURSORS, HOSTS, JOBS, LOG, NOTICES, RUNS, SITES, SOURCES, URLS
 
-Selection = Literal["all", "pages", "seeds", "unvisited_seeds", "orphans", "queued", "unsuccessful"]
+Selection = Literal[
+    "all", "pages", "seeds", "unvisited_seeds", "orphans", "queued", "unsuccessful", "redirects", "broken"
+]
 
 # Each may ask for the number of the job's last full run.
 _SELECTIONS: dict[Selection, str] = {
@@ -37,6 +39,8 @@ _SELECTIONS: dict[Selection, str] = {
     "unvisited_seeds": "seed > 1 AND run < {run}",
     "orphans": "run < {run} AND (version IS NOT NULL OR misses > 0)",
     "queued": "outcome = 'queued'",
+    "redirects": "outcome = 'redirect'",
+    "broken": "outcome IN ('failed', 'gone')",
     "unsuccessful": "run >= {run} AND (outcome IN ('failed', 'suspect') OR reason = 'cancelled')",
 }
 _READY = "outcome = 'queued' AND due IS NULL"

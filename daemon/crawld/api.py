@@ -1,0 +1,136 @@
+"""The Python API. Results are dictionaries with the fields of the commands' JSON."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crawld.service.client import Client as _Client
+
+PathLike = str | os.PathLike[str]
+
+
+def _located(
+    state: PathLike | None, config: PathLike | None, *, system_wide: bool = True
+) -> tuple[Path | None, dict[str, Any]]:
+    from crawld.settings import config as configs
+
+    path = Path(config) if config else None if state else configs.find(system_wide=system_wide)
+    return path, {"state": os.fspath(state)} if state else {}
+
+
+def _state(state: PathLike | None, config: PathLike | None) -> Path:
+    from crawld.settings import config as configs
+
+    return configs.locate(*_located(state, config)).state
+
+
+def _spelled(value: Any) -> Any:
+    """A setting as a config would have it."""
+    if isinstance(value, list | tuple):
+        return [_spelled(item) for item in value]
+    return "none" if value is None else os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def crawl(
+    urls: str | Iterable[str] = (),
+    *,
+    seed_file: PathLike | None = None,
+    recrawl: bool = False,
+    job: str | None = None,
+    state: PathLike | None = None,
+    config: PathLike | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Runs or resumes a crawl, as `crawld crawl` does, and returns its summary.
+
+    `settings` are spelled as in a config, and None lifts a limit. An interruption loses nothing.
+    """
+    import structlog
+
+    from crawld.service import foreground, logs
+    from crawld.settings import config as configs
+
+    path, overrides = _located(state, config, system_wide=False)
+    loaded = configs.load(path, overrides | {key: _spelled(value) for key, value in settings.items()})
+    if not structlog.is_configured():  # it would print everything to standard output
+        logs.configure(loaded.daemon_given.get("log_level", "warning"), loaded.daemon.log_format)
+    seeds = [urls] if isinstance(urls, str) else list(urls)
+    request = foreground.Request(loaded, job, seeds, Path(seed_file) if seed_file else None, recrawl)
+    with foreground.prepared(request) as daemon:
+        return daemon.crawl(None)
+
+
+def pages(
+    *,
+    fields: Sequence[str] = (),
+    outcome: str | None = None,
+    host: str | None = None,
+    match: str | None = None,
+    since: int | None = None,
+    job: str | None = None,
+    state: PathLike | None = None,
+    config: PathLike | None = None,
+) -> Iterator[dict[str, Any]]:
+    """The rows of `crawld export`, from one snapshot."""
+    from crawld.outputs.rows import Choice, Rows
+    from crawld.store.reader import Reader
+
+    with Reader.open(_state(state, config)) as store, store.snapshot():
+        yield from Rows(store, Choice(job, fields, outcome=outcome, host=host, match=match, since=since))
+
+
+def changes(
+    *,
+    since: int | None = None,
+    run: int | None = None,
+    job: str | None = None,
+    state: PathLike | None = None,
+    config: PathLike | None = None,
+) -> Iterator[dict[str, Any]]:
+    """The rows of `crawld changes`: all after `since`, or else a run's. Raises PrunedError if some are gone."""
+    from crawld.outputs import changes as feed
+    from crawld.store.reader import Reader
+
+    with Reader.open(_state(state, config)) as store, store.snapshot():
+        yield from feed.changes(store, job, run, since)
+
+
+class Client:
+    """Talks to a running crawld. With none running, all but `status` raise NoDaemonError."""
+
+    def __init__(self, *, state: PathLike | None = None, config: PathLike | None = None) -> None:
+        from crawld.service import client
+        from crawld.settings import config as configs
+
+        self._client: _Client = client.Client(configs.locate(*_located(state, config)), None)
+
+    def status(self) -> dict[str, Any]:
+        return dict(self._client.get("status"))
+
+    def add(self, urls: str | Iterable[str], *, job: str | None = None) -> dict[str, Any]:
+        """Returns when the URLs are on disk."""
+        return self._client.post("add", job=job, urls=[urls] if isinstance(urls, str) else list(urls))
+
+    def pause(self, job: str | None = None, *, host: str | None = None) -> dict[str, Any]:
+        return self._client.post("pause", job=job, host=host)
+
+    def resume(self, job: str | None = None, *, host: str | None = None) -> dict[str, Any]:
+        return self._client.post("resume", job=job, host=host)
+
+    def run(self, job: str) -> dict[str, Any]:
+        return self._client.post("run", job=job)
+
+    def cancel(self, job: str) -> dict[str, Any]:
+        return self._client.post("cancel", job=job)
+
+    def retry(self, job: str | None = None) -> dict[str, Any]:
+        return self._client.post("retry", job=job)
+
+    def reload(self) -> dict[str, Any]:
+        return self._client.post("reload")
+
+    def stop(self) -> dict[str, Any]:
+        """Returns when the stop has begun."""
+        return self._client.post("stop")

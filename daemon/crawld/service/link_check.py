@@ -1,0 +1,45 @@
+"""Checks links that leave a job's scope, by a crawl of their own that is thrown away."""
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from crawld.model.records import Job
+from crawld.outputs import links, lookup
+from crawld.service import foreground
+from crawld.settings import config
+from crawld.store.reader import Reader
+
+# The job's manners and its way out, but none of its credentials.
+_INHERITED = (
+    *("delay", "per_host", "connect_timeout", "read_timeout", "deadline", "retry_wait", "backoff"),
+    *("robots", "user_agent", "proxy", "ca_file", "private_addresses", "exclude"),
+)
+_NOT_BROKEN = (401, 403, 429)  # the site is there, and turns crawlers away
+
+
+def failures(job: Job, urls: Iterable[str]) -> dict[str, dict[str, Any]]:
+    settings = {key: job.settings[key] for key in _INHERITED if key in job.settings}
+    if settings.get("private_addresses", "seeds") == "seeds":
+        settings["private_addresses"] = "never"  # these seeds are strangers' links
+    # No type is wanted, so no body is downloaded.
+    settings |= {"max_depth": 0, "retries": 1, "keep_bodies": False, "content_types": ["none/none"]}
+    with tempfile.TemporaryDirectory(prefix="crawld-links-") as scratch:
+        seed_file, state = Path(scratch, "links.txt"), Path(scratch, "state")
+        with seed_file.open("w") as file:
+            file.write("url\t\n")
+            written = sum(file.write(f"{url}\t\n") for url in urls)
+        if not written:
+            return {}
+        request = foreground.Request(config.load(None, settings | {"state": str(state)}), seed_file=seed_file)
+        with foreground.prepared(request) as daemon:
+            daemon.crawl(None)
+        with Reader.open(state) as store:
+            rows = (row for batch in store.batches(store.jobs()[0], "all") for row in batch)
+            ends = ((row.url, lookup.end_of_redirects(store, row)) for row in rows)
+            return {
+                url: links.failure(url, end)
+                for url, end in ends
+                if end.outcome == "failed" and end.status not in _NOT_BROKEN
+            }

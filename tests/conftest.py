@@ -1,0 +1,66 @@
+import itertools
+import os
+import shutil
+import ssl
+
+import pytest
+import trustme
+from hypothesis import HealthCheck, settings
+
+from tests.support.running import Crawld
+from tests.support.sites import Site
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def new_site():
+    """Each site is a host of its own, unless it is given an address."""
+    sites, numbers = [], itertools.count(1)
+
+    def make(address=None, tls=None):
+        sites.append(Site(address or f"127.0.0.{next(numbers)}", tls))
+        return sites[-1]
+
+    yield make
+    for site in sites:
+        site.stop()
+
+
+@pytest.fixture
+def site(new_site):
+    return new_site()
+
+
+@pytest.fixture
+def crawld(tmp_path):
+    runner = Crawld(tmp_path)
+    yield runner
+    runner.close()
+
+
+@pytest.fixture
+def secure_site(new_site, tmp_path):
+    """Its `ca_file` is the private CA that signed its certificate."""
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.99").configure_cert(context)
+    site = new_site("127.0.0.99", context)
+    site.ca_file = str(tmp_path / "ca.pem")
+    authority.cert_pem.write_to_path(site.ca_file)
+    return site
+
+
+@pytest.fixture(scope="session")
+def need():
+    """Finds a program or a path. Without it a test is skipped, except in CI."""
+
+    def find(what, package):
+        found = what if os.path.exists(what) else shutil.which(what)
+        if not found:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs Debian's {package}")
+        return found
+
+    return find

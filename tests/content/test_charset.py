@@ -1,0 +1,62 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crawld.content import charset
+
+GBK = "中文".encode("gbk")
+
+
+@pytest.mark.parametrize(
+    ("body", "label", "expected"),
+    [
+        (b"\xef\xbb\xbf<p>" + "中文".encode(), "gbk", "中文"),
+        ("<p>中文".encode("utf-16"), "utf-8", "中文"),
+        (b'<meta charset="gbk"><p>' + GBK, "utf-8", "中文"),
+        (b'<meta charset="gbk"><p>' + GBK, "gbk2312", "中文"),
+        (b'<meta charset="big5"><p>' + GBK, "gbk", "中文"),
+        (b"<p>\xd6\xd0\xe9F\x954\xb25\x80", "gb2312", "中镕𠮷€"),
+        (b'<meta http-equiv="Content-Type" content="text/html; charset=gb2312"><p>' + GBK, None, "中文"),
+        (b"<!-- <meta charset=big5> --><META CONTENT='x;charset=gbk' HTTP-EQUIV=content-type><p>" + GBK, None, "中文"),
+        (b'<?xml version="1.0" encoding="gbk"?><p>' + GBK, None, "中文"),
+        (b"<style>" + b" " * 5000 + b"</style><meta charset=big5><p>\xa4\xa4\xa3\xe1", None, "中€"),
+        (b"<meta charset=utf-16><p>" + "中文".encode(), None, "中文"),
+        (b"<p>" + "中文".encode(), "utf-16", "中文"),
+        (b"<p>\x93caf\xe9\x94", "latin1", "“café”"),
+        (b"<p>" + "一段被截断的".encode() + b"\xe6\x96...", "utf-8", "一段被截断的\ufffd..."),
+        (b"<p>" + GBK, None, "中文"),
+        (b"<p>" + GBK, "utf-8", "中文"),
+    ],
+)
+def test_the_order_of_candidates(body, label, expected):
+    text, encoding = charset.decode(body, label)
+    assert text.endswith(f"<p>{expected}")
+    assert charset.decode_as(body, encoding) == text
+
+
+@pytest.mark.parametrize(
+    ("codec", "sentence"),
+    [
+        ("gbk", "今天的新闻很多，欢迎阅读"),
+        ("big5", "今天的新聞很多，歡迎閱讀我們的報導"),
+        ("shift_jis", "今日のニュースはたくさんあります。"),
+        ("euc-kr", "오늘은 뉴스가 많습니다. 읽어 주셔서 감사합니다."),
+        ("cp1251", "Сегодня много новостей, спасибо за внимание."),
+        ("cp1252", "Les élèves préfèrent le café à la crème, même en été."),
+    ],
+)
+def test_undeclared_charsets_are_guessed(codec, sentence):
+    assert sentence in charset.decode(f"<html><body><p>{sentence}</p>".encode(codec))[0]
+
+
+@given(st.binary(max_size=200), st.sampled_from([None, "gbk", "utf-16", "big5", "iso-2022-jp", "hz-gb-2312", "\0"]))
+def test_any_bytes_give_text_that_can_be_stored(body, label):
+    text, encoding = charset.decode(body, label)
+    assert text.encode().decode() == text
+    assert charset.encoding_named(encoding) == encoding
+
+
+@given(st.text(st.characters(codec="gb18030", exclude_characters="\ufeff")), st.sampled_from(["gbk", "utf-8"]))
+def test_a_true_label_gives_the_text_back(text, label):
+    body = f"<p>{text}".encode(charset.codec(label))
+    assert charset.decode(body, label) == (f"<p>{text}", label)

@@ -1,0 +1,48 @@
+import gzip
+import zlib
+
+import brotli
+import pytest
+import zstandard
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crawld.content import compression
+from crawld.model.tasks import FetchError
+
+PACKERS = [
+    ("gzip", gzip.compress),
+    ("deflate", zlib.compress),
+    ("deflate", lambda data: zlib.compress(data, wbits=-15)),
+    ("br", lambda data: brotli.compress(data, quality=1)),
+    ("zstd", zstandard.compress),
+]
+
+
+def reason(data, name, limit=None):
+    with pytest.raises(FetchError) as error:
+        compression.decode(data, [name], limit)
+    return error.value.fault.reason
+
+
+@given(st.binary(min_size=1, max_size=300), st.sampled_from([1, 2000]), st.sampled_from(PACKERS), st.floats(0, 1))
+def test_a_stream_decodes_whole_or_not_at_all(piece, times, packer, share):
+    name, pack = packer
+    packed = pack(piece * times)
+    assert compression.decode(packed, [name], None) == piece * times
+    assert reason(packed[: 1 + int(share * (len(packed) - 2))], name) in ("truncated", "bad_answer")
+
+
+@pytest.mark.parametrize(("name", "pack"), PACKERS)
+def test_a_bomb_is_decoded_in_small_steps_up_to_the_limit(name, pack):
+    packed, sizes = pack(bytes(100_000_000)), []
+    with pytest.raises(FetchError, match="when decoded"):
+        sizes.extend(map(len, compression.chunks(packed, name, 10_000_000)))
+    assert sum(sizes) == 10_000_000 and max(sizes) <= 5_000_000
+
+
+def test_members_junk_stacks_and_false_labels():
+    assert compression.decode(gzip.compress(b"a") + gzip.compress(b"b") + b"\njunk", ["gzip"], None) == b"ab"
+    assert compression.decode(zstandard.compress(b"a") + zstandard.compress(b"b"), ["zstd"], None) == b"ab"
+    assert compression.decode(brotli.compress(gzip.compress(b"a")), compression.encodings("GZIP, br"), None) == b"a"
+    assert compression.decode(b"<p>plain", compression.encodings("gzip, utf-8"), None) == b"<p>plain"

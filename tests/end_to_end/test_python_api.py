@@ -1,0 +1,69 @@
+import json
+
+import pytest
+
+import crawld as api
+from tests.support.running import wait_for
+from tests.support.sites import page
+
+PROCESSOR = """
+import json, os, pathlib
+
+def handle(page):
+    with open("seen.jsonl", "a") as seen:
+        print(json.dumps([page["seq"], page["change"], page["title"]]), file=seen)
+    if page["title"] == "Page 2":
+        raise ValueError("cannot cope")
+    if page["title"] == "Page 3" and not os.path.exists("died"):
+        pathlib.Path("died").touch()
+        os._exit(9)
+    return ["/found", "http://127.0.0.250:9/outside"] if page["title"] == "Page 4" else None
+"""
+
+
+def test_crawl_pages_and_changes(crawld, site):
+    expected = site.tree(6)
+    assert api.crawl(site.url(), state=crawld.state, delay=0, max_pages=2)["ok"] == 2
+    assert api.crawl(state=crawld.state, max_pages=None)["ok"] == 6
+    assert {row["url"] for row in api.pages(state=crawld.state, fields=["url"])} == expected
+    site.routes["/5"] = page(text="news")
+    api.crawl(state=crawld.state, recrawl=True)
+    assert [(change["url"], change["change"]) for change in api.changes(state=crawld.state)] == [
+        (site.url("/5"), "changed")
+    ]
+    with pytest.raises(api.UsageError, match="did you mean 'delay'"):
+        api.crawl(state=crawld.state, dely=1)
+    assert all(hasattr(api, name) for name in api.__all__)
+
+
+def test_a_client_steers_a_daemon(crawld, site):
+    site.tree(3)
+    client = api.Client(state=crawld.state)
+    with pytest.raises(api.NoDaemonError):
+        client.pause()
+    process = crawld.start("serve", "--state", crawld.state, "--set=delay=0")
+    wait_for(lambda: "serving" in crawld.log)
+    assert client.pause()["changed"] and client.add(site.url())["added"] == 1
+    assert client.status()["jobs"]["default"]["state"] == "paused"
+    client.resume()
+    wait_for(lambda: client.status()["jobs"]["default"]["state"] == "idle")
+    assert client.retry() == {"queued": {"default": 0}} and client.reload()["jobs"] == ["default"]
+    assert client.run("default")["run"] == 2 and client.cancel("default")["job"] == "default"
+    client.stop()
+    assert process.wait(20) == 0 and len(crawld.pages()) == 3
+
+
+def test_a_processor_gets_each_page_in_order_at_least_once(crawld, site):
+    site.tree(6)
+    site.routes["/found"] = page(title="Found")
+    (crawld.folder / "hook.py").write_text(PROCESSOR)
+    assert crawld.start("crawl", site.url(), "--delay=0", "--set=processor=hook:handle").wait() == 9
+    assert crawld.start("crawl").wait() == 0
+    site.routes["/5"] = page(title="Changed")
+    crawld.run("crawl", "--recrawl")
+    seen = [tuple(json.loads(line)) for line in (crawld.folder / "seen.jsonl").read_text().splitlines()]
+    firsts = list(dict.fromkeys(seen))
+    assert [seq for seq, *_ in firsts] == list(range(1, 9)) and len(seen) > 8
+    assert {title for *_, title in firsts} >= {"Found", "Page 2"} and firsts[-1] == (8, "changed", "Changed")
+    assert "cannot cope" in crawld.log
+    assert "cannot load hook:nothing" in crawld.run("crawl", "--set=processor=hook:nothing", status=2).stderr

@@ -1,0 +1,194 @@
+"""Delays, caps, backoffs, retries, and origins or networks that are down."""
+
+import itertools
+import threading
+import time
+
+import pytest
+
+from crawld.engine import network
+from tests.support.running import wait_for
+from tests.support.sites import answer, in_turn, page, robots, slowly, then_close
+
+# The server notes a request's start a little after the client sent it, and a busy machine stretches that.
+SLACK = 0.8
+
+
+def gaps(requests):
+    return [b.start - a.start for a, b in itertools.pairwise(requests)]
+
+
+@pytest.mark.parametrize(("delay", "text"), [(0.4, ""), (0, "User-agent: *\nCrawl-delay: 0.4")])
+def test_the_delay_holds_from_robots_txt_on(crawld, site, delay, text):
+    site.tree(4)
+    site.routes["/robots.txt"] = robots(text)
+    crawld.crawl(site.url(), delay=delay)
+    assert len(site.log) == 5 and min(gaps(site.log)) > 0.4 * SLACK
+
+
+def test_the_cap_is_for_a_host_whatever_its_ports(crawld, site, new_site):
+    twin = new_site(site.address)
+    twin.log = site.log
+    site.otherwise = twin.otherwise = slowly(0.05, page(*range(8)))
+    crawld.crawl(site.url(), twin.url(), per_host=3)
+    assert len(site.targets) == 18 and site.most_at_once() == 3
+
+
+def test_a_resting_host_holds_up_no_other(crawld, site, new_site):
+    resting = new_site()
+    resting.routes["/"] = answer(status=429, Retry_After=10**9)
+    expected = site.tree(30)
+    with crawld.prepared(resting.url(), site.url(), threads=1) as daemon:
+        threading.Thread(target=lambda: (wait_for(lambda: crawld.pages() == expected), daemon.stop())).start()
+        waiting = daemon.crawl(None)["waiting"]
+    assert (waiting["reason"], waiting["host"]) == ("backoff", resting.address)
+    assert crawld.pages() == expected and len(resting.targets) == 1
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_retry_after_rests_the_whole_host_which_then_stays_slower(crawld, site, status):
+    expected = site.tree(5)
+    site.routes["/1"] = in_turn(answer(status=status, Retry_After=1), site.routes["/1"])
+    crawld.crawl(site.url(), per_host=1)
+    rest, *later = gaps(site.requests())[1:]
+    assert crawld.pages() == expected
+    assert rest >= 1 and sum(later) > 0.1 * len(later)
+
+
+def test_failures_that_may_pass_are_retried_and_each_attempt_is_kept(crawld, site):
+    site.routes = {
+        "/": page("/flaky", "/broken", "/missing"),
+        "/flaky": in_turn(answer(status=500), then_close(answer("whole")[:-2]), page()),
+        "/broken": answer(status=502),
+    }
+    crawld.crawl(site.url(), retries=2, retry_wait=0.1)
+    assert crawld.outcomes() == {"/": "ok", "/flaky": "ok", "/broken": "http_502", "/missing": "http_404"}
+    assert [len(site.requests(path)) for path in ("/flaky", "/broken", "/missing")] == [3, 3, 1]
+    first, second = gaps(site.requests("/broken"))
+    assert first > 0.09 and second > 0.19
+    assert [a["reason"] for a in crawld.why(site.url("/flaky"))["attempts"]] == ["http_500", "truncated", None]
+
+    site.routes["/broken"] = page()
+    assert crawld.post("retry") == {"queued": {"default": 2}}
+    assert crawld.crawl()["failures"] == {"http_404": 1}
+
+
+def test_while_robots_txt_fails_urls_stay_queued(crawld, site):
+    site.otherwise = page()
+    site.routes["/robots.txt"] = in_turn(answer(status=503), answer(status=500), robots("User-agent: *\nDisallow: /x"))
+    crawld.crawl(site.url("/x"), site.url("/y"))
+    assert [request.target for request in site.log] == ["/robots.txt"] * 3 + ["/y"]
+    assert crawld.why(site.url("/x"))["detail"] == "robots.txt says Disallow: /x"
+
+
+def test_robots_txt_is_followed_through_five_redirects_and_no_more(crawld, site, new_site):
+    looping = new_site()
+    site.otherwise = looping.otherwise = page()
+    site.routes = {"/robots.txt": answer(status=301, Location="/r"), "/r": robots("User-agent: *\nDisallow: /")}
+    looping.routes["/robots.txt"] = answer(status=302, Location="/robots.txt")
+    crawld.crawl(site.url(), looping.url())
+    assert crawld.pages() == {looping.url()} and len(looping.log) == 7
+
+
+def test_with_robots_off_it_is_not_asked_for(crawld, site):
+    site.tree(2)
+    crawld.crawl(site.url(), robots=False)
+    assert [request.target for request in site.log] == ["/", "/1"]
+
+
+def test_a_block_by_403_is_waited_out_and_loses_no_page(crawld, site):
+    pages = {f"/{number}": page() for number in range(15)}
+    site.routes["/"] = page(*pages)
+    site.otherwise = lambda request: answer(status=403) if len(site.targets) <= 11 else page()
+    assert crawld.crawl(site.url(), backoff=0.5, per_host=1)["ok"] == 16
+    assert gaps(site.requests())[10] >= 0.5
+
+
+def test_a_thousand_truly_forbidden_pages_finish(crawld, site):
+    site.routes["/"] = page(*range(1000))
+    site.otherwise = answer(status=403)
+    result = crawld.crawl(site.url())
+    assert (result["ended"], result["failures"]) == ("finished", {"http_403": 1000})
+
+
+def test_a_host_that_only_ever_pushes_back_is_given_up(crawld, site):
+    site.routes["/"] = page(*range(200))
+    site.otherwise = lambda request: answer(status=404 if request.target == "/robots.txt" else 429)
+    result = crawld.crawl(site.url(), retries=1)
+    assert result["failed"] == 200 and len(site.targets) < 30
+    assert result["last_run"]["given_up"][0]["origin"] == site.origin
+
+
+@pytest.mark.parametrize("death", ["stops", "resets", "answers 502"])
+def test_a_dead_origin_is_given_up_without_trying_each_url(crawld, site, new_site, death):
+    alive = new_site()
+    expected = alive.tree(5)
+
+    def last_page(request):
+        site.otherwise = then_close(b"") if death == "resets" else answer(status=502)
+        request.socket.sendall(page(*range(300)))
+        if death == "stops":
+            site.stop()
+
+    site.routes["/"] = last_page
+    result = crawld.crawl(site.url(), alive.url())
+    assert (result["ended"], result["failed"]) == ("finished", 300)
+    assert crawld.pages() == expected | {site.url()}
+    assert result["last_run"]["requests"] < 30
+    assert [entry["origin"] for entry in result["last_run"]["given_up"]] == [site.origin]
+
+
+def test_many_broken_pages_do_not_give_a_living_origin_up(crawld, site):
+    site.routes = {"/": page(*range(20), "/last"), "/last": page()} | {f"/{n}": answer(status=500) for n in range(20)}
+    result = crawld.crawl(site.url(), retries=0)
+    assert (result["ok"], result["last_run"]["given_up"]) == (2, [])
+
+
+def test_when_nothing_answers_nothing_is_given_up_and_no_attempt_spent(crawld, new_site):
+    sites = [new_site(), new_site()]
+    expected = set().union(*(site.tree(20) for site in sites))
+    crawld.crawl(*(site.url() for site in sites), max_depth=1)
+    for site in sites:
+        site.stop()
+    result = crawld.crawl(max_depth="none", retries=1)
+    assert (result["ended"], result["failed"], result["queued"]) == ("network", 0, 30)
+    for site in sites:
+        site.start()
+    assert crawld.crawl(retries=0)["ended"] == "finished"
+    assert crawld.pages() == expected
+
+
+def test_an_outage_that_outlasts_all_patience_ends_the_run(crawld, site, monkeypatch):
+    monkeypatch.setattr(network, "LONGEST_OUTAGE", 0.2)
+    site.tree(3)
+    crawld.crawl(site.url())
+    site.stop()
+    with crawld.prepared(recrawl=True) as daemon:
+        daemon.run(None, lambda: daemon.engine.crawl.jobs["default"].run is None)
+    assert [row["stale"] for row in crawld.rows()] == [True] * 3
+
+
+def test_a_seed_that_never_answered_is_tried_again_by_the_next_crawl(crawld, site):
+    site.tree(1)
+    site.stop()
+    assert crawld.crawl(site.url())["failures"] == {"refused": 1}
+    site.start()
+    assert crawld.crawl(site.url())["ok"] == 1
+
+
+@pytest.mark.parametrize("jump", [86400, -86400])
+def test_a_jump_of_the_clock_neither_lifts_nor_stretches_a_backoff(crawld, site, monkeypatch, jump):
+    site.routes["/"] = in_turn(answer(status=429, Retry_After=3), page())
+    real_time = time.time
+
+    def jump_and_stop(daemon):
+        wait_for(lambda: crawld.get("hosts")[0]["state"] == "resting")
+        monkeypatch.setattr(time, "time", lambda: real_time() + jump)
+        wait_for(lambda: daemon.engine.ask(lambda: daemon.engine.crawl.store.meta("clock_skew")))
+        daemon.stop()
+
+    with crawld.prepared(site.url()) as daemon:
+        threading.Thread(target=jump_and_stop, args=(daemon,)).start()
+        daemon.crawl(None)
+    assert crawld.crawl()["ok"] == 1
+    assert gaps(site.requests())[0] >= 2.9

@@ -1,0 +1,58 @@
+import pytest
+
+from tests.support.sites import answer, page, redirect
+
+
+@pytest.fixture
+def outside(crawld, site, new_site):
+    other = new_site()
+    other.routes["/fine"] = page()
+    site.routes = {
+        "/": page("/", "/a", "/a#again", "/old", "/dead", other.url("/fine"), other.url("/lost")),
+        "/a": page("/b?utm_source=x", "/to-dead", "/dead"),
+        "/old": redirect("/b", 301),
+        "/b": page(),
+        "/to-dead": redirect("/dead"),
+    }
+    crawld.crawl(site.url(), private_addresses="always")
+    return other
+
+
+def test_in_and_out(crawld, site, outside):
+    assert crawld.json("links", "in", site.url("/b")) == [
+        {"url": site.url(), "via": site.url("/old")},
+        {"url": site.url("/a"), "via": None},
+    ]
+    assert crawld.run("links", "in", outside.url("/fine")).stdout == f"{site.url()}\n"
+    assert [link["outcome"] for link in crawld.json("links", "out", site.url("/a"))] == ["ok", "redirect", "failed"]
+
+
+def test_broken_links_with_the_pages_that_have_them(crawld, site, outside):
+    inside = {site.url("/dead"): [site.url(), site.url("/a")], site.url("/to-dead"): [site.url("/a")]}
+    assert {link["url"]: link["referrers"] for link in crawld.json("links", "broken")} == inside
+    assert outside.log == []
+    found = crawld.json("links", "broken", "--external")
+    assert {link["url"]: link["referrers"] for link in found} == inside | {outside.url("/lost"): [site.url()]}
+
+
+def test_checking_outside_links_keeps_out_of_the_local_network(crawld, outside):
+    crawld.crawl(private_addresses="seeds")
+    assert len(crawld.json("links", "broken", "--external")) == 2 and outside.connections == 0
+
+
+def test_the_graph_has_each_link_once_and_reflects_the_latest_run(crawld, site, outside):
+    def edges():
+        return sorted(crawld.run("links", "graph").stdout.replace(site.origin, "").splitlines())
+
+    assert edges() == ["/ /a", "/ /b", "/a /b"]
+    ranks = crawld.json("links", "rank")
+    assert [(row["url"], row["inlinks"]) for row in ranks] == [
+        (site.url("/b"), 2),
+        (site.url("/a"), 1),
+        (site.url(), 0),
+    ]
+    assert sum(row["rank"] for row in ranks) == pytest.approx(1)
+    assert crawld.json("links", "rank", "--limit=1") == ranks[:1]
+    site.routes |= {"/a": answer(status=404), "/b": page("/")}
+    crawld.recrawl()
+    assert edges() == ["/ /b", "/b /"]

@@ -1,0 +1,85 @@
+import contextlib
+import csv
+import io
+import sqlite3
+
+import pytest
+
+from crawld.errors import UsageError
+from crawld.outputs.rows import Choice, Rows
+from crawld.store.reader import Reader
+from tests.support.sites import answer, page
+
+FORMULA = '=HYPERLINK("http://a.test/", "中,文")'
+ARTICLE = f"""<title>Kettle</title><nav><a href=/>Home</a></nav><article><h1>The kettle</h1>
+<p>{"It boils water in two minutes and then keeps it warm. " * 8}</p><p class=price>12.50</p>
+<img src=/a.png><img src=/b.png></article>"""
+
+
+@pytest.fixture
+def crawled(crawld, site, new_site):
+    other = new_site()
+    site.routes = {"/": page("/k", "/missing", title=FORMULA, text="-5"), "/k": answer(ARTICLE)}
+    other.routes["/"] = page(title="@cmd")
+    crawld.crawl(site.url(), other.url())
+
+
+@pytest.mark.parametrize(("kind", "separator"), [("csv", ","), ("tsv", "\t")])
+def test_formulas_stay_text_unless_raw(crawld, crawled, site, kind, separator):
+    for flags, mark in (([], "'"), (["--raw"], "")):
+        text = crawld.run("export", f"--format={kind}", "--fields=url,title,stale,links", *flags).stdout
+        rows = list(csv.DictReader(io.StringIO(text), delimiter=separator))
+        assert {row["title"] for row in rows} == {mark + FORMULA, f"{mark}@cmd", "Kettle"}
+        assert rows[0]["stale"] == "false" and rows[0]["links"].startswith(f'["{site.url("/k")}"')
+
+
+def test_a_sqlite_file(crawld, crawled):
+    assert crawld.json("export", "-o", "pages.db") == [{"event": "exported", "rows": 3, "seq": 3}]
+    with contextlib.closing(sqlite3.connect(crawld.folder / "pages.db")) as database:
+        assert database.execute("SELECT status, html FROM pages WHERE title = 'Kettle'").fetchall() == [(200, ARTICLE)]
+
+
+def test_filters(crawld, crawled, site):
+    choices = [{}, {"everything": True}, {"outcome": "failed"}, {"host": site.address}, {"match": "/k$"}]
+    assert [len(crawld.rows(**choice)) for choice in choices] == [3, 4, 1, 2, 1]
+    for choice in ({"outcome": "fine"}, {"match": "("}, {"per_input": True}):
+        with pytest.raises(UsageError):
+            crawld.rows(**choice)
+    assert "did you mean 'title'" in crawld.run("export", "--fields=titel", status=2).stderr
+    assert "cannot write" in crawld.run("export", "-o", "no/such/folder.csv", status=1).stderr
+
+
+def test_text_and_markdown(crawld, crawled):
+    [row] = crawld.rows("text", "markdown", match="/k$")
+    assert row["text"].startswith("Home\nThe kettle\nIt boils")
+    assert "# The kettle" in row["markdown"] and "Home" not in row["markdown"]
+
+
+@pytest.mark.parametrize(
+    ("module", "args", "extra"),
+    [("trafilatura", ["export", "--fields=markdown"], "markdown"), ("numpy", ["links", "rank"], "rank")],
+)
+def test_a_missing_extra_is_named(crawld, crawled, module, args, extra):
+    (crawld.folder / "sitecustomize.py").write_text(f"import sys; sys.modules[{module!r}] = None")
+    assert f"[{extra}]" in crawld.run(*args, status=1, env={"PYTHONPATH": str(crawld.folder)}).stderr
+
+
+def test_a_new_field_needs_no_new_crawl(crawld, crawled):
+    (crawld.folder / "crawld.toml").write_text("""
+        [jobs.default.extract]
+        price = "p.price"
+        heading = "//h1/text()"
+        images = ["img::attr(src)"]
+        paragraphs = "count(//p)"
+        absent = ".nothing"
+    """)
+    [row] = crawld.json("export", "--match=/k$", "--fields=price,heading,images,paragraphs,absent")
+    assert list(row.values()) == ["12.50", "The kettle", ["/a.png", "/b.png"], 2, None]
+
+
+def test_an_export_reads_one_snapshot(crawld, crawled, site):
+    with Reader.open(crawld.state) as store, store.snapshot():
+        rows = Rows(store, Choice(fields=["title"]))
+        site.routes["/k"] = page(title="Changed")
+        assert crawld.recrawl() == {"/k": "changed"}
+        assert {"title": "Kettle"} in list(rows) and rows.seq == 3

@@ -1,0 +1,48 @@
+import pytest
+
+from crawld.rules import cookies
+
+NOW = 1.7e9
+
+
+def sent(headers, to, source="https://www.a.co.uk/dir/page"):
+    new = [cookie for header in headers if (cookie := cookies.parse(header, source, NOW))]
+    return cookies.header(cookies.merged([], new, NOW), to, NOW + 10)
+
+
+@pytest.mark.parametrize(
+    ("headers", "to", "expected"),
+    [
+        (["a=1"], "https://www.a.co.uk/dir/x", "a=1"),
+        (["a=1"], "https://www.a.co.uk/dirty", ""),
+        (["a=1; Path=/"], "https://sub.www.a.co.uk/", ""),
+        (["a=1; Path=/; Domain=.A.co.uk"], "http://shop.a.co.uk/", "a=1"),
+        (["a=1; Path=/; Domain=co.uk"], "https://www.a.co.uk/", ""),
+        (["a=1; Path=/; Domain=b.co.uk"], "https://b.co.uk/", ""),
+        (["a=1; Path=/; Secure"], "http://www.a.co.uk/", ""),
+        (["a=1; Path=/", "b=2; Path=/dir"], "https://www.a.co.uk/dir", "b=2; a=1"),
+        (["a=1", "a=; Max-Age=0"], "https://www.a.co.uk/dir/", ""),
+        (["a=1; Max-Age=5"], "https://www.a.co.uk/dir/", ""),
+        (["a=1; Expires=Thu, 01-Jan-1970 00:00:01 GMT"], "https://www.a.co.uk/dir/", ""),
+        (["a=1; Expires=never"], "https://www.a.co.uk/dir/", "a=1"),
+        (["a=1\nX-Evil: 1"], "https://www.a.co.uk/dir/", ""),
+    ],
+)
+def test_what_is_sent_back(headers, to, expected):
+    assert sent(headers, to) == expected
+
+
+def test_a_jar_is_bounded():
+    assert sent([f"c{n}=1" for n in range(500)], "https://www.a.co.uk/dir/").count("=") == 180
+
+
+def test_a_browsers_file():
+    data = (
+        b"\xef\xbb\xbf# comment\r\n\r\n#HttpOnly_.a.test\tTRUE\t/\tFALSE\t0\tid\t7\r\nb.test\tFALSE\t/\tTRUE\t0\tx\r\n"
+    )
+    jar = cookies.from_netscape(data)
+    assert cookies.header(jar, "http://www.a.test/", NOW) == "id=7"
+    assert cookies.header(jar, "https://b.test/", NOW) == "x="
+    with pytest.raises(ValueError, match="line 1") as error:
+        cookies.from_netscape(b"session=hunter2")
+    assert "hunter2" not in str(error.value)
