@@ -218,7 +218,7 @@ def test_a_run_is_never_doubled_and_can_be_cancelled(crawld, service, site):
     service.start()
     wait_for(lambda: service.job("a")["ok"] > 3)
     for _ in range(2):
-        assert "run 2 starts when it ends" in crawld.run("run", "a").stdout
+        assert "run 2 of a starts when it ends" in crawld.run("run", "a").stdout
     assert "Cancelled run 1" in crawld.run("cancel", "a").stdout
     job = service.wait_idle("a")
     assert job["queued"] == 0 and job["skips"]["cancelled"] and job["pages"] > 3

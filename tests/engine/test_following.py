@@ -43,7 +43,7 @@ def test_other_hosts_are_out_of_scope_and_why_says_so(crawld, site, new_site):
 
 def test_prefix_include_exclude_and_tracking_parameters(crawld, site):
     site.otherwise = page("/a/1?utm_source=x", "/a/1", "/ab", "/a/secret1", "/a/other")
-    crawld.crawl(site.url("/a/index.html"), scope="prefix", include=["1"], exclude=["secret"])
+    crawld.crawl(site.url("/a/index.html"), scope="prefix", include=["1$"], exclude=["secret"])
     assert crawld.outcomes() == {
         "/a/index.html": "ok",
         "/a/1": "ok",

@@ -123,7 +123,7 @@ def test_gone_means_gone_and_the_changes_add_up_to_the_export(crawld, site):
     site.routes = good
     assert crawld.recrawl(exclude=[]) == dict.fromkeys(["/1", "/2", "/3", "/7", "/8", "/9"], "new") | {"/new": "gone"}
     assert index_from_changes(crawld) == crawld.pages() == expected
-    crawld.post("purge", job="default", match="/1")
+    crawld.post("purge", job="default", match=r"/1\d?$")
     assert index_from_changes(crawld) == crawld.pages() and len(crawld.pages()) == 9
     crawld.post("purge", job="default", all=True)
     assert index_from_changes(crawld) == set() and crawld.problems() == []

@@ -81,9 +81,9 @@ def test_session_ids(crawld, site, form):
         return page(*(form.format(f"/p{n % 30}", session) for n in (0, number + 1, number + 2)), title=f"Page {number}")
 
     site.otherwise = respond
-    result = crawld.crawl(site.url())
+    result = crawld.crawl(site.url(), threads=2)  # a budget is overdrawn by what is in flight
     assert {row["title"] for row in crawld.rows("title")} == {f"Page {number}" for number in range(30)}
-    assert result["ok"] < 400
+    assert result["ok"] < 250
 
 
 @pytest.mark.parametrize(

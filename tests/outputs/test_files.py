@@ -120,7 +120,7 @@ def test_warc_records_have_the_original_headers_and_decoded_bodies(crawld, site)
 
 def test_running_warc_rotates_mends_a_torn_end_and_holds_pruning_back(crawld, site):
     expected, folder = site.tree(12), crawld.folder / "warc"
-    crawld.crawl(site.url(), warc=str(folder), warc_size=2000, keep_versions=1)
+    crawld.crawl(site.url(), warc=str(folder), warc_size=1000, keep_versions=1)
     files = sorted(folder.iterdir())
     assert len(files) > 2
     with files[-1].open("ab") as file:

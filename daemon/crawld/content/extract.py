@@ -41,8 +41,9 @@ def require_markdown() -> None:
         )
 
 
-def markdown(html: str, url: str) -> str | None:
+def markdown(root: Element, url: str) -> str | None:
     """The main content, without navigation and the like."""
     import trafilatura
 
-    return trafilatura.extract(html, url=url, output_format="markdown", include_links=True, include_comments=False)
+    whole = etree.tostring(root, method="html", encoding="unicode")  # it refuses a page without <html>
+    return trafilatura.extract(whole, url=url, output_format="markdown", include_links=True, include_comments=False)

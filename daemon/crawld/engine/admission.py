@@ -194,7 +194,7 @@ class Admission:
         nearest = min(pages, key=lambda page: page.depth)
         depth = nearest.depth + 1
         kind = traps.kind(url, depth)
-        is_self_fed = kind and all(not p.sitemap and traps.kind(p.url, p.depth) == kind for p in pages)
+        is_self_fed = kind and all(not p.sitemap and traps.feeds(p.url, p.depth, url, kind) for p in pages)
         if row is None:
             row = self._ledger.create(url, depth, nearest)
             row.family = traps.family(url, kind) if kind and is_self_fed else None

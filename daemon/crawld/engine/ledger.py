@@ -85,8 +85,9 @@ class Ledger:
 
     def site(self, url: str) -> Site:
         origin = urls.origin(url)
-        if origin not in self._sites:
-            self.load_sites([origin])
+        if known := self._sites.get(origin):
+            return known
+        self.load_sites([origin])
         if origin not in self._sites:
             name = urls.split_origin(origin)[1]
             host = urls.host_of(name, self._politeness)

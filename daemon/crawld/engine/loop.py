@@ -130,8 +130,11 @@ class Engine:
             self._session.end()
         finally:
             self._has_ended = True
-            self.pool.close()
-            self._cache.close()
+
+    def close(self) -> None:
+        self._has_ended = True
+        self.pool.close()
+        self._cache.close()
 
     def _now(self) -> float:
         return self.crawl.clock.now()

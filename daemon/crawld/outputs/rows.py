@@ -81,7 +81,7 @@ FIELDS: dict[str, Callable[[Item], Any]] = {
     "seq": lambda item: item.row.version,
     "html": lambda item: item.html,
     "text": lambda item: item.text,
-    "markdown": lambda item: item.html and extract.markdown(item.html, item.row.url),
+    "markdown": lambda item: None if item.tree is None else extract.markdown(item.tree, item.row.url),
     "links": lambda item: packing.unpack_links(item.answer.links) if item.answer else None,
     "reason": lambda item: None if item.row.outcome == "ok" else item.row.reason,
     "detail": lambda item: item.row.detail,

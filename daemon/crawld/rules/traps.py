@@ -63,6 +63,12 @@ def kind(url: str, depth: int) -> str | None:
     return "series" if depth >= _CHAIN_DEPTH else None
 
 
+def feeds(page: str, page_depth: int, url: str, trap_kind: str) -> bool:
+    """Whether a link to a URL of that kind comes from within the same trap."""
+    refines = trap_kind == "filters" and page.startswith(url[: url.index("?") + 1])
+    return refines or kind(page, page_depth) == trap_kind
+
+
 def _choices(query: str) -> list[str]:
     pairs = (pair.partition("=") for pair in re.split("[&;]", query))
     return [f"{name}={value}" for name, _, values in pairs for value in _VALUE_SEPARATOR.split(values)]
@@ -120,8 +126,9 @@ def plain_refusal(url: str, trap_kind: str, depth: int, now: float) -> Fault | N
 
 
 def is_spent(trap_kind: str, barren: int, novel: int, budget: int) -> bool:
-    allowance = min(budget, _SESSION_BUDGET) if trap_kind == "session" else budget
-    return barren >= allowance + _CREDIT_PER_NOVEL_PAGE * novel
+    if trap_kind == "session" and novel <= 1:  # one page so far, under several ids
+        return barren >= min(budget, _SESSION_BUDGET)
+    return barren >= budget + _CREDIT_PER_NOVEL_PAGE * novel
 
 
 def refusal(trap_kind: str) -> Fault:

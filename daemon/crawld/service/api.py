@@ -1,13 +1,11 @@
 """The control API as a web application: JSON in, and JSON or JSON Lines out."""
 
-import socket
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 import structlog
 from flask import Flask, Response, request
-from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
 from crawld.errors import CrawldError, NotFoundError, PrunedError, StoreError, UsageError
@@ -19,7 +17,6 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
-LARGEST_REQUEST = 16 << 20
 _HEALTH_TIMEOUT = 10.0
 _STATUSES = ((UsageError, 400), (NotFoundError, 404), (PrunedError, 410), (StoreError, 503), (CrawldError, 409))
 
@@ -101,20 +98,3 @@ def application(daemon: "Daemon") -> Flask:
         return _json({"error": "internal error; see the log"}, 500)
 
     return app
-
-
-def server(app: Flask, listener: socket.socket) -> Any:
-    """waitress reads a whole request before a thread gets it, so a silent or slow client holds none."""
-    return create_server(
-        app,
-        sockets=[listener],
-        threads=8,
-        max_request_body_size=LARGEST_REQUEST,
-        max_request_header_size=64 << 10,
-        connection_limit=500,
-        channel_timeout=30,
-        cleanup_interval=10,
-        asyncore_use_poll=True,
-        outbuf_high_watermark=1 << 19,
-        ident="crawld",
-    )

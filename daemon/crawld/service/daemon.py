@@ -4,14 +4,11 @@ import contextlib
 import gc
 import os
 import resource
-import select
 import signal
-import socket
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import structlog
 
@@ -23,6 +20,7 @@ from crawld.errors import CrawldError
 from crawld.outputs import status
 from crawld.outputs.status import Live
 from crawld.service import sockets
+from crawld.service.listener import Listener
 from crawld.service.outlets import Outlets
 from crawld.service.signals import Signals
 from crawld.store.reader import Reader
@@ -48,45 +46,37 @@ class Daemon:
     def __init__(self, crawl: Crawl) -> None:
         self.state = crawl.config.daemon.state
         self._socket_path = crawl.config.daemon.socket_path
-        self._listener = sockets.listen(self._socket_path)
-        self._servers: list[Any] = []
-        self._has_ended = False
         self.engine = Engine(crawl)
         self.engine.hooks.on_turn = self._on_turn
         self.outlets = Outlets(self.engine)
         self._progress_at = crawl.clock.now() + _PROGRESS_EVERY
+        self._listeners: list[Listener] = []
+
+    def __enter__(self) -> Self:
+        try:
+            self._listeners.append(Listener(sockets.listen(self._socket_path), self._api))
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.outlets.close()
+        self.engine.close()
+        if self._listeners:
+            self._socket_path.unlink(missing_ok=True)
+        for listener in self._listeners:
+            listener.close()
+
+    def _api(self) -> Any:
+        from crawld.service import api
+
+        return api.application(self)
 
     def run(self, signals: Signals | None, is_done: Callable[[], bool] = lambda: False) -> None:
         if signals:
             signals.pass_to(self._on_signal)
-        threading.Thread(target=self._serve_api, args=(self._listener,), name="api", daemon=True).start()
-        try:
-            self.engine.run(is_done)
-        finally:
-            self._has_ended = True
-            self.outlets.close()
-            self._socket_path.unlink(missing_ok=True)
-            self._close_api()
-
-    def _serve_api(self, listener: socket.socket) -> None:
-        """Flask is slow to import, so that waits for the first client, which most crawls never have."""
-        poller = select.poll()
-        poller.register(listener)
-        poller.poll()
-        if not self._has_ended:
-            from crawld.service import api
-
-            with contextlib.suppress(OSError):  # the crawl has ended meanwhile
-                self._servers.append(server := api.server(api.application(self), listener))
-                server.run()
-        listener.close()
-
-    def _close_api(self) -> None:
-        with contextlib.suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)
-        for server in self._servers:
-            server.task_dispatcher.shutdown(timeout=0.5)
-            server.trigger.pull_trigger(partial(server.asyncore.close_all, server._map))
+        self.engine.run(is_done)
 
     def stop(self) -> None:
         self.engine.stop()

@@ -98,7 +98,8 @@ def prepared(request: Request) -> Iterator[Foreground]:
             _start(crawl, job, request, seeds, source)
         if job.run is None and job.record.full_run and not job.totals.pages:
             orders.carry_out(crawl, partial(orders.retry, job=job.name))  # nothing came of it, so all is new
-        yield Foreground(crawl, job.name)
+        with Foreground(crawl, job.name) as daemon:
+            yield daemon
 
 
 def _plan(request: Request, crawl: Crawl | None, has_seeds: bool) -> plans.Plan:

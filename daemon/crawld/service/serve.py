@@ -30,11 +30,11 @@ def serve(config: Config, signals: Signals) -> None:
     with commands.opened(config, config.daemon.socket_path) as crawl:
         crawl.is_serving = True
         planned = plans.for_daemon(config, crawl.store.jobs())
-        service = Service(crawl)
-        with crawl.transaction():
-            configure.apply_all(crawl, planned)
-        tune_process()
-        service.serve(signals)
+        with Service(crawl) as service:
+            with crawl.transaction():
+                configure.apply_all(crawl, planned)
+            tune_process()
+            service.serve(signals)
 
 
 class Service(Daemon):

@@ -57,6 +57,7 @@ def duration_range(value: Any) -> tuple[float, float]:
 
 def whole(least: int, most: int = 2**62) -> Parser[int]:
     def parse(value: Any) -> int:
+        value = int(value) if isinstance(value, str) and re.fullmatch("[0-9]{1,19}", value) else value
         if type(value) is not int or not least <= value <= most:
             bounds = f"from {least} to {most}" if most < 2**62 else f"of {least} or more"
             raise ValueError(f"expected a whole number {bounds}, not {value!r}")

@@ -48,7 +48,7 @@ CREATE INDEX sites_troubled ON sites (job, run) WHERE failures > 0;
 CREATE TABLE roots (job INTEGER, name TEXT, prefix TEXT, PRIMARY KEY (job, name, prefix)) WITHOUT ROWID;
 
 -- The frontier and the visited set. Each job has its own range of ids.
--- `fingerprint` is the site's id and 32 bits of the URL's hash. It narrows a search and decides nothing.
+-- `fingerprint` is the site's id and the URL's CRC-32. It narrows a search and decides nothing.
 CREATE TABLE urls (
     id INTEGER PRIMARY KEY, site INTEGER, url TEXT, depth INTEGER, run INTEGER, outcome TEXT,
     seed INTEGER, referrer INTEGER, sitemap INTEGER DEFAULT 0, family INTEGER,

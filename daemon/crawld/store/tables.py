@@ -1,9 +1,8 @@
 """Maps records to rows, and lays out the ids of URLs."""
 
 import json
+import zlib
 from collections.abc import Iterable
-from functools import lru_cache
-from hashlib import blake2b
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -22,9 +21,8 @@ def id_range(job: int) -> tuple[int, int]:
     return (job - 1) << _JOB_SHIFT, job << _JOB_SHIFT
 
 
-@lru_cache(maxsize=16384)  # a new URL is looked for, and then inserted
 def fingerprint(site: int, url: str) -> int:
-    return site << 32 | int.from_bytes(blake2b(url.encode(), digest_size=4).digest())
+    return site << 32 | zlib.crc32(url.encode())
 
 
 def fingerprint_range(site: int) -> tuple[int, int]:
