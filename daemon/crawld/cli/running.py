@@ -1,6 +1,7 @@
 """The commands that fetch, and the one that checks their config."""
 
 import contextlib
+import re
 import shlex
 import signal
 import sys
@@ -17,6 +18,15 @@ from crawld.model.times import rfc3339
 from crawld.service.signals import Signals
 from crawld.settings import config as configs
 
+_USUAL_ADDRESS = "127.0.0.1:8421"
+_DASHBOARD = click.option(
+    "--dashboard",
+    is_flag=False,
+    flag_value=_USUAL_ADDRESS,
+    metavar="[HOST:PORT]",
+    help=f"Serve the dashboard, by default on {_USUAL_ADDRESS}.",
+)
+
 
 @command(system_wide=False)
 @click.argument("urls", nargs=-1, metavar="[URL]...")
@@ -27,12 +37,21 @@ from crawld.settings import config as configs
 @click.option("--depth", "max_depth", metavar="N", help="Links to follow from a seed; 0 fetches the seeds alone.")
 @click.option("--max-pages", metavar="N", help="End the run after this many pages.")
 @click.option("-o", "--output", metavar="DIR", help="Mirror the pages into this folder.")
+@_DASHBOARD
 def crawl(
-    context: Context, urls: tuple[str, ...], seeds: Path | None, recrawl: bool, output: str | None, **flags: str | None
+    context: Context,
+    urls: tuple[str, ...],
+    seeds: Path | None,
+    recrawl: bool,
+    output: str | None,
+    dashboard: str | None,
+    **flags: str | None,
 ) -> None:
     """Crawl in the foreground until the run ends. Run it again to resume."""
     context.overrides |= configs.assignments(f"{key}={value}" for key, value in flags.items() if value is not None)
-    context.overrides |= {"output": output} if output else {}
+    if dashboard and not re.fullmatch(r"[^/]*:\d+", dashboard):  # the flag stood right before a URL
+        urls, dashboard = (dashboard, *urls), _USUAL_ADDRESS
+    context.overrides |= {key: value for key, value in (("output", output), ("dashboard", dashboard)) if value}
     config = context.config()
     # While a pipe is being read, Ctrl-C must work as usual.
     signals = None if seeds and not seeds.is_file() else Signals(hangup_stops=True)
@@ -41,6 +60,7 @@ def crawl(
 
     from crawld.service import foreground, logs
     from crawld.service.daemon import tune_process
+    from crawld.service.dashboard import access
 
     is_shown = sys.stderr.isatty() and config.daemon.log_format != "json"
     level = "warning" if is_shown and "log_level" not in config.daemon_given else config.daemon.log_level
@@ -52,6 +72,8 @@ def crawl(
             from crawld.cli import progress
 
             screen.note(f"Crawling the job {daemon.job}. State: {daemon.state}")
+            if daemon.dashboard:
+                screen.note(f"Dashboard: {access.link(daemon.dashboard, daemon.state)}")
             display.enter_context(
                 progress.shown(lambda: daemon.status()["jobs"][daemon.job], lambda: daemon.engine.is_stopping)
             )
@@ -87,14 +109,16 @@ def _exit_status(result: dict[str, Any], stopped_by: int | None) -> int:
 
 
 @command(job=False)
-def serve(context: Context) -> None:
+@_DASHBOARD
+def serve(context: Context, dashboard: str | None) -> None:
     """Run the config's jobs on their schedules, as a daemon."""
+    context.overrides |= {"dashboard": dashboard} if dashboard else {}
     signals = Signals(hangup_stops=False)
     config = context.config()
     from crawld.service import serve as service
     from crawld.store import sqlite
 
-    if config.path is None and not context.is_explicit and not sqlite.exists(config.daemon.state):
+    if not (config.path or context.is_explicit or dashboard) and not sqlite.exists(config.daemon.state):
         raise UsageError(f"found no config: looked for $CRAWLD_CONFIG, ./crawld.toml and {configs.SYSTEM_CONFIG}")
     service.serve(config, signals)
 

@@ -212,6 +212,7 @@ class Engine:
     def _checkup(self) -> None:
         crawl = self.crawl
         self._next_checkup = self._now() + 1
+        self.activity.sample(self._now(), sum(job.totals.queued for job in crawl.fetching_jobs))
         self._check_disk()
         if not any(job.run for job in crawl.fetching_jobs):
             self.dispatcher.network.forget_outage()

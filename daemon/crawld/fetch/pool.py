@@ -27,21 +27,20 @@ _IDLE_LIFETIME = 120.0
 _PATIENCE = 20.0
 
 
+def python_command(code: str) -> list[str]:
+    """Runs code in a new interpreter that finds this crawld, and no module of the current folder."""
+    source_root = str(Path(__file__).parents[2])
+    return [sys.executable, "-P", "-c", f"import sys; sys.path.append({source_root!r}); {code}"]
+
+
 class _Child:
     def __init__(self, threads: int, deliver: Callable[[Result], None]) -> None:
         self._channel, theirs = socket.socketpair()
-        source_root = str(Path(__file__).parents[2])
-        start = (
-            f"import sys; sys.path.append({source_root!r}); from crawld.fetch.child import main; "
-            f"main({theirs.fileno()}, {threads})"
-        )
+        start = f"from crawld.fetch.child import main; main({theirs.fileno()}, {threads})"
         with theirs:
             # In its own group, so that Ctrl-C reaches only the parent, which stops it in order.
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", start],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                process_group=0,
+                python_command(start), pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, process_group=0
             )
         self.is_ready = False
         self.is_dead = False

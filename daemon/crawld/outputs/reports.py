@@ -59,15 +59,16 @@ def errors(store: Reader, jobs: list[Job]) -> Iterator[dict[str, Any]]:
                     }
 
 
-def hosts(store: Reader, jobs: list[Job], limit: int) -> Iterator[dict[str, Any]]:
-    """Those that are paused, resting or in trouble come first."""
+def hosts(store: Reader, jobs: list[Job], limit: int, *, only_troubled: bool = False) -> Iterator[dict[str, Any]]:
+    """Those that are paused, resting or in trouble come first. `only_troubled` also leaves out the counting."""
     skew, now, ids = store.meta("clock_skew", 0.0), time.time(), [job.id for job in jobs]
     troubled = {site.host: site for job in jobs for site in store.troubled_sites(job.id, job.full_run, limit)}
     notable = [host.name for host in (*store.paused_hosts(limit), *store.resting_hosts(now - skew, limit))]
-    names = list(dict.fromkeys([*notable, *troubled, *store.host_names(ids, limit)]))[:limit]
+    others = [] if only_troubled else store.host_names(ids, limit)
+    names = list(dict.fromkeys([*notable, *troubled, *others]))[:limit]
     records = store.hosts(names)
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for site in store.sites_of_hosts(ids, names):
+    for site in [] if only_troubled else store.sites_of_hosts(ids, names):
         counts[site.host].update(store.outcomes_on_site(site.id))
     for name in names:
         host, trouble = records.get(name), troubled.get(name)

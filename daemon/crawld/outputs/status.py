@@ -22,6 +22,7 @@ class Live:
     threads: int
     in_flight: int
     rates: dict[str, float] = field(default_factory=dict)  # of the jobs that it runs
+    dashboard: str | None = None
     disk_trouble: str | None = None
     network_fault: str | None = None
     network_retry: float = 0.0
@@ -37,6 +38,7 @@ def status(store: Reader, jobs: list[Job], live: Live | None) -> dict[str, Any]:
         "mode": live.mode if live else None,
         "threads": live.threads if live else None,
         "in_flight": live.in_flight if live else 0,
+        "dashboard": live.dashboard if live else None,
         "jobs": {job.name: _of_job(store, job, live, is_paused) for job in jobs},
     }
 
@@ -62,6 +64,8 @@ def _of_job(store: Reader, job: Job, live: Live | None, all_paused: bool) -> dic
         "state": state,
         "run": run.number if run else None,
         "next_run": rfc3339(job.next_run_at),
+        "paused": job.paused,
+        "unfinished": is_unfinished,
         "run_waiting": job.run_waiting,
         "queued": totals.queued,
         "ok": totals.ok,

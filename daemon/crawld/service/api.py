@@ -1,7 +1,8 @@
 """The control API as a web application: JSON in, and JSON or JSON Lines out."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 import structlog
@@ -9,14 +10,18 @@ from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
 from crawld.errors import CrawldError, NotFoundError, PrunedError, StoreError, UsageError
+from crawld.outputs import formats
 from crawld.outputs.formats import json_line
+from crawld.outputs.rows import Choice, Rows
 from crawld.service import commands, metrics, queries
+from crawld.store.reader import Reader
 
 if TYPE_CHECKING:
     from crawld.service.daemon import Daemon
 
 log = structlog.get_logger()
 
+_EXPORT_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv", "tsv": "text/tab-separated-values"}
 _HEALTH_TIMEOUT = 10.0
 _STATUSES = ((UsageError, 400), (NotFoundError, 404), (PrunedError, 410), (StoreError, 503), (CrawldError, 409))
 
@@ -47,6 +52,26 @@ def _body() -> Any:
     return request.args.to_dict() | body
 
 
+class _Export(queries.OfJob):
+    format: Literal["jsonl", "csv", "tsv"] = "jsonl"
+    fields: str = ""
+    all: bool = False
+    outcome: str | None = None
+    host: str | None = None
+    match: str | None = None
+    since: queries.Count | None = None
+
+
+def _exported(state: Path, params: _Export) -> Iterator[bytes]:
+    """The snapshot's seq, and then the lines."""
+    fields = [name for name in params.fields.split(",") if name]
+    choice = Choice(params.job, fields, params.all, params.outcome, params.host, params.match, params.since)
+    with Reader.open(state) as store, store.snapshot():
+        rows = Rows(store, choice)
+        yield str(rows.seq).encode()
+        yield from formats.lines(rows, rows.columns, params.format, raw=False, bom=True)
+
+
 def application(daemon: "Daemon") -> Flask:
     app = Flask("crawld", static_folder=None)
     engine = daemon.engine
@@ -68,6 +93,20 @@ def application(daemon: "Daemon") -> Flask:
     @app.post("/reload")
     def reload() -> Response:
         return _json(engine.order(daemon.reload))
+
+    @app.post("/threads")
+    def threads() -> Response:
+        return _json(engine.order(daemon.threads_order(_body().get("threads"))))
+
+    @app.get("/export")
+    def export() -> Response:
+        params = queries.checked(request.args.to_dict(), _Export)
+        lines = _exported(daemon.state, params)
+        headers = {
+            "Crawld-Seq": next(lines).decode(),
+            "Content-Disposition": f"attachment; filename=pages.{params.format}",
+        }
+        return Response(in_blocks(lines), headers=headers, mimetype=_EXPORT_TYPES[params.format])
 
     @app.post("/stop")
     def stop() -> Response:

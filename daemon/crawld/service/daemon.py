@@ -7,6 +7,7 @@ import resource
 import signal
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -20,9 +21,12 @@ from crawld.errors import CrawldError
 from crawld.outputs import status
 from crawld.outputs.status import Live
 from crawld.service import sockets
+from crawld.service.dashboard import access
+from crawld.service.dashboard.background import LinkFindings
 from crawld.service.listener import Listener
 from crawld.service.outlets import Outlets
 from crawld.service.signals import Signals
+from crawld.settings.schema import DaemonSettings, parse
 from crawld.store.reader import Reader
 
 log = structlog.get_logger()
@@ -51,10 +55,17 @@ class Daemon:
         self.outlets = Outlets(self.engine)
         self._progress_at = crawl.clock.now() + _PROGRESS_EVERY
         self._listeners: list[Listener] = []
+        self._findings = LinkFindings(self.state)
+        self.dashboard: str | None = None  # its URL, without the token
 
     def __enter__(self) -> Self:
         try:
             self._listeners.append(Listener(sockets.listen(self._socket_path), self._api))
+            if address := self.engine.crawl.config.daemon.dashboard:
+                token, listening = access.token(self.state, create=True), access.listen(*address)
+                self.dashboard, bound = access.url_of(listening), listening.getsockname()[:2]
+                self._listeners.append(Listener(listening, partial(self._site, token, address[0], bound)))
+                log.info("dashboard", url=self.dashboard, hint="`crawld dashboard` prints the link to open")
         except BaseException:
             self.__exit__()
             raise
@@ -63,6 +74,7 @@ class Daemon:
     def __exit__(self, *_: object) -> None:
         self.outlets.close()
         self.engine.close()
+        self._findings.close()
         if self._listeners:
             self._socket_path.unlink(missing_ok=True)
         for listener in self._listeners:
@@ -72,6 +84,22 @@ class Daemon:
         from crawld.service import api
 
         return api.application(self)
+
+    def _site(self, token: str, host: str, bound: tuple[str, int]) -> Any:
+        from crawld.service.dashboard import site
+
+        return site.application(self, self._findings, token, host, bound)
+
+    def threads_order(self, threads: Any) -> Order:
+        """Sets the number of threads until the next start or reload."""
+        count = parse(DaemonSettings, {"threads": threads}).threads
+
+        def set_threads(crawl: Crawl) -> Steps:
+            crawl.use(replace(crawl.config, daemon=replace(crawl.config.daemon, threads=count)))
+            yield from ()
+            return {"threads": count}
+
+        return set_threads
 
     def run(self, signals: Signals | None, is_done: Callable[[], bool] = lambda: False) -> None:
         if signals:
@@ -127,6 +155,7 @@ class Daemon:
             threads=crawl.config.daemon.threads,
             in_flight=len(engine.dispatcher.in_flight),
             rates={job.name: engine.activity.rate(job.name, now) for job in crawl.fetching_jobs},
+            dashboard=self.dashboard,
             disk_trouble=engine.disk_trouble,
             network_fault=network.last_fault if network.down_since is not None else None,
             network_retry=network.retry_at,

@@ -20,7 +20,7 @@ from crawld.version import VERSION
 
 log = structlog.get_logger()
 
-_NEED_RESTART = ("state", "socket")
+_NEED_RESTART = ("state", "socket", "dashboard")
 _STATUS_EVERY = 1.0
 
 

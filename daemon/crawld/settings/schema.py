@@ -53,6 +53,9 @@ class DaemonSettings:
         "What shares a delay: a `host`, or a registrable `domain`. Fixed when the state is made.",
     )
     socket: Path | None = setting(None, v.path, "The control socket. By default `control.sock` in `state`.")
+    dashboard: tuple[str, int] | None = setting(
+        None, v.or_none(v.address), 'Serve the dashboard on an address such as `"127.0.0.1:8421"`.'
+    )
     stop_grace: float = setting("10s", v.duration, "How long a stop waits for fetches in flight.")
     min_free_space: int | None = setting(
         "200MB", v.or_none(v.size), "Fetching pauses while the state's disk has less room than this."

@@ -146,6 +146,13 @@ def function_name(value: Any) -> str:
     return str(value)
 
 
+def address(value: Any) -> tuple[str, int]:
+    match = re.fullmatch(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+)):([0-9]{1,5})", value if isinstance(value, str) else "")
+    if not match or int(match[3]) > 65535:
+        raise ValueError(f'expected an address such as "127.0.0.1:8421", not {value!r}')
+    return match[1] or match[2], int(match[3])
+
+
 def header_value(value: Any) -> str:
     if not text(value).isprintable():
         raise ValueError("a header cannot hold line breaks or control characters")

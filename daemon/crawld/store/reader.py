@@ -1,6 +1,7 @@
 """Looks things up in the store. Any number of readers may work beside the writer."""
 
 import json
+import re
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -45,6 +46,7 @@ _SELECTIONS: dict[Selection, str] = {
 }
 _READY = "outcome = 'queued' AND due IS NULL"
 _SCAN_SPAN = 100_000
+_SEARCH_SPAN = 10_000
 
 
 class Reader:
@@ -192,6 +194,24 @@ class Reader:
             rows, after = self.scan(job, selection, after, size)
             yield rows
 
+    def search(
+        self, job: Job, words: str, outcome: str | None, after: int, limit: int
+    ) -> tuple[list[tuple[Url, str | None]], int | None]:
+        """As `scan`, for URLs whose address or title holds the words. Each comes with its title."""
+        first = tables.id_range(job.id)[0]
+        after = max(after, first)
+        until = after + _SEARCH_SPAN
+        pattern = "%{}%".format(re.sub(r"([%_!])", r"!\1", words))
+        query = f"""SELECT {URLS.columns}, title FROM urls LEFT JOIN answers ON answers.seq = urls.version
+            WHERE id > ? AND id <= ? AND urls.outcome = coalesce(?, urls.outcome)
+            AND (urls.url LIKE ? ESCAPE '!' OR title LIKE ? ESCAPE '!') ORDER BY id LIMIT ?"""
+        found = [
+            (URLS.record(r[:-1]), r[-1]) for r in self.db.rows(query, after, until, outcome, pattern, pattern, limit)
+        ]
+        if len(found) == limit:
+            return found, found[-1][0].id
+        return found, until if until < first + self.last_id(f"urls.{job.id}") else None
+
     def ready_sites(self, job: int, after: int, limit: int) -> list[int]:
         """Sites that have a URL to fetch. It hops through the index, however long their queues are."""
         step = f"(SELECT min(site) FROM urls WHERE job = ? AND site > {{}} AND {_READY})"
@@ -258,6 +278,11 @@ class Reader:
         if job is not None:  # "+ 0" keeps the planner on the order of seq
             return LOG.select(self.db, "WHERE seq > ? AND job + 0 = ? ORDER BY seq LIMIT ?", after, job, limit)
         return LOG.select(self.db, "WHERE seq > ? ORDER BY seq LIMIT ?", after, limit)
+
+    def changes_of_kind(self, job: int, run: int, change: str, after: int, limit: int) -> list[LogEntry]:
+        indexed = "" if change == "new" else "AND change != 'new'"  # lets the planner use the partial index
+        condition = f"WHERE job = ? AND run = ? AND change = ? {indexed} AND seq > ? ORDER BY seq LIMIT ?"
+        return LOG.select(self.db, condition, job, run, change, after, limit)
 
     # Seed files
 

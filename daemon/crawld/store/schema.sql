@@ -70,6 +70,7 @@ CREATE TABLE log (
     change TEXT, final_url TEXT, reason TEXT
 );
 CREATE INDEX log_by_run ON log (job, run);
+CREATE INDEX log_by_change ON log (job, run, change) WHERE change != 'new';
 
 CREATE TABLE answers (
     seq INTEGER PRIMARY KEY, url INTEGER, run INTEGER, outcome TEXT, fetched_at REAL, status INTEGER,

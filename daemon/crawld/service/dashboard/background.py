@@ -1,0 +1,81 @@
+"""Answers about links, which read every page. A process of low priority works them out, so no page waits."""
+
+import contextlib
+import json
+import os
+import subprocess
+import threading
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from crawld.fetch.pool import python_command
+
+LIMIT = 100
+
+_KEPT = 32
+_AT_ONCE = 2
+
+
+@dataclass
+class Finding:
+    seq: int
+    at: float = field(default_factory=time.time)
+    rows: list[dict[str, Any]] | None = None
+    error: str | None = None
+    done: threading.Event = field(default_factory=threading.Event)
+
+
+class LinkFindings:
+    def __init__(self, state: Path) -> None:
+        self._state = state
+        self._lock = threading.Lock()
+        self._turns = threading.Semaphore(_AT_ONCE)
+        self._findings: dict[tuple[str, ...], Finding] = {}
+        self._processes: set[subprocess.Popen[bytes]] = set()
+        self._is_closed = False
+
+    def get(self, job: str, words: list[str], seq: int, *, may_renew: bool) -> Finding:
+        """What `crawld links WORDS` found. With `may_renew`, one from before `seq` is worked out again."""
+        key = (job, *words)
+        with self._lock:
+            finding = self._findings.get(key)
+            if finding is None or (finding.done.is_set() and may_renew and finding.seq != seq):
+                finding = self._findings[key] = Finding(seq)
+                threading.Thread(target=self._work, args=(finding, job, words), name="links", daemon=True).start()
+            while len(self._findings) > _KEPT:
+                del self._findings[next(iter(self._findings))]
+        return finding
+
+    def _work(self, finding: Finding, job: str, words: list[str]) -> None:
+        command = python_command("from crawld.cli.main import main; main()")
+        command += ["links", f"--state={self._state}", f"--job={job}", f"--limit={LIMIT}", "--json", "--", *words]
+        try:
+            with self._turns:
+                with self._lock:
+                    if self._is_closed:
+                        return
+                    process = subprocess.Popen(
+                        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+                    )
+                    self._processes.add(process)
+                with contextlib.suppress(OSError):
+                    os.setpriority(os.PRIO_PROCESS, process.pid, 19)
+                out, err = process.communicate()
+            with self._lock:
+                self._processes.discard(process)
+            if process.returncode:
+                finding.error = err.decode(errors="replace").removeprefix("crawld: ").strip() or "it was interrupted"
+            else:
+                finding.rows = [json.loads(line) for line in out.splitlines()]
+        except OSError as error:
+            finding.error = str(error)
+        finally:
+            finding.done.set()
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            for process in self._processes:
+                process.kill()
