@@ -26,12 +26,12 @@ def _write_list(file, port, hosts, each, *, by_host):
                 lines.writelines(f"{root}{web.path(outer)}\n" for root in roots)
 
 
-def intake(options, *, by_host=False):
+def intake(options):
     """The hosts take turns in the list, which is the hardest order for the store."""
     hosts = options.hosts
     with rig.scratch() as folder:
         with rig.serving(folder, 1000, options.urls // hosts) as seen:
-            _write_list(folder / "list.txt", seen["port"], hosts, options.urls // hosts, by_host=by_host)
+            _write_list(folder / "list.txt", seen["port"], hosts, options.urls // hosts, by_host=False)
             seconds, samples = rig.run([*rig.CRAWLD, "add", "--seeds=list.txt", "--set=max_depth=0"], folder)
             disk = sum(file.stat().st_size for file in (folder / "crawld-state").iterdir())
             statuses = [rig.run([*rig.CRAWLD, "status", "--json"], folder)[0] for _ in range(5)]
@@ -54,8 +54,37 @@ def intake(options, *, by_host=False):
         }
 
 
-def sorted_intake(options):
-    return intake(options, by_host=True)
+def sorted_list(_):
+    """A list sorted by host is fetched from its file. Politeness allows 1,000 hosts x 2 a second, and threads 320."""
+    with rig.scratch() as folder:
+        with rig.serving(folder, 1000, 1000, latency=0.2) as seen:
+            _write_list(folder / "list.txt", seen["port"], 1000, 1000, by_host=True)
+            options = ["--depth=0", "--delay=0.5", "--threads=64", "--set=keep_bodies=false"]
+            started = time.time()
+            with subprocess.Popen(
+                [*rig.CRAWLD, "crawl", "--seeds=list.txt", *options], cwd=folder, stderr=subprocess.DEVNULL
+            ) as crawl:
+                time.sleep(45)
+                crawl.kill()
+        pace = seen["requests"] / (seen["last_at"] - seen["first_at"])
+    return {"first_request_seconds": round(seen["first_at"] - started, 2), "requests_per_second": round(pace)}
+
+
+def many_hosts(_):
+    """The peak memory of a minute's crawl of a million URLs. Beyond the first 1,000, hosts refuse to connect."""
+    peaks = {}
+    for hosts in (1000, 1_000_000):
+        with rig.scratch() as folder, rig.serving(folder, 1000, 1000) as seen:
+            _write_list(folder / "list.txt", seen["port"], hosts, 1_000_000 // hosts, by_host=False)
+            rig.run([*rig.CRAWLD, "add", "--seeds=list.txt", "--set=max_depth=0"], folder)
+            command = [*rig.CRAWLD, "crawl", "--set=processes=1", "--set=retries=0"]
+            with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as crawl:
+                samples = [time.sleep(1) or rig.usage(crawl.pid) for _ in range(60)]
+                crawl.kill()
+            rig.run([*rig.CRAWLD, "status", "--json"], folder)
+            queued = json.loads((folder / "log").read_text())["jobs"]["default"]["queued"]
+            peaks[hosts] = {"megabytes": max(samples)[0], "settled": 1_000_000 - queued}
+    return peaks
 
 
 def million(options):
@@ -73,7 +102,7 @@ def million(options):
 
 
 def main():
-    works = {work.__name__: work for work in (polite, intake, sorted_intake, million)}
+    works = {work.__name__: work for work in (polite, intake, sorted_list, many_hosts, million)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", nargs="*", help=", ".join(works))
     parser.add_argument("--urls", type=int, default=10_000_000)

@@ -55,7 +55,7 @@ class Web:
         self.served = [bytearray(pages) for _ in range(hosts)]
         self.open = [0] * hosts
         self.last_start = [0.0] * hosts
-        self.seen = {"pages": 0, "repeats": 0, "forbidden": 0, "most_at_once": 0, "least_gap": None}
+        self.seen = {"requests": 0, "pages": 0, "repeats": 0, "forbidden": 0, "most_at_once": 0, "least_gap": None}
         self.seen |= {"first_at": None, "last_at": None, "tenths": []}
 
     def page(self, host, number):
@@ -72,6 +72,7 @@ class Web:
     def begin(self, host):
         seen, now = self.seen, time.time()
         self.open[host] += 1
+        seen["requests"] += 1
         seen["most_at_once"] = max(seen["most_at_once"], self.open[host])
         seen["least_gap"] = min(seen["least_gap"] or 1e9, now - self.last_start[host])
         seen["first_at"] = seen["first_at"] or now

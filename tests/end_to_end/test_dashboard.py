@@ -125,6 +125,17 @@ def test_upload_retry_run_and_read_a_diff(browser, crawld, link, site):
     see(browser, "1 in")
 
 
+def test_links_of_an_idle_job_are_worked_out_while_another_crawls(crawld, link, site, new_site):
+    busy = new_site()
+    busy.otherwise = slowly(0.02, lambda request: page(len(busy.log), text=request.target))
+    site.routes["/"] = page("/broken")
+    crawld.run("add", site.url(), "--job=calm")
+    crawld.run("add", busy.url(), "--job=busy")
+    bearer = f"Bearer {link.partition('token=')[2]}"
+    wait_for(lambda: site.url("/broken") in call(link, "GET", "/ui/links?job=calm", Authorization=bearer).text)
+    assert crawld.get("status")["jobs"]["busy"]["unfinished"]
+
+
 def test_markup_in_a_title_a_url_or_a_text_stays_text(browser, crawld, link, site):
     url = site.url("/'onmouseover='alert(1)'?x=&lt;b&gt;")
     escaped = MARKUP.replace("<", "&lt;")

@@ -234,3 +234,13 @@ def test_a_second_signal_stops_at_once(crawld, site):
     wait_for(lambda: "stopping" in crawld.log)
     process.send_signal(signal.SIGINT)
     assert process.wait(20) == 130
+
+
+def test_a_robots_txt_that_kills_its_child_gives_the_origin_up(crawld, site):
+    def poison(_):
+        for pid in daemon.engine.pool.pids:
+            os.kill(pid, signal.SIGKILL)
+
+    site.routes["/robots.txt"] = poison
+    with crawld.prepared(site.url(), processes=2, retries=1) as daemon:
+        assert daemon.crawl(None)["failures"] == {"crashed": 1}

@@ -193,3 +193,11 @@ def test_two_sites_are_never_mixed_by_accident(crawld, site, new_site):
     assert crawld.crawl(site.url("/more"))["last_run"]["kind"] == "partial"
     assert crawld.crawl(site.url())["ended"] == "nothing_new"
     assert site.targets == ["/", "/more"]
+
+
+def test_a_sitemap_that_redirects_to_a_page_does_not_swallow_it(crawld, site):
+    site.otherwise = page("/behind")
+    site.routes = {"/robots.txt": robots("Sitemap: /s.xml"), "/s.xml": redirect("/home"), "/": page()}
+    crawld.crawl(site.url())
+    assert crawld.outcomes() == {"/s.xml": "redirect"} | dict.fromkeys(["/", "/home", "/behind"], "ok")
+    assert crawld.recrawl() == {} and not any(row["stale"] for row in crawld.rows())

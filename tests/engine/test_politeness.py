@@ -7,6 +7,7 @@ import time
 import pytest
 
 from crawld.engine import network
+from crawld.engine.frontier import Frontier
 from tests.support.running import wait_for
 from tests.support.sites import answer, in_turn, page, robots, slowly, then_close
 
@@ -192,3 +193,31 @@ def test_a_jump_of_the_clock_neither_lifts_nor_stretches_a_backoff(crawld, site,
         daemon.crawl(None)
     assert crawld.crawl()["ok"] == 1
     assert gaps(site.requests())[0] >= 2.9
+
+
+def test_an_origin_is_given_up_for_one_run_only(crawld, site, new_site):
+    alive = new_site()
+    alive.otherwise = site.otherwise = page()
+    site.stop()
+    assert crawld.crawl(site.url(), alive.url())["last_run"]["given_up"]
+    site.start()
+    crawld.crawl(site.url("/later"))
+    assert site.url("/later") in crawld.pages()
+
+
+def test_robots_txt_files_that_redirect_to_one_host_keep_its_delay(crawld, site, new_site):
+    parked = [new_site() for _ in range(4)]
+    for each in parked:
+        each.routes = {"/robots.txt": answer(status=302, Location=site.url("/shared")), "/": page()}
+    assert crawld.crawl(*(each.url() for each in parked), delay=0.3, private_addresses="always")["ok"] == 4
+    assert len(site.log) == 4 and min(gaps(site.log)) > 0.3 * SLACK
+
+
+def test_a_full_frontier_that_may_not_evict_asks_for_no_turn_in_the_past(crawld, new_site, monkeypatch):
+    monkeypatch.setattr(Frontier, "_capacity", 2)
+    with crawld.prepared(*(new_site().url() for _ in range(5))) as daemon:
+        crawl = daemon.engine.crawl
+        job, now = crawl.jobs["default"], crawl.clock.now() + 5
+        for _ in range(2):
+            crawl.frontier.load(job, now, may_evict=False)
+        assert crawl.frontier.next_time([job], can_send=False) > now

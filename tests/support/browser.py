@@ -16,6 +16,5 @@ def chromium(binary, driver):
     flags += ["no-sandbox"] if os.geteuid() == 0 else []  # as root it does not start with one
     for flag in flags:
         options.add_argument(f"--{flag}")
-    options.ignore_local_proxy_environment_variables()
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
         yield browser

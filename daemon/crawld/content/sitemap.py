@@ -14,7 +14,9 @@ from crawld.model import limits
 from crawld.model.tasks import FetchError, Sitemap
 from crawld.rules import politeness, urls
 
-_ROOT = re.compile(rb"<(?:\w+:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s>]")
+_ROOT = re.compile(
+    rb"(?s)(?:[^<]++|<\?.*?\?>|<!--.*?-->|<![^>]*+>)*+<(?:\w+:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s>]"
+)
 _ENTRIES = frozenset({"url", "sitemap", "item", "entry"})
 _DATES = frozenset({"lastmod", "updated", "pubdate", "date"})
 # libxml2's recovery would drop a bare ampersand with the name after it, and so alter the URL.
@@ -31,7 +33,7 @@ class _Full(Exception):
 
 
 def is_markup_sitemap(start: bytes) -> bool:
-    return _ROOT.search(start[:4096].replace(b"\0", b"")) is not None
+    return _ROOT.match(start[:4096].replace(b"\0", b"")) is not None
 
 
 def read(chunks: Iterable[bytes], url: str) -> Sitemap:

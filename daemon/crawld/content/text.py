@@ -1,7 +1,7 @@
 """The text of a page that a reader would see."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 
 from lxml import etree
@@ -19,7 +19,7 @@ _HIDDEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGN
 _BREAK = "\0"  # the parser lets no NUL through
 
 
-def blocks(root: Element, left_out: Collection[Element] = ()) -> list[str]:
+def blocks(root: Element) -> list[str]:
     """The paragraphs, cells and items, each with its whitespace collapsed."""
     pieces: list[str] = []
     walk = etree.iterwalk(root, events=("start", "end"))
@@ -30,7 +30,7 @@ def blocks(root: Element, left_out: Collection[Element] = ()) -> list[str]:
         if event == "end":
             if element.tail and element is not root:
                 pieces.append(element.tail)
-        elif tag in _UNSEEN or element in left_out or _is_hidden(element):
+        elif tag in _UNSEEN or _is_hidden(element):
             walk.skip_subtree()
         elif tag == "pre":
             pieces.append("".join(element.itertext()).replace("\n", _BREAK))

@@ -102,9 +102,8 @@ class Admission:
         is_new = target is None or not ledger.is_visited(target)
         if target is None:
             target = ledger.create(location, row.depth, row)
-            target.family = row.family
+            target.family, target.sitemap = row.family, row.sitemap
         row.target = target.id
-        target.sitemap = target.sitemap or (row.sitemap and target.version is None)
         if row.seed:
             target.seed |= SEED_REDIRECT
             scoping.widen(ledger, [target])
@@ -134,7 +133,7 @@ class Admission:
             row = known.get(url)
             if row is None or not ledger.is_visited(row):
                 row = row or ledger.create(url, parent.depth if parent else 1, parent)
-                row.sitemap, row.hops = row.version is None, parent.hops + 1 if parent else 0
+                row.sitemap, row.hops = True, parent.hops + 1 if parent else 0
                 if row.hops > limits.SITEMAP_NESTING:
                     ledger.skip(row, Fault("too_complex", "sitemap indexes are nested too deeply"))
                 else:
@@ -216,8 +215,11 @@ class Admission:
         elif insist and row.reason in ("cancelled", "max_pages"):
             self.judge(row)
         elif is_nearer and row.outcome == "redirect":
-            if target := self._ledger.target_of(row):
-                self._meet(target, depth)
+            *between, end = self.chain(row)
+            for hop in between:
+                hop.depth = min(depth, hop.depth)
+            if end.outcome != "redirect":
+                self._meet(end, depth)
         elif is_nearer and row.outcome in ("ok", "skipped") and self._job.settings.max_depth is not None:
             self.stored_links(row)
 

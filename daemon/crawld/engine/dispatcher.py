@@ -16,7 +16,7 @@ from crawld.engine.recorder import Recorder
 from crawld.engine.session import Session
 from crawld.fetch.pool import CRASHED, Pool
 from crawld.model.records import Outcome, Url
-from crawld.model.tasks import Fault, Result
+from crawld.model.tasks import Fault, Purpose, Result
 from crawld.rules import answers, politeness, urls
 from crawld.store.cache import RobotsCache
 
@@ -78,9 +78,7 @@ class Dispatcher:
         frontier = self._crawl.frontier
         while len(self._verdicts) < _MOST_VERDICTS and lane.job.may_fetch and (row := frontier.peek(lane)):
             if self._origins.needs_check(lane, now):
-                lane.is_checking = True
-                url = lane.robots_url or f"{lane.site.origin}/robots.txt"
-                self._send(Claim(lane.job, lane.host, url, "robots" if lane.job.settings.robots else "probe", lane))
+                self._check(lane, now)
                 return
             verdict = self._verdict(lane, row)
             is_alone = row.reason == CRASHED.reason
@@ -101,6 +99,19 @@ class Dispatcher:
                 self._count_in_advance(claim, row)
             self._send(claim)
             return
+
+    def _check(self, lane: Lane, now: float) -> None:
+        """Asks for the lane's robots.txt, at the pace of the host that it may have been redirected to."""
+        crawl, url = self._crawl, lane.robots_url or f"{lane.site.origin}/robots.txt"
+        [host] = crawl.hosts.acquire([urls.host_of(urls.hostname(url), crawl.politeness)])
+        ready_at = now if host is lane.host else crawl.frontier.guest_time(lane.job, host, now)
+        if ready_at > now or (lane.has_crashed and not self._pool.is_quarantine_free):
+            lane.not_before = max(ready_at, now + 0.02)
+            crawl.hosts.release(host)
+            return
+        lane.is_checking = True
+        purpose: Purpose = "robots" if lane.job.settings.robots else "probe"
+        self._send(Claim(lane.job, host, url, purpose, lane, is_alone=lane.has_crashed))
 
     def _verdict(self, lane: Lane, row: Url) -> tuple[Outcome, Fault | None] | None:
         job, site = lane.job, lane.site
@@ -164,9 +175,11 @@ class Dispatcher:
     def _settle(self, claim: Claim, now: float) -> None:
         crawl, result = self._crawl, claim.result
         assert result
-        if claim.row is None and result.fault and result.fault.reason == CRASHED.reason:
-            self._put_back(claim, now, now + 0.1)
-            return
+        if claim.lane and claim.row is None:
+            claim.lane.has_crashed = result.fault == CRASHED
+            if claim.lane.has_crashed and not claim.is_alone:  # perhaps a bystander
+                self._put_back(claim, now, now)
+                return
         self._origins.heed(claim, result, now)
         if result.set_cookies:
             crawl.jars.take(claim.job, claim.url, result.set_cookies, crawl.clock.wall())
@@ -181,9 +194,10 @@ class Dispatcher:
 
     def _end_request(self, claim: Claim, now: float) -> None:
         self._crawl.frontier.end_request(claim.job, claim.host, now)
+        if claim.row is None:
+            self._crawl.hosts.release(claim.host)
         if claim.lane is None:
             self.network.is_probing = False
-            self._crawl.hosts.release(claim.host)
         elif claim.row is None:
             claim.lane.is_checking = False
             self._crawl.frontier.schedule(claim.lane, now)
@@ -228,7 +242,7 @@ class Dispatcher:
         """Asks the next witness, or plans to. False if there is none to ask."""
         for job, origin in self.network.witnesses(jobs):
             [host] = self._crawl.hosts.acquire([urls.host_of(urls.split_origin(origin)[1], self._crawl.politeness)])
-            ready_at = max(host.record.due, self.network.probe_after())
+            ready_at = max(self._crawl.frontier.guest_time(job, host, now), self.network.probe_after())
             is_resting = host.record.paused or (host.record.strikes and host.record.due > now)
             if ready_at <= now and not is_resting:
                 self.network.probe_sent(now)
@@ -271,10 +285,10 @@ class Dispatcher:
                     Admission(crawl.ledger(job)).sitemaps(sitemaps, None)
             for job, claims in by_job.items():
                 Recorder(crawl, job).record(claims)
+            self._retry_forbidden()
             self._session.note_progress(len(self._results))
         self._results, self._verdicts, self._commit_at = [], [], math.inf
         origins.is_urgent, origins.sitemaps = False, []
-        self._retry_forbidden()
         now = crawl.clock.now()
         for job, claims in by_job.items():
             self._activity.note_done(job.name, len(claims), now)
@@ -286,7 +300,8 @@ class Dispatcher:
         """The 403s that led to a rest may have been a block, so each gets a second attempt."""
         while self._origins.forbidden_strings:
             lane, length = self._origins.forbidden_strings.pop()
-            with self._crawl.transaction():
+            if run := lane.job.run:
                 ledger = self._crawl.ledger(lane.job)
-                for row in ledger.adopt(ledger.store.forbidden_urls(lane.site.id, lane.job.record.last_run, length)):
+                ledger.spill()  # the last of them are in this very batch
+                for row in ledger.adopt(ledger.store.forbidden_urls(lane.site.id, run.number, length)):
                     row.outcome = "queued"

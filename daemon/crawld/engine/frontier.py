@@ -101,8 +101,10 @@ class Frontier:
             if now < board.next_round:
                 return
             board.cursor, board.next_round, board.round_began = 0, math.inf, now
-        if len(board.lanes) >= self._capacity and may_evict and now >= board.thinned_at + 1:
-            self._thin(board, now)
+        if len(board.lanes) >= self._capacity and now >= board.thinned_at + 1:
+            board.thinned_at = now
+            if may_evict:
+                self._thin(board, now)
         if (room := min(self._capacity - len(board.lanes), _LOAD_STEP)) > 0:
             found = self._store.ready_sites(job.id, board.cursor, room)
             board.cursor = found[-1] if len(found) == room else None
@@ -115,7 +117,7 @@ class Frontier:
         sites = self._store.sites(ids)
         hosts = self._hosts.acquire([site.host for site in sites], job.settings.delay[0])
         for site, host in zip(sites, hosts, strict=True):
-            if site.run < job.record.full_run:
+            if site.run < job.record.last_run:
                 site.forgive()
             lane = Lane(job, site, host)
             is_crowded = 2 * len(board.lanes) > self._capacity
@@ -135,7 +137,6 @@ class Frontier:
         return len(mine) >= max(_LANES_PER_HOST, mine[0].per_host if mine else 0)
 
     def _thin(self, board: _Board, now: float) -> None:
-        board.thinned_at = now
         for lane in list(board.lanes.values()):
             if lane.is_idle and (lane.served >= _TURN or lane.ready_at > now + _LONG_REST):
                 board.look_again(lane.ready_at)
@@ -193,7 +194,11 @@ class Frontier:
     def _fetching(self, lane: Lane) -> list[Lane]:
         """The lanes whose settings the host is held to. The strictest wins."""
         sharers = self._sharers[lane.host]
-        return sharers if len(sharers) == 1 else [other for other in sharers if not other.job.record.paused]
+        return [
+            other
+            for other in sharers
+            if other is lane or (other.job.identity and other.job.run and not other.job.record.paused)
+        ]
 
     def next_time(self, jobs: list[ActiveJob], *, can_send: bool) -> float:
         """When `load` or `next_lane` next has something to do."""
@@ -229,8 +234,18 @@ class Frontier:
         lane.job.claimed -= 1
         self.schedule(lane, now)
 
+    def guest_time(self, job: ActiveJob, host: HostState, now: float) -> float:
+        """When a request may go to a host from outside its lanes: a probe, or a redirected robots.txt."""
+        caps = [lane.per_host for lane in self._sharers.get(host, ())]
+        if host.record.paused or host.in_flight >= min(caps, default=job.settings.per_host):
+            return max(host.record.due, now + (_LONG_REST if host.record.paused else 0.1))
+        return host.record.due
+
     def begin_request(self, job: ActiveJob, host: HostState, lane: Lane | None, now: float) -> None:
-        delays = [other.delay for other in self._fetching(lane)] if lane else [job.settings.delay]
+        if lane and lane.host is host:
+            delays = [other.delay for other in self._fetching(lane)]
+        else:  # the host's last gap stands in for its Crawl-delay
+            delays = [host.own.delay if host.own and host.own.delay else job.settings.delay, (host.record.gap,) * 2]
         gap = max(random.uniform(max(d[0] for d in delays), max(d[1] for d in delays)), host.record.slow)
         host.record.gap, host.last_start = gap, now
         if gap:

@@ -28,6 +28,7 @@ class Lane:
     robots_url: str | None = None  # where it was redirected
     robots_hops: int = 0
     is_checking: bool = False  # robots.txt is being fetched
+    has_crashed: bool = False  # a child died over its robots.txt
     streak: int = 0  # pages in a row that failed as if the origin were down
 
     @property

@@ -18,6 +18,7 @@ _REMOVALS = {
     "excluded": "excluded",
     "too_deep": "excluded",
     "content_type": "excluded",
+    "sitemap": "excluded",
     "robots": "forbidden",
     "noindex": "noindex",
 }
@@ -161,7 +162,7 @@ class Ledger:
 
     def keep(self, row: Url, seq: int, result: Result, *, with_body: bool = True) -> None:
         """Stores an answer under the number of its log entry."""
-        headers = msgspec.json.encode(result.headers).decode()
+        headers = msgspec.json.encode(result.headers if self.job.settings.keep_bodies else []).decode()
         answer = Answer(seq, row.id, row.run, row.outcome, self.now, result.status or 0, headers)
         if page := result.page:
             answer.content_type, answer.encoding, answer.size = page.content_type, page.encoding, page.size

@@ -3,7 +3,6 @@
 An order checks what it was given before it changes anything. Its value is its answer, as JSON.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from copy import copy
@@ -13,8 +12,9 @@ from crawld.engine import configure, plans, pruner, runs, seeding
 from crawld.engine.crawl import Crawl
 from crawld.engine.job import ActiveJob
 from crawld.errors import CrawldError, UsageError
-from crawld.model.records import SEED_ADDED, InputRow, Source
+from crawld.model.records import SEED_ADDED, InputRow, Source, Url
 from crawld.rules import urls
+from crawld.settings import values
 from crawld.settings.config import job_name
 from crawld.store import pruning
 
@@ -65,9 +65,17 @@ def _job_for_urls(crawl: Crawl, name: str | None) -> ActiveJob:
     running = [job.name for job in crawl.fetching_jobs]
     stored = [job.name for job in crawl.living_jobs if not (job.record.declared and config.path)]
     job = _job(crawl, chosen_name(running or list(dict.fromkeys([*config.jobs, *stored])), name), create=True)
+    _require_not_cancelling(job)
     if not job.record.full_run:
         configure.take_seeds(crawl, job)
     return job
+
+
+def _require_not_cancelling(job: ActiveJob) -> None:
+    if job.run and job.run.ending == "cancelled":
+        raise CrawldError(
+            f"a run of {job.name} is being cancelled, and would drop these URLs; try again when it has ended"
+        )
 
 
 def set_paused(crawl: Crawl, *, paused: bool, job: str | None, host: str | None) -> Steps:
@@ -115,10 +123,9 @@ def cancel(crawl: Crawl, *, job: str) -> Steps:
         return {"job": job, "run": None}
     run = crawl.ledger(active).run()
     run.ending, active.chore = "cancelled", None
-    while active.identity is None and active.run is run:  # nothing else will end it
+    yield
+    while active.run is run and runs.advance(crawl, active):
         yield
-        if chore := runs.next_chore(active):
-            yield from chore(crawl, active)
     return {"job": job, "run": run.number}
 
 
@@ -137,7 +144,7 @@ def add_rows(crawl: Crawl, *, job: str | None, source: Source, rows: list[InputR
     """A part of a seed file. The answer's `line` says how far the file is durable."""
     active = _job_for_urls(crawl, job)
     stored = seeding.open_source(crawl, active, copy(source))
-    stored.remote, stored.header, stored.width = source.remote, source.header, source.width
+    stored.header, stored.width = source.header, source.width
     counts = seeding.take_rows(crawl, active, stored, rows, done=done or stored.done)
     yield from ()
     return {"job": active.name, **counts, "line": stored.line, "done": stored.done}
@@ -146,6 +153,7 @@ def add_rows(crawl: Crawl, *, job: str | None, source: Source, rows: list[InputR
 def retry(crawl: Crawl, *, job: str | None) -> Steps:
     queued = {}
     for active in _jobs(crawl, job):
+        _require_not_cancelling(active)
         configure.forgive(crawl, active)
         queued[active.name] = 0
         for rows in crawl.store.batches(active.record, "unsuccessful", 2000):
@@ -162,34 +170,37 @@ def retry(crawl: Crawl, *, job: str | None) -> Steps:
 def purge(crawl: Crawl, *, job: str, match: str | None, dry_run: bool) -> Steps:
     """Deletes the URLs that match or, with no pattern, the whole job."""
     active = crawl.job(job)
-    try:
-        matches = re.compile(match or "").search
-    except re.error as error:
-        raise UsageError(f"{match!r} is not a regular expression: {error}") from None
+    matches = values.searcher(match, "--match")
     is_whole = match is None and not dry_run
     identity = active.identity
     if is_whole:  # nothing may add to it meanwhile
         active.identity, active.chore = None, None
     count: Counter[str] = Counter()
-    for rows in crawl.store.batches(active.record, "all", 1000):
-        doomed = [row for row in rows if matches(row.url)]
-        count.update(urls=len(doomed), pages=sum(row.version is not None for row in doomed))
-        if doomed and not dry_run:
-            ledger = crawl.ledger(active)
-            for row in doomed:
-                if row.version is not None:
-                    ledger.log(row, "removed", reason="purged")
-                active.record.rescope |= bool(row.seed)
-            crawl.store.delete_urls(active.id, doomed)
-            gone = {row.url for row in doomed}
-            active.record.listed = [url for url in active.record.listed if url not in gone]
-            active.forget()
-            crawl.reread_queues(active)
-        yield
+    while True:
+        for rows in crawl.store.batches(active.record, "all", 1000):
+            doomed = [row for row in rows if matches(row.url)]
+            count.update(urls=len(doomed), pages=sum(row.version is not None for row in doomed))
+            if doomed and not dry_run:
+                _delete(crawl, active, doomed)
+            yield
+        if not is_whole or not crawl.store.has_urls(active.id):  # another order may have added some
+            break
     if is_whole:
         _erase(crawl, active)
         active.identity = identity if job in crawl.config.jobs else None
     return {"job": job, "urls": count["urls"], "pages": count["pages"], "purged": not dry_run}
+
+
+def _delete(crawl: Crawl, job: ActiveJob, rows: list[Url]) -> None:
+    ledger = crawl.ledger(job)
+    for row in rows:
+        if row.version is not None:
+            ledger.log(row, "removed", reason="purged")
+    crawl.store.delete_urls(job.id, rows)
+    deleted = {row.url for row in rows}
+    job.record.listed = [url for url in job.record.listed if url not in deleted]
+    job.forget()
+    crawl.reread_queues(job)
 
 
 def _erase(crawl: Crawl, job: ActiveJob) -> None:

@@ -5,7 +5,7 @@ import random
 import structlog
 
 from crawld.content import compare, media
-from crawld.engine.admission import NOT_DUE, Admission
+from crawld.engine.admission import NOT_DUE, Admission, refusal
 from crawld.engine.crawl import Crawl
 from crawld.engine.job import ActiveJob
 from crawld.engine.lanes import Claim
@@ -158,6 +158,11 @@ class Recorder:
 
     def _record_page(self, claim: Claim, row: Url, result: Result, page: Page) -> None:
         ledger = self._ledger
+        if row.sitemap:  # it is none, so it must pass the rules for pages
+            row.sitemap = False
+            if fault := refusal(ledger.store, self._job, row, ledger.now):
+                ledger.skip(row, fault)
+                return
         if page.marks:
             self._count_in_family(row, novel=ledger.store.add_marks(self._job.id, page.marks))
         if not (page.nofollow and self._job.settings.robots):

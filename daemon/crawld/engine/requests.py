@@ -1,7 +1,7 @@
 """Builds the task for a claim."""
 
 from crawld.engine.crawl import Crawl
-from crawld.engine.identity import Identity
+from crawld.engine.identity import Identity, comparison
 from crawld.engine.job import ActiveJob
 from crawld.engine.lanes import Claim
 from crawld.model.records import SEED_REDIRECT, Site
@@ -45,8 +45,8 @@ def _site_and_access(crawl: Crawl, job: ActiveJob, url: str) -> tuple[Site, Acce
 
 def compare_task(crawl: Crawl, claim: Claim, result: Result, number: int) -> Compare | None:
     """The second task, for an HTML page whose bytes differ from its stored copy's."""
-    page, identity = result.page, claim.job.identity
-    if not (page and page.packed and identity and claim.row and claim.row.version) or result.suspicion:
+    page = result.page
+    if not (page and page.packed and claim.row and claim.row.version) or result.suspicion:
         return None
     old = crawl.store.answer(claim.row.version)
     if not old or old.digest == page.digest or "html" not in page.content_type:
@@ -57,4 +57,4 @@ def compare_task(crawl: Crawl, claim: Claim, result: Result, number: int) -> Com
         Body(packed, old.content_type or "", old.encoding),
         Body(page.packed, page.content_type, page.encoding),
     )
-    return Compare(number, claim.url, before, after, identity.profile.comparison)
+    return Compare(number, claim.url, before, after, comparison(claim.job.settings))

@@ -36,6 +36,8 @@ def next_chore(job: ActiveJob) -> Chore | None:
     record, run = job.record, job.run
     if job.has_intake:
         return seeding.intake
+    if run and run.ending == "cancelled":  # it waits for no request: a late result finds its URL settled
+        return _close if run.phase == "closing" and not job.totals.queued else _drop_queue
     if record.rescope:
         return None if job.claimed else seeding.rescope
     if record.review:
@@ -60,14 +62,21 @@ def next_chore(job: ActiveJob) -> Chore | None:
 
 
 def step(crawl: Crawl, job: ActiveJob) -> bool:
-    """Does one step of the job's chores. False if there is none to do."""
+    """Does one step of the job's chores, in a transaction of its own. False if there is none to do."""
+    if job.chore is None and next_chore(job) is None:
+        return False
+    with crawl.transaction():
+        return advance(crawl, job)
+
+
+def advance(crawl: Crawl, job: ActiveJob) -> bool:
+    """The same, within the caller's transaction."""
     if job.chore is None:
         if (chore := next_chore(job)) is None:
             return False
         job.chore = chore(crawl, job)
-    with crawl.transaction():
-        if next(job.chore, "done") == "done":
-            job.chore = None
+    if next(job.chore, "done") == "done":
+        job.chore = None
     return True
 
 
@@ -139,19 +148,13 @@ def _drop_queue(crawl: Crawl, job: ActiveJob) -> Iterator[None]:
 
 
 def _close(crawl: Crawl, job: ActiveJob) -> Iterator[None]:
-    sites = crawl.store.sites_with_missing_pages(job.id) if job.totals.pages > job.totals.ok else []
+    sites = crawl.store.sites_with_missing_pages(job.record) if job.totals.pages > job.totals.ok else []
     for index, (site, newly_missing, pages) in enumerate(sites, 1):
-        _judge_missing(crawl, job, site, hold_back=_is_doubtful(job, newly_missing, pages))
+        _judge_missing(crawl, job, site, hold_back=revisit.looks_like_bad_deploy(newly_missing, pages))
         if index % 100 == 0 or index == len(sites):
             yield
     if job.run and not job.totals.queued:
         _finish(crawl, job, job.run)
-
-
-def _is_doubtful(job: ActiveJob, newly_missing: int, pages: int) -> bool:
-    if job.run and job.run.ending:  # only a part of the site was looked at
-        return revisit.looks_like_bad_deploy(newly_missing, min(pages, newly_missing + job.totals.ok))
-    return revisit.looks_like_bad_deploy(newly_missing, pages)
 
 
 def _judge_missing(crawl: Crawl, job: ActiveJob, site: int, *, hold_back: bool) -> None:

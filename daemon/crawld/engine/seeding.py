@@ -125,7 +125,9 @@ def intake(crawl: Crawl, job: ActiveJob) -> Iterator[None]:
             while batch := list(itertools.islice(rows, _STEP if source.line else 200)):
                 take_rows(crawl, job, source, batch, done=False)
                 yield
-            if fingerprint(path) != source.fingerprint:
+                if source not in crawl.store.sources(job.id):  # `add` has sent rows of the same file
+                    break
+            if batch or fingerprint(path) != source.fingerprint:
                 continue
         except UsageError as error:
             log.error("seed_file_unreadable", job=job.name, error=str(error))

@@ -54,6 +54,10 @@ class IdleConnections:
             self._by_route.setdefault(route, []).append(connection)
             self._close_surplus(self._capacity)
 
+    def close_stale(self) -> None:
+        with self._lock:
+            self._close_surplus(self._capacity)
+
     def close(self) -> None:
         with self._lock:
             self._close_surplus(0)

@@ -105,8 +105,9 @@ def _read_success(task: Fetch, result: Result, wire: bytes) -> None:
     if result.status == 206:
         raise FetchError("truncated", "HTTP 206: the server sent only a part")
     body = compression.decode(wire, _encodings(result), _byte_limit(task))
-    could_be_sitemap = task.is_seed and not body[:256].lstrip().lower().startswith((b"<!doctype html", b"<html"))
-    if task.purpose == "sitemap" or (could_be_sitemap and reader.is_sitemap(task.url, body)):
+    # A sitemap's URL may redirect to the home page.
+    could_be_sitemap = (task.is_seed or task.purpose == "sitemap") and not reader.is_html_document(body)
+    if could_be_sitemap and (task.purpose == "sitemap" or reader.is_sitemap(task.url, body)):
         result.sitemap = reader.read_sitemap(task.url, body)
     else:
         reader.read_page(task, result, body)

@@ -65,7 +65,8 @@ class _Child:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._deadlines)
+        with self._lock:  # a result is delivered under it
+            return bool(self._deadlines)
 
     def is_hung(self, now: float, since: float) -> bool:
         """Pings it too. Time before `since` does not count against it."""
@@ -94,7 +95,7 @@ class _Child:
             if result:
                 with self._lock:
                     del self._deadlines[result.id]
-                self._deliver(result)
+                    self._deliver(result)
         self.process.kill()
         self.process.wait()
         self._outbox.put(None)

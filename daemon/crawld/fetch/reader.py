@@ -30,11 +30,15 @@ def read_sitemap(url: str, body: bytes) -> Sitemap:
     return sitemap.read((body[start : start + 65536] for start in range(0, len(body), 65536)), url)
 
 
+def is_html_document(body: bytes) -> bool:
+    return media.sniff(body) in media.HTML_TYPES and not sitemap.is_markup_sitemap(body)
+
+
 def is_sitemap(url: str, body: bytes) -> bool:
     """Whether a seed's body is one. A list of URLs is, if its name says so."""
     if body.startswith(compression.GZIP_MAGIC):
         body = next(compression.chunks(body[:65536], "gzip", None), b"")
-    if media.sniff(body) != "text/html" and sitemap.is_markup_sitemap(body):
+    if sitemap.is_markup_sitemap(body):
         return True
     return "sitemap" in urls.target(url).lower() and body.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"http")
 

@@ -8,7 +8,7 @@ from crawld.fetch.fetcher import perform
 from crawld.fetch.transport import Transport
 from crawld.model.tasks import Result, Task
 
-_IDLE_LIFETIME = 60.0
+_IDLE_LIFETIME = 65.0  # a little longer than a connection's
 
 
 class ThreadPool:
@@ -52,6 +52,7 @@ class ThreadPool:
         try:
             return inbox.get(timeout=_IDLE_LIFETIME)
         except queue.Empty:
+            self._transport.close_stale()  # no request may come to do it
             with self._lock:
                 if inbox in self._idle:
                     self._idle.remove(inbox)

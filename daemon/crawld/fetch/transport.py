@@ -139,6 +139,9 @@ class Transport:
         finally:
             self._watchdog.remove(guard)
 
+    def close_stale(self) -> None:
+        self._idle.close_stale()
+
     def close(self) -> None:
         self._watchdog.close()
         self._idle.close()

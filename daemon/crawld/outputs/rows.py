@@ -1,7 +1,6 @@
 """The rows of an export: which URLs, and which of their fields."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +13,7 @@ from crawld.model.records import Answer, Job, Outcome, Source, Url
 from crawld.model.times import rfc3339
 from crawld.outputs import changes, lookup, pages
 from crawld.rules import urls
+from crawld.settings.values import searcher
 from crawld.store.reader import Reader
 
 USUAL_FIELDS = (
@@ -131,11 +131,11 @@ class Rows:
         choice = self._choice
         if choice.outcome and choice.outcome not in get_args(Outcome):
             raise UsageError(f"an outcome is one of {', '.join(get_args(Outcome))}, not {choice.outcome!r}")
+        matches = searcher(choice.match, "--match")
         try:
-            matches = re.compile(choice.match or "").search
             host = choice.host and urls.host_from_user(choice.host, "host")
-        except (re.error, ValueError) as error:
-            raise UsageError(f"--match: {error}" if isinstance(error, re.error) else str(error)) from None
+        except ValueError as error:
+            raise UsageError(str(error)) from None
         return lambda item: bool(
             matches(item.row.url) and (not host or urls.bare_host(urls.hostname(item.row.url)) == host)
         )

@@ -120,7 +120,7 @@ def _waiting(store: Reader, job: Job, live: Live | None, all_paused: bool) -> di
 def _wait_of_site(job: Job, site: Site, host: Host | None, skew: float) -> tuple[float, str, str, str]:
     if host and host.paused:
         return math.inf, "host_paused", f"{site.host} is paused", site.host
-    if site.run >= job.full_run and site.failures and site.due > (host.due if host else 0):
+    if site.run >= job.last_run and site.failures and site.due > (host.due if host else 0):
         return (site.due + skew, "unreachable", f"{site.origin} is to be tried again ({site.detail})", site.host)
     if host and host.strikes:
         return host.due + skew, "backoff", f"{site.host} is resting after {host.reason}", site.host

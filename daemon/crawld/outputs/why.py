@@ -1,5 +1,6 @@
 """All that is known of a URL."""
 
+import time
 from typing import Any
 
 from crawld.content import packing
@@ -10,14 +11,15 @@ from crawld.model.times import rfc3339
 from crawld.outputs import lookup
 from crawld.store.reader import Reader
 
-_PAGES_SEARCHED = 20_000
 
+def why(store: Reader, jobs: list[Job], text: str, patience: float = 3.0) -> list[dict[str, Any]]:
+    """One account for each job that knows the URL or, if none does, each job's reason.
 
-def why(store: Reader, jobs: list[Job], text: str) -> list[dict[str, Any]]:
-    """One account for each job that knows the URL or, if none does, each job's reason."""
+    For the latter, the pages are searched for a link to it for `patience` seconds.
+    """
     rows = [(job, lookup.row_as_typed(store, job, text)) for job in jobs]
     known = [account(store, job, row) for job, row in rows if row]
-    return known or [_of_unknown(store, job, lookup.stored_form(text)) for job in jobs]
+    return known or [_of_unknown(store, job, lookup.stored_form(text), time.monotonic() + patience) for job in jobs]
 
 
 def account(store: Reader, job: Job, row: Url) -> dict[str, Any]:
@@ -53,9 +55,9 @@ def account(store: Reader, job: Job, row: Url) -> dict[str, Any]:
     }
 
 
-def _of_unknown(store: Reader, job: Job, url: str) -> dict[str, Any]:
+def _of_unknown(store: Reader, job: Job, url: str, deadline: float) -> dict[str, Any]:
     """Links that leave the scope get no row, so the rules are asked again and the pages searched."""
-    referrer, is_nofollow = _linking_page(store, job, url)
+    referrer, is_nofollow = _linking_page(store, job, url, deadline)
     candidate = Url(0, 0, url, referrer.depth + 1 if referrer else 0, 0)
     if fault := admission.refusal(store, ActiveJob(job, None, Totals()), candidate, 0.0):
         reason, detail = fault.reason, fault.detail
@@ -74,14 +76,13 @@ def _of_unknown(store: Reader, job: Job, url: str) -> dict[str, Any]:
     }
 
 
-def _linking_page(store: Reader, job: Job, url: str) -> tuple[Url | None, bool]:
-    searched = 0
-    for rows in store.batches(job, "pages"):
+def _linking_page(store: Reader, job: Job, url: str, deadline: float) -> tuple[Url | None, bool]:
+    for rows in store.batches(job, "pages", 100):
         links = store.links_to_follow([row.version for row in rows if row.version])
         for row in rows:
             packed, nofollow = links[row.version or 0]
             if url in packing.unpack_links(packed):
                 return row, nofollow
-        if (searched := searched + len(rows)) >= _PAGES_SEARCHED:
+        if time.monotonic() > deadline:
             break
     return None, False

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import structlog
+
 from crawld.content.seeds import SeedFile, fingerprint, is_pipe
 from crawld.engine import configure, orders, plans, runs, seeding
 from crawld.engine.crawl import Crawl
@@ -20,6 +22,8 @@ from crawld.service.daemon import Daemon
 from crawld.service.signals import Signals
 from crawld.settings.config import Config, Raw
 from crawld.store import folder, sqlite
+
+log = structlog.get_logger()
 
 _REMEMBERED = ("threads", "processes")
 
@@ -43,8 +47,10 @@ class Foreground(Daemon):
 
     def crawl(self, signals: Signals | None) -> dict[str, Any]:
         """Returns the summary, whose `ended` is finished, nothing_new, interrupted or network."""
-        self.run(signals, self._is_done)
         crawl = self.engine.crawl
+        if crawl.is_paused or crawl.jobs[self.job].record.paused:
+            log.warning("paused", job=self.job, hint="`crawld resume` ends the pause")
+        self.run(signals, self._is_done)
         store, job = crawl.store, crawl.jobs[self.job]
         run = store.run(job.id, job.record.last_run)
         if self.engine.is_stopping and (job.run or runs.next_chore(job) in (seeding.intake, runs.start_full)):

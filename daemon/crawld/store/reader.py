@@ -103,6 +103,9 @@ class Reader:
                     reasons[reason] = reasons.get(reason, 0) + count
         return totals
 
+    def has_urls(self, job: int) -> bool:
+        return bool(self.db.value("SELECT 1 FROM tallies WHERE job = ? LIMIT 1", job))
+
     def notices(self) -> list[Notice]:
         return NOTICES.select(self.db, "ORDER BY job, run")
 
@@ -236,13 +239,14 @@ class Reader:
             AND outcome = 'failed' ORDER BY tried_at DESC LIMIT ?"""
         return URLS.select(self.db, condition, *tables.fingerprint_range(site), run, limit)
 
-    def sites_with_missing_pages(self, job: int) -> list[tuple[int, int, int]]:
-        """Each site with good copies that got a 404 or 410: its id, those newly missing, and all its copies."""
+    def sites_with_missing_pages(self, job: Job) -> list[tuple[int, int, int]]:
+        """Each site with copies that got a 404 or 410: its id, those newly missing, and all that were asked for."""
         query = """
-            SELECT site, count(CASE WHEN misses = 1 AND reason IN ('http_404', 'http_410') THEN 1 END), count(*)
+            SELECT site, count(CASE WHEN misses = 1 AND reason IN ('http_404', 'http_410') THEN 1 END),
+                count(CASE WHEN run >= ? AND outcome != 'skipped' AND coalesce(reason, '') != 'not_due' THEN 1 END)
             FROM urls WHERE id > ? AND id < ? AND version IS NOT NULL GROUP BY site
             HAVING count(CASE WHEN reason IN ('http_404', 'http_410') THEN 1 END) > 0"""
-        return self.db.rows(query, *tables.id_range(job))
+        return self.db.rows(query, job.full_run, *tables.id_range(job.id))
 
     def missing_pages(self, site: int) -> list[Url]:
         condition = """WHERE fingerprint BETWEEN ? AND ? AND version IS NOT NULL

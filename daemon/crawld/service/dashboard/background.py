@@ -20,7 +20,7 @@ _AT_ONCE = 2
 
 @dataclass
 class Finding:
-    seq: int
+    stamp: object  # how the job stood
     at: float = field(default_factory=time.time)
     rows: list[dict[str, Any]] | None = None
     error: str | None = None
@@ -36,13 +36,13 @@ class LinkFindings:
         self._processes: set[subprocess.Popen[bytes]] = set()
         self._is_closed = False
 
-    def get(self, job: str, words: list[str], seq: int, *, may_renew: bool) -> Finding:
-        """What `crawld links WORDS` found. With `may_renew`, one from before `seq` is worked out again."""
+    def get(self, job: str, words: list[str], stamp: object, *, may_renew: bool) -> Finding:
+        """What `crawld links WORDS` found. With `may_renew`, one with another stamp is worked out again."""
         key = (job, *words)
         with self._lock:
             finding = self._findings.get(key)
-            if finding is None or (finding.done.is_set() and may_renew and finding.seq != seq):
-                finding = self._findings[key] = Finding(seq)
+            if finding is None or (finding.done.is_set() and may_renew and finding.stamp != stamp):
+                finding = self._findings[key] = Finding(stamp)
                 threading.Thread(target=self._work, args=(finding, job, words), name="links", daemon=True).start()
             while len(self._findings) > _KEPT:
                 del self._findings[next(iter(self._findings))]
@@ -61,7 +61,7 @@ class LinkFindings:
                     )
                     self._processes.add(process)
                 with contextlib.suppress(OSError):
-                    os.setpriority(os.PRIO_PROCESS, process.pid, 19)
+                    os.setpriority(os.PRIO_PROCESS, process.pid, 5)
                 out, err = process.communicate()
             with self._lock:
                 self._processes.discard(process)

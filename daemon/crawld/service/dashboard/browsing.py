@@ -44,7 +44,7 @@ def blueprint(state: Path, findings: LinkFindings) -> Blueprint:
     def finding(store: Reader, job: Job, *words: str) -> Finding:
         run = store.run(job.id, job.last_run)
         is_idle = run is None or run.finished_at is not None
-        stamp = store.last_id("log") + job.last_run + is_idle
+        stamp = (run, store.totals(job.id, job.full_run))
         return findings.get(job.name, list(words), stamp, may_renew=is_idle or "renew" in request.args)
 
     @views.get("/report")
@@ -87,7 +87,7 @@ def blueprint(state: Path, findings: LinkFindings) -> Blueprint:
         with reading() as (store, job, common):
             if job is None:
                 raise NotFoundError("there is no job yet")
-            values: dict[str, Any] = {"known": why.why(store, [job], url)[0]}
+            values: dict[str, Any] = {"known": why.why(store, [job], url, _SEARCH_SECONDS)[0]}
             if row := lookup.row_as_typed(store, job, url):
                 with suppress(NotFoundError):
                     values |= _content(store, job, row)

@@ -1,0 +1,73 @@
+"""Orders that meet requests in flight, chores, or each other."""
+
+import threading
+from functools import partial
+
+import pytest
+
+from crawld.content.seeds import SeedFile, fingerprint
+from crawld.engine import orders, runs
+from crawld.errors import UsageError
+from crawld.model.records import SEED_ADDED, Source
+from tests.support.running import wait_for
+from tests.support.sites import in_turn, page, redirect, stall
+
+
+def test_purging_a_seed_deletes_only_what_it_showed(crawld, site):
+    expected = site.tree(6) - {site.url()}
+    crawld.crawl(site.url())
+    assert crawld.post("purge", job="default", match="/$")["pages"] == 1
+    crawld.crawl()
+    assert crawld.pages() == expected
+
+
+def test_a_pattern_too_large_to_compile_is_a_usage_error(crawld, site):
+    crawld.post("add", urls=[site.url()])
+    with pytest.raises(UsageError, match="not a regular expression"):
+        crawld.post("purge", job="default", match="a{99999999999}")
+
+
+def test_an_add_during_a_purge_leaves_no_row_behind(crawld, site):
+    crawld.post("add", urls=[site.url()])
+    with crawld.opened() as crawl:
+        purge = orders.purge(crawl, job="default", match=None, dry_run=False)
+        orders.advance(crawl, purge)
+        orders.carry_out(crawl, partial(orders.add, job="default", seeds=[site.url("/late")]))
+        assert orders.carry_out(crawl, lambda _: purge)["urls"] == 2
+    assert crawld.problems() == []
+
+
+def test_cancel_waits_for_no_request_and_a_later_add_is_fetched(crawld, site):
+    site.routes = {"/": in_turn(stall(), page()), "/later": page()}
+
+    def steer(daemon):
+        wait_for(lambda: site.targets)
+        daemon.engine.order(partial(orders.cancel, job="default"))
+        daemon.engine.order(partial(orders.add, job="default", seeds=[site.url("/later")]))
+        wait_for(crawld.pages)
+        daemon.stop()
+
+    with crawld.prepared(site.url(), read_timeout="1h", deadline="1h", stop_grace=0) as daemon:
+        threading.Thread(target=steer, args=(daemon,)).start()
+        daemon.run(None)
+    assert crawld.outcomes() == {"/": "cancelled", "/later": "ok"}
+
+
+def test_adding_a_file_that_is_being_read_doubles_no_row(crawld, site):
+    path, urls = crawld.folder / "list.txt", [site.url(f"/{number}") for number in range(900)]
+    path.write_text("\n".join(urls))
+    source, rows = Source(0, 0, str(path), SEED_ADDED, fingerprint(path), remote=True), list(SeedFile(path).rows())
+    with crawld.prepared(seed_file=path) as daemon:
+        crawl = daemon.engine.crawl
+        runs.step(crawl, crawl.jobs["default"])
+        orders.carry_out(crawl, partial(orders.add_rows, job=None, source=source, rows=rows[:500], done=False))
+        while runs.step(crawl, crawl.jobs["default"]):
+            pass
+    assert [row["url"] for row in crawld.rows("url", per_input=True)] == urls
+
+
+def test_a_nearer_path_into_a_very_long_chain_of_known_redirects(crawld, site):
+    site.routes = {f"/{number}": redirect(f"/{number + 1}") for number in range(1200)}
+    site.routes["/"] = page(*range(1201))
+    crawld.crawl(site.url(), per_host=8)
+    assert crawld.post("add", urls=[site.url("/0")])["known"] == 1
