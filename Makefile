@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint install-check bench bench-scale
+.PHONY: run test lint install-check bench bench-scale bench-daemon
 
 # Read from the environment, so that the shell never interprets the URL.
 run: export CRAWL_URL = $(value URL)
@@ -44,3 +44,6 @@ bench: $(VENV)/.dev .venv-peers/.ready
 
 bench-scale: $(VENV)/.dev
 	$(BIN)/python -m tests.bench.scale $(ARGS)
+
+bench-daemon: $(VENV)/.dev
+	$(BIN)/python -m tests.bench.daemon $(ARGS)

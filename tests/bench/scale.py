@@ -55,7 +55,7 @@ def intake(options):
 
 
 def sorted_list(_):
-    """A list sorted by host is fetched from its file. Politeness allows 1,000 hosts x 2 a second, and threads 320."""
+    """A list sorted by host is fetched from its file. Its 64 threads allow 320 requests a second."""
     with rig.scratch() as folder:
         with rig.serving(folder, 1000, 1000, latency=0.2) as seen:
             _write_list(folder / "list.txt", seen["port"], 1000, 1000, by_host=True)

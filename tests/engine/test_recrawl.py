@@ -8,7 +8,7 @@ import time
 import pytest
 
 from crawld.errors import PrunedError
-from tests.support.sites import answer, in_turn, page, redirect, robots
+from tests.support.sites import answer, in_turn, page, redirect, robots, then_close
 
 NOT_MODIFIED = b"HTTP/1.1 304 Not Modified\r\n\r\n"
 
@@ -244,3 +244,12 @@ def test_pages_that_are_not_due_do_not_hide_a_bad_deploy(crawld, site):
             row.fetched_at -= 2 * 86400
     site.routes = {}
     assert crawld.recrawl() == {} and crawld.get("runs")[-1]["held_back"] == 6
+
+
+def test_a_truncated_answer_leaves_the_copy_and_its_validators(crawld, site):
+    cut = then_close(page(title="Half", ETag='"2"')[:-5])
+    site.routes["/"] = in_turn(page(title="Whole", ETag='"1"'), cut, cut, NOT_MODIFIED)
+    crawld.crawl(site.url(), retries=1)
+    assert crawld.recrawl() == {}
+    assert crawld.rows("title", "reason") == [{"title": "Whole", "reason": "truncated"}]
+    assert crawld.recrawl() == {} and site.requests()[-1].headers["if-none-match"] == '"1"'

@@ -1,4 +1,4 @@
-"""Answers about links, which read every page. A process of low priority works them out, so no page waits."""
+"""Answers about links, which read every page. Another process works them out, so no page waits."""
 
 import contextlib
 import json
