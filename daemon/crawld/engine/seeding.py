@@ -21,7 +21,7 @@ log = structlog.get_logger()
 
 SPOOL = "inputs"  # in the state: copies of seed lists that came through a pipe
 
-_STEP = 2000
+_STEP = 400  # results wait while a step lasts, and their threads stand idle
 _IN_MEMORY = 10_000
 _BAD_LINES_LOGGED = 20
 
