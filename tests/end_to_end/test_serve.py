@@ -287,6 +287,7 @@ def test_two_jobs_on_one_site_are_as_polite_as_the_stricter(service, site):
     service.configure(quick={"seeds": [site.url()], "per_host": 8}, strict={"seeds": [site.url()], "delay": 0.3})
     service.start()
     wait_for(lambda: all(job["ok"] >= 3 for job in service.status()["jobs"].values()))
+    assert max(job["ok"] for job in service.status()["jobs"].values()) <= 6  # they take turns
     assert min(b.start - a.start for a, b in itertools.pairwise(site.log)) > 0.24
 
 

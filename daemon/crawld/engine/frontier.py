@@ -246,7 +246,8 @@ class Frontier:
             delays = [other.delay for other in self._fetching(lane)]
         else:  # the host's last gap stands in for its Crawl-delay
             delays = [host.own.delay if host.own and host.own.delay else job.settings.delay, (host.record.gap,) * 2]
-        gap = max(random.uniform(max(d[0] for d in delays), max(d[1] for d in delays)), host.record.slow)
+        host.least_gap = max(d[0] for d in delays)
+        gap = max(random.uniform(host.least_gap, max(d[1] for d in delays)), host.record.slow)
         host.record.gap, host.last_start = gap, now
         if gap:
             politeness.hold(host.record, now, gap)

@@ -17,6 +17,7 @@ class HostState:
         self.users = 0
         self.in_flight = 0
         self.last_start = record.due - record.wait
+        self.least_gap = 0.0  # of the strictest job at the last request
         self.backed_off_at = 0.0
 
 

@@ -50,7 +50,9 @@ class Lane:
     def ready_at(self) -> float:
         if self.site.given_up:  # its URLs fail without a request
             return 0.0
-        return max(self.host.record.due, self.host.last_start + self.delay[0], self.site.due, self.not_before)
+        # The same for all jobs on the host, or the most lenient would always be first and starve the others.
+        least_gap = max(self.delay[0], self.host.least_gap)
+        return max(self.host.record.due, self.host.last_start + least_gap, self.site.due, self.not_before)
 
 
 @dataclass(slots=True, eq=False)
