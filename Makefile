@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint install-check bench bench-scale bench-daemon
+.PHONY: run test lint install-check bench bench-scale bench-daemon bench-cluster torture soak
 
 # Read from the environment, so that the shell never interprets the URL.
 run: export CRAWL_URL = $(value URL)
@@ -47,3 +47,6 @@ bench-scale: $(VENV)/.dev
 
 bench-daemon: $(VENV)/.dev
 	$(BIN)/python -m tests.bench.daemon $(ARGS)
+
+bench-cluster: $(VENV)/.dev
+	$(BIN)/python -m tests.bench.cluster $(ARGS)

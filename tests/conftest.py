@@ -7,6 +7,7 @@ import pytest
 import trustme
 from hypothesis import HealthCheck, settings
 
+from tests.support import postgres as postgresql
 from tests.support.running import Crawld
 from tests.support.sites import Site
 
@@ -35,9 +36,40 @@ def site(new_site):
     return new_site()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="run every test that can on PostgreSQL too")
+
+
+def pytest_generate_tests(metafunc):
+    marks = {mark.name for mark in metafunc.definition.iter_markers()}
+    is_wanted = "each_store" in marks or metafunc.config.getoption("postgres")
+    if "store" in metafunc.fixturenames and is_wanted and "sqlite_only" not in marks:
+        metafunc.parametrize("store", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.fixture(scope="session")
+def postgres(need):
+    need(str(postgresql.programs()), "postgresql")
+    server = postgresql.Server()
+    yield server
+    server.close()
+
+
 @pytest.fixture
-def crawld(tmp_path):
-    runner = Crawld(tmp_path)
+def store(request):
+    """The URL of a new database, or None for SQLite."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        yield None
+        return
+    server = request.getfixturevalue("postgres")
+    url = server.new_database()
+    yield url
+    server.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+@pytest.fixture
+def crawld(tmp_path, store):
+    runner = Crawld(tmp_path, store)
     yield runner
     runner.close()
 

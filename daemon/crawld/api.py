@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crawld.service.client import Client as _Client
+    from crawld.settings.schema import DaemonSettings
 
 PathLike = str | os.PathLike[str]
 
@@ -20,10 +21,10 @@ def _located(
     return path, {"state": os.fspath(state)} if state else {}
 
 
-def _state(state: PathLike | None, config: PathLike | None) -> Path:
+def _place(state: PathLike | None, config: PathLike | None) -> "DaemonSettings":
     from crawld.settings import config as configs
 
-    return configs.locate(*_located(state, config)).state
+    return configs.locate(*_located(state, config))
 
 
 def _spelled(value: Any) -> Any:
@@ -77,7 +78,7 @@ def pages(
     from crawld.outputs.rows import Choice, Rows
     from crawld.store.reader import Reader
 
-    with Reader.open(_state(state, config)) as store, store.snapshot():
+    with Reader.open(_place(state, config)) as store, store.snapshot():
         yield from Rows(store, Choice(job, fields, outcome=outcome, host=host, match=match, since=since))
 
 
@@ -93,7 +94,7 @@ def changes(
     from crawld.outputs import changes as feed
     from crawld.store.reader import Reader
 
-    with Reader.open(_state(state, config)) as store, store.snapshot():
+    with Reader.open(_place(state, config)) as store, store.snapshot():
         yield from feed.changes(store, job, run, since)
 
 

@@ -16,7 +16,7 @@ def polite(_):
     return {"pages": seen["pages"], "pages_per_second": round(pace, 1), "least_gap": round(seen["least_gap"], 3)}
 
 
-def _write_list(file, port, hosts, each, *, by_host):
+def write_list(file, port, hosts, each, *, by_host):
     roots = [f"http://{web.address(host)}:{port}" for host in range(hosts)]
     with file.open("w") as lines:
         for outer in range(hosts if by_host else each):
@@ -31,7 +31,7 @@ def intake(options):
     hosts = options.hosts
     with rig.scratch() as folder:
         with rig.serving(folder, 1000, options.urls // hosts) as seen:
-            _write_list(folder / "list.txt", seen["port"], hosts, options.urls // hosts, by_host=False)
+            write_list(folder / "list.txt", seen["port"], hosts, options.urls // hosts, by_host=False)
             seconds, samples = rig.run([*rig.CRAWLD, "add", "--seeds=list.txt", "--set=max_depth=0"], folder)
             disk = sum(file.stat().st_size for file in (folder / "crawld-state").iterdir())
             statuses = [rig.run([*rig.CRAWLD, "status", "--json"], folder)[0] for _ in range(5)]
@@ -58,7 +58,7 @@ def sorted_list(_):
     """A list sorted by host is fetched from its file. Its 64 threads allow 320 requests a second."""
     with rig.scratch() as folder:
         with rig.serving(folder, 1000, 1000, latency=0.2) as seen:
-            _write_list(folder / "list.txt", seen["port"], 1000, 1000, by_host=True)
+            write_list(folder / "list.txt", seen["port"], 1000, 1000, by_host=True)
             options = ["--depth=0", "--delay=0.5", "--threads=64", "--set=keep_bodies=false"]
             started = time.time()
             with subprocess.Popen(
@@ -75,7 +75,7 @@ def many_hosts(_):
     peaks = {}
     for hosts in (1000, 1_000_000):
         with rig.scratch() as folder, rig.serving(folder, 1000, 1000) as seen:
-            _write_list(folder / "list.txt", seen["port"], hosts, 1_000_000 // hosts, by_host=False)
+            write_list(folder / "list.txt", seen["port"], hosts, 1_000_000 // hosts, by_host=False)
             rig.run([*rig.CRAWLD, "add", "--seeds=list.txt", "--set=max_depth=0"], folder)
             command = [*rig.CRAWLD, "crawl", "--set=processes=1", "--set=retries=0"]
             with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as crawl:

@@ -33,7 +33,7 @@ def kill_at_random(crawld, arguments, sites, dice, kills):
         return sum(len(site.requests()) for site in sites)
 
     def committed():
-        exists = (crawld.state / "crawld.db").exists()
+        exists = crawld.has_store
         return sum(run["requests"] for run in crawld.get("runs")) if exists else 0
 
     for number in range(kills):
@@ -201,7 +201,7 @@ def test_kills_during_intake_lose_and_double_nothing(crawld, site):
         process = crawld.start("crawl", "--seeds=list.txt", "--depth=0", "--set=max_pages=1")
 
         def has_read(line=line):
-            if not (crawld.state / "crawld.db").exists() or not (job := crawld.get("status")["jobs"].get("default")):
+            if not crawld.has_store or not (job := crawld.get("status")["jobs"].get("default")):
                 return False
             return not job["reading"] or job["reading"]["line"] >= line
 

@@ -178,6 +178,7 @@ def test_a_seed_that_never_answered_is_tried_again_by_the_next_crawl(crawld, sit
 
 
 @pytest.mark.parametrize("jump", [86400, -86400])
+@pytest.mark.sqlite_only
 def test_a_jump_of_the_clock_neither_lifts_nor_stretches_a_backoff(crawld, site, monkeypatch, jump):
     site.routes["/"] = in_turn(answer(status=429, Retry_After=3), page())
     real_time = time.time

@@ -177,6 +177,7 @@ def test_export_since_gives_just_the_pages_that_changed(crawld, site):
     assert [change["change"] for change in crawld.get("changes", since=seq)] == ["changed", "gone", "changed"]
 
 
+@pytest.mark.sqlite_only
 def test_nightly_runs_reach_a_steady_size_and_a_pruned_cursor_gets_an_error(crawld, site, monkeypatch):
     night, real_time, sizes = 0, time.time, []
     monkeypatch.setattr(time, "time", lambda: real_time() + night * 86400)

@@ -1,68 +1,102 @@
-import contextlib
-import os
-import sqlite3
+"""What both stores must do alike."""
+
+from collections import Counter
 
 import pytest
+from msgspec.structs import replace
 
-from crawld.errors import BusyError, StoreError
-from crawld.model.records import Host
-from crawld.model.tasks import RobotsFile
-from crawld.store import sqlite, tables
-from crawld.store.cache import RobotsCache
-from crawld.store.folder import Lock
+from crawld.errors import StoreError
+from crawld.model.records import Answer, Cookie, Host, Job, LogEntry, Site, Url
+from crawld.store import tables
+from crawld.store.reader import Reader
 from crawld.store.writer import Writer
 from tests.support.sites import page
 
+pytestmark = pytest.mark.each_store
 
-def tamper(path, sql):
-    with contextlib.closing(sqlite3.connect(path)) as database, database:
-        database.execute(sql)
+AWKWARD = 'it\'s "%s" ? $1 {a,b} \\N \\u0000 \t\n 中文 😀'
 
 
 @pytest.fixture
-def database(crawld, site):
-    site.tree(30)
+def writer(crawld):
+    crawld.state.mkdir()
+    with Writer.open(crawld.place) as store:
+        yield store
+
+
+def test_an_empty_place_says_that_it_has_no_crawl(crawld):
+    with pytest.raises(StoreError, match="there is no crawl in"):
+        Reader.open(crawld.place)
+    assert not crawld.has_store
+
+
+def test_records_come_back_as_they_went_in(writer):
+    job = Job(1, "名", {"exclude": [AWKWARD]}, paused=True, next_run_at=1798000000.1234567)
+    site = Site(1, 1, "a", "http://a", "a", True, detail=AWKWARD)
+    plain, full = Url(1, 1, "http://a/", 0, 1), Url(2, 1, "http://a/?", 1, 1, referrer=1, family=-(2**63), due=0.1)
+    changed = replace(plain, outcome="ok", sitemap=True, digest=bytes(range(256)), etag=AWKWARD, tried_at=1 / 3)
+    answer = Answer(1, 1, 1, 1, "ok", 2.5, 200, "[]", title=AWKWARD, digest=b"\0d", noindex=True, links=b"")
+    cookie = Cookie("n", AWKWARD, "a", "/", True, False, None)
+    with writer.transaction():
+        writer.save_job(job)
+        writer.add_sites([site])
+        writer.save_hosts([Host(AWKWARD, 1.5, paused=True)])
+        writer.write_urls(1, [plain, full], [])
+        writer.write_urls(1, [], [(plain, changed)])
+        writer.append([LogEntry(1, 1, 1, 1, plain.url, 2.5, "new")], [answer], {1: b"\0body"})
+        writer.save_jars({(1, "a"): [cookie]})
+    assert (writer.jobs(), writer.sites([1]), writer.urls([1, 2])) == ([job], [site], [changed, full])
+    assert writer.hosts([AWKWARD, "other"]) == {AWKWARD: Host(AWKWARD, 1.5, paused=True)}
+    assert (writer.answer(1), writer.packed_body(answer), writer.jar(1, "a")) == (answer, b"\0body", [cookie])
+    assert writer.urls([]) == [] and writer.hosts([]) == {}
+
+
+def test_a_transaction_that_raises_leaves_nothing(writer):
+    with pytest.raises(KeyError), writer.transaction():
+        writer.next_id("log")
+        writer.count(1, 1, Counter(ok=1))
+        raise KeyError
+    with writer.transaction():
+        assert (writer.next_id("log"), writer.run_counts(1, 1)) == (1, {})
+
+
+def test_a_snapshot_shows_one_moment(crawld, writer):
+    with Reader.open(crawld.place) as reader:
+        with reader.snapshot():
+            assert reader.meta("x") is None
+            with writer.transaction():
+                writer.set_meta("x", 1)
+            assert reader.meta("x") is None
+        assert reader.meta("x") == 1
+
+
+def test_merges_count_only_what_is_new(writer):
+    long_prefix = "".join(f"/{hash(str(number))}" for number in range(380))
+    with writer.transaction():
+        assert writer.add_roots(1, [("a", "/"), ("a", long_prefix)]) == 2
+        assert writer.add_roots(1, [("a", long_prefix), ("b", "/")]) == 1
+        assert (writer.add_marks(1, [5, 5]), writer.add_marks(1, [5])) == (True, False)
+    assert writer.has_root(1, "a", [long_prefix]) and not writer.has_root(1, "b", [long_prefix])
+
+
+def test_no_site_or_list_can_bring_text_that_the_store_refuses(crawld, site):
+    long_name = "".join(f"{abs(hash(str(number)))}x." for number in range(300))
+    site.routes = {
+        "/": page("/bad", f"http://{long_name}invalid/", title="a\0b", ETag='"x\0y"', Set_Cookie="a=b\0c"),
+        "/bad": b"HTTP/1.1 \0\xff\r\n\r\n",
+    }
+    (crawld.folder / "list.csv").write_text(f"url,note\n{site.url()},a\n\x01,b\n")
+    crawld.crawl(seed_file=crawld.folder / "list.csv", retries=0)
+    crawld.crawl(recrawl=True, retries=0)
+    assert crawld.pages() == {site.url()} and crawld.problems() == []
+    assert crawld.post("add", urls=[f"http://{long_name}invalid/"])["bad"][0]["problem"] == "not a valid URL"
+
+
+def test_a_search_ignores_case_and_takes_wildcards_as_text(crawld, site):
+    site.routes = {"/": page("/a", title="Up 100% Today"), "/a": page(title="Up 1000 today")}
     crawld.crawl(site.url())
-    return crawld.state / "crawld.db"
-
-
-def test_a_second_writer_is_refused_with_the_first_ones_pid(tmp_path):
-    first = Lock(tmp_path)
-    with pytest.raises(BusyError, match=f"pid {os.getpid()}"):
-        Lock(tmp_path)
-    first.release()
-    Lock(tmp_path).release()
-
-
-@pytest.mark.parametrize(
-    ("spoil", "message"),
-    [
-        (lambda path: tamper(path, "PRAGMA user_version = 99"), "newer crawld"),
-        (lambda path: path.write_bytes(b"not a database" * 100), "damaged"),
-        (lambda path: path.write_bytes(b""), "damaged"),
-        (lambda path: os.truncate(path, path.stat().st_size // 2), "damaged"),
-        (lambda path: path.write_bytes(path.read_bytes()[:-8192] + b"\xff" * 8192), "damaged"),
-    ],
-    ids=["newer", "garbage", "empty", "cut", "overwritten"],
-)
-def test_a_newer_or_damaged_store_is_refused_and_untouched(crawld, database, spoil, message):
-    spoil(database)
-    before = database.read_bytes()
-    with pytest.raises(StoreError, match=message):
-        crawld.crawl()
-    assert database.read_bytes() == before
-
-
-def test_an_older_format_is_migrated(crawld, database, monkeypatch):
-    monkeypatch.setattr(sqlite, "MIGRATIONS", {sqlite.FORMAT: "CREATE TABLE newer (x);\nINSERT INTO newer VALUES (7)"})
-    monkeypatch.setattr(sqlite, "FORMAT", sqlite.FORMAT + 1)
-    with Writer.open(crawld.state) as store:
-        assert (store.db.value("SELECT x FROM newer"), store.db.value("PRAGMA user_version")) == (7, sqlite.FORMAT)
-
-
-def test_commits_are_synced(crawld, database):
-    with Writer.open(crawld.state) as store:
-        assert (store.db.value("PRAGMA journal_mode"), store.db.value("PRAGMA synchronous")) == ("wal", 2)
+    with Reader.open(crawld.place) as store:
+        assert [title for _, title in store.search(store.jobs()[0], "0% t", None, 0, 9)[0]] == ["Up 100% Today"]
 
 
 @pytest.mark.parametrize(
@@ -70,14 +104,19 @@ def test_commits_are_synced(crawld, database):
     [
         ("UPDATE tallies SET n = n + 1", "counter of ok URLs in run 1 says 31, not 30"),
         ("UPDATE bodies SET packed = (SELECT packed FROM bodies WHERE id = 2) WHERE id = 1", "does not match its hash"),
-        ("UPDATE bodies SET packed = x'00' WHERE id = 1", "cannot be unpacked"),
+        ("UPDATE bodies SET packed = digest WHERE id = 1", "cannot be unpacked"),
         ("DELETE FROM bodies WHERE id = 1", "1 answers whose body is missing"),
     ],
 )
-def test_verify_finds_damage(crawld, database, sql, problem):
+def test_verify_and_backup_find_damage(crawld, site, sql, problem):
+    site.tree(30)
+    crawld.crawl(site.url())
     assert crawld.problems() == []
-    tamper(database, sql)
+    with Writer.open(crawld.place) as store:
+        store.db.change(sql)
     assert problem in crawld.run("verify", status=1).stdout
+    assert problem in crawld.run("backup", "copy", status=1).stderr
+    assert list((crawld.folder / "copy").iterdir()) == []
 
 
 def test_colliding_hashes_lose_no_url(crawld, site, monkeypatch):
@@ -93,27 +132,12 @@ def test_equal_bodies_are_stored_once(crawld, site):
     assert crawld.json("verify") == [{"ok": True, "problems": [], "urls": 3, "answers": 3, "bodies": 1}]
 
 
-def test_a_timer_never_has_more_left_than_its_length(tmp_path):
-    with Writer.open(tmp_path) as store, store.transaction():
+def test_a_timer_never_has_more_left_than_its_length(crawld):
+    crawld.state.mkdir()
+    with Writer.open(crawld.place) as store, store.transaction():
         store.save_hosts([Host("set-back", due=9000, wait=30), Host("fine", due=1010, wait=30)])
         store.clamp_timers(1000)
         assert {name: host.due for name, host in store.hosts(["set-back", "fine"]).items()} == {
             "set-back": 1030,
             "fine": 1010,
         }
-
-
-@pytest.mark.parametrize(
-    "spoil",
-    [lambda path: path.write_bytes(b"junk" * 999), lambda path: tamper(path, "UPDATE Cache SET mode = 4")],
-    ids=["junk", "marked as a pickle"],
-)
-def test_a_damaged_cache_is_rebuilt(tmp_path, spoil):
-    cache, file = RobotsCache(tmp_path / "cache"), RobotsFile([(False, "/x")])
-    cache.put("key", file, 100)
-    cache.close()
-    spoil(tmp_path / "cache/cache.db")
-    assert cache.get("key", 101) is None
-    cache.put("key", file, 100)
-    assert cache.get("key", 101) == (file, 1)
-    assert cache.get("key", 100 + 86400) is None

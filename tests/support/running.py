@@ -15,7 +15,7 @@ from crawld.engine import orders
 from crawld.outputs.rows import Choice, Rows
 from crawld.service import commands, foreground, queries
 from crawld.settings import config
-from crawld.store import verify
+from crawld.store import opening, verify
 from crawld.store.reader import Reader
 
 QUICK = {"delay": 0, "retry_wait": 0.01, "backoff": 0.01, "processes": 1}
@@ -46,15 +46,24 @@ def is_alive(pid):
 
 
 class Crawld:
-    def __init__(self, folder):
+    def __init__(self, folder, store=None):
         self.folder = folder
+        self.store = store
         self.state = folder / "crawld-state"
         self._processes = []
 
     # In this process
 
     def config(self, **settings):
-        return config.load(None, {"state": str(self.state)} | settings)
+        return config.load(None, {"state": str(self.state), "store": self.store or "sqlite"} | settings)
+
+    @property
+    def place(self):
+        return self.config().daemon
+
+    @property
+    def has_store(self):
+        return opening.exists(self.place)
 
     def prepared(self, *urls, job=None, seed_file=None, recrawl=False, **settings):
         return foreground.prepared(foreground.Request(self.config(**QUICK | settings), job, urls, seed_file, recrawl))
@@ -69,7 +78,7 @@ class Crawld:
         return {path_of(change["url"]): change["change"] for change in self.get("changes")}
 
     def get(self, route, **params):
-        reply = queries.query(self.state, route, params, None)
+        reply = queries.query(self.place, route, params, None)
         return reply if isinstance(reply, dict) else list(reply)
 
     def opened(self):
@@ -80,7 +89,7 @@ class Crawld:
             return orders.carry_out(crawl, commands.order_for(route, params))
 
     def rows(self, *fields, **choice):
-        with Reader.open(self.state) as store, store.snapshot():
+        with Reader.open(self.place) as store, store.snapshot():
             return list(Rows(store, Choice(fields=fields, **choice)))
 
     def pages(self):
@@ -97,7 +106,7 @@ class Crawld:
         return self.get("why", url=url)[0]
 
     def problems(self):
-        with Reader.open(self.state) as store, store.snapshot():
+        with Reader.open(self.place) as store, store.snapshot():
             return list(verify.problems(store))
 
     def mirrored(self, folder):
@@ -129,6 +138,8 @@ class Crawld:
         with (self.folder / "log").open("ab") as log:
             options = {"stderr": log, "stdin": subprocess.DEVNULL} | options
             command = [sys.executable, "-m", "crawld", *map(str, args)]
+            if self.store and args and not args[0].startswith("-"):
+                command.insert(4, f"--set=store={self.store}")
             self._processes.append(subprocess.Popen(command, cwd=self.folder, env=environment, **options))
         return self._processes[-1]
 

@@ -1,6 +1,7 @@
 """A scriptable site on loopback that answers in raw bytes and keeps a log of its requests."""
 
 import contextlib
+import itertools
 import socket
 import threading
 import time
@@ -78,6 +79,16 @@ class Request:
     end: float | None = None
 
 
+def endless(site, seconds=0.01):
+    """A site that the test never sees the end of."""
+    site.otherwise = slowly(seconds, lambda r: page(*(len(site.log) * 2 + n for n in (0, 1)), text=r.target))
+
+
+def most_at_once(requests):
+    events = sorted([(r.start, 1) for r in requests] + [(r.end, -1) for r in requests if r.end])
+    return max(itertools.accumulate(step for _, step in events), default=0)
+
+
 class Site:
     """`routes` maps a request's target to bytes, or to a function that returns them or else closes."""
 
@@ -127,12 +138,7 @@ class Site:
         return bool(self._sockets)
 
     def most_at_once(self):
-        events = sorted([(r.start, 1) for r in self.log] + [(r.end, -1) for r in self.log if r.end])
-        level = most = 0
-        for _, step in events:
-            level += step
-            most = max(most, level)
-        return most
+        return most_at_once(self.log)
 
     def _accept(self, listener):
         with contextlib.suppress(OSError):

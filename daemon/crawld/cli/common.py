@@ -12,6 +12,7 @@ from crawld.cli import screen
 from crawld.service.client import Client
 from crawld.settings import config as configs
 from crawld.settings.config import Config, Raw
+from crawld.settings.schema import DaemonSettings
 
 FILE = click.Path(path_type=Path, readable=False)
 
@@ -28,8 +29,12 @@ class Context:
         return configs.load(self.config_path, self.overrides)
 
     @property
+    def place(self) -> DaemonSettings:
+        return configs.locate(self.config_path, self.overrides)
+
+    @property
     def state(self) -> Path:
-        return configs.locate(self.config_path, self.overrides).state
+        return self.place.state
 
     def client(self) -> Client:
         def load_for_writing() -> Config:
@@ -38,7 +43,7 @@ class Context:
             logs.configure("warning", "text")
             return self.config()
 
-        return Client(configs.locate(self.config_path, self.overrides), load_for_writing)
+        return Client(self.place, load_for_writing)
 
     def tell(self, answer: dict[str, Any], sentence: str) -> None:
         """The answer of a command that writes, and which state it went to."""

@@ -51,12 +51,25 @@ def facts(pairs: list[tuple[str, str]]) -> list[str]:
     return [f"  {name:<10} {text}" for name, text in pairs]
 
 
+def _node(node: dict[str, Any], is_this: bool) -> list[str]:
+    if node["state"] == "lost":
+        return [f"  {node['name']}: lost; its lease has lapsed"]
+    busy = "{in_flight} of {threads} threads busy, {rate:,.1f} URLs a second".format(**node)
+    lines = [f"  {node['name']}{' (this one)' * is_this}: {counted(node['hosts'], 'host')}, {busy}"]
+    lines += [f"    not fetching: {node['trouble']}"] if node["trouble"] else []
+    disputes = node["disagrees"].items()
+    return lines + [f"    does not run {job}: its settings disagree on {', '.join(keys)}" for job, keys in disputes]
+
+
 def status(report: dict[str, Any]) -> str:
     if report["running"]:
         lines = ["crawld {mode} is running (pid {pid}), {in_flight} of {threads} threads busy".format(**report)]
     else:
-        lines = ["No crawld is running"]
+        lines = ["No crawld is running" + " here" * bool(report["nodes"])]
     lines[0] += "; everything is paused." if report["paused"] else "."
+    if report["nodes"]:
+        lines += ["", f"{counted(len(report['nodes']), 'node')}:"]
+        lines += [line for node in report["nodes"] for line in _node(node, node["name"] == report["node"])]
     for name, job in report["jobs"].items():
         details = job_details(job)
         if job["last_progress_at"]:
@@ -72,12 +85,16 @@ def status(report: dict[str, Any]) -> str:
 def why_job(name: str, report: dict[str, Any]) -> str:
     job = report["jobs"][name]
     if job["waiting"]:
-        stopped = "" if report["running"] else " Also, no crawld is running."
+        stopped = "" if report["running"] or report["nodes"] else " Also, no crawld is running."
         return f"{name} is waiting: {waiting(job['waiting'])}.{stopped}"
     if job["state"] == "running":
         return f"{name} waits for nothing but its hosts' pace: {counts(job)}."
     if job["state"] == "interrupted":
-        what = "the running crawld does not have this job" if report["running"] else "no crawld is running"
+        what = (
+            "the running crawld does not run this job"
+            if report["running"] or report["nodes"]
+            else "no crawld is running"
+        )
         return (
             f"{name} has {counted(job['queued'], 'URL')} queued, but {what}. `crawld crawl` or `crawld serve` goes on."
         )

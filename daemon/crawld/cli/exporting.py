@@ -66,7 +66,7 @@ def export(
     chosen["everything"] |= kind == "warc"  # for the redirects
     choice = Choice(context.job, names, also=("html",) if kind == "sqlite" else (), **chosen)
     counter = _Counter()
-    with Reader.open(context.state) as store, store.snapshot():
+    with Reader.open(context.place) as store, store.snapshot():
         rows = Rows(store, choice, _configured_extracts(context))
         try:
             if kind == "files" and output:

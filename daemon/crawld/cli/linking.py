@@ -42,7 +42,7 @@ def links(context: Context, what: str, url: str | None, limit: int | None, exter
 
     if (url is None) == (what in ("in", "out")) or (external and what != "broken"):
         raise UsageError("use: links in URL, links out URL, links broken [--external], links rank or links graph")
-    with Reader.open(context.state) as store, store.snapshot():
+    with Reader.open(context.place) as store, store.snapshot():
         if url and what == "out":
             job, row = lookup.known_url(store, context.job, url)
             items = Graph(store, job).outgoing(row)

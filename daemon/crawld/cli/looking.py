@@ -112,21 +112,3 @@ def errors(context: Context) -> None:
         return f"{error['url']}\n    {error['outcome']}: {error['detail']} ({', '.join(notes)})"
 
     show_list(context, context.client().get("errors", job=context.job), show, "No URL has failed.")
-
-
-@command(job=False)
-def verify(context: Context) -> None:
-    """Check the store's integrity, counters and body hashes."""
-    from crawld.store import verify as checks
-    from crawld.store.reader import Reader
-
-    with Reader.open(context.state) as store, store.snapshot():
-        problems = list(checks.problems(store))
-        sizes = {} if problems else checks.sizes(store)
-    if context.as_json:
-        screen.json_lines([{"ok": not problems, "problems": problems, **sizes}])
-    elif problems:
-        screen.say("\n".join(["The store is damaged:", *(f"  {problem}" for problem in problems)]))
-    else:
-        screen.say(f"The store is sound: {counted(sizes['urls'], 'URL')}, {sizes['bodies']:,} bodies.")
-    sys.exit(1 if problems else 0)

@@ -20,7 +20,7 @@ class _Commands(click.Group):
 
 
 def build() -> click.Group:
-    from crawld.cli import exporting, linking, looking, reading, running, steering, viewing
+    from crawld.cli import exporting, keeping, linking, looking, reading, running, steering, viewing
 
     group = _Commands(
         "crawld",
@@ -28,7 +28,7 @@ def build() -> click.Group:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     click.version_option(VERSION, prog_name="crawld")(group)
-    for module in (running, looking, steering, reading, linking, exporting, viewing):
+    for module in (running, looking, steering, reading, linking, exporting, viewing, keeping):
         for value in vars(module).values():
             if isinstance(value, click.Command):
                 group.add_command(value)

@@ -11,7 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from crawld.cli import describe
-from crawld.errors import CrawldError
+from crawld.errors import CrawldError, StoreError
 from crawld.outputs.terminal import printable
 
 _REFRESH = 0.25
@@ -35,6 +35,8 @@ def shown(read_job: Callable[[], dict[str, Any]], is_stopping: Callable[[], bool
         while not ended.wait(_REFRESH):
             try:
                 live.update(_view(read_job(), is_stopping()), refresh=True)
+            except StoreError as error:
+                live.update(Text(printable(str(error))), refresh=True)
             except (CrawldError, OSError):
                 return
 

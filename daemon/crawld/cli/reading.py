@@ -3,7 +3,6 @@
 import sys
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import click
@@ -16,10 +15,13 @@ from crawld.model.times import rfc3339
 from crawld.outputs import changes as feed
 from crawld.outputs import lookup
 from crawld.outputs.terminal import printable
+from crawld.settings.schema import DaemonSettings
+from crawld.store.database import AwayError
 from crawld.store.reader import Reader
 
 _RUN = click.option("--run", type=click.IntRange(1, 2**62), metavar="N", help="Of this run, not the last.")
 SINCE = click.option("--since", type=click.IntRange(0, 2**62), metavar="SEQ", help="Only what changed after SEQ.")
+_RECONNECT_EVERY = 2.0
 _FOLLOW_EVERY = 0.25
 
 
@@ -36,7 +38,7 @@ def show(context: Context, url: str, run: int | None, as_text: bool, raw: bool, 
     from crawld.content import charset, text
     from crawld.outputs import pages
 
-    with Reader.open(context.state) as store, store.snapshot():
+    with Reader.open(context.place) as store, store.snapshot():
         job, row = lookup.known_url(store, context.job, url)
         row, answer = pages.stored_page(store, row, run, suspect=suspect)
         body = pages.body_of(store, answer)
@@ -91,18 +93,27 @@ def changes(context: Context, run: int | None, since: int | None, follow: bool) 
         return f"{change['change']:<8} {change['url']}{extra.format(**change)}"
 
     if follow:
-        items = _followed(context.state, context.job, run, since)
+        items = _followed(context.place, context.job, run, since)
     else:
         items = context.client().get("changes", job=context.job, run=run, since=since)
     show_list(context, items, show_change, "No changes.")
 
 
-def _followed(state: Path, job: str | None, run: int | None, since: int | None) -> Iterator[dict[str, Any]]:
-    """Reads the store itself, so it carries on while the daemon restarts."""
-    with Reader.open(state) as store:
-        while True:
-            with store.snapshot():
-                yield from feed.changes(store, job, run, since)
-                run, since = None, store.last_id("log")
-            sys.stdout.flush()
-            time.sleep(_FOLLOW_EVERY)
+def _followed(place: DaemonSettings, job: str | None, run: int | None, since: int | None) -> Iterator[dict[str, Any]]:
+    """Reads the store itself, so it carries on while the daemon or the database restarts."""
+    while True:
+        try:
+            with Reader.open(place) as store:
+                while True:
+                    with store.snapshot():
+                        for change in feed.changes(store, job, run, since):
+                            yield change
+                            since = since if since is None else change["seq"]
+                        run, since = None, store.last_id("log")
+                    sys.stdout.flush()
+                    time.sleep(_FOLLOW_EVERY)
+        except AwayError as error:
+            if since is None:
+                raise
+            screen.note(f"{error}; trying again")
+            time.sleep(_RECONNECT_EVERY)

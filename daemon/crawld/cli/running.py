@@ -116,9 +116,9 @@ def serve(context: Context, dashboard: str | None) -> None:
     signals = Signals(hangup_stops=False)
     config = context.config()
     from crawld.service import serve as service
-    from crawld.store import sqlite
+    from crawld.store import opening
 
-    if not (config.path or context.is_explicit or dashboard) and not sqlite.exists(config.daemon.state):
+    if not (config.path or context.is_explicit or dashboard) and not opening.exists(config.daemon):
         raise UsageError(f"found no config: looked for $CRAWLD_CONFIG, ./crawld.toml and {configs.SYSTEM_CONFIG}")
     service.serve(config, signals)
 
@@ -135,6 +135,8 @@ def check(context: Context) -> None:
         )
     config = context.config()
     own_paces(config, config.daemon.politeness)
+    if config.daemon.store:
+        _ = config.daemon.store_url  # its secret must be there
     jobs: dict[str, Any] = {}
     for plan in plans.for_daemon(config, []):
         schedule, times = plan.settings.schedule, [time.time()]

@@ -1,6 +1,7 @@
 """The clock that timers run on."""
 
 import time
+from collections.abc import Callable
 
 _JUMP = 1.0
 
@@ -15,6 +16,13 @@ class Clock:
     def __init__(self, skew: float = 0.0) -> None:
         self.skew = skew
         self._offset = self.wall() - skew - self.monotonic()
+
+    def set_by(self, read: Callable[[], float]) -> None:
+        """Makes it agree with a clock that other machines use too."""
+        trips = [(self.monotonic(), read(), self.monotonic()) for _ in range(3)]
+        asked, told, answered = min(trips, key=lambda trip: trip[2] - trip[0])
+        self._offset = told - (asked + answered) / 2
+        self.skew = self.wall() - self.now()
 
     def wall(self) -> float:
         return time.time()

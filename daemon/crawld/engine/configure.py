@@ -1,6 +1,8 @@
 """Brings the jobs in the store in line with their plans."""
 
-from crawld.engine import review, seeding
+from functools import partial
+
+from crawld.engine import plans, review, seeding
 from crawld.engine.crawl import Crawl
 from crawld.engine.job import ActiveJob
 from crawld.engine.plans import Plan
@@ -23,7 +25,12 @@ def apply(crawl: Crawl, plan: Plan) -> ActiveJob:
     record.settings, record.overrides = plan.raw, plan.overrides
     record.declared = record.declared or plan.is_declared
     job.use(settings)
-    job.identity, job.chore = plan.identity, None
+    job.identity, job.chore, job.disputed = plan.identity, None, []
+    crawl.after_commit(lambda: crawl.plans.update({plan.name: plan}))
+    if crawl.node and plan.identity:
+        crawl.node.settle_keeper(job)
+        has_files = settings.output or settings.warc
+        record.output_node = (settings.output_node or record.output_node or crawl.node.name) if has_files else None
     if plan.identity and plan.identity.cookie_file_digest != record.cookie_file_digest:
         record.cookie_file_digest = plan.identity.cookie_file_digest
         crawl.jars.clear(job)  # the user has logged in again, so what the site set before is outdated
@@ -37,16 +44,28 @@ def take_seeds(crawl: Crawl, job: ActiveJob) -> None:
     """Within a transaction: queues what is new among the seeds that the job's settings name."""
     seeding.sync_listed(crawl, job, job.listed_seeds)
     seeding.sync_file(crawl, job)
+    crawl.reread_queues(job)
 
 
-def apply_all(crawl: Crawl, plans: list[Plan]) -> None:
-    """Within a transaction: makes these the jobs that fetch."""
-    names = {plan.name for plan in plans}
-    for job in crawl.fetching_jobs:
-        if job.name not in names:
-            job.identity, job.chore = None, None
+def disputed(crawl: Crawl, plan: Plan) -> list[str]:
+    """The settings in which the plan differs from those that another node runs the job with."""
+    job = crawl.jobs.get(plan.name)
+    return plans.differences(plan, job.record.settings) if job and crawl.is_kept_elsewhere(job) else []
+
+
+def apply_all(crawl: Crawl, planned: list[Plan], *, overrule: bool) -> None:
+    """Within a transaction: makes these the jobs that fetch. Other nodes' settings stand unless it is to `overrule`."""
+    names = {plan.name for plan in planned}
+    for job in crawl.jobs.values():
+        if job.name not in names and (job.identity or job.disputed):
+            job.identity, job.chore, job.disputed = None, None, []
+            crawl.after_commit(partial(crawl.plans.pop, job.name, None))
             crawl.reread_queues(job)
-    for plan in plans:
+    for plan in planned:
+        if not overrule and disputed(crawl, plan):
+            crawl.plans[plan.name] = plan
+            crawl.follow_plan(crawl.jobs[plan.name])
+            continue
         job = apply(crawl, plan)
         fire_if_due(crawl, job)
         if not job.record.full_run:  # its first run, which starts now, is the one that was due

@@ -8,12 +8,15 @@ from copy import copy
 
 import structlog
 
+from crawld.engine import plans
 from crawld.engine.clock import Clock
 from crawld.engine.frontier import Frontier
-from crawld.engine.hosts import Hosts
+from crawld.engine.hosts import Hosts, HostState
 from crawld.engine.jars import Jars
 from crawld.engine.job import ActiveJob
 from crawld.engine.ledger import Ledger
+from crawld.engine.news import News
+from crawld.engine.node import Node
 from crawld.errors import UsageError, did_you_mean
 from crawld.model.records import Job, Site, Totals
 from crawld.rules import urls
@@ -41,12 +44,24 @@ class Crawl:
         self.config = config
         self.commits = 0
         self.is_serving = False  # then a job that an order creates fetches at once
+        self.plans: dict[str, plans.Plan] = {}  # of the jobs that this process was told to run
+        self.node: Node | None = None  # only a daemon on a shared store is one
+        self.set_clock()
         self.read_store()
-        self.use(config)
         with self.transaction():
+            self.politeness = store.meta("politeness", self.politeness)  # another node may have been first
+            self.use(config)
             store.set_meta("politeness", self.politeness)
             store.set_meta("id", store.meta("id") or uuid.uuid4().hex)
             store.clamp_timers(self.clock.now())
+
+    def set_clock(self) -> float:
+        """Timers in a shared store run on the database's clock. Returns how far off this one was."""
+        before = self.clock.from_monotonic(0.0)
+        if self.store.db.is_shared:
+            skew: float = self.store.meta("clock_skew", 0.0)
+            self.clock.set_by(lambda: self.store.db.now() - skew)
+        return self.clock.from_monotonic(0.0) - before
 
     def read_store(self) -> None:
         """Drops what is in memory, as after a transaction that failed."""
@@ -54,17 +69,37 @@ class Crawl:
         self.frontier = Frontier(self.store, self.hosts, self.config.daemon.threads)
         self.jars = Jars(self.store)
         self.jobs: dict[str, ActiveJob] = {}
-        self.is_paused: bool = self.store.meta("paused", False)
         self.next_retry = 0.0
-        self._saved: dict[int, Job] = {}
+        self.saved: dict[int, Job] = {}
+        self.troubled: dict[int, Site] = {}
         self._ledgers: dict[ActiveJob, Ledger] = {}
-        self._troubled: dict[int, Site] = {}
-        self._afterwards: list[Callable[[], None]] = []
-        for record in self.store.jobs(deleted_too=True):
-            run = self.store.run(record.id, record.last_run)
-            unfinished = run if run and run.finished_at is None else None
-            self.jobs[record.name] = ActiveJob(record, unfinished, self.store.totals(record.id, record.full_run))
-            self._saved[record.id] = copy(record)
+        self._afterwards: list[Callable[[], object]] = []
+        self._topics: set[str] = set()
+        with self.store.snapshot():
+            self.news = News(self) if self.store.db.is_shared else None
+            self.is_paused: bool = self.store.meta("paused", False)
+            for record in self.store.jobs(deleted_too=True):
+                self.read_job(record)
+
+    def read_job(self, record: Job) -> None:
+        job = ActiveJob(record, self.store.unfinished_run(record), self.store.totals(record.id, record.full_run))
+        self.jobs[record.name], self.saved[record.id] = job, copy(record)
+        if self.is_serving or record.name in self.plans:
+            self.follow_plan(job)
+
+    def follow_plan(self, job: ActiveJob) -> None:
+        """For when the stored settings may not be this process's."""
+        if self.is_serving and plans.runs_unasked(self.config, job.record):
+            try:
+                self.plans[job.name] = plans.plan(
+                    self.config, job.name, job.record, overrides=self.config.job_overrides
+                )
+            except UsageError as error:
+                self.plans.pop(job.name, None)
+                log.error("job_not_run", job=job.name, error=str(error))
+        job.follow(self.plans.get(job.name))
+        if job.disputed:
+            log.error("settings_disagree", job=job.name, settings=job.disputed, hint="this node does not run the job")
 
     def use(self, config: Config) -> None:
         """Takes over the daemon's and the hosts' settings. Raises UsageError before it changes anything."""
@@ -99,26 +134,53 @@ class Crawl:
         self.jobs[name].record.deleted = False
         return self.jobs[name]
 
+    # Other writers
+
+    def own(self, name: str) -> str:
+        """The name of a fact in the store that each node has for itself."""
+        return f"{name}.{self.node.name}" if self.node else name
+
+    def is_kept_elsewhere(self, job: ActiveJob) -> bool:
+        keeper = job.record.keeper
+        return self.news is not None and keeper in self.news.members and not (self.node and keeper == self.node.id)
+
+    def keeps(self, job: ActiveJob) -> bool:
+        """Whether this process does the job's chores and sends its notices."""
+        return self.node is None or job.record.keeper == self.node.id
+
+    def host_for_guest(self, job: ActiveJob, url: str) -> HostState | None:
+        """Acquires a host for one request, unless another node must first let go of it."""
+        names = self.hosts.permitted(job.id, [urls.host_of(urls.hostname(url), self.politeness)], insist=True)
+        return next(iter(self.hosts.acquire(names)), None)
+
+    def tell(self, topic: str) -> None:
+        """Within a transaction: other writers must read this again."""
+        self._topics.add(topic)
+
+    def catch_up(self) -> None:
+        if self.news:
+            with self.store.snapshot():
+                self.commits += self.news.catch_up()
+
     # Transactions
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """If it raises, memory may be ahead of the store: call `read_store`."""
         with self.store.transaction():
+            if self.node:
+                self.node.fence()
+            if self.news:
+                self.commits += self.news.catch_up()
             yield
-            for ledger in self._ledgers.values():
-                ledger.write()
-            for job in self.jobs.values():
-                if job.record != self._saved.get(job.id):
-                    self.store.save_job(job.record)
-                    self._saved[job.id] = copy(job.record)
-            if self._troubled:
-                self.store.save_troubles(self._troubled.values())
-            self.hosts.write()
-            self.jars.write()
+            self._write()
+            told = self.news.tell(self._topics, self.node.id if self.node else None) if self.news else {}
+        if self.news:
+            self.news.told(told)
+        self._topics.clear()
         self.commits += 1
         self.hosts.committed()
-        self._troubled.clear()
+        self.troubled.clear()
         ledgers, self._ledgers = self._ledgers, {}
         for job, ledger in ledgers.items():
             self.frontier.wake(job, ledger.woken, ledger.seeded, self.clock.now())
@@ -127,28 +189,49 @@ class Crawl:
         while self._afterwards:
             self._afterwards.pop(0)()
 
+    def _write(self) -> None:
+        for job, ledger in self._ledgers.items():
+            ledger.write()
+            self.tell(f"job.{job.id}")
+            if ledger.has_new_seeds:
+                self.tell(f"seeds.{job.id}")
+        for job in self.jobs.values():
+            if job.record != self.saved.get(job.id):
+                self.store.save_job(job.record)
+                self.saved[job.id] = copy(job.record)
+                self.tell(f"job.{job.id}")
+        if self.troubled:
+            self.store.save_troubles(self.troubled.values())
+        if self.hosts.write():
+            self.tell("leases")
+        self.jars.write()
+        if self.jars.has_changed:
+            self.jars.has_changed = False
+            self.tell("jars")
+
     def ledger(self, job: ActiveJob) -> Ledger:
         """The job's part of the open transaction."""
         if job not in self._ledgers:
             self._ledgers[job] = Ledger(self.store, job, self.politeness, self.clock.wall())
         return self._ledgers[job]
 
-    def after_commit(self, action: Callable[[], None]) -> None:
+    def after_commit(self, action: Callable[[], object]) -> None:
         self._afterwards.append(action)
 
     def reread_queues(self, job: ActiveJob) -> None:
         """To be called when the transaction changes queued URLs that a lane may hold."""
+        self._topics |= {f"job.{job.id}", f"queues.{job.id}"}
         self.after_commit(lambda: self.frontier.reset(job, self.clock.now()))
 
     def note_trouble(self, job: ActiveJob, site: Site) -> None:
         site.run = job.record.last_run
-        self._troubled[site.id] = site
+        self.troubled[site.id] = site
 
     def release_retries(self) -> None:
         now = self.clock.now()
         if (first := self.store.next_retry()) and first.due is not None and first.due <= now:
-            by_id = {job.id: job for job in self.jobs.values()}
             with self.transaction():
+                by_id = {job.id: job for job in self.jobs.values()}
                 for job, site in self.store.release_retries(now + 0.005, 2000):
                     self.ledger(by_id[job]).woken[site] = 0
             first = self.store.next_retry()

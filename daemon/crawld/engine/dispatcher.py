@@ -17,12 +17,13 @@ from crawld.engine.session import Session
 from crawld.fetch.pool import CRASHED, Pool
 from crawld.model.records import Outcome, Url
 from crawld.model.tasks import Fault, Purpose, Result
-from crawld.rules import answers, politeness, urls
+from crawld.rules import answers, politeness
 from crawld.store.cache import RobotsCache
 
 _COMMIT_WITHIN = 0.05
 _MOST_VERDICTS = 1000
 _LONGEST_OUTAGE_WAIT = 300.0
+_LEASE_WAIT = 0.25
 _task_numbers = itertools.count(1)
 
 
@@ -43,6 +44,8 @@ class Dispatcher:
     @property
     def _can_send(self) -> bool:
         threads = self._crawl.config.daemon.threads
+        if self._crawl.node and not self._crawl.node.may_send:
+            return False
         if self._session.is_careful:
             return not self.in_flight and not self._results and len(self._verdicts) < _MOST_VERDICTS
         sent = len(self.in_flight)
@@ -97,13 +100,19 @@ class Dispatcher:
             claim.is_alone = is_alone
             if self._session.is_careful:
                 self._count_in_advance(claim, row)
-            self._send(claim)
+            if lane.job.identity:
+                self._send(claim)
+            else:  # one of those transactions brought another node's settings
+                lane.window.appendleft(row)
+                frontier.unclaim(lane, row, now)
             return
 
     def _check(self, lane: Lane, now: float) -> None:
         """Asks for the lane's robots.txt, at the pace of the host that it may have been redirected to."""
         crawl, url = self._crawl, lane.robots_url or f"{lane.site.origin}/robots.txt"
-        [host] = crawl.hosts.acquire([urls.host_of(urls.hostname(url), crawl.politeness)])
+        if (host := crawl.host_for_guest(lane.job, url)) is None:
+            lane.not_before = now + _LEASE_WAIT
+            return
         ready_at = now if host is lane.host else crawl.frontier.guest_time(lane.job, host, now)
         if ready_at > now or (lane.has_crashed and not self._pool.is_quarantine_free):
             lane.not_before = max(ready_at, now + 0.02)
@@ -223,7 +232,7 @@ class Dispatcher:
         if now < max(network.next_time(others_in_flight=bool(self.in_flight)), self._probe_at):
             return
         jobs = [job for job in self._crawl.fetching_jobs if not job.record.paused]
-        if not may_probe:
+        if not may_probe or (self._crawl.node and not self._crawl.node.may_send):
             for claim in network.release():
                 self._put_back(claim, now, now)
         elif self._probe(jobs, now):
@@ -241,7 +250,9 @@ class Dispatcher:
     def _probe(self, jobs: list[ActiveJob], now: float) -> bool:
         """Asks the next witness, or plans to. False if there is none to ask."""
         for job, origin in self.network.witnesses(jobs):
-            [host] = self._crawl.hosts.acquire([urls.host_of(urls.split_origin(origin)[1], self._crawl.politeness)])
+            if (host := self._crawl.host_for_guest(job, f"{origin}/")) is None:
+                self._probe_at = now + _LEASE_WAIT
+                return True
             ready_at = max(self._crawl.frontier.guest_time(job, host, now), self.network.probe_after())
             is_resting = host.record.paused or (host.record.strikes and host.record.due > now)
             if ready_at <= now and not is_resting:

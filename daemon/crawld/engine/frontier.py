@@ -9,7 +9,8 @@ from collections.abc import Collection, Iterable, Mapping
 from crawld.engine.hosts import Hosts, HostState
 from crawld.engine.job import ActiveJob
 from crawld.engine.lanes import Lane
-from crawld.model.records import Url
+from crawld.engine.leases import COOL_OFF
+from crawld.model.records import Site, Url
 from crawld.rules import politeness
 from crawld.store.writer import Writer
 
@@ -94,6 +95,19 @@ class Frontier:
     def lanes(self, job: ActiveJob) -> Iterable[Lane]:
         return self._board(job).lanes.values()
 
+    def look_again(self, job: ActiveJob, now: float) -> None:
+        """Another node may have queued URLs, or let go of hosts."""
+        self._board(job).look_again(now)
+
+    def give_up(self, host: HostState, now: float) -> None:
+        """Closes the host's lanes as their requests end, so that another node can have it."""
+        assert self._hosts.leases
+        host.is_leaving = True
+        self._hosts.leases.leave(host.record.name)
+        for lane in list(self._sharers.get(host, ())):
+            self._boards[lane.job].look_again(now + COOL_OFF)
+            self.schedule(lane, now)
+
     def load(self, job: ActiveJob, now: float, *, may_evict: bool) -> None:
         """Takes a step through the sites on disk, if some may be waiting and there is room."""
         board = self._board(job)
@@ -108,20 +122,24 @@ class Frontier:
         if (room := min(self._capacity - len(board.lanes), _LOAD_STEP)) > 0:
             found = self._store.ready_sites(job.id, board.cursor, room)
             board.cursor = found[-1] if len(found) == room else None
+            for lane in map(board.lanes.get, found) if self._hosts.leases else ():
+                if lane and lane.is_drained:  # no `wake` tells of what another node has queued
+                    lane.is_drained = False
+                    self.schedule(lane, now)
             self._open(job, [site for site in found if site not in board.lanes], now)
 
     def _open(self, job: ActiveJob, ids: list[int], now: float) -> None:
         if not ids:
             return
         board = self._board(job)
-        sites = self._store.sites(ids)
+        sites = self._permitted(job, self._store.sites(ids), now)
         hosts = self._hosts.acquire([site.host for site in sites], job.settings.delay[0])
         for site, host in zip(sites, hosts, strict=True):
             if site.run < job.record.last_run:
                 site.forgive()
             lane = Lane(job, site, host)
             is_crowded = 2 * len(board.lanes) > self._capacity
-            if host.record.paused:
+            if host.is_shut:
                 self._hosts.release(host)
             elif (is_crowded and lane.ready_at > now + _LONG_REST) or self._has_enough_lanes(job, host):
                 board.look_again(lane.ready_at)
@@ -130,6 +148,15 @@ class Frontier:
                 board.lanes[site.id] = lane
                 self._sharers.setdefault(host, []).append(lane)
                 self.schedule(lane, now)
+
+    def _permitted(self, job: ActiveJob, sites: list[Site], now: float) -> list[Site]:
+        board = self._board(job)
+        due_by = now + _LONG_REST if 2 * len(board.lanes) > self._capacity else math.inf
+        names = {site.host for site in sites}
+        permitted = self._hosts.permitted(job.id, names, due_by)
+        if len(permitted) < len(names):
+            board.look_again(now + COOL_OFF)
+        return [site for site in sites if site.host in permitted]
 
     def _has_enough_lanes(self, job: ActiveJob, host: HostState) -> bool:
         """So that a domain of a thousand subdomains does not crowd the others out."""
@@ -159,7 +186,7 @@ class Frontier:
         """Gives the lane its next turn, or closes it if it has nothing left."""
         if lane.is_closed or lane.is_checking:
             return
-        if lane.host.record.paused or (lane.is_drained and not lane.window):
+        if lane.host.is_shut or (lane.is_drained and not lane.window):
             if lane.is_idle:
                 self._close(lane)
         elif not lane.is_scheduled:
@@ -181,7 +208,7 @@ class Frontier:
                     lane.is_scheduled = False
                     continue
                 lane.is_scheduled = False
-                if lane.host.record.paused or lane.ready_at > now:
+                if lane.host.is_shut or lane.ready_at > now:
                     self.schedule(lane, now)
                 elif lane.host.in_flight >= min(other.per_host for other in self._fetching(lane)):
                     if lane not in (parked := self._parked.setdefault(lane.host, [])):

@@ -1,8 +1,10 @@
 """The hosts that are in use, whose timers all jobs share. The others are on disk."""
 
+import math
 from collections.abc import Collection, Mapping
 from copy import copy
 
+from crawld.engine.leases import Leases
 from crawld.model.records import Host
 from crawld.rules import politeness
 from crawld.settings.schema import HostSettings
@@ -19,6 +21,11 @@ class HostState:
         self.last_start = record.due - record.wait
         self.least_gap = 0.0  # of the strictest job at the last request
         self.backed_off_at = 0.0
+        self.is_leaving = False  # for another node
+
+    @property
+    def is_shut(self) -> bool:
+        return self.record.paused or self.is_leaving
 
 
 class Hosts:
@@ -28,11 +35,31 @@ class Hosts:
         self._active: dict[str, HostState] = {}
         self._touched: dict[str, HostState] = {}
         self.unclean_start: float | None = None
+        self.leases: Leases | None = None  # only in a cluster
+        self._given_back: set[str] = set()
 
     def set_own_paces(self, own: Mapping[str, HostSettings]) -> None:
         self._own = own
         for name, host in self._active.items():
             host.own = own.get(name)
+
+    def permitted(
+        self, job: int, names: Collection[str], due_by: float = math.inf, *, insist: bool = False
+    ) -> Collection[str]:
+        """Those that this process may send requests to. Ask before `acquire`, which reads their timers."""
+        return self.leases.take(job, names, due_by, insist=insist) if self.leases else names
+
+    def active(self, name: str) -> HostState | None:
+        return self._active.get(name)
+
+    @property
+    def has_spare_leases(self) -> bool:
+        return self.leases is not None and not self.leases.held <= self._active.keys()
+
+    def reread_pauses(self) -> None:
+        hosts = self._active | self._touched
+        for name, stored in self._store.hosts(hosts.keys()).items():
+            hosts[name].record.paused = hosts[name].saved.paused = stored.paused
 
     def acquire(self, names: Collection[str], least_delay: float = 0.0) -> list[HostState]:
         """One for each name. Each must be given back with `release`."""
@@ -57,22 +84,33 @@ class Hosts:
         host.users -= 1
         if not host.users:
             del self._active[host.record.name]
+            if self.leases and host.record.gap and host.last_start > host.record.due - host.record.wait + 1e-4:
+                politeness.hold(host.record, host.last_start, host.record.gap)  # the next node knows only this
+                self.touch(host)
 
     def touch(self, host: HostState) -> None:
         self._touched[host.record.name] = host
 
-    def write(self) -> None:
+    def write(self) -> bool:
+        """Returns whether it gave leases back."""
         if changed := [host for host in self._touched.values() if host.record != host.saved]:
             self._store.save_hosts(host.record for host in changed)
+        self._given_back = self.leases.give_back(self._active) if self.leases else set()
+        return bool(self._given_back)
 
     def committed(self) -> None:
         for host in self._touched.values():
             if host.record != host.saved:
                 host.saved = copy(host.record)
         self._touched.clear()
+        if self.leases and self._given_back:
+            self.leases.gave_back(self._given_back)
 
     def release_all(self) -> None:
-        """Keeps only the timers that are still to be written."""
+        """Keeps only the timers that are still to be written. In a cluster, they may be another node's by now."""
+        if self.leases:
+            self._touched.clear()
+            self.leases = None
         for host in (*self._active.values(), *self._touched.values()):
             host.users = host.in_flight = 0
         self._active.clear()

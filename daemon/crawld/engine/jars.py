@@ -12,8 +12,9 @@ class Jars:
     def __init__(self, store: Writer) -> None:
         self._store = store
         self._jars: dict[tuple[int, str], list[Cookie]] = {}
-        self._unsaved: set[tuple[int, str]] = set()
+        self._unsaved: dict[tuple[int, str], list[tuple[list[Cookie], float]]] = {}  # what came, and when
         self._has_any: dict[int, bool] = {}
+        self.has_changed = False  # since other nodes were last told
 
     def header(self, job: ActiveJob, site: Site, url: str, now: float) -> str:
         if job.id not in self._has_any:
@@ -30,18 +31,28 @@ class Jars:
         domain = urls.domain(urls.hostname(url))
         if (jar := cookies.merged(self._jar(job, domain), new, now)) != self._jar(job, domain):
             self._jars[job.id, domain] = jar
-            self._unsaved.add((job.id, domain))
+            self._unsaved.setdefault((job.id, domain), []).append((new, now))
             self._has_any[job.id] = True
 
     def clear(self, job: ActiveJob) -> None:
         self.write()
         self._jars.clear()
         self._store.clear_jars(job.id)
+        self.has_changed = True
+
+    def reread(self) -> None:
+        """Another node has changed some. What is not yet saved is laid over them."""
+        self._jars, self._has_any = {}, {job: True for job, _ in self._unsaved}
+        for key, arrivals in self._unsaved.items():
+            self._jars[key] = self._store.jar(*key)
+            for new, now in arrivals:
+                self._jars[key] = cookies.merged(self._jars[key], new, now)
 
     def write(self) -> None:
-        while self._unsaved:
-            key = self._unsaved.pop()
-            self._store.save_jar(*key, self._jars[key])
+        if self._unsaved:
+            self._store.save_jars({key: self._jars[key] for key in self._unsaved})
+            self._unsaved.clear()
+            self.has_changed = True
         if len(self._jars) > _CAPACITY:
             self._jars.clear()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from crawld.engine import plans
 from crawld.engine.identity import Identity
 from crawld.model.records import Job, Run, Totals
 from crawld.rules import urls
@@ -24,7 +25,19 @@ class ActiveJob:
         self.has_intake = True  # a seed file may be unread
         self.seen: dict[str, int] = {}  # links that need no look unless met at less than this depth
         self.scope_cache: dict[str, bool] = {}
+        self.disputed: list[str] = []  # settings in which this node differs from the store, so that it stands aside
         self.use(parse(JobSettings, record.settings))
+
+    def follow(self, plan: plans.Plan | None) -> None:
+        """Fetches by this process's plan, if the settings in force agree with it."""
+        plan = plan if plan and plan.identity and not self.record.deleted else None
+        self.disputed = plans.differences(plan, self.record.settings) if plan else []
+        if plan and not self.disputed:
+            self.use(plan.settings)
+            self.identity = plan.identity
+        else:
+            self.use(parse(JobSettings, self.record.settings))
+            self.identity = None
 
     def use(self, settings: JobSettings) -> None:
         self.settings = settings

@@ -32,6 +32,7 @@ class Ledger:
         self.counts: Counter[str] = Counter()
         self.woken: dict[int, int] = {}  # sites that got URLs to fetch, with the least depth
         self.seeded: set[int] = set()
+        self.has_new_seeds = False  # that widen the scope, or whose origins get credentials
         self.opened_run: Run | None = None
         self._politeness = politeness
         self._forget()
@@ -150,12 +151,14 @@ class Ledger:
         row.changed_at = self.now
 
     def note_attempt(self, row: Url, status: int | None, fault: Fault) -> None:
-        self._attempts.append(Attempt(row.id, self.run().number, self.now, status, fault.reason, fault.detail))
+        self._attempts.append(
+            Attempt(row.id, row.site, self.run().number, self.now, status, fault.reason, fault.detail)
+        )
 
     def log(self, row: Url, change: Change | None, *, final_url: str | None = None, reason: str | None = None) -> int:
         seq = self.store.next_id("log")
         run = self.job.run.number if self.job.run else self.job.record.last_run
-        self._entries.append(LogEntry(seq, self.job.id, run, row.url, self.now, change, final_url, reason))
+        self._entries.append(LogEntry(seq, row.site, self.job.id, run, row.url, self.now, change, final_url, reason))
         if change and self.job.run:
             self.counts[change] += 1
         return seq
@@ -163,7 +166,7 @@ class Ledger:
     def keep(self, row: Url, seq: int, result: Result, *, with_body: bool = True) -> None:
         """Stores an answer under the number of its log entry."""
         headers = msgspec.json.encode(result.headers if self.job.settings.keep_bodies else []).decode()
-        answer = Answer(seq, row.id, row.run, row.outcome, self.now, result.status or 0, headers)
+        answer = Answer(seq, row.site, row.id, row.run, row.outcome, self.now, result.status or 0, headers)
         if page := result.page:
             answer.content_type, answer.encoding, answer.size = page.content_type, page.encoding, page.size
             answer.title, answer.description, answer.links = page.title, page.description, page.packed_links

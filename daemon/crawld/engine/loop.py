@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import structlog
 
@@ -23,13 +23,14 @@ from crawld.fetch.pool import Pool
 from crawld.model.tasks import Result
 from crawld.model.times import spoken_size
 from crawld.store.cache import RobotsCache
-from crawld.store.sqlite import DiskError
+from crawld.store.database import AwayError, DiskError
 
 log = structlog.get_logger()
 
 T = TypeVar("T")
 
 _LEAST_ROOM = 4 << 20
+_CHORES_SHARE = 0.1  # results wait while a step lasts, and their threads stand idle
 
 
 @dataclass
@@ -49,6 +50,7 @@ class Engine:
         self.hooks = Hooks()
         self.activity = Activity()
         self.disk_trouble: str | None = None
+        self.store_trouble: str | None = None  # why the database cannot be used
         self.is_stopping = False
         self._inbox: queue.SimpleQueue[Result | Callable[[], object]] = queue.SimpleQueue()
         self._orders: deque[tuple[Steps, Future[Answer]]] = deque()
@@ -60,8 +62,15 @@ class Engine:
         self.pool = Pool(daemon.threads, daemon.processes, self._inbox.put)
         self._cache = RobotsCache(daemon.state / "cache")
         self.dispatcher = Dispatcher(crawl, self.pool, self._cache, self._session, self.activity)
+        if crawl.node:
+            crawl.node.wake = lambda: self.post(lambda: None)
         if self._session.was_unclean:
             log.warning("resuming_after_crash", one_at_a_time=self._session.is_careful)
+
+    @property
+    def trouble(self) -> str | None:
+        """Why nothing can be fetched."""
+        return self.store_trouble or self.disk_trouble
 
     def post(self, action: Callable[[], object]) -> None:
         self._inbox.put(action)
@@ -118,18 +127,28 @@ class Engine:
             while not (self.is_stopping and (not self.dispatcher.in_flight or self._now() >= self._stop_by)):
                 try:
                     self._read_inbox(wake_at)
-                    is_busy = self._turn()
-                    if not is_busy and is_done():
-                        break
-                    wake_at = 0.0 if is_busy else self._next_time()
-                except DiskError as error:
+                    if self.store_trouble and not self._rejoin():
+                        wake_at = self._next_checkup
+                    else:
+                        is_busy = self._turn()
+                        if not is_busy and is_done():
+                            break
+                        wake_at = 0.0 if is_busy else self._next_time()
+                except (DiskError, AwayError) as error:
                     self._recover(error)
                     wake_at = self._next_checkup
                 self.hooks.on_turn()
-            self.dispatcher.commit()
-            self._session.end()
+            if not self.store_trouble:
+                self._save_last_results()
         finally:
             self._has_ended = True
+
+    def _save_last_results(self) -> None:
+        try:
+            self.dispatcher.commit()
+            self._session.end()
+        except (DiskError, AwayError) as error:  # as after a crash, the next start fetches them again
+            log.error("write_failed", error=str(error))
 
     def close(self) -> None:
         self._has_ended = True
@@ -162,6 +181,8 @@ class Engine:
         crawl, dispatcher = self.crawl, self.dispatcher
         if self._now() >= self._next_checkup:
             self._checkup()
+        if crawl.node:
+            crawl.node.tend(self._sending_jobs())
         is_busy = self._step_order()
         dispatcher.judge_network(may_probe=not (self.is_stopping or crawl.is_paused))
         # Sending first keeps the workers busy during the commit's fsync.
@@ -176,12 +197,12 @@ class Engine:
         return self._step_chores() or is_busy
 
     def _step_chores(self) -> bool:
-        """While there is more to fetch than threads, chores get half of the time at most."""
+        """While there is more to fetch than threads, chores get a small share of the time."""
         started, is_saturated = self._now(), self.dispatcher.is_saturated
         if is_saturated and started < self._chores_at:
             return False
         stepped = [runs.step(self.crawl, job) for job in self.crawl.fetching_jobs]
-        self._chores_at = 2 * self._now() - started
+        self._chores_at = started + (self._now() - started) / _CHORES_SHARE
         return any(stepped)
 
     def _step_order(self) -> bool:
@@ -217,8 +238,9 @@ class Engine:
         if not any(job.run for job in crawl.fetching_jobs):
             self.dispatcher.network.forget_outage()
         if not self.disk_trouble and crawl.clock.has_jumped():
-            with crawl.transaction():
-                crawl.store.set_meta("clock_skew", crawl.clock.skew)
+            if not crawl.node:  # whose timers do not depend on this machine's clock
+                with crawl.transaction():
+                    crawl.store.set_meta("clock_skew", crawl.clock.skew)
             log.warning("clock_jumped")
             self.hooks.on_clock_jump()
 
@@ -235,14 +257,33 @@ class Engine:
             log.info("disk_ok")
         self.disk_trouble = trouble
 
-    def _recover(self, error: DiskError) -> None:
+    def _recover(self, error: DiskError | AwayError) -> None:
         """Memory is ahead of the store after a failed write, so it is dropped, as by a restart."""
-        log.error("write_failed", error=str(error))
-        self.disk_trouble, self._next_checkup = str(error), self._now() + 2
+        self._refuse_orders(error)
+        self.pool.cut_off()  # or their hosts would get more at once than they should
+        self.dispatcher = Dispatcher(self.crawl, self.pool, self._cache, self._session, self.activity)
+        if self.crawl.node:
+            if not self.store_trouble:
+                log.error("store_away", error=str(error), hint="nothing is fetched until it is back")
+            self._next_checkup = self._now() + (1 if self.store_trouble else 0)
+            self.store_trouble = str(error)
+            self.crawl.node.drop_out()
+        else:
+            log.error("write_failed", error=str(error))
+            self.disk_trouble, self._next_checkup = str(error), self._now() + 2
+            self.crawl.read_store()
+            self.crawl.hosts.unclean_start = self._now()
+
+    def _refuse_orders(self, error: StoreError) -> None:
         while self._orders:
             self._orders.pop()[1].set_exception(error)
-        identities: dict[str, Any] = {job.name: job.identity for job in self.crawl.jobs.values()}
-        self.crawl.read_store()
-        for job in self.crawl.jobs.values():
-            job.identity = identities[job.name]
-        self.dispatcher = Dispatcher(self.crawl, self.pool, self._cache, self._session, self.activity)
+
+    def _rejoin(self) -> bool:
+        assert self.crawl.node and self.store_trouble
+        if self._now() < self._next_checkup or self.is_stopping:
+            self._refuse_orders(AwayError(self.store_trouble))
+            return False
+        self.crawl.node.rejoin()
+        self.store_trouble, self._next_checkup, self._chores_at = None, 0.0, 0.0
+        log.info("store_back")
+        return True

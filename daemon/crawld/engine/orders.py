@@ -90,7 +90,7 @@ def set_paused(crawl: Crawl, *, paused: bool, job: str | None, host: str | None)
         was, state.record.paused = state.record.paused, paused
         crawl.hosts.touch(state)
         crawl.hosts.release(state)
-        for each in crawl.fetching_jobs:
+        for each in crawl.living_jobs:
             crawl.reread_queues(each)
     elif job:
         record = _job(crawl, job).record
@@ -98,6 +98,7 @@ def set_paused(crawl: Crawl, *, paused: bool, job: str | None, host: str | None)
     else:
         was, crawl.is_paused = crawl.is_paused, paused
         crawl.store.set_meta("paused", paused)
+    crawl.tell("pause")
     yield from ()
     still = [] if paused else [f"the job {each.name}" for each in crawl.living_jobs if each.record.paused and not job]
     still += ["everything"] if crawl.is_paused and not paused else []
@@ -124,7 +125,7 @@ def cancel(crawl: Crawl, *, job: str) -> Steps:
     run = crawl.ledger(active).run()
     run.ending, active.chore = "cancelled", None
     yield
-    while active.run is run and runs.advance(crawl, active):
+    while active.run is run and not crawl.is_kept_elsewhere(active) and runs.advance(crawl, active):
         yield
     return {"job": job, "run": run.number}
 

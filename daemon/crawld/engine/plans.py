@@ -15,6 +15,9 @@ from crawld.rules import urls
 from crawld.settings.config import Config, Raw
 from crawld.settings.schema import JobSettings, parse
 
+_EACH_NODES_OWN = {"cookies", "ca_file", "proxy"}
+_FOLDERS = {"output", "warc"}  # nodes need only agree on whether there is one
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -54,6 +57,19 @@ def plan(config: Config, name: str, stored: Job | None, *, overrides: Raw, fetch
     return Plan(name, raw, overrides, settings, identity, is_declared)
 
 
+def differences(plan: Plan, stored: Raw) -> list[str]:
+    """The settings in which a node's plan differs from those in force."""
+    theirs = parse(JobSettings, stored)
+    keys = {key for key in plan.raw.keys() | stored.keys() if plan.raw.get(key) != stored.get(key)} - _EACH_NODES_OWN
+    pairs = {key: (getattr(plan.settings, key), getattr(theirs, key)) for key in keys}
+    return sorted(key for key, (a, b) in pairs.items() if (bool(a) != bool(b) if key in _FOLDERS else a != b))
+
+
+def runs_unasked(config: Config, job: Job) -> bool:
+    """Whether a daemon runs a stored job that its config does not have."""
+    return job.name not in config.jobs and not job.deleted and not (job.declared and config.path)
+
+
 def load_processor(config: Config, name: str, where: str = "") -> Callable[[dict[str, Any]], Any]:
     """The module may also lie beside the config or, with none, in the current folder."""
     module, _, function = name.partition(":")
@@ -73,5 +89,5 @@ def for_daemon(config: Config, stored: list[Job]) -> list[Plan]:
     """The config's jobs, and those made on the command line. One that left the config does not run."""
     known = {job.name: job for job in stored}
     names = [*config.jobs]
-    names += [job.name for job in stored if job.name not in names and not (job.declared and config.path)]
+    names += [job.name for job in stored if runs_unasked(config, job)]
     return [plan(config, name, known.get(name), overrides=config.job_overrides) for name in names]

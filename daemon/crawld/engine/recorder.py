@@ -41,14 +41,20 @@ class Recorder:
         ledger = self._ledger
         rows = ledger.load([claim.row.id for claim in claims if claim.row])
         ledger.find(claim.result.location for claim in claims if claim.result and claim.result.location)
+        # Other nodes have not waited for these claims, as this one's own chores and budget do.
+        room = 0 if self._job.record.rescope and not self._crawl.keeps(self._job) else self._job.pages_left
         for claim in claims:
             row = rows.get(claim.row.id) if claim.row else None
             if row is None or row.outcome != "queued":  # purged or excluded meanwhile
+                continue
+            if room <= 0:
+                ledger.woken[row.site] = 0
                 continue
             if claim.result:
                 self._record_result(claim, row, claim.result)
             elif claim.verdict:
                 self._record_verdict(claim, row)
+            room -= str(row.outcome) == "ok"
             ledger.run().progress_at = ledger.now
         self._admission.finish()
 

@@ -63,10 +63,13 @@ def next_chore(job: ActiveJob) -> Chore | None:
 
 def step(crawl: Crawl, job: ActiveJob) -> bool:
     """Does one step of the job's chores, in a transaction of its own. False if there is none to do."""
+    if not crawl.keeps(job):
+        job.has_intake = False
+        return False
     if job.chore is None and next_chore(job) is None:
         return False
     with crawl.transaction():
-        return advance(crawl, job)
+        return crawl.keeps(job) and job.identity is not None and advance(crawl, job)
 
 
 def advance(crawl: Crawl, job: ActiveJob) -> bool:

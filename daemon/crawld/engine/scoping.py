@@ -37,11 +37,12 @@ def widen(ledger: Ledger, seeds: Iterable[Url]) -> None:
         if mode == "prefix" or (mode != "any" and not site.seeded):
             roots.add((scope.root_key(mode, site.hostname), scope.root_prefix(mode, row.url)))
         if row.seed & SEED_GIVEN and not site.seeded:
-            site.seeded = True
+            site.seeded = ledger.has_new_seeds = True
             ledger.seeded.add(site.id)
         if site.seeded and mode != "prefix":
             opened.add(site.id)
     if roots and ledger.store.add_roots(job.id, roots):
+        ledger.has_new_seeds = True
         job.forget()
         # Links to these hosts were dropped without a trace, so the stored pages must be gone through.
         if job.totals.pages and job.settings.max_depth != 0:

@@ -1,6 +1,7 @@
 """Takes seeds in: from a job's settings, from commands, and from files of any size."""
 
 import itertools
+import os
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -16,12 +17,11 @@ from crawld.engine.job import ActiveJob
 from crawld.errors import UsageError
 from crawld.model.records import SEED_FILED, SEED_GIVEN, SEED_LISTED, SEED_REDIRECT, InputRow, Source
 from crawld.rules import urls
+from crawld.store.folder import SPOOL
 
 log = structlog.get_logger()
 
-SPOOL = "inputs"  # in the state: copies of seed lists that came through a pipe
-
-_STEP = 400  # results wait while a step lasts, and their threads stand idle
+_STEP = 400
 _IN_MEMORY = 10_000
 _BAD_LINES_LOGGED = 20
 
@@ -111,9 +111,15 @@ def take_rows(crawl: Crawl, job: ActiveJob, source: Source, rows: Sequence[Input
     return counts
 
 
+def next_to_read(crawl: Crawl, job: ActiveJob) -> Source | None:
+    """In a cluster, a file that is not here may be on another node's machine."""
+    unread = (source for source in crawl.store.sources(job.id) if not source.done and not source.remote)
+    return next((source for source in unread if crawl.news is None or os.path.exists(source.path)), None)
+
+
 def intake(crawl: Crawl, job: ActiveJob) -> Iterator[None]:
     """A chore: reads the job's seed files from where their last commit left them."""
-    while source := next((s for s in crawl.store.sources(job.id) if not s.done and not s.remote), None):
+    while source := next_to_read(crawl, job):
         path = Path(source.path)
         try:
             if (found := fingerprint(path)) != source.fingerprint:

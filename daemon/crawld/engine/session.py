@@ -13,7 +13,7 @@ class Session:
 
     def __init__(self, crawl: Crawl) -> None:
         self._crawl = crawl
-        last = crawl.store.meta("session", {"stage": "stopped", "barren": 0})
+        last = crawl.store.meta(crawl.own("session"), {"stage": "stopped", "barren": 0})
         self.was_unclean = last["stage"] != "stopped"
         self._barren: int = last["barren"] + (last["stage"] == "sending")
         self._careful_left = 2 * crawl.config.daemon.threads if self._barren >= _BARREN_STARTS else 0
@@ -46,4 +46,4 @@ class Session:
             self._save()
 
     def _save(self) -> None:
-        self._crawl.store.set_meta("session", {"stage": self._stage, "barren": self._barren})
+        self._crawl.store.set_meta(self._crawl.own("session"), {"stage": self._stage, "barren": self._barren})

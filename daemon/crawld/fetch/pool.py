@@ -187,6 +187,12 @@ class Pool:
                 spare.is_dead = True
                 spare.close()
 
+    def cut_off(self) -> None:
+        """Ends all tasks without their results."""
+        self.close()
+        self._local = ThreadPool(self._threads, self._deliver)
+        self._children, self._quarantine, self._batches = [None] * len(self._children), None, {}
+
     def close(self) -> None:
         self._local.close()
         for child in self._living():

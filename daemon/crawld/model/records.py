@@ -58,6 +58,7 @@ class Answer(Struct):
     """A stored answer: a version of a page, a redirect, or a suspect kept for inspection."""
 
     seq: int
+    site: int
     url: int
     run: int
     outcome: Outcome
@@ -81,6 +82,7 @@ class LogEntry(Struct):
     """One step of the numbered log. An answer stored with it has the same `seq`."""
 
     seq: int
+    site: int
     job: int
     run: int
     url: str
@@ -94,6 +96,7 @@ class Attempt(Struct):
     """A request that did not end in a page."""
 
     url: int
+    site: int
     run: int
     at: float
     status: int | None
@@ -159,6 +162,8 @@ class Job(Struct):
     cookie_file_digest: str | None = None
     pruned_seq: int = 0
     pruned_run: int = 0  # the last run that pruning has followed
+    keeper: int | None = None  # in a cluster, the node that does its chores and sends its notices
+    output_node: str | None = None  # and the one that writes its files
 
 
 class Run(Struct):
@@ -227,6 +232,30 @@ class Cursor(Struct):
     name: str
     seq: int = 0
     state: dict[str, Any] = {}
+
+
+class NodeFacts(Struct):
+    """What a node tells the others with each renewal of its lease."""
+
+    version: str = ""
+    pid: int = 0
+    threads: int = 0
+    in_flight: int = 0
+    trouble: str | None = None
+    rates: dict[str, float] = {}  # of the jobs that it runs
+    disputes: dict[str, list[str]] = {}  # by job, the settings in which it differs from the store
+    output_errors: dict[str, dict[str, str]] = {}
+
+
+class Member(Struct):
+    """A daemon in a cluster. Each time that it joins, it gets a new id."""
+
+    id: int
+    name: str
+    joined_at: float
+    lease_left: float  # seconds
+    hosts: int
+    facts: NodeFacts
 
 
 class Totals(Struct):

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from pathlib import Path
 
 import structlog
 
@@ -11,6 +10,7 @@ from crawld.engine.orders import Answer, Order, Steps
 from crawld.errors import CrawldError
 from crawld.model.records import Cursor
 from crawld.rules import politeness
+from crawld.settings.schema import DaemonSettings
 from crawld.store.reader import Reader
 
 log = structlog.get_logger()
@@ -43,14 +43,15 @@ class Output:
 
 class Follower:
     def __init__(
-        self, job: str, output: Output, state: Path, on_rest: Callable[[], None], after: "Follower | None"
+        self, job: str, output: Output, place: DaemonSettings, on_rest: Callable[[], None], after: "Follower | None"
     ) -> None:
         """`after` is a stopped follower that may still be writing to the same place."""
         self.job = job
         self.output = output
         self.error: str | None = None
         self.failures = 0
-        self._state = state
+        self._place = place
+        self._store: Reader | None = None
         self._on_rest = on_rest
         self._changed = threading.Condition()
         self._wanted = 1
@@ -81,17 +82,24 @@ class Follower:
         while not self._is_stopped:
             wanted = self._wanted
             try:
-                with Reader.open(self._state) as store:
-                    while not self._is_stopped and self.output.step(store):
-                        self.error, self.failures = None, 0
+                self._store = self._store or Reader.open(self._place)
+                while not self._is_stopped and self.output.step(self._store):
+                    self.error, self.failures = None, 0
                 self.error, self.failures, self._reached = None, 0, wanted
             except Exception as error:
                 self._note(error)
+                self._disconnect()
             self._on_rest()
             with self._changed:
                 pause = politeness.doubled(_FIRST_WAIT, self.failures - 1) if self.failures else _BREATHER
                 self._changed.wait_for(lambda: self._is_stopped, pause)
                 self._changed.wait_for(lambda: self._is_stopped or not self.has_caught_up)
+        self._disconnect()
+
+    def _disconnect(self) -> None:
+        if self._store:
+            self._store.close()
+        self._store = None
 
     def _note(self, error: Exception) -> None:
         self.failures += 1

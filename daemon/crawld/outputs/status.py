@@ -2,11 +2,12 @@
 
 import math
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from crawld.model.records import Host, Job, Site, Totals
+from crawld.model.records import Host, Job, Member, NodeFacts, Site, Totals
 from crawld.model.times import rfc3339
+from crawld.store import roster
 from crawld.store.reader import Reader
 
 _SITES_SAMPLED = 200
@@ -17,30 +18,59 @@ _WORTH_TELLING = 2.0  # seconds; a shorter wait is just the delay between reques
 class Live:
     """What only a running engine knows."""
 
-    pid: int
     mode: str
-    threads: int
-    in_flight: int
-    rates: dict[str, float] = field(default_factory=dict)  # of the jobs that it runs
-    dashboard: str | None = None
-    disk_trouble: str | None = None
-    network_fault: str | None = None
-    network_retry: float = 0.0
-    output_errors: dict[str, dict[str, str]] = field(default_factory=dict)
+    node: str | None
+    facts: NodeFacts
+    dashboard: str | None
+    disk_trouble: str | None
+    network_fault: str | None
+    network_retry: float
 
 
 def status(store: Reader, jobs: list[Job], live: Live | None) -> dict[str, Any]:
     is_paused = store.meta("paused", False)
+    members = roster.members(store.db)
+    running = {member.name: member.facts for member in members if member.lease_left > 0}
+    running |= {live.node or "": live.facts} if live else {}
     return {
         "running": live is not None,
         "paused": is_paused,
-        "pid": live.pid if live else None,
+        "pid": live.facts.pid if live else None,
         "mode": live.mode if live else None,
-        "threads": live.threads if live else None,
-        "in_flight": live.in_flight if live else 0,
+        "threads": live.facts.threads if live else None,
+        "in_flight": live.facts.in_flight if live else 0,
         "dashboard": live.dashboard if live else None,
-        "jobs": {job.name: _of_job(store, job, live, is_paused) for job in jobs},
+        "node": live.node if live else None,
+        "nodes": [_of_node(member, running.get(member.name)) for member in members],
+        "jobs": {job.name: _of_job(store, job, live, running, is_paused) for job in jobs},
     }
+
+
+def _of_node(member: Member, running: NodeFacts | None) -> dict[str, Any]:
+    facts = running or member.facts
+    return {
+        "name": member.name,
+        "state": "up" if running else "lost",
+        "joined_at": rfc3339(member.joined_at),
+        "version": facts.version,
+        "pid": facts.pid,
+        "threads": facts.threads,
+        "in_flight": facts.in_flight,
+        "hosts": member.hosts,
+        "rate": round(sum(facts.rates.values()), 2),
+        "jobs": sorted(facts.rates),
+        "disagrees": facts.disputes,
+        "trouble": facts.trouble,
+    }
+
+
+def _output_errors(job: Job, running: dict[str, NodeFacts]) -> dict[str, str]:
+    errors = {name: text for facts in running.values() for name, text in facts.output_errors.get(job.name, {}).items()}
+    writer = running.get(job.output_node or "")
+    if job.output_node and running and not (writer and job.name in writer.rates):
+        absent = f"its node {job.output_node} does not run the job; start it, or name another as output_node"
+        errors |= {name: absent for name in ("output", "warc") if job.settings.get(name, "none") != "none"}
+    return errors
 
 
 def success_rate(totals: Totals) -> float | None:
@@ -48,9 +78,12 @@ def success_rate(totals: Totals) -> float | None:
     return round(totals.ok / ended, 4) if ended else None
 
 
-def _of_job(store: Reader, job: Job, live: Live | None, all_paused: bool) -> dict[str, Any]:
+def _of_job(
+    store: Reader, job: Job, live: Live | None, running: dict[str, NodeFacts], all_paused: bool
+) -> dict[str, Any]:
     run, totals = store.run(job.id, job.last_run), store.totals(job.id, job.full_run)
-    rate = live.rates.get(job.name) if live else None
+    rates = [facts.rates[job.name] for facts in running.values() if job.name in facts.rates]
+    rate = sum(rates) if rates else None
     is_unfinished = run is not None and run.finished_at is None
     if all_paused or job.paused:
         state = "paused"
@@ -85,7 +118,7 @@ def _of_job(store: Reader, job: Job, live: Live | None, all_paused: bool) -> dic
         "seconds_left": round(to_come / rate) if rate else None,
         "last_progress_at": rfc3339(run.progress_at if run else None),
         "waiting": _waiting(store, job, live, all_paused) if is_unfinished else None,
-        "output_errors": live.output_errors.get(job.name, {}) if live else {},
+        "output_errors": _output_errors(job, running),
     }
 
 

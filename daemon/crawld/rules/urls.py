@@ -10,6 +10,7 @@ from urllib.parse import quote, quote_from_bytes
 import can_ada
 
 _HTTP = ("http://", "https://")
+_LONGEST_NAME = 254  # that DNS allows, with a final dot
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 _VISIBLE_ASCII = "".join(map(chr, range(0x20, 0x7F)))
 _USERINFO = re.compile(r"(?<=//)[^/?#\s]*@")
@@ -75,7 +76,7 @@ def resolve_header(base: str, value: str) -> str | None:
 
 def _stored_form(url: can_ada.URL) -> str | None:
     href = url.href
-    if not href.startswith(_HTTP):
+    if not href.startswith(_HTTP) or (len(href) > _LONGEST_NAME and len(url.hostname) > _LONGEST_NAME):
         return None
     if "#" in href:
         href = href[: href.index("#")]
@@ -172,7 +173,7 @@ def host_from_user(text: str, politeness: str) -> str:
     if "/" not in text and "[" not in text and text.count(":") > 1:
         text = f"[{text}]"
     url = canonical(text if "://" in text else f"http://{text}")
-    if url is None:
+    if url is None or ("://" not in text and "/" in text.rstrip("/")):
         raise ValueError(f"{without_password(text)!r} is not a host name")
     return host_of(hostname(url), politeness)
 

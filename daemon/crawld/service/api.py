@@ -1,7 +1,6 @@
 """The control API as a web application: JSON in, and JSON or JSON Lines out."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
@@ -14,6 +13,7 @@ from crawld.outputs import formats
 from crawld.outputs.formats import json_line
 from crawld.outputs.rows import Choice, Rows
 from crawld.service import commands, metrics, queries
+from crawld.settings.schema import DaemonSettings
 from crawld.store.reader import Reader
 
 if TYPE_CHECKING:
@@ -62,11 +62,11 @@ class _Export(queries.OfJob):
     since: queries.Count | None = None
 
 
-def _exported(state: Path, params: _Export) -> Iterator[bytes]:
+def _exported(place: DaemonSettings, params: _Export) -> Iterator[bytes]:
     """The snapshot's seq, and then the lines."""
     fields = [name for name in params.fields.split(",") if name]
     choice = Choice(params.job, fields, params.all, params.outcome, params.host, params.match, params.since)
-    with Reader.open(state) as store, store.snapshot():
+    with Reader.open(place) as store, store.snapshot():
         rows = Rows(store, choice)
         yield str(rows.seq).encode()
         yield from formats.lines(rows, rows.columns, params.format, raw=False, bom=True)
@@ -78,7 +78,7 @@ def application(daemon: "Daemon") -> Flask:
 
     def query(route: str) -> Response:
         live = daemon.live() if route == "status" else None
-        reply = queries.query(daemon.state, route, request.args.to_dict(), live)
+        reply = queries.query(daemon.place, route, request.args.to_dict(), live)
         if isinstance(reply, dict):
             return _json(reply)
         return Response(in_blocks(map(json_line, reply)), mimetype="application/jsonl")
@@ -101,7 +101,7 @@ def application(daemon: "Daemon") -> Flask:
     @app.get("/export")
     def export() -> Response:
         params = queries.checked(request.args.to_dict(), _Export)
-        lines = _exported(daemon.state, params)
+        lines = _exported(daemon.place, params)
         headers = {
             "Crawld-Seq": next(lines).decode(),
             "Content-Disposition": f"attachment; filename=pages.{params.format}",
@@ -117,7 +117,7 @@ def application(daemon: "Daemon") -> Flask:
     @app.get("/healthz")
     def health() -> Response:
         try:
-            trouble = engine.ask(lambda: engine.disk_trouble, _HEALTH_TIMEOUT)
+            trouble = engine.ask(lambda: engine.trouble, _HEALTH_TIMEOUT)
         except CrawldError as error:
             trouble = str(error)
         return _json({"ok": not trouble}, 503 if trouble else 200)

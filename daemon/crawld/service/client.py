@@ -15,7 +15,7 @@ from crawld.errors import CrawldError, NoDaemonError, NotFoundError, PrunedError
 from crawld.service import queries, sockets
 from crawld.settings.config import Config
 from crawld.settings.schema import DaemonSettings
-from crawld.store import folder, sqlite
+from crawld.store import folder, opening
 
 if TYPE_CHECKING:
     from crawld.engine.crawl import Crawl
@@ -31,6 +31,7 @@ class Client:
     def __init__(self, place: DaemonSettings, load_config: Callable[[], Config] | None) -> None:
         """Without `load_config`, it never writes to the store itself."""
         self.state = place.state
+        self._place = place
         self._socket = place.socket_path
         self._load_config = load_config
         self._held = ExitStack()
@@ -48,7 +49,7 @@ class Client:
         try:
             return self._call("GET", f"/{route}?{urlencode(params, errors='replace')}", None, _QUERY_TIMEOUT)
         except NoDaemonError:
-            return queries.query(self.state, route, params, None)
+            return queries.query(self._place, route, params, None)
 
     def post(self, route: str, **params: Any) -> dict[str, Any]:
         if self.crawl is None:
@@ -69,8 +70,8 @@ class Client:
         if self.crawl is None:
             assert self._load_config
             config = self._load_config()
-            if not (may_create or config.jobs or sqlite.exists(self.state)):
-                sqlite.open_for_reading(self.state)  # says that there is none
+            if not (may_create or config.jobs or opening.exists(self._place)):
+                opening.for_reading(self._place)  # says that there is none
             self.crawl = self._held.enter_context(commands.opened(config))
         return self.crawl
 

@@ -1,7 +1,7 @@
 """The API's POST routes that change the crawl, as orders for the engine."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from msgspec import Struct
 from crawld.content.seeds import typed_row
 from crawld.engine import orders
 from crawld.engine.crawl import Crawl
+from crawld.engine.node import Node
 from crawld.engine.orders import Order, Steps
 from crawld.errors import UsageError
 from crawld.model.records import SEED_ADDED, InputRow, Source
@@ -97,10 +98,12 @@ def order_for(route: str, params: Any) -> Order:
 
 @contextmanager
 def opened(config: Config, socket: Path | None = None) -> Iterator[Crawl]:
-    """The crawl, with this process as its one writer."""
-    lock = Lock(config.daemon.state, socket)
-    try:
-        with Writer.open(config.daemon.state) as store:
-            yield Crawl(store, config)
-    finally:
-        lock.release()
+    """The crawl, with this process as the state's one writer. It has a `socket` if it is going to fetch."""
+    with ExitStack() as held:
+        held.callback(Lock(config.daemon.state, socket).release)
+        crawl = Crawl(held.enter_context(Writer.open(config.daemon)), config)
+        if socket and crawl.news:
+            crawl.node = Node(crawl)
+            held.callback(crawl.node.leave)
+            crawl.node.join()
+        yield crawl

@@ -17,7 +17,8 @@ from crawld.engine import orders
 from crawld.engine.crawl import Crawl
 from crawld.engine.loop import Engine
 from crawld.engine.orders import Answer, Order, Steps
-from crawld.errors import CrawldError
+from crawld.errors import CrawldError, StoreError
+from crawld.model.records import NodeFacts
 from crawld.outputs import status
 from crawld.outputs.status import Live
 from crawld.service import sockets
@@ -28,10 +29,12 @@ from crawld.service.outlets import Outlets
 from crawld.service.signals import Signals
 from crawld.settings.schema import DaemonSettings, parse
 from crawld.store.reader import Reader
+from crawld.version import VERSION
 
 log = structlog.get_logger()
 
 _PROGRESS_EVERY = 30.0
+_FACTS_EVERY = 0.25
 _STATUS_TIMEOUT = 60.0
 
 
@@ -48,14 +51,16 @@ class Daemon:
     mode: str
 
     def __init__(self, crawl: Crawl) -> None:
-        self.state = crawl.config.daemon.state
+        self.place = crawl.config.daemon
+        self.state = self.place.state
         self._socket_path = crawl.config.daemon.socket_path
         self.engine = Engine(crawl)
         self.engine.hooks.on_turn = self._on_turn
         self.outlets = Outlets(self.engine)
         self._progress_at = crawl.clock.now() + _PROGRESS_EVERY
+        self._facts_at = 0.0
         self._listeners: list[Listener] = []
-        self._findings = LinkFindings(self.state)
+        self._findings = LinkFindings(self.place)
         self.dashboard: str | None = None  # its URL, without the token
 
     def __enter__(self) -> Self:
@@ -136,6 +141,9 @@ class Daemon:
     def _on_turn(self) -> None:
         self.outlets.update()
         crawl = self.engine.crawl
+        if crawl.node and (crawl.clock.monotonic() >= self._facts_at or not self.engine.dispatcher.in_flight):
+            self._facts_at = crawl.clock.monotonic() + _FACTS_EVERY
+            crawl.node.publish(self._facts())
         if (now := crawl.clock.now()) >= self._progress_at:
             self._progress_at = now + _PROGRESS_EVERY
             for job in crawl.fetching_jobs:
@@ -144,25 +152,37 @@ class Daemon:
                     log.info("progress", job=job.name, run=job.run.number, **counts, rate=round(rate, 1))
 
     def live(self) -> Live:
-        return self.engine.ask(self._live, _STATUS_TIMEOUT)
+        live = self.engine.ask(self._live, _STATUS_TIMEOUT)
+        if trouble := self.engine.store_trouble:
+            raise StoreError(f"crawld (pid {os.getpid()}) has stopped fetching, and keeps trying: {trouble}")
+        return live
 
-    def _live(self) -> Live:
-        engine, crawl, network = self.engine, self.engine.crawl, self.engine.dispatcher.network
-        now = crawl.clock.now()
-        return Live(
+    def _facts(self) -> NodeFacts:
+        engine, crawl = self.engine, self.engine.crawl
+        return NodeFacts(
+            version=VERSION,
             pid=os.getpid(),
-            mode=self.mode,
             threads=crawl.config.daemon.threads,
             in_flight=len(engine.dispatcher.in_flight),
-            rates={job.name: engine.activity.rate(job.name, now) for job in crawl.fetching_jobs},
+            trouble="it is stopping" if engine.is_stopping else engine.disk_trouble,
+            rates={job.name: engine.activity.rate(job.name, crawl.clock.now()) for job in crawl.fetching_jobs},
+            disputes={job.name: job.disputed for job in crawl.living_jobs if job.disputed},
+            output_errors=self.outlets.errors(),
+        )
+
+    def _live(self) -> Live:
+        engine, network = self.engine, self.engine.dispatcher.network
+        return Live(
+            mode=self.mode,
+            node=engine.crawl.node.name if engine.crawl.node else None,
+            facts=self._facts(),
             dashboard=self.dashboard,
             disk_trouble=engine.disk_trouble,
             network_fault=network.last_fault if network.down_since is not None else None,
             network_retry=network.retry_at,
-            output_errors=self.outlets.errors(),
         )
 
     def status(self) -> dict[str, Any]:
         live = self.live()
-        with Reader.open(self.state) as store, store.snapshot():
+        with Reader.open(self.place) as store, store.snapshot():
             return status.status(store, store.jobs(), live)

@@ -21,7 +21,7 @@ from crawld.service import commands
 from crawld.service.daemon import Daemon
 from crawld.service.signals import Signals
 from crawld.settings.config import Config, Raw
-from crawld.store import folder, sqlite
+from crawld.store import folder, opening
 
 log = structlog.get_logger()
 
@@ -68,9 +68,13 @@ class Foreground(Daemon):
         }
 
     def _is_done(self) -> bool:
-        dispatcher, job = self.engine.dispatcher, self.engine.crawl.jobs[self.job]
+        crawl, dispatcher = self.engine.crawl, self.engine.dispatcher
+        job = crawl.jobs[self.job]
+        if job.disputed:
+            raise UsageError(f"another node has changed the settings of {job.name}: {', '.join(job.disputed)}")
         if job.run is None:
-            return (job.identity is None or runs.next_chore(job) is None) and self.outlets.are_settled
+            is_read = crawl.keeps(job) or seeding.next_to_read(crawl, job) is None
+            return (job.identity is None or (runs.next_chore(job) is None and is_read)) and self.outlets.are_settled
         return dispatcher.network.rounds > job.settings.retries and dispatcher.is_quiet
 
 
@@ -83,7 +87,7 @@ def prepared(request: Request) -> Iterator[Foreground]:
     is_stream = request.seed_file is not None and is_pipe(request.seed_file)
     if request.seed_file and not is_stream:
         SeedFile(request.seed_file, column and str(column)).require_urls(str(request.seed_file))
-    if not sqlite.exists(config.daemon.state):
+    if not opening.exists(config.daemon):
         _plan(request, None, bool(seeds or request.seed_file))  # so that a mistake leaves no state behind
 
     with commands.opened(config, config.daemon.socket_path) as crawl:
@@ -91,7 +95,7 @@ def prepared(request: Request) -> Iterator[Foreground]:
         source = None
         if request.seed_file:
             path = (
-                folder.spool(request.seed_file, config.daemon.state / seeding.SPOOL)
+                folder.spool(request.seed_file, config.daemon.state / folder.SPOOL)
                 if is_stream
                 else request.seed_file.absolute()
             )
@@ -99,6 +103,8 @@ def prepared(request: Request) -> Iterator[Foreground]:
             SeedFile(path, source.seed_column).require_urls("standard input" if is_stream else str(request.seed_file))
         _refuse_strangers(crawl, plan.name, seeds, source)
         with crawl.transaction():
+            if keys := configure.disputed(crawl, plan):
+                raise UsageError(f"another node runs the job {plan.name} with other settings: {', '.join(keys)}")
             _recall_options(crawl)
             job = configure.apply(crawl, plan)
             _start(crawl, job, request, seeds, source)
@@ -138,13 +144,15 @@ def _start(crawl: Crawl, job: ActiveJob, request: Request, seeds: list[str], sou
         stored = seeding.open_source(crawl, job, source)
         stored.remote = False
         crawl.store.save_source(stored)
+        if crawl.node and not stored.done:  # the keeper reads it, and it may be on this machine alone
+            crawl.node.settle_keeper(job, insist=True)
 
 
 def _recall_options(crawl: Crawl) -> None:
     config = crawl.config
     given = {key: getattr(config.daemon, key) for key in _REMEMBERED if key in config.overrides}
-    options = crawl.store.meta("crawl_options", {}) | given
-    crawl.store.set_meta("crawl_options", options)
+    options = crawl.store.meta(crawl.own("crawl_options"), {}) | given
+    crawl.store.set_meta(crawl.own("crawl_options"), options)
     if not any(job.run for job in crawl.jobs.values()):
         options = {key: value for key, value in options.items() if key not in config.daemon_given}
     crawl.use(dataclasses.replace(config, daemon=dataclasses.replace(config.daemon, **options)))

@@ -35,7 +35,7 @@ def failures(job: Job, urls: Iterable[str]) -> dict[str, dict[str, Any]]:
         request = foreground.Request(config.load(None, settings | {"state": str(state)}), seed_file=seed_file)
         with foreground.prepared(request) as daemon:
             daemon.crawl(None)
-        with Reader.open(state) as store:
+        with Reader.open(request.config.daemon) as store:
             rows = (row for batch in store.batches(store.jobs()[0], "all") for row in batch)
             ends = ((row.url, lookup.end_of_redirects(store, row)) for row in rows)
             return {

@@ -1,7 +1,6 @@
 """The API's GET routes. They read the store, so they work the same with or without a daemon."""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -10,6 +9,7 @@ from msgspec import Meta, Struct
 from crawld.errors import UsageError
 from crawld.outputs import changes, lookup, reports, status
 from crawld.outputs.status import Live
+from crawld.settings.schema import DaemonSettings
 from crawld.store.reader import Reader
 
 T = TypeVar("T")
@@ -69,13 +69,13 @@ ROUTES: dict[str, tuple[type, Callable[[Reader, Any, Live | None], Reply]]] = {
 }
 
 
-def query(state: Path, route: str, params: dict[str, Any], live: Live | None) -> Reply:
+def query(place: DaemonSettings, route: str, params: dict[str, Any], live: Live | None) -> Reply:
     """A list keeps its snapshot open until it is read to the end or dropped."""
     kind, handle = ROUTES[route]
     arguments: Any = checked(params, kind)
 
     def read() -> Iterator[Any]:
-        with Reader.open(state) as store, store.snapshot():
+        with Reader.open(place) as store, store.snapshot():
             reply = handle(store, arguments, live)
             yield reply
             yield from reply

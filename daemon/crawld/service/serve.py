@@ -20,7 +20,7 @@ from crawld.version import VERSION
 
 log = structlog.get_logger()
 
-_NEED_RESTART = ("state", "socket", "dashboard")
+_NEED_RESTART = ("state", "store", "node", "lease", "socket", "dashboard")
 _STATUS_EVERY = 1.0
 
 
@@ -29,10 +29,9 @@ def serve(config: Config, signals: Signals) -> None:
     plans.for_daemon(config, [])  # a wrong config must not get as far as the state
     with commands.opened(config, config.daemon.socket_path) as crawl:
         crawl.is_serving = True
-        planned = plans.for_daemon(config, crawl.store.jobs())
         with Service(crawl) as service:
             with crawl.transaction():
-                configure.apply_all(crawl, planned)
+                configure.apply_all(crawl, plans.for_daemon(config, crawl.store.jobs()), overrule=False)
             tune_process()
             service.serve(signals)
 
@@ -85,7 +84,7 @@ class Service(Daemon):
             raise UsageError(f"{error} (the old config stays in force)") from None
         finally:
             self._systemd.notify("READY=1")
-        configure.apply_all(crawl, planned)
+        configure.apply_all(crawl, planned, overrule=True)
         self.engine.pool.resize(config.daemon.threads, config.daemon.processes)
         logs.configure(config.daemon.log_level, config.daemon.log_format)
         names = [plan.name for plan in planned]
@@ -97,8 +96,8 @@ class Service(Daemon):
         super()._on_turn()
         engine = self.engine
         self._systemd.feed_watchdog()
-        # A time that fired into a full disk is asked for again when there is room.
-        self._scheduler.fire_at(None if engine.disk_trouble else self._next_due())
+        # A time that fired while the store could not be written is asked for again afterwards.
+        self._scheduler.fire_at(None if engine.trouble else self._next_due())
         if engine.is_stopping and not self._has_said_stopping:
             self._has_said_stopping = True
             self._systemd.stopping(engine.crawl.config.daemon.stop_grace)
@@ -108,8 +107,8 @@ class Service(Daemon):
 
     def _one_line(self) -> str:
         engine, crawl = self.engine, self.engine.crawl
-        if engine.disk_trouble or crawl.is_paused:
-            return f"Waiting: {engine.disk_trouble}" if engine.disk_trouble else "Paused"
+        if engine.trouble or crawl.is_paused:
+            return f"Waiting: {engine.trouble}" if engine.trouble else "Paused"
         running = [
             f"{job.name} {'paused' if job.record.paused else 'running'}: {job.totals.ok} ok, {job.totals.queued} queued"
             for job in crawl.fetching_jobs

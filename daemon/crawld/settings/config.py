@@ -105,15 +105,20 @@ def load(path: Path | None, overrides: Raw | None = None) -> Config:
 
 
 def locate(path: Path | None, overrides: Raw) -> DaemonSettings:
-    """Where the state and the socket are, even by a config that is wrong: its daemon may still be running."""
+    """Where the state, the store and the socket are, even by a config that is wrong: its daemon may still run."""
     try:
         return load(path, overrides).daemon
-    except UsageError:
+    except UsageError as error:
         load(None, overrides)
         if path is None or not os.access(path, os.R_OK) or path.is_dir():
             raise
         top = path.read_bytes().decode("utf-8-sig", "replace").split("\n[")[0]
         found = {match[1]: match[3] for match in re.finditer(r"""(?m)^\s*(state|socket)\s*=\s*(["'])(.+?)\2""", top)}
+        if store := re.search(r"(?m)^\s*store\s*=.*", top):  # else an old SQLite file would be read
+            try:
+                found |= tomllib.loads(store[0].strip())
+            except tomllib.TOMLDecodeError:
+                raise error from None
         raw = _anchored({"state": "crawld-state"} | found, path.absolute().parent)
         settings = load(None, raw | overrides).daemon
         if not os.path.isdir(settings.state):

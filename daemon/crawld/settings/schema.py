@@ -1,5 +1,6 @@
 """Every setting, declared once: its default as a config would spell it, its parser and its help."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -41,6 +42,17 @@ _patterns = v.several(v.pattern)
 @dataclass(frozen=True)
 class DaemonSettings:
     state: Path = setting("crawld-state", v.path, "The folder that holds everything crawld keeps.")
+    store: v.Secret | None = setting(
+        "sqlite",
+        v.unless("sqlite", v.store),
+        "`sqlite`, in `state`, or a `postgresql://` URL that several daemons can share. May be a secret.",
+    )
+    node: str | None = setting(
+        None, v.text, "This daemon's name among those that share a store. By default its host name and `state`."
+    )
+    lease: float = setting(
+        "15s", v.lease, "How long a node may be silent before the others take over its hosts. At least a second."
+    )
     threads: int = setting(32, v.whole(1, 4096), "Fetches at once, in all.")
     processes: int | None = setting(
         "auto",
@@ -70,6 +82,18 @@ class DaemonSettings:
     @property
     def socket_path(self) -> Path:
         return self.socket or self.state / "control.sock"
+
+    @property
+    def node_name(self) -> str:
+        return self.node or f"{os.uname().nodename}:{self.state}"
+
+    @property
+    def store_url(self) -> str:
+        assert self.store
+        try:
+            return v.postgresql_url(self.store.reveal())
+        except ValueError as error:
+            raise UsageError(f"store: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -168,6 +192,9 @@ class JobSettings:
     output: Path | None = setting(None, v.or_none(v.path), "A folder that holds the pages as files.")
     warc: Path | None = setting(None, v.or_none(v.path), "A folder that gets every stored answer as WARC.")
     warc_size: int = setting("1GB", v.size, "A new WARC file starts at this size, and with each run.")
+    output_node: str | None = setting(
+        None, v.or_none(v.text), "The node that writes `output` and `warc`. By default the first that runs the job."
+    )
     processor: str | None = setting(
         None, v.or_none(v.function_name), '`"module:function"`, which is called with each new or changed page.'
     )

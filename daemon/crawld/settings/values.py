@@ -207,6 +207,22 @@ def secret(value: Any) -> Secret:
     raise ValueError('expected text in quotes, { env = "NAME" } or { file = "PATH" }')
 
 
+def postgresql_url(url: str) -> str:
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise ValueError("expected a URL that starts with postgresql://")
+    return url
+
+
+def store(value: Any) -> Secret:
+    return secret(postgresql_url(value) if isinstance(value, str) else value)
+
+
+def lease(value: Any) -> float:
+    if not 1 <= (seconds := duration(value)) <= 86400:
+        raise ValueError("expected between a second and a day")
+    return seconds
+
+
 def checked_url(url: str, *schemes: str) -> str:
     """Checks a URL that may hold a password, so the error does not repeat it."""
     try:

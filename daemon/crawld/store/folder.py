@@ -12,6 +12,7 @@ from typing import Any
 from crawld.errors import BusyError, StoreError
 
 DATABASE = "crawld.db"
+SPOOL = "inputs"  # copies of seed lists that came through a pipe
 
 
 def sync(path: Path) -> None:

@@ -30,12 +30,12 @@ def trim_log(store: Writer, job: Job, before: float, last_seq: int) -> int:
 
 def trim_attempts(store: Writer, job: int, before_run: int) -> int:
     query = "DELETE FROM attempts WHERE url > ? AND url < ? AND run < ?"
-    return store.db.many(query, [(*tables.id_range(job), before_run)])
+    return store.db.change(query, *tables.id_range(job), before_run)
 
 
 def trim_runs(store: Writer, job: int, before_run: int) -> int:
     store.db.rows("DELETE FROM run_counts WHERE job = ? AND run < ?", job, before_run)
-    return store.db.many("DELETE FROM runs WHERE job = ? AND number < ?", [(job, before_run)])
+    return store.db.change("DELETE FROM runs WHERE job = ? AND number < ?", job, before_run)
 
 
 def delete_job_data(store: Writer, job: int) -> None:

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any, Literal, Self
 
 import msgspec
@@ -24,8 +23,9 @@ from crawld.model.records import (
     Totals,
     Url,
 )
-from crawld.store import sqlite, tables
-from crawld.store.sqlite import Database
+from crawld.settings.schema import DaemonSettings
+from crawld.store import opening, tables
+from crawld.store.database import Database
 from crawld.store.tables import ANSWERS, ATTEMPTS, CURSORS, HOSTS, JOBS, LOG, NOTICES, RUNS, SITES, SOURCES, URLS
 
 Selection = Literal[
@@ -54,8 +54,8 @@ class Reader:
         self.db = database
 
     @classmethod
-    def open(cls, state: Path) -> Self:
-        return cls(sqlite.open_for_reading(state))
+    def open(cls, place: DaemonSettings) -> Self:
+        return cls(opening.for_reading(place))
 
     def __enter__(self) -> Self:
         return self
@@ -77,10 +77,20 @@ class Reader:
     def last_id(self, series: str) -> int:
         return int(self.db.value("SELECT value FROM series WHERE name = ?", series) or 0)
 
+    def series(self) -> dict[str, int]:
+        return dict(self.db.rows("SELECT name, value FROM series"))
+
     # Jobs and runs
 
     def jobs(self, *, deleted_too: bool = False) -> list[Job]:
         return [job for job in JOBS.select(self.db, "ORDER BY id") if deleted_too or not job.deleted]
+
+    def jobs_numbered(self, ids: list[int]) -> list[Job]:
+        return JOBS.select(self.db, "WHERE id IN ANY? ORDER BY id", ids)
+
+    def unfinished_run(self, job: Job) -> Run | None:
+        run = self.run(job.id, job.last_run)
+        return run if run and run.finished_at is None else None
 
     def run(self, job: int, number: int) -> Run | None:
         return RUNS.first(self.db, "WHERE job = ? AND number = ?", job, number)
@@ -118,7 +128,7 @@ class Reader:
         return {host.name: host for host in HOSTS.select(self.db, "WHERE name IN ANY?", list(names))}
 
     def paused_hosts(self, limit: int) -> list[Host]:
-        return HOSTS.select(self.db, "WHERE paused = 1 ORDER BY name LIMIT ?", limit)
+        return HOSTS.select(self.db, "WHERE paused ORDER BY name LIMIT ?", limit)
 
     def resting_hosts(self, now: float, limit: int) -> list[Host]:
         return HOSTS.select(self.db, "WHERE due > ? AND strikes > 0 ORDER BY due LIMIT ?", now, limit)

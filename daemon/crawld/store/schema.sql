@@ -1,4 +1,5 @@
 -- Format 1. The columns are the fields of the classes in model/records.py, which explain them.
+-- PostgreSQL gets these tables too, with its own types and the changes of postgres.sql.
 
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 
@@ -8,14 +9,14 @@ CREATE TABLE series (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWI
 CREATE TABLE jobs (
     id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE,
     settings TEXT, overrides TEXT, listed TEXT, witnesses TEXT,
-    declared INTEGER, deleted INTEGER, paused INTEGER,
-    last_run INTEGER, full_run INTEGER, run_waiting INTEGER, schedule TEXT, next_run_at REAL,
-    review TEXT, reviewed INTEGER, rescope INTEGER, widened INTEGER,
-    cookie_file_digest TEXT, pruned_seq INTEGER, pruned_run INTEGER
+    declared BOOLEAN, deleted BOOLEAN, paused BOOLEAN,
+    last_run INTEGER, full_run INTEGER, run_waiting BOOLEAN, schedule TEXT, next_run_at REAL,
+    review TEXT, reviewed INTEGER, rescope BOOLEAN, widened BOOLEAN,
+    cookie_file_digest TEXT, pruned_seq INTEGER, pruned_run INTEGER, keeper INTEGER, output_node TEXT
 );
 
 CREATE TABLE runs (
-    job INTEGER, number INTEGER, is_full INTEGER, started_at REAL, phase TEXT, swept INTEGER,
+    job INTEGER, number INTEGER, is_full BOOLEAN, started_at REAL, phase TEXT, swept INTEGER,
     budget_base INTEGER, ending TEXT, progress_at REAL, finished_at REAL,
     PRIMARY KEY (job, number)
 ) WITHOUT ROWID;
@@ -32,13 +33,13 @@ CREATE TABLE tallies (
 
 CREATE TABLE hosts (
     name TEXT PRIMARY KEY, due REAL, wait REAL, gap REAL, slow REAL, strikes INTEGER, rested REAL,
-    forbidden INTEGER, forbidden_rests INTEGER, reason TEXT, paused INTEGER
+    forbidden INTEGER, forbidden_rests INTEGER, reason TEXT, paused BOOLEAN
 ) WITHOUT ROWID;
 CREATE INDEX hosts_by_due ON hosts (due);
-CREATE INDEX hosts_paused ON hosts (name) WHERE paused = 1;
+CREATE INDEX hosts_paused ON hosts (name) WHERE paused;
 
 CREATE TABLE sites (
-    id INTEGER PRIMARY KEY, job INTEGER, hostname TEXT, origin TEXT, host TEXT, seeded INTEGER,
+    id INTEGER PRIMARY KEY, job INTEGER, hostname TEXT, origin TEXT, host TEXT, seeded BOOLEAN,
     run INTEGER, failures INTEGER, due REAL, wait REAL, given_up TEXT, detail TEXT
 );
 CREATE INDEX sites_by_name ON sites (job, hostname);
@@ -51,7 +52,7 @@ CREATE TABLE roots (job INTEGER, name TEXT, prefix TEXT, PRIMARY KEY (job, name,
 -- `fingerprint` is the site's id and the URL's CRC-32. It narrows a search and decides nothing.
 CREATE TABLE urls (
     id INTEGER PRIMARY KEY, site INTEGER, url TEXT, depth INTEGER, run INTEGER, outcome TEXT,
-    seed INTEGER, referrer INTEGER, sitemap INTEGER DEFAULT 0, family INTEGER,
+    seed INTEGER, referrer INTEGER, sitemap BOOLEAN DEFAULT FALSE, family INTEGER,
     hops INTEGER DEFAULT 0, attempts INTEGER DEFAULT 0,
     due REAL, wait REAL, reason TEXT, detail TEXT, status INTEGER, tried_at REAL, target INTEGER,
     answer INTEGER, version INTEGER, fetched_at REAL, digest BLOB, etag TEXT, last_modified TEXT,
@@ -62,20 +63,20 @@ CREATE INDEX urls_by_fingerprint ON urls (fingerprint);
 CREATE INDEX urls_ready ON urls (job, site, depth, attempts) WHERE outcome = 'queued' AND due IS NULL;
 CREATE INDEX urls_retrying ON urls (due) WHERE due IS NOT NULL;
 
-CREATE TABLE attempts (url INTEGER, run INTEGER, at REAL, status INTEGER, reason TEXT, detail TEXT);
+CREATE TABLE attempts (url INTEGER, site INTEGER, run INTEGER, at REAL, status INTEGER, reason TEXT, detail TEXT);
 CREATE INDEX attempts_by_url ON attempts (url);
 
 CREATE TABLE log (
-    seq INTEGER PRIMARY KEY, job INTEGER, run INTEGER, url TEXT, at REAL,
+    seq INTEGER PRIMARY KEY, site INTEGER, job INTEGER, run INTEGER, url TEXT, at REAL,
     change TEXT, final_url TEXT, reason TEXT
 );
 CREATE INDEX log_by_run ON log (job, run);
 CREATE INDEX log_by_change ON log (job, run, change) WHERE change != 'new';
 
 CREATE TABLE answers (
-    seq INTEGER PRIMARY KEY, url INTEGER, run INTEGER, outcome TEXT, fetched_at REAL, status INTEGER,
+    seq INTEGER PRIMARY KEY, site INTEGER, url INTEGER, run INTEGER, outcome TEXT, fetched_at REAL, status INTEGER,
     headers TEXT, content_type TEXT, encoding TEXT, title TEXT, description TEXT, size INTEGER,
-    digest BLOB, gist BLOB, noindex INTEGER, nofollow INTEGER, body INTEGER, links BLOB
+    digest BLOB, gist BLOB, noindex BOOLEAN, nofollow BOOLEAN, body INTEGER, links BLOB
 );
 CREATE INDEX answers_by_url ON answers (url);
 CREATE INDEX answers_by_body ON answers (body) WHERE body IS NOT NULL;
@@ -85,7 +86,7 @@ CREATE TABLE bodies (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, packed
 
 CREATE TABLE sources (
     id INTEGER PRIMARY KEY, job INTEGER, path TEXT, seed INTEGER, fingerprint TEXT, seed_column TEXT,
-    header TEXT, width INTEGER, line INTEGER, bad INTEGER, done INTEGER, remote INTEGER
+    header TEXT, width INTEGER, line INTEGER, bad INTEGER, done BOOLEAN, remote BOOLEAN
 );
 
 CREATE TABLE inputs (

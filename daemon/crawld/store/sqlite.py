@@ -1,5 +1,6 @@
 """Opens, creates and checks the SQLite file, and turns the driver's errors into crawld's."""
 
+import functools
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from crawld.errors import StoreError
+from crawld.store import database as common
 from crawld.store import folder
+from crawld.store.database import Columns, Database, DiskError, Row, Rows
 
-FORMAT = 1
 # MIGRATIONS[n] is the script that turns format n into format n + 1.
 MIGRATIONS: dict[int, str] = {}
 
@@ -19,12 +21,29 @@ _APPLICATION_ID = 0x43524C44
 _ROWS_A_STATEMENT = 50
 _CHECK_AT_START_BELOW = 64 << 20
 
-Row = tuple[Any, ...]
+
+@functools.cache
+def _into(table: str, columns: Columns, rows: int) -> str:
+    values = ", ".join([f"({', '.join('?' * len(columns))})"] * rows)
+    return f"INTO {table} ({', '.join(columns)}) VALUES {values}"
 
 
-class Database:
-    """One connection. In a query, `IN ANY?` takes a list as one parameter."""
+@functools.cache
+def _update(table: str, key: Columns, columns: Columns) -> str:
+    pairs = [f"{name} = ?{number}" for number, name in enumerate(key + columns, 1)]
+    return f"UPDATE {table} SET {', '.join(pairs[len(key) :])} WHERE {' AND '.join(pairs[: len(key)])}"
 
+
+def _with_lists(sql: str, params: Row) -> tuple[str, Row]:
+    first = params[0]
+    if isinstance(first, list) and first and isinstance(first[0], bytes):  # JSON has no bytes
+        padded = first + first[:1] * (-len(first) % 16)  # so that few statements need preparing
+        return sql.replace("ANY?", f"({', '.join('?' * len(padded))})"), (*padded, *params[1:])
+    as_json = tuple(json.dumps(item) if isinstance(item, list) else item for item in params)
+    return sql.replace("ANY?", "(SELECT value FROM json_each(?))"), as_json
+
+
+class Sqlite(Database):
     def __init__(self, path: Path, *, writable: bool) -> None:
         self.path = path
         try:
@@ -41,34 +60,50 @@ class Database:
 
     def rows(self, sql: str, *params: Any) -> list[Row]:
         if "ANY?" in sql:
-            sql = sql.replace("ANY?", "(SELECT value FROM json_each(?))")
-            params = tuple(json.dumps(item) if isinstance(item, list) else item for item in params)
+            sql, params = _with_lists(sql, params)
         try:
             return self._connection.execute(sql, params).fetchall()
         except sqlite3.Error as error:
             raise self._explained(error) from None
 
-    def value(self, sql: str, *params: Any) -> Any:
-        rows = self.rows(sql, *params)
-        return rows[0][0] if rows else None
+    def stream(self, sql: str, size: int) -> Iterator[list[Row]]:
+        try:
+            cursor = self._connection.execute(sql)
+            while rows := cursor.fetchmany(size):
+                yield rows
+        except sqlite3.Error as error:
+            raise self._explained(error) from None
 
-    def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> int:
-        """Runs a statement once for each row, and returns how many rows it changed."""
+    def copy_to(self, target: "Sqlite") -> None:
+        """Page by page, from one snapshot."""
+        try:
+            self._connection.backup(target._connection)
+        except sqlite3.Error as error:
+            raise target._explained(error) from None
+
+    def change(self, sql: str, *params: Any) -> int:
+        return self._many(sql, [params])
+
+    def insert(self, table: str, columns: Columns, rows: Rows) -> None:
+        whole = len(rows) - len(rows) % _ROWS_A_STATEMENT
+        if whole:
+            groups = (rows[start : start + _ROWS_A_STATEMENT] for start in range(0, whole, _ROWS_A_STATEMENT))
+            # With OR FAIL, SQLite keeps no journal for undoing the one statement.
+            self._many(f"INSERT OR FAIL {_into(table, columns, _ROWS_A_STATEMENT)}", (list(chain(*g)) for g in groups))
+        if whole < len(rows):
+            self._many(f"INSERT {_into(table, columns, 1)}", rows[whole:])
+
+    def merge(self, table: str, columns: Columns, rows: Rows, on_conflict: str) -> int:
+        return self._many(f"INSERT {_into(table, columns, 1)} ON CONFLICT {on_conflict}", rows) if rows else 0
+
+    def update(self, table: str, key: Columns, columns: Columns, rows: Rows) -> None:
+        self._many(_update(table, key, columns), rows)
+
+    def _many(self, sql: str, rows: Iterable[Sequence[Any]]) -> int:
         try:
             return self._connection.executemany(sql, rows).rowcount
         except sqlite3.Error as error:
             raise self._explained(error) from None
-
-    def insert(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
-        """As `many`, for a statement that ends in its VALUES, of which it sends many at a time."""
-        head, _, one = sql.partition("VALUES ")
-        whole = len(rows) - len(rows) % _ROWS_A_STATEMENT
-        groups = (rows[start : start + _ROWS_A_STATEMENT] for start in range(0, whole, _ROWS_A_STATEMENT))
-        if whole:
-            values = ", ".join([one] * _ROWS_A_STATEMENT)
-            # With OR FAIL, SQLite keeps no journal for undoing the one statement.
-            self.many(f"{head.replace('INSERT', 'INSERT OR FAIL')}VALUES {values}", (list(chain(*g)) for g in groups))
-        self.many(sql, rows[whole:])
 
     @contextmanager
     def transaction(self, *, writing: bool) -> Iterator[None]:
@@ -98,10 +133,6 @@ class Database:
         return StoreError(f"cannot use the store {self.path}: {error}")
 
 
-class DiskError(StoreError):
-    """A write failed, as on a full disk. Nothing of its transaction was kept."""
-
-
 def _damaged(path: Path, detail: str) -> StoreError:
     return StoreError(f"the store {path} is damaged ({detail}); restore it from a backup, or move it away")
 
@@ -113,20 +144,14 @@ def exists(state: Path) -> bool:
         raise StoreError(f"no permission to read the state {state}") from None
 
 
-def open_for_reading(state: Path, *, oldest: int = FORMAT) -> Database:
+def open_for_reading(state: Path, *, oldest: int | None = None) -> Sqlite:
     if not exists(state):
         raise StoreError(f"there is no crawl in {state}; start one with `crawld crawl URL`, or name another --state")
-    database = Database(state / folder.DATABASE, writable=False)
+    database = Sqlite(state / folder.DATABASE, writable=False)
     try:
         if database.value("PRAGMA application_id") != _APPLICATION_ID:
             raise _damaged(database.path, "it is empty, or not crawld's")
-        found = database.value("PRAGMA user_version")
-        if found > FORMAT:
-            raise StoreError(
-                f"the store {database.path} has format {found}, from a newer crawld; this one reads up to {FORMAT}"
-            )
-        if found < oldest:
-            raise StoreError(f"the store {database.path} has an older format; `crawld prune` upgrades it")
+        common.require_format(database.path, database.value("PRAGMA user_version"), oldest or common.FORMAT)
         database.rows("SELECT 1 FROM meta LIMIT 1")
     except StoreError:
         database.close()
@@ -134,7 +159,7 @@ def open_for_reading(state: Path, *, oldest: int = FORMAT) -> Database:
     return database
 
 
-def open_for_writing(state: Path) -> Database:
+def open_for_writing(state: Path) -> Sqlite:
     """The caller holds the lock. A store that is refused stays untouched."""
     path = state / folder.DATABASE
     if not exists(state):
@@ -146,11 +171,11 @@ def open_for_writing(state: Path) -> Database:
     finally:
         look.close()
 
-    database = Database(path, writable=True)
+    database = Sqlite(path, writable=True)
     for pragma in ("synchronous = FULL", "cache_size = -32768", "wal_autocheckpoint = 4000"):
         database.rows(f"PRAGMA {pragma}")
     database.rows(f"PRAGMA journal_size_limit = {32 << 20}")
-    for version in range(database.value("PRAGMA user_version"), FORMAT):
+    for version in range(database.value("PRAGMA user_version"), common.FORMAT):
         _apply(database, MIGRATIONS[version], version + 1)
     return database
 
@@ -170,9 +195,9 @@ def _create(path: Path) -> None:
             leftover.unlink()
         draft.touch(0o640)
         folder.hand_over(draft)
-        database = Database(draft, writable=True)
+        database = Sqlite(draft, writable=True)
         database.rows(f"PRAGMA application_id = {_APPLICATION_ID}")
-        _apply(database, Path(__file__).with_name("schema.sql").read_text(), FORMAT)
+        _apply(database, common.script("schema.sql"), common.FORMAT)
         database.rows("PRAGMA journal_mode = WAL")
         database.close()
         folder.sync(draft)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import astuple
 
 from crawld.model.records import Answer, Attempt, Cursor, Host, Job, LogEntry, Notice, Run, Site, Source, Url
-from crawld.store.sqlite import Database, Row
+from crawld.store.database import Database, Row
 
 Record = TypeVar("Record", bound=msgspec.Struct)
 
@@ -39,10 +39,9 @@ class Table(Generic[Record]):
         self.columns = ", ".join(f"{name}.{field}" for field in fields)
         self._json = [fields.index(field) for field in as_json]
         self._flags = [index for index, field in enumerate(fields) if kind.__annotations__[field] is bool]
-        self._insert = f"INSERT INTO {name} ({', '.join(fields)}) VALUES ({', '.join('?' * len(fields))})"
-        if key:
-            updates = ", ".join(f"{field} = excluded.{field}" for field in fields if field not in key.split(", "))
-            self._insert += f" ON CONFLICT ({key}) DO UPDATE SET {updates}"
+        self._fields = fields
+        updates = ", ".join(f"{field} = excluded.{field}" for field in fields if field not in key.split(", "))
+        self._on_conflict = f"({key}) DO UPDATE SET {updates}" if key else None
 
     def select(self, database: Database, condition: str, *params: Any) -> list[Record]:
         rows = database.rows(f"SELECT {self.columns} FROM {self.name} {condition}", *params)
@@ -60,7 +59,11 @@ class Table(Generic[Record]):
         return self.kind(*values)
 
     def save(self, database: Database, records: Iterable[Record]) -> None:
-        database.many(self._insert, map(self._row if self._json else astuple, records))
+        rows: list[Any] = list(map(self._row if self._json else astuple, records))
+        if self._on_conflict:
+            database.merge(self.name, self._fields, rows, self._on_conflict)
+        else:
+            database.insert(self.name, self._fields, rows)
 
     def _row(self, record: Record) -> list[Any]:
         values = list(astuple(record))

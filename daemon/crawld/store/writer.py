@@ -1,10 +1,9 @@
-"""Changes the store. There is one writer, and each of its transactions is a checkpoint."""
+"""Changes the store. Writers take turns, and each of their transactions is a checkpoint."""
 
 import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Self
 
 import msgspec
@@ -25,19 +24,17 @@ from crawld.model.records import (
     Source,
     Url,
 )
-from crawld.store import sqlite, tables
+from crawld.settings.schema import DaemonSettings
+from crawld.store import opening, tables
+from crawld.store.database import Database
 from crawld.store.reader import Reader
-from crawld.store.sqlite import Database
 
 _FIELDS = Url.__struct_fields__
-_INSERT_URL = f"INSERT INTO urls ({', '.join(_FIELDS)}, job, fingerprint) VALUES (?, ?{', ?' * len(_FIELDS)})"
 # Binding is most of an insert's cost, so a new row leaves what it can to the columns' defaults.
-_PLAIN = _FIELDS.index("referrer") + 1
-_DEFAULTS = astuple(Url(0, 0, "", 0, 0))[_PLAIN:]
-_INSERT_PLAIN_URL = f"""INSERT INTO urls ({", ".join(_FIELDS[:_PLAIN])}, job, fingerprint)
-    VALUES ({"?, " * (_PLAIN - 1)}nullif(?, 0), ?, ?)"""
+_REFERRER = _FIELDS.index("referrer")
+_DEFAULTS = astuple(Url(0, 0, "", 0, 0))[_REFERRER + 1 :]
 _FIXED = _FIELDS.index("depth")  # the fields before it never change
-_UPDATE_URL = f"UPDATE urls SET {', '.join(f'{field} = ?' for field in _FIELDS[_FIXED:])} WHERE id = ?"
+_SET_VALUE = "(name) DO UPDATE SET value = excluded.value"
 
 Tally = tuple[int, str, str, int]
 
@@ -50,30 +47,32 @@ class Writer(Reader):
     def __init__(self, database: Database) -> None:
         super().__init__(database)
         self._series: dict[str, int] = {}
+        self._stored_series: dict[str, int] | None = None
 
     @classmethod
-    def open(cls, state: Path) -> Self:
+    def open(cls, place: DaemonSettings) -> Self:
         """The caller holds the state's lock."""
-        return cls(sqlite.open_for_writing(state))
+        return cls(opening.for_writing(place))
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Durable when it ends; or, if it raises, as if it had not been."""
-        self._series = {}
+        self._series, self._stored_series = {}, None
         with self.db.transaction(writing=True):
             yield
-            self.db.many(
-                "INSERT INTO series VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-                self._series.items(),
-            )
+            self.db.merge("series", ("name", "value"), list(self._series.items()), _SET_VALUE)
 
     def next_id(self, series: str) -> int:
-        self._series[series] = number = (self._series.get(series) or self.last_id(series)) + 1
+        self._series[series] = number = (self._series.get(series) or self._last_given(series)) + 1
         return number
 
+    def _last_given(self, series: str) -> int:
+        if self._stored_series is None:
+            self._stored_series = self.series()
+        return self._series.get(series) or self._stored_series.get(series, 0)
+
     def set_meta(self, name: str, value: Any) -> None:
-        query = "INSERT INTO meta VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
-        self.db.rows(query, name, json.dumps(value))
+        self.db.merge("meta", ("name", "value"), [(name, json.dumps(value))], _SET_VALUE)
 
     def clamp_timers(self, now: float) -> None:
         """No timer has more left than its whole length, whatever the clock did since it was set."""
@@ -89,11 +88,9 @@ class Writer(Reader):
         tables.RUNS.save(self.db, [run])
 
     def count(self, job: int, run: int, counts: Counter[str]) -> None:
-        self.db.many(
-            """INSERT INTO run_counts VALUES (?, ?, ?, ?)
-            ON CONFLICT (job, run, name) DO UPDATE SET n = run_counts.n + excluded.n""",
-            [(job, run, name, number) for name, number in counts.items() if number],
-        )
+        rows = [(job, run, name, number) for name, number in counts.items() if number]
+        add = "(job, run, name) DO UPDATE SET n = run_counts.n + excluded.n"
+        self.db.merge("run_counts", ("job", "run", "name", "n"), rows, add)
 
     def save_notice(self, notice: Notice) -> None:
         tables.NOTICES.save(self.db, [notice])
@@ -116,41 +113,36 @@ class Writer(Reader):
         tables.SITES.save(self.db, sites)
 
     def save_troubles(self, sites: Iterable[Site]) -> None:
-        self.db.many(
-            "UPDATE sites SET run = ?, failures = ?, due = ?, wait = ?, given_up = ?, detail = ? WHERE id = ?",
-            [(s.run, s.failures, s.due, s.wait, s.given_up, s.detail, s.id) for s in sites],
-        )
+        rows = [(s.id, s.run, s.failures, s.due, s.wait, s.given_up, s.detail) for s in sites]
+        self.db.update("sites", ("id",), ("run", "failures", "due", "wait", "given_up", "detail"), rows)
 
     def forgive_sites(self, job: int) -> None:
         query = "UPDATE sites SET failures = 0, due = 0, given_up = NULL WHERE job = ? AND failures > 0"
         self.db.rows(query, job)
 
     def mark_seeded(self, sites: Collection[int]) -> None:
-        self.db.rows("UPDATE sites SET seeded = 1 WHERE id IN ANY?", list(sites))
+        self.db.rows("UPDATE sites SET seeded = TRUE WHERE id IN ANY?", list(sites))
 
     def add_roots(self, job: int, roots: Iterable[tuple[str, str]]) -> int:
         """Returns how many are new."""
-        query = "INSERT INTO roots VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-        return self.db.many(query, [(job, name, prefix) for name, prefix in roots])
+        return self.db.merge("roots", ("job", "name", "prefix"), [(job, *root) for root in roots], "DO NOTHING")
 
     def clear_scope(self, job: int) -> None:
         self.db.rows("DELETE FROM roots WHERE job = ?", job)
-        self.db.rows("UPDATE sites SET seeded = 0 WHERE job = ? AND seeded = 1", job)
+        self.db.rows("UPDATE sites SET seeded = FALSE WHERE job = ? AND seeded", job)
 
-    def save_jar(self, job: int, domain: str, cookies: list[Cookie]) -> None:
-        self.db.rows(
-            "INSERT INTO jars VALUES (?, ?, ?) ON CONFLICT (job, domain) DO UPDATE SET cookies = excluded.cookies",
-            job,
-            domain,
-            msgspec.json.encode(cookies).decode(),
-        )
+    def save_jars(self, jars: dict[tuple[int, str], list[Cookie]]) -> None:
+        """By job and domain."""
+        rows = [(*key, msgspec.json.encode(cookies).decode()) for key, cookies in jars.items()]
+        replace = "(job, domain) DO UPDATE SET cookies = excluded.cookies"
+        self.db.merge("jars", ("job", "domain", "cookies"), rows, replace)
 
     def clear_jars(self, job: int) -> None:
         self.db.rows("DELETE FROM jars WHERE job = ?", job)
 
     def add_marks(self, job: int, marks: list[int]) -> bool:
         """Returns whether any is new."""
-        return self.db.many("INSERT INTO marks VALUES (?, ?) ON CONFLICT DO NOTHING", [(job, m) for m in marks]) > 0
+        return self.db.merge("marks", ("job", "mark"), [(job, mark) for mark in marks], "DO NOTHING") > 0
 
     def count_in_family(self, job: int, family: int, *, novel: bool) -> None:
         query = """INSERT INTO families VALUES (?, ?, ?, ?) ON CONFLICT (job, family) DO UPDATE
@@ -163,21 +155,19 @@ class Writer(Reader):
         return tables.id_range(job)[0] + self.next_id(f"urls.{job}")
 
     def last_url_id(self, job: int) -> int:
-        series = f"urls.{job}"
-        return tables.id_range(job)[0] + (self._series.get(series) or self.last_id(series))
+        return tables.id_range(job)[0] + self._last_given(f"urls.{job}")
 
     def write_urls(self, job: int, new: list[Url], changed: list[tuple[Url, Url]]) -> None:
         """Writes rows and their tallies. `changed` pairs each row as it was with what it is now."""
-        plain, others = [], []
+        by_width: dict[int, list[tuple[Any, ...]]] = {_REFERRER: [], _REFERRER + 1: [], len(_FIELDS): []}
         for row in new:
-            values, key = astuple(row), tables.fingerprint(row.site, row.url)
-            if values[_PLAIN:] == _DEFAULTS:
-                plain.append((*values[: _PLAIN - 1], row.referrer or 0, job, key))
-            else:
-                others.append((*values, job, key))
-        self.db.insert(_INSERT_PLAIN_URL, plain)
-        self.db.many(_INSERT_URL, others)
-        self.db.many(_UPDATE_URL, ((*astuple(row)[_FIXED:], row.id) for _, row in changed))
+            values = astuple(row)
+            width = _REFERRER + bool(row.referrer) if values[_REFERRER + 1 :] == _DEFAULTS else len(_FIELDS)
+            by_width[width].append((*values[:width], job, tables.fingerprint(row.site, row.url)))
+        for width, rows in by_width.items():
+            self.db.insert("urls", (*_FIELDS[:width], "job", "fingerprint"), rows)
+        updates = [(row.id, row.site, *astuple(row)[_FIXED:]) for _, row in changed]
+        self.db.update("urls", ("id", "site"), _FIELDS[_FIXED:], updates)
         deltas = Counter(map(_tally, new))
         deltas.update(_tally(row) for _, row in changed)
         deltas.subtract(_tally(row) for row, _ in changed)
@@ -194,11 +184,8 @@ class Writer(Reader):
 
     def _add_tallies(self, job: int, deltas: Counter[Tally]) -> None:
         if rows := [(job, *key, delta) for key, delta in deltas.items() if delta]:
-            self.db.many(
-                """INSERT INTO tallies VALUES (?, ?, ?, ?, ?, ?)
-                ON CONFLICT (job, run, outcome, reason, has_copy) DO UPDATE SET n = tallies.n + excluded.n""",
-                rows,
-            )
+            add = "(job, run, outcome, reason, has_copy) DO UPDATE SET n = tallies.n + excluded.n"
+            self.db.merge("tallies", ("job", "run", "outcome", "reason", "has_copy", "n"), rows, add)
             self.db.rows("DELETE FROM tallies WHERE job = ? AND n = 0", job)
 
     def release_retries(self, now: float, limit: int) -> list[tuple[int, int]]:
@@ -214,13 +201,13 @@ class Writer(Reader):
 
     def append(self, entries: list[LogEntry], answers: list[Answer], bodies: dict[int, bytes]) -> None:
         """`bodies` has the packed body of each answer that keeps one, by its seq."""
-        for answer in answers:
-            if answer.seq in bodies:
-                query = "INSERT INTO bodies VALUES (?, ?, ?) ON CONFLICT (digest) DO NOTHING"
-                if self.db.many(query, [(answer.seq, answer.digest, bodies[answer.seq])]):
-                    answer.body = answer.seq
-                else:
-                    answer.body = self.db.value("SELECT id FROM bodies WHERE digest = ?", answer.digest)
+        if keeping := [answer for answer in answers if answer.seq in bodies]:
+            query = "SELECT digest, id FROM bodies WHERE digest IN ANY?"
+            ids: dict[bytes | None, int] = dict(self.db.rows(query, [answer.digest for answer in keeping]))
+            for answer in keeping:
+                answer.body = ids.setdefault(answer.digest, answer.seq)
+            new = [(answer.seq, answer.digest, bodies[answer.seq]) for answer in keeping if answer.body == answer.seq]
+            self.db.insert("bodies", ("id", "digest", "packed"), new)
         tables.ANSWERS.save(self.db, answers)
         tables.LOG.save(self.db, entries)
 
@@ -239,22 +226,17 @@ class Writer(Reader):
 
     def add_inputs(self, source: int, rows: list[InputRow], ids: Iterator[int]) -> None:
         """`ids` has the id of each row's URL."""
-        if all(row.url and not row.cells for row in rows):
-            query = "INSERT INTO inputs (source, line, url) VALUES (?, ?, ?)"
-            for start in range(0, len(rows), 5000):
-                self.db.insert(query, [(source, row.line, next(ids)) for row in rows[start : start + 5000]])
-            return
-        values = (
-            (
-                source,
-                row.line,
-                next(ids) if row.url else None,
-                msgspec.json.encode(row.cells or []).decode(),
-                row.problem,
-            )
-            for row in rows
-        )
-        self.db.many("INSERT INTO inputs VALUES (?, ?, ?, nullif(?, '[]'), ?)", values)
+        for start in range(0, len(rows), 5000):
+            part = rows[start : start + 5000]
+            if all(row.url and not row.cells for row in part):
+                self.db.insert("inputs", ("source", "line", "url"), [(source, row.line, next(ids)) for row in part])
+                continue
+            cells = (msgspec.json.encode(row.cells).decode() if row.cells else None for row in part)
+            values = [
+                (source, row.line, next(ids) if row.url else None, text, row.problem)
+                for row, text in zip(part, cells, strict=True)
+            ]
+            self.db.insert("inputs", ("source", "line", "url", "cells", "problem"), values)
 
     def drop_source(self, source: int) -> None:
         self.db.rows("DELETE FROM inputs WHERE source = ?", source)
@@ -262,7 +244,7 @@ class Writer(Reader):
 
     def unseed_absent(self, job: int, bit: int) -> int:
         """Takes the bit from seeds that no file with that bit has any more. Returns how many."""
-        query = """UPDATE urls SET seed = seed & ~? WHERE id > ? AND id < ? AND seed & ? > 0 AND id NOT IN (
-            SELECT url FROM inputs WHERE url IS NOT NULL
-            AND source IN (SELECT id FROM sources WHERE job = ? AND seed = ?))"""
-        return self.db.many(query, [(bit, *tables.id_range(job), bit, job, bit)])
+        query = """UPDATE urls SET seed = seed & ~? WHERE id IN (
+            SELECT id FROM urls WHERE id > ? AND id < ? AND seed & ? > 0
+            EXCEPT SELECT url FROM inputs WHERE source IN (SELECT id FROM sources WHERE job = ? AND seed = ?))"""
+        return self.db.change(query, bit, *tables.id_range(job), bit, job, bit)

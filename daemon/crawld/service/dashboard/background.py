@@ -7,10 +7,10 @@ import subprocess
 import threading
 import time
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from crawld.fetch.pool import python_command
+from crawld.settings.schema import DaemonSettings
 
 LIMIT = 100
 
@@ -28,8 +28,12 @@ class Finding:
 
 
 class LinkFindings:
-    def __init__(self, state: Path) -> None:
-        self._state = state
+    def __init__(self, place: DaemonSettings) -> None:
+        self._place = [f"--state={place.state}"]
+        self._environment = None
+        if place.store:  # its password must not show in the list of processes
+            self._place.append('--set=store={env="CRAWLD_STORE_URL"}')
+            self._environment = os.environ | {"CRAWLD_STORE_URL": place.store_url}
         self._lock = threading.Lock()
         self._turns = threading.Semaphore(_AT_ONCE)
         self._findings: dict[tuple[str, ...], Finding] = {}
@@ -50,14 +54,18 @@ class LinkFindings:
 
     def _work(self, finding: Finding, job: str, words: list[str]) -> None:
         command = python_command("from crawld.cli.main import main; main()")
-        command += ["links", f"--state={self._state}", f"--job={job}", f"--limit={LIMIT}", "--json", "--", *words]
+        command += ["links", *self._place, f"--job={job}", f"--limit={LIMIT}", "--json", "--", *words]
         try:
             with self._turns:
                 with self._lock:
                     if self._is_closed:
                         return
                     process = subprocess.Popen(
-                        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+                        command,
+                        stdin=subprocess.DEVNULL,
+                        stdout=subprocess.PIPE,
+                        stderr=subprocess.PIPE,
+                        env=self._environment,
                     )
                     self._processes.add(process)
                 with contextlib.suppress(OSError):

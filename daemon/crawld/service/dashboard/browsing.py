@@ -4,7 +4,6 @@ import itertools
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any, get_args
 
 from flask import Blueprint, Response, request
@@ -17,6 +16,7 @@ from crawld.outputs.links import Graph
 from crawld.service.dashboard import report
 from crawld.service.dashboard.background import LIMIT, Finding, LinkFindings
 from crawld.service.dashboard.rendering import render
+from crawld.settings.schema import DaemonSettings
 from crawld.store.reader import Reader
 
 _PAGE = 50
@@ -31,13 +31,13 @@ def _number(name: str) -> int | None:
     return int(value) if value.isdecimal() and len(value) < 19 else None
 
 
-def blueprint(state: Path, findings: LinkFindings) -> Blueprint:
+def blueprint(place: DaemonSettings, findings: LinkFindings) -> Blueprint:
     views = Blueprint("browsing", __name__, url_prefix="/ui")
 
     @contextmanager
     def reading() -> Iterator[tuple[Reader, Job | None, dict[str, Any]]]:
         """The store, the chosen job or else the first, and what every template needs of them."""
-        with Reader.open(state) as store, store.snapshot():
+        with Reader.open(place) as store, store.snapshot():
             job = next(iter(lookup.jobs(store, request.args.get("job") or None)), None)
             yield store, job, {"job": job and job.name, "jobs": [each.name for each in store.jobs()]}
 

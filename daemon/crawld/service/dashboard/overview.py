@@ -47,7 +47,7 @@ def blueprint(daemon: "Daemon") -> Blueprint:
         }
 
     def overview(**extra: Any) -> str:
-        with Reader.open(daemon.state) as store, store.snapshot():
+        with Reader.open(daemon.place) as store, store.snapshot():
             hosts = list(reports.hosts(store, store.jobs(), _ROWS_SHOWN, only_troubled=True))
         return render("overview.html", status=daemon.status(), hosts=hosts, **engine.ask(moment, 30), **extra)
 

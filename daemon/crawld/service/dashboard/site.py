@@ -19,7 +19,7 @@ def application(daemon: "Daemon", findings: LinkFindings, token: str, configured
     app.config["MAX_FORM_MEMORY_SIZE"] = LARGEST_REQUEST
     guard.protect(app, token, configured, bound)
     app.register_blueprint(overview.blueprint(daemon))
-    app.register_blueprint(browsing.blueprint(daemon.state, findings))
+    app.register_blueprint(browsing.blueprint(daemon.place, findings))
 
     @app.get("/ui/static/<name>")
     def static(name: str) -> Response:

@@ -1,0 +1,121 @@
+"""Copies a store whole, from one snapshot: to PostgreSQL, or to a SQLite file as a backup."""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+import msgspec
+
+from crawld.errors import StoreError, UsageError
+from crawld.settings.schema import DaemonSettings
+from crawld.store import database as common
+from crawld.store import folder, opening, postgres_schema, sqlite, verify
+from crawld.store.database import Database
+from crawld.store.reader import Reader
+
+_DRAFT = ".unfinished"
+
+
+def _tables() -> dict[str, tuple[tuple[str, ...], list[int]]]:
+    """The tables that both databases have, with their columns and where the flags are among those."""
+    found = {}
+    for table, text in re.findall(r"(?s)CREATE TABLE (\w+) \((.*?);", common.script("schema.sql")):
+        columns = re.findall(r"(\w+) (INTEGER|REAL|TEXT|BLOB|BOOLEAN)", text)
+        flags = [index for index, (_, kind) in enumerate(columns) if kind == "BOOLEAN"]
+        found[table] = tuple(name for name, _ in columns), flags
+    return found
+
+
+def _batches(database: Database, table: str) -> Iterator[list[list[object]]]:
+    columns, flags = _tables()[table]
+    size = 20 if table == "bodies" else 500 if table == "answers" else 5000
+    for rows in database.stream(f"SELECT {', '.join(columns)} FROM {table}", size):
+        batch = [list(map(common.storable, row)) for row in rows]
+        for row in batch:
+            for index in flags:
+                row[index] = bool(row[index])
+        yield batch
+
+
+def _digest(batch: list[list[object]]) -> int:
+    """Digests add up, so the order of the rows does not matter."""
+    encoded = map(msgspec.msgpack.encode, batch)
+    return sum(int.from_bytes(hashlib.blake2b(row, digest_size=16).digest()) for row in encoded)
+
+
+def _copy(source: Reader, target: Database) -> None:
+    """Within a snapshot and a transaction. It reads each table back, and compares."""
+    for table, (columns, _) in _tables().items():
+        sent = 0
+        for batch in _batches(source.db, table):
+            target.insert(table, columns, batch)
+            sent += _digest(batch)
+        if sum(map(_digest, _batches(target, table))) != sent:
+            raise StoreError(f"the copy of the table {table} differs from the original, so none was kept")
+
+
+def _require_sound(copy: Reader) -> dict[str, int]:
+    if problem := next(verify.problems(copy), None):
+        raise StoreError(f"the store is damaged ({problem}), so no copy was kept")
+    return verify.sizes(copy)
+
+
+def migrate(place: DaemonSettings, destination: DaemonSettings) -> dict[str, int]:
+    """One transaction, so a migration that is cut off leaves nothing. Returns the copy's sizes."""
+    with (
+        Reader(sqlite.open_for_reading(place.state)) as source,
+        closing(opening.connect(destination, writable=True)) as target,
+        source.snapshot(),
+        target.transaction(writing=True),
+    ):
+        if postgres_schema.format_of(target) is not None:
+            raise StoreError(f"{target} holds a crawl already; name a database that has none")
+        postgres_schema.create(target)
+        _copy(source, target)
+        # The first node cannot know how the last daemon ended, so each host waits its delay.
+        now = target.now() - source.meta("clock_skew", 0.0)
+        target.change("UPDATE hosts SET due = ? + gap, wait = gap WHERE gap > 0 AND due < ? + gap", now, now)
+        target.run_script(f"ANALYZE {', '.join(_tables())}; RESET enable_hashjoin; RESET enable_seqscan")
+        return _require_sound(Reader(target))
+
+
+def back_up(place: DaemonSettings, into: Path) -> dict[str, int]:
+    """Makes `into` a state folder that holds the store as it is now. Returns its sizes."""
+    with Reader.open(place) as source:
+        if into.exists() and (not into.is_dir() or any(not name.startswith(_DRAFT) for name in os.listdir(into))):
+            raise UsageError(f"{into} is not an empty folder; name a new one")
+        draft = into / _DRAFT
+        shutil.rmtree(draft, ignore_errors=True)
+        folder.make_folder(into, 0o750)
+        folder.make_folder(draft, 0o750)
+        try:
+            sizes = _fill(source, place.state, draft)
+            for path in sorted(draft.iterdir(), key=lambda path: path.name == folder.DATABASE):
+                path.rename(into / path.name)  # the store last, since it is what makes the folder a state
+                folder.sync(into)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    return sizes
+
+
+def _fill(source: Reader, state: Path, draft: Path) -> dict[str, int]:
+    if (state / folder.SPOOL).is_dir():  # first, because a list is deleted when the store has all of it
+        folder.make_folder(draft / folder.SPOOL)
+        for path in (state / folder.SPOOL).iterdir():
+            with suppress(FileNotFoundError):
+                folder.sync(Path(shutil.copy(path, draft / folder.SPOOL)))
+        folder.sync(draft / folder.SPOOL)
+    with closing(sqlite.open_for_writing(draft)) as target:
+        if isinstance(source.db, sqlite.Sqlite):
+            source.db.copy_to(target)
+        else:
+            with source.snapshot(), target.transaction(writing=True):
+                _copy(source, target)
+        with target.transaction(writing=False):
+            sizes = _require_sound(Reader(target))
+    folder.sync(draft / folder.DATABASE)
+    return sizes

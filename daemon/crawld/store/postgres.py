@@ -1,0 +1,230 @@
+"""A connection to PostgreSQL. It sends rows in batches, and turns the driver's errors into crawld's."""
+
+import contextlib
+import functools
+import itertools
+import re
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+import psycopg
+from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
+from psycopg.types.numeric import Int8BinaryDumper
+
+from crawld.errors import StoreError, UsageError
+from crawld.store.database import AwayError, Columns, Database, Row, Rows, storable
+
+_TURN = 0x43524C44  # the advisory lock that a writing transaction holds
+_ROWS_A_STATEMENT = 5000
+_PASSING = (psycopg.OperationalError, errors.IdleInTransactionSessionTimeout, errors.ReadOnlySqlTransaction)
+# A plan that is made while a table is small is kept when it is large, so it must go by the indexes.
+_SETTINGS = "SET search_path = crawld; SET jit = off; SET enable_seqscan = off; SET enable_bitmapscan = off"
+_WRITER_SETTINGS = """SET enable_hashjoin = off; SET enable_mergejoin = off; SET plan_cache_mode = force_generic_plan;
+    SET idle_in_transaction_session_timeout = {0}; SET lock_timeout = {0};
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"""
+# The server's own timeout misses a client that froze in the middle of a statement.
+_END_FROZEN_WRITER = f"""SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND classid = {_TURN} AND objid = 0 AND granted AND datname = current_database()
+    AND wait_event_type = 'Client' AND state_change < clock_timestamp() - make_interval(secs => ?)"""
+
+
+@functools.lru_cache(512)
+def _translated(sql: str) -> bytes:
+    numbers = itertools.count(1)
+    sql = sql.replace("IN ANY?", "= ANY(?)").replace(" LIKE ", " ILIKE ")
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql).encode()
+
+
+def _parameter(value: Any) -> Any:
+    if not isinstance(value, list):
+        return storable(value)
+    if value and isinstance(value[0], int):  # many times quicker than the driver
+        return "{" + ",".join(map(str, value)) + "}"
+    return list(map(storable, value))
+
+
+class Postgres(Database):
+    is_shared = True
+
+    def __init__(self, url: str, lease: float | None) -> None:
+        """Only a writer has a `lease`: the server ends a transaction in which it is silent for that long."""
+        try:
+            given: dict[str, Any] = conninfo_to_dict(url)
+        except (psycopg.Error, UnicodeError):  # its message may repeat the password
+            raise UsageError("store: this is not a valid PostgreSQL URL") from None
+        patience = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": int(1000 * (lease or 60))}
+        self._options: dict[str, Any] = patience | {"application_name": "crawld"} | given | {"client_encoding": "UTF8"}
+        port = f":{given['port']}" if "port" in given else ""
+        self._name = f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}"
+        self._lease = lease
+        self._types: dict[str, dict[str, str]] = {}
+        self._lock = threading.RLock()
+        self._used_at = 0.0
+        self._closed = threading.Event()
+        self._connect()
+        if lease:
+            threading.Thread(target=self._keep_alive, args=(lease / 4,), name="keep-alive", daemon=True).start()
+
+    def __str__(self) -> str:
+        return self._name
+
+    def _connect(self) -> None:
+        with self._using():
+            self._connection = psycopg.connect(autocommit=True, prepare_threshold=1, **self._options)
+            self._connection.adapters.register_dumper(int, Int8BinaryDumper)
+            self._cursor = psycopg.RawCursor(self._connection)
+            self._connection.execute(_SETTINGS)
+            if self._lease:
+                self.run_script(_WRITER_SETTINGS.format(int(1000 * self._lease)))
+
+    def reconnect(self) -> None:
+        with self._lock:
+            self._connection.close()
+            self._connect()
+
+    def close(self) -> None:
+        self._closed.set()
+        with self._lock:
+            self._connection.close()
+
+    @contextmanager
+    def _using(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except psycopg.Error as error:
+                kind = AwayError if isinstance(error, _PASSING) else StoreError
+                first_line = (error.diag.message_primary or str(error)).partition("\n")[0]
+                cause = " ".join(first_line.rpartition("failed: ")[2].split()).removeprefix("FATAL: ")
+                raise kind(f"cannot use the store {self}: {cause}") from error
+            finally:
+                self._used_at = time.monotonic()
+
+    def _keep_alive(self, every: float) -> None:
+        """So that the server can tell a writer that is busy from one that is frozen."""
+        while not self._closed.wait(every):
+            with contextlib.suppress(StoreError), self._lock:
+                if self._is_in_transaction and time.monotonic() > self._used_at + every:
+                    self.run_script("SELECT 1")
+
+    @property
+    def _is_in_transaction(self) -> bool:
+        return self._connection.pgconn.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR)
+
+    # Statements
+
+    def run_script(self, sql: str) -> None:
+        with self._using():
+            self._cursor.execute(sql.encode(), prepare=False)
+
+    def rows(self, sql: str, *params: Any) -> list[Row]:
+        with self._using():
+            self._cursor.execute(_translated(sql), [_parameter(value) for value in params], binary=True)
+            result = self._cursor.pgresult
+            return self._cursor.fetchall() if result and result.ntuples else []
+
+    def stream(self, sql: str, size: int) -> Iterator[list[Row]]:
+        self.run_script(f"DECLARE streamed NO SCROLL CURSOR FOR {sql}")
+        while True:
+            with self._using():
+                rows = self._cursor.execute(
+                    f"FETCH {size} FROM streamed".encode(), prepare=False, binary=True
+                ).fetchall()
+            if not rows:
+                break
+            yield rows
+        self.run_script("CLOSE streamed")
+
+    def change(self, sql: str, *params: Any) -> int:
+        with self._lock:
+            self.rows(sql, *params)
+            return self._cursor.rowcount
+
+    def now(self) -> float:
+        return float(self.value("SELECT extract(epoch FROM clock_timestamp())::float8"))
+
+    def notices(self, timeout: float) -> list[str]:
+        """The payloads of the notifications that have come, or else of the first within the timeout."""
+        with self._using():
+            return [notice.payload for notice in self._connection.notifies(timeout=timeout, stop_after=1)]
+
+    @contextmanager
+    def transaction(self, *, writing: bool) -> Iterator[None]:
+        try:
+            if writing:
+                self._await_turn()
+            else:
+                self.run_script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield
+            self.run_script("COMMIT")
+        finally:
+            if self._is_in_transaction:
+                with contextlib.suppress(AwayError):
+                    self.run_script("ROLLBACK")
+
+    def _await_turn(self) -> None:
+        while True:
+            try:
+                self.run_script(f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_TURN}, 0)")
+                return
+            except AwayError as error:
+                if not isinstance(error.__cause__, errors.LockNotAvailable):
+                    raise
+            self.run_script("ROLLBACK")
+            self.rows(_END_FROZEN_WRITER, self._lease)
+
+    # Batches
+
+    def types(self, table: str, columns: Columns) -> list[str]:
+        if table not in self._types:
+            query = """SELECT attname, typname FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+                WHERE attrelid = to_regclass(?)"""
+            self._types[table] = dict(self.rows(query, table))
+        return [self._types[table][column] for column in columns]
+
+    def _batches(self, table: str, columns: Columns, rows: Rows) -> Iterator[Rows]:
+        for start in range(0, len(rows), _ROWS_A_STATEMENT):
+            batch = rows[start : start + _ROWS_A_STATEMENT]
+            texts = [index for index, kind in enumerate(self.types(table, columns)) if kind == "text"]
+            has_nul = any("\0" in "".join([row[index] or "" for row in batch]) for index in texts)
+            yield [list(map(storable, row)) for row in batch] if has_nul else batch
+
+    def insert(self, table: str, columns: Columns, rows: Rows) -> None:
+        for batch in self._batches(table, columns, rows):
+            statement = f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT binary)".encode()
+            with self._using(), self._cursor.copy(statement) as copy:
+                copy.set_types(self.types(table, columns))
+                for row in batch:
+                    copy.write_row(row)
+
+    def merge(self, table: str, columns: Columns, rows: Rows, on_conflict: str) -> int:
+        if not rows:
+            return 0
+        values = ", ".join(self._cells(table, columns))
+        sql = f"""INSERT INTO {table} ({", ".join(columns)})
+            SELECT {values} FROM jsonb_array_elements(?) AS given ON CONFLICT {on_conflict}"""
+        return self._send(sql, table, columns, rows)
+
+    def update(self, table: str, key: Columns, columns: Columns, rows: Rows) -> None:
+        if rows:
+            names = key + columns
+            pairs = [f"{name} = {cell}" for name, cell in zip(names, self._cells(table, names), strict=True)]
+            sql = f"""UPDATE {table} SET {", ".join(pairs[len(key) :])}
+                FROM jsonb_array_elements(?) AS given WHERE {" AND ".join(pairs[: len(key)])}"""
+            self._send(sql, table, names, rows)
+
+    def _cells(self, table: str, columns: Columns) -> list[str]:
+        """Rows travel as one JSON array, which is quicker to make than a parameter for each value."""
+        return [
+            f"decode(given->>{index}, 'base64')" if kind == "bytea" else f"(given->>{index})::{kind}"
+            for index, kind in enumerate(self.types(table, columns))
+        ]
+
+    def _send(self, sql: str, table: str, columns: Columns, rows: Rows) -> int:
+        return sum(self.change(sql, msgspec.json.encode(part).decode()) for part in self._batches(table, columns, rows))

@@ -1,0 +1,122 @@
+"""PostgreSQL: how nodes add up, one node beside SQLite, and what a page costs the database."""
+
+import argparse
+import contextlib
+import json
+import os
+import statistics
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+from tests.bench import rig, scale
+from tests.support.postgres import Server
+from tests.support.running import children_of
+
+CRAWL = [*rig.CRAWLD, "crawl", "--seeds=seeds.txt", "--delay=0"]
+
+
+def pace(store, nodes, threads, hosts, pages, latency):
+    """Pages a second, from the start of the nodes until the last has exited."""
+    with rig.scratch() as folder:
+        with rig.serving(folder, hosts, pages, latency) as seen:
+            started, command = time.monotonic(), [*CRAWL, f"--threads={threads}", f"--set=store={store}"]
+            options = {"cwd": folder, "stderr": subprocess.DEVNULL}
+            processes = [subprocess.Popen([*command, f"--state={number}"], **options) for number in range(nodes)]
+            try:
+                statuses = [process.wait(rig.LONGEST_RUN) for process in processes]
+            finally:
+                for process in processes:
+                    process.kill()
+            seconds = time.monotonic() - started
+        if any(statuses) or (seen["pages"], seen["repeats"]) != (hosts * pages, 0) or seen["most_at_once"] > 2:
+            raise SystemExit(f"the nodes ended with {statuses}, and the web saw {seen}")
+    return round(hosts * pages / seconds, 1)
+
+
+def _in_turns(rounds, first, second):
+    runs = [(first(), second()) for _ in range(rounds)]
+    medians = [statistics.median(column) for column in zip(*runs, strict=True)]
+    return {"runs": runs, "medians": medians, "ratio": round(medians[1] / medians[0], 2)}
+
+
+def nodes(server, options):
+    """One node, and then three."""
+    work = {"threads": 16, "hosts": 100, "pages": 80, "latency": 0.2}
+    return _in_turns(options.rounds, *(lambda n=n: pace(server.new_database(), n, **work) for n in (1, 3)))
+
+
+def stores(server, options):
+    """SQLite, and then PostgreSQL."""
+    work = {"nodes": 1, "threads": 32, "hosts": 50, "pages": 200, "latency": 0.0}
+    return _in_turns(options.rounds, lambda: pace("sqlite", **work), lambda: pace(server.new_database(), **work))
+
+
+def _cpu_seconds(server):
+    """Of the server's processes, those that have ended included."""
+    ticks = 0
+    for pid in (server.process.pid, *children_of(server.process.pid)):
+        with contextlib.suppress(OSError):
+            ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def cost(server, options):
+    url = server.new_database()
+    [(wal,)], cpu = server.sql("SELECT pg_current_wal_lsn()::text"), _cpu_seconds(server)
+    with _watching_the_turn(server) as turn:
+        per_second = pace(url, 1, 32, 100, options.pages // 100, 0.0)
+    [(written,)] = server.sql(f"SELECT pg_current_wal_lsn() - '{wal}'")
+    sizes = dict(server.sql("SELECT relname, pg_total_relation_size(relid) FROM pg_stat_user_tables", url))
+    return {
+        "pages_per_second": per_second,
+        "server_cpu_ms_a_page": round(1000 * (_cpu_seconds(server) - cpu) / options.pages, 3),
+        "turn_ms_a_page": round(1000 * statistics.mean(turn) / per_second, 3),
+        "wal_bytes_a_page": round(written / options.pages),
+        "body_bytes_a_page": round(sizes.pop("bodies") / options.pages),
+        "other_bytes_a_page": round(sum(sizes.values()) / options.pages),
+    }
+
+
+@contextlib.contextmanager
+def _watching_the_turn(server):
+    """Yields a list that gets, 20 times a second, whether a writing transaction is open."""
+    samples, ended = [], threading.Event()
+
+    def watch():
+        with server.connect() as link:
+            while not ended.wait(0.05):
+                query = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objid = 0 AND granted"
+                samples.append(link.execute(query).fetchone()[0])
+
+    thread = threading.Thread(target=watch)
+    thread.start()
+    try:
+        yield samples
+    finally:
+        ended.set()
+        thread.join()
+
+
+def intake(server, options):
+    with rig.scratch() as folder:
+        scale.write_list(folder / "list.txt", 1, 10_000, 100, by_host=False)
+        command = [*rig.CRAWLD, "add", "--seeds=list.txt", "--set=max_depth=0", f"--set=store={server.new_database()}"]
+        return {"urls_per_second": round(1_000_000 / rig.run(command, folder)[0])}
+
+
+def main():
+    works = {work.__name__: work for work in (nodes, stores, cost, intake)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", nargs="*", help=", ".join(works))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--pages", type=int, default=50_000)
+    options = parser.parse_args()
+    with contextlib.closing(Server(fsync=True)) as server:
+        for name in options.work or works:
+            print(name, json.dumps(works[name](server, options)), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,305 @@
+"""Several real daemons on one real PostgreSQL server."""
+
+import itertools
+import json
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+
+import pytest
+
+from tests.support import postgres as postgresql
+from tests.support.cluster import Cluster, sender
+from tests.support.running import wait_for
+from tests.support.sites import answer, endless, in_turn, most_at_once, page, redirect, robots, slowly
+
+pytestmark = pytest.mark.sqlite_only  # the `crawld` fixture, where it is used, is the single node
+
+
+@pytest.fixture
+def cluster(postgres, tmp_path):
+    nodes = Cluster(tmp_path, postgres.new_database())
+    yield nodes
+    nodes.close()
+
+
+@pytest.fixture
+def fragile(need, tmp_path):
+    """A cluster, and a server of its own to stop."""
+    need(str(postgresql.programs()), "postgresql")
+    server = postgresql.Server()
+    nodes = Cluster(tmp_path, server.new_database())
+    yield nodes, server
+    nodes.close()
+    server.close()
+
+
+def senders(sites, since=0.0):
+    return {sender(request) for site in sites for request in site.requests() if request.start > since}
+
+
+def test_a_kill_a_freeze_and_a_restart_of_the_database_change_no_result(fragile, crawld, new_site):
+    cluster, server = fragile
+    sites, delay = [new_site() for _ in range(9)], 0.15
+    for site in sites:
+        site.tree(60)
+        site.routes |= {"/7": redirect("/moved"), "/moved": site.routes["/7"], "/59": answer(status=404)}
+        site.routes["/"] = page("/1", "/2", "/3", "/4", "/chain/0", *(other.url("/5") for other in sites))
+        site.routes |= {f"/chain/{n}": page(f"/chain/{n + 1}", f"/leaf/{n}") for n in range(40)}
+        site.routes |= {f"/leaf/{n}": page(text=n) for n in range(40)} | {"/chain/40": page()}
+    crawld.crawl(*(site.url() for site in sites), trap_budget="none")
+    for site in sites:  # slower than the delay, so that the cap matters too
+        site.routes = {path: slowly(0.4, reply) for path, reply in site.routes.items()}
+        site.log.clear()
+    job = {"seeds": [site.url() for site in sites], "delay": delay, "trap_budget": "none", "warc": "warc"}
+    killed, frozen, steady = cluster.start("abc", web=job | {"output_node": "c"})
+    feed = cluster.outside.start("changes", "--since=0", "--follow", "--json", stdout=subprocess.PIPE)
+    wait_for(lambda: senders(sites) == {"a", "b", "c"} and min(cluster.hosts().values()) > 0)
+
+    killed.kill()
+    frozen.process.send_signal(signal.SIGSTOP)
+    froze_at = time.monotonic()
+    wait_for(lambda: cluster.hosts() == {"c": 9})
+    thawed_at = time.monotonic()
+    frozen.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: "store_back" in frozen.crawld.log)
+    rejoined_at = time.monotonic()
+    wait_for(lambda: "b" in senders(sites, rejoined_at))
+    assert cluster.status()["jobs"]["web"]["unfinished"]
+    server.stop()
+    wait_for(lambda: "store_away" in steady.crawld.log)
+    server.start()
+    cluster.wait_idle("web")
+
+    fields = ("url", "outcome", "reason", "depth", "title")
+    together, alone = (runner.rows(*fields, everything=True) for runner in (cluster.outside, crawld))
+    assert sorted(map(str, together)) == sorted(map(str, alone)) and cluster.outside.problems() == []
+    changes = cluster.outside.get("changes", since=0)
+    assert sorted(change["url"] for change in changes) == sorted(crawld.pages())
+    assert [json.loads(feed.stdout.readline()) for _ in changes] == changes
+    [run], [single] = cluster.outside.get("runs"), crawld.get("runs")
+    assert all(run[key] == single[key] for key in ("ok", "new", "redirect", "failed", "requests"))
+    last = cluster.outside.json("export", "-o", "all.jsonl")[0]["seq"]
+    wait_for(lambda: server.sql("SELECT seq FROM cursors", cluster.url) == [(last,)])
+    assert sorted(steady.crawld.archived("warc")) == sorted([*crawld.pages(), *(site.url("/7") for site in sites)])
+    assert not (frozen.crawld.folder / "warc").exists() and "lease has lapsed" in frozen.crawld.log
+
+    late = [r for site in sites for r in site.log if sender(r) == "b" and froze_at < r.start < thawed_at + 0.5]
+    for site in sites:
+        log = sorted((r for r in site.log if r not in late), key=lambda request: request.start)
+        handovers = [b.start - a.start for a, b in itertools.pairwise(log) if sender(a) != sender(b)]
+        assert min(handovers, default=delay) >= delay
+        # The server notes a request late at times, which shortens the gap after it.
+        assert all(b.start - a.start >= 4 * delay for a, b in zip(log, log[5:], strict=False))
+        assert most_at_once(log) == 2
+    assert len(late) <= 2 * len(sites)
+
+
+def test_hosts_spread_when_a_node_joins_and_pass_on_when_it_stops(cluster, new_site):
+    sites = [new_site() for _ in range(6)]
+    for site in sites:
+        endless(site)
+    job = {"seeds": [site.url() for site in sites], "delay": 0.2, "trap_budget": "none"}
+    [first] = cluster.start("a", web=job)
+    wait_for(lambda: cluster.hosts() == {"a": 6})
+    second, _ = cluster.start("bc", web=job)
+    wait_for(lambda: cluster.hosts() == {"a": 2, "b": 2, "c": 2})
+    shown = second.crawld.run("status").stdout
+    assert "3 nodes:" in shown and "b (this one): 2 hosts" in shown
+    assert "No crawld is running here" in (shown := cluster.outside.run("status").stdout) and "web: running" in shown
+
+    first.crawld.run("stop")
+    assert "a" not in cluster.hosts()
+    wait_for(lambda: cluster.hosts() == {"b": 3, "c": 3})
+    assert "node_lost" not in second.crawld.log
+    for site in sites:
+        assert len(set(site.targets)) == len(site.targets)
+        assert all(b.start - a.start >= 0.15 for a, b in itertools.pairwise(site.log) if sender(a) != sender(b))
+
+
+def test_orders_on_any_node_reach_all(cluster, new_site):
+    sites = [new_site() for _ in range(4)]
+    for site in sites:
+        endless(site)
+    first, second = cluster.start("ab", web={"seeds": [s.url() for s in sites], "delay": 0.05, "trap_budget": "none"})
+    wait_for(lambda: senders(sites) == {"a", "b"})
+
+    first.crawld.run("pause")
+    wait_for(
+        lambda: "STATUS=Paused" in second.heard and not (first.status()["in_flight"] + second.status()["in_flight"])
+    )
+    paused_at = time.monotonic()
+    cluster.outside.run("pause", "--host", sites[0].address)
+    assert senders(sites, paused_at) == set()
+    second.crawld.run("resume")
+    wait_for(lambda: all(senders([site], paused_at) for site in sites[1:]) and senders(sites, paused_at) == {"a", "b"})
+    assert senders(sites[:1], paused_at) == set()
+
+    extra = new_site()
+    expected = extra.tree(5)
+    cluster.outside.run("add", extra.url(), "--job=extra", "--set=delay=0")
+    cluster.wait_idle("extra")
+    assert {row["url"] for row in cluster.outside.rows("url", job="extra")} == expected
+    wait_for(lambda: all(node["jobs"] == ["extra", "web"] for node in cluster.status()["nodes"]))
+
+    second.crawld.run("cancel", "web")
+    assert cluster.wait_idle("web")["queued"] == 0
+    second.crawld.run("purge", "extra", "--all", "--yes")
+    wait_for(lambda: all(node["jobs"] == ["web"] for node in cluster.status()["nodes"]))
+    assert [run["state"] for run in cluster.outside.get("runs")] == ["cancelled"] and cluster.outside.problems() == []
+
+
+def test_a_scheduled_run_starts_once_and_ends_once(cluster, new_site):
+    sites, hook = [new_site() for _ in range(3)], new_site()
+    expected = set().union(*(site.tree(8) for site in sites))
+    hook.otherwise = answer()
+    job = {"seeds": [site.url() for site in sites], "schedule": "every 2s", "webhook": hook.url(), "output": "files"}
+    started = time.monotonic()
+    nodes = cluster.start("abc", web=job)
+    wait_for(lambda: len(hook.log) >= 5)
+    cluster.outside.run("pause")
+    elapsed, runs = time.monotonic() - started, cluster.outside.get("runs")
+    assert [json.loads(request.body)["run"] for request in hook.log[:5]] == [1, 2, 3, 4, 5]
+    assert len(runs) <= elapsed / 2 + 1 and [run["ok"] for run in runs[:5]] == [len(expected)] * 5
+    events = Counter(
+        (line["event"], line.get("run")) for node in nodes for line in map(json.loads, node.crawld.log.splitlines())
+    )
+    assert [events[event, run] for event in ("run_started", "run_finished") for run in range(1, 6)] == [1] * 10
+    assert nodes[0].crawld.mirrored("files").keys() == expected
+    assert [(node.crawld.folder / "files").exists() for node in nodes] == [True, False, False]
+    nodes[0].crawld.run("stop")
+    assert "its node a does not run the job" in cluster.status()["jobs"]["web"]["output_errors"]["output"]
+
+
+def test_a_node_whose_settings_disagree_says_so_and_stands_aside(cluster, site):
+    site.tree(3)
+    job = {"seeds": [site.url()], "deadline": 60}
+    [first] = cluster.start("a", web=job)
+    [second] = cluster.start("b", web=job | {"deadline": "1m", "max_depth": 0})
+
+    def disagreements():
+        return [node["disagrees"] for node in cluster.status()["nodes"]]
+
+    wait_for(lambda: disagreements() == [{}, {"web": ["max_depth"]}])
+    assert "settings_disagree" in second.crawld.log
+    assert "does not run web: its settings disagree on max_depth" in first.crawld.run("status").stdout
+    assert "other settings: delay" in cluster.outside.run("crawl", "--job=web", "--delay=3", status=2).stderr
+    assert cluster.wait_idle("web")["ok"] == 3 and senders([site]) == {"a"}
+
+    second.crawld.run("reload")
+    wait_for(lambda: disagreements() == [{"web": ["max_depth"]}, {}])
+    cluster.configure("a", web=job | {"max_depth": 0}).crawld.run("reload")
+    wait_for(lambda: disagreements() == [{}, {}] and cluster.outside.pages() == {site.url()})
+
+
+def test_nodes_wait_for_their_database_and_say_why(fragile, site):
+    cluster, server = fragile
+    endless(site)
+    [node] = cluster.start("a", web={"seeds": [site.url()], "delay": 0.05, "trap_budget": "none"})
+    wait_for(lambda: len(site.log) > 5)
+    server.stop()
+    wait_for(lambda: any(line.startswith("STATUS=Waiting: cannot use the store") for line in node.heard))
+    stopped_at = time.monotonic()
+    assert "has stopped fetching" in node.crawld.run("status", status=1).stderr
+    assert "Connection refused" in node.crawld.run("add", site.url("/added"), status=1).stderr
+    assert node.call("GET", "/healthz")[0] == 503 and senders([site], stopped_at) == set()
+    server.start()
+    wait_for(lambda: senders([site], stopped_at))
+    assert node.call("GET", "/healthz")[0] == 200
+    server.stop()
+    wait_for(lambda: node.crawld.log.count("store_away") == 2)
+    node.process.terminate()
+    assert node.process.wait(30) == 0
+    server.start()
+
+
+@pytest.mark.parametrize(
+    "freeze",
+    ["stop()", 'with store.db._cursor.copy("COPY marks FROM STDIN"): stop()'],
+    ids=["between statements", "within a statement"],
+)
+def test_a_writer_that_freezes_in_a_transaction_writes_nothing_and_holds_no_one_up(cluster, freeze):
+    cluster.outside.post("pause")
+    script = f"""if True:
+        import os, signal, sys
+        from crawld.settings import config
+        from crawld.store.writer import Writer
+        stop = lambda: (print(flush=True), os.kill(os.getpid(), signal.SIGSTOP))
+        with Writer.open(config.load(None, dict(store=sys.argv[1], lease=1)).daemon) as store, store.transaction():
+            store.set_meta("paused", False)
+            {freeze}
+    """
+    with subprocess.Popen([sys.executable, "-c", script, cluster.url], stdout=subprocess.PIPE) as frozen:
+        try:
+            frozen.stdout.readline()
+            assert cluster.outside.json("pause", "--set=lease=1")[0]["changed"] is False
+            frozen.send_signal(signal.SIGCONT)
+            assert frozen.wait(30) == 1 and cluster.status()["paused"]
+        finally:
+            frozen.kill()
+
+
+def test_a_node_that_has_lost_its_lease_commits_nothing(postgres, cluster, site):
+    def lapse(_):
+        postgres.sql("UPDATE nodes SET expires = now()", cluster.url)
+        return page(title="Too late")
+
+    site.routes["/"] = in_turn(lapse, page(title="In time"))
+    cluster.outside.crawl(site.url())
+    assert [row["title"] for row in cluster.outside.rows("title")] == ["In time"]
+    assert len(cluster.outside.get("changes", since=0)) == 1
+
+
+def test_a_name_belongs_to_one_node(cluster):
+    [node] = cluster.start("a")
+    refusal = cluster.outside.run("serve", "--state=other", "--set=node=a", "--set=lease=1", status=1)
+    assert "another running node is named a" in refusal.stderr
+    node.kill()
+    node.start()
+    assert list(cluster.hosts()) == ["a"]
+
+
+def test_max_pages_counts_for_the_whole_cluster(cluster, new_site):
+    sites = [new_site() for _ in range(6)]
+    for site in sites:
+        endless(site, 0.2)
+    job = {"seeds": [site.url() for site in sites], "trap_budget": "none", "max_pages": 10**6}
+    nodes = cluster.start("ab", web=job)
+    wait_for(lambda: senders(sites) == {"a", "b"})
+    nodes[0].crawld.run("pause")
+    wait_for(lambda: not any(node.status()["in_flight"] for node in nodes))
+    limit = cluster.status()["jobs"]["web"]["ok"] + 151
+    for name in "ab":
+        cluster.configure(name, web=job | {"max_pages": limit}).crawld.run("reload")
+    nodes[1].crawld.run("resume")
+    assert cluster.wait_idle("web")["ok"] == limit == len(cluster.outside.pages())
+
+
+def test_a_robots_txt_on_another_nodes_host_is_asked_for_in_turn(cluster, new_site):
+    busy, guest = new_site(), new_site()
+    endless(busy, 0.05)
+    busy.routes["/rules"] = robots("User-agent: *\nDisallow: /2")
+    expected = guest.tree(4) - {guest.url("/2")}
+    guest.routes["/robots.txt"] = redirect(busy.url("/rules"))
+    cluster.start("a", busy={"seeds": [busy.url()], "per_host": 1, "trap_budget": "none"})
+    wait_for(lambda: busy.targets)
+    cluster.start("b", guest={"seeds": [guest.url()], "private_addresses": "always"})
+    cluster.wait_idle("guest")
+    assert {row["url"] for row in cluster.outside.rows("url", job="guest")} == expected
+    wait_for(lambda: busy.targets[-1] != "/rules")
+    assert busy.most_at_once() == 1
+
+
+def test_foreground_crawls_share_a_list(cluster, tmp_path, new_site):
+    sites = [new_site() for _ in range(6)]
+    for site in sites:
+        site.otherwise = page()
+    urls = [site.url(f"/{number}") for site in sites for number in range(40)]
+    (tmp_path / "list.txt").write_text("\n".join(urls))
+    arguments = ["crawl", f"--seeds={tmp_path / 'list.txt'}", "--depth=0", "--delay=0.15"]
+    processes = [cluster.outside.start(*arguments, f"--state={name}") for name in "ab"]
+    assert [process.wait(90) for process in processes] == [0, 0], cluster.outside.log
+    assert [row["url"] for row in cluster.outside.rows("url", per_input=True)] == urls
+    assert sum(len(site.targets) for site in sites) == len(urls) and len(cluster.outside.get("runs")) == 1
