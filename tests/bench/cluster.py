@@ -43,7 +43,7 @@ def _in_turns(rounds, first, second):
 
 def nodes(server, options):
     """One node, and then three."""
-    work = {"threads": 16, "hosts": 100, "pages": 80, "latency": 0.2}
+    work = {"threads": 16, "hosts": 100, "pages": 150, "latency": 0.2}
     return _in_turns(options.rounds, *(lambda n=n: pace(server.new_database(), n, **work) for n in (1, 3)))
 
 

@@ -55,16 +55,20 @@ def intake(options):
 
 
 def sorted_list(_):
-    """A list sorted by host is fetched from its file. Its 64 threads allow 320 requests a second."""
+    """A list is fetched from its file, once sorted by host and once with the hosts taking turns."""
+    return {"sorted": _fetch_list(by_host=True), "in_turns": _fetch_list(by_host=False)}
+
+
+def _fetch_list(*, by_host):
     with rig.scratch() as folder:
         with rig.serving(folder, 1000, 1000, latency=0.2) as seen:
-            write_list(folder / "list.txt", seen["port"], 1000, 1000, by_host=True)
+            write_list(folder / "list.txt", seen["port"], 1000, 1000, by_host=by_host)
             options = ["--depth=0", "--delay=0.5", "--threads=64", "--set=keep_bodies=false"]
             started = time.time()
             with subprocess.Popen(
                 [*rig.CRAWLD, "crawl", "--seeds=list.txt", *options], cwd=folder, stderr=subprocess.DEVNULL
             ) as crawl:
-                time.sleep(45)
+                time.sleep(60)
                 crawl.kill()
         pace = seen["requests"] / (seen["last_at"] - seen["first_at"])
     return {"first_request_seconds": round(seen["first_at"] - started, 2), "requests_per_second": round(pace)}

@@ -1,6 +1,5 @@
 """Notices to systemd, as sd_notify(3) describes them."""
 
-import contextlib
 import math
 import os
 import socket
@@ -19,10 +18,15 @@ class Systemd:
         self._fed_at = -math.inf
         self._status = ""
 
-    def notify(self, *lines: str) -> None:
+    def notify(self, *lines: str) -> bool:
+        """False if it could not be sent just now."""
         if self._address:
-            with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
-                channel.sendto("\n".join(lines).encode(errors="replace"), socket.MSG_DONTWAIT, self._address)
+            try:
+                with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+                    channel.sendto("\n".join(lines).encode(errors="replace"), socket.MSG_DONTWAIT, self._address)
+            except OSError:
+                return False
+        return True
 
     def feed_watchdog(self) -> None:
         if self.feed_every < math.inf and (now := time.monotonic()) - self._fed_at >= self.feed_every / 2:
@@ -30,9 +34,8 @@ class Systemd:
             self.notify("WATCHDOG=1")
 
     def status(self, text: str) -> None:
-        if text != self._status:
+        if text != self._status and self.notify(f"STATUS={' '.join(text.split())}"):
             self._status = text
-            self.notify(f"STATUS={' '.join(text.split())}")
 
     def reloading(self) -> None:
         self.notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
