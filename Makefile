@@ -30,6 +30,12 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@touch $@ $(VENV)/.runtime
 
+torture: $(VENV)/.dev
+	$(BIN)/python -m tests.torture $(ARGS)
+
+soak: $(VENV)/.dev
+	$(BIN)/python -m tests.torture.soak $(ARGS)
+
 # Installs from a wheel and from git, outside the checkout, and crawls with each.
 install-check: $(VENV)/.dev
 	$(BIN)/python -m tests.install_check

@@ -38,6 +38,7 @@ def site(new_site):
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="run every test that can on PostgreSQL too")
+    parser.addoption("--examples", type=int, default=30, help="of the model test; a third of them on PostgreSQL")
 
 
 def pytest_generate_tests(metafunc):

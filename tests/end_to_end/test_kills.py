@@ -11,18 +11,11 @@ from collections import Counter
 
 import pytest
 
-from tests.support.running import children_of, is_alive, wait_for
+from tests.support.running import children_of, kill, wait_for
 from tests.support.sites import answer, in_turn, page, redirect, slowly, stall
 
 THREADS = 4
 DELAY = 0.02
-
-
-def kill(process):
-    children = children_of(process.pid)
-    process.kill()
-    process.wait()
-    wait_for(lambda: not any(map(is_alive, children)))
 
 
 def kill_at_random(crawld, arguments, sites, dice, kills):

@@ -45,6 +45,13 @@ def is_alive(pid):
         return False
 
 
+def kill(process):
+    children = children_of(process.pid)
+    process.kill()
+    process.wait()
+    wait_for(lambda: not any(map(is_alive, children)))
+
+
 class Crawld:
     def __init__(self, folder, store=None):
         self.folder = folder
