@@ -125,6 +125,7 @@ def test_upload_retry_run_and_read_a_diff(browser, crawld, link, site):
     see(browser, "1 in")
 
 
+@pytest.mark.each_store
 def test_links_of_an_idle_job_are_worked_out_while_another_crawls(crawld, link, site, new_site):
     busy = new_site()
     busy.otherwise = slowly(0.02, lambda request: page(len(busy.log), text=request.target))
@@ -217,6 +218,7 @@ def test_the_guard(crawld, link):
     assert token not in crawld.log + call(link, "GET", "/status", **bearer).text
 
 
+@pytest.mark.each_store
 def test_the_export_downloads(crawld, link, site):
     site.routes["/"] = page(title="=1+1")
     crawld.run("add", site.url())

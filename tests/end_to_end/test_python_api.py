@@ -53,6 +53,7 @@ def test_a_client_steers_a_daemon(crawld, site):
     assert process.wait(20) == 0 and len(crawld.pages()) == 3
 
 
+@pytest.mark.each_store
 def test_a_processor_gets_each_page_in_order_at_least_once(crawld, site):
     site.tree(6)
     site.routes["/found"] = page(title="Found")

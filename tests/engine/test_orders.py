@@ -13,6 +13,7 @@ from tests.support.running import wait_for
 from tests.support.sites import in_turn, page, redirect, stall
 
 
+@pytest.mark.each_store
 def test_purging_a_seed_deletes_only_what_it_showed(crawld, site):
     expected = site.tree(6) - {site.url()}
     crawld.crawl(site.url())
@@ -37,6 +38,7 @@ def test_an_add_during_a_purge_leaves_no_row_behind(crawld, site):
     assert crawld.problems() == []
 
 
+@pytest.mark.each_store
 def test_cancel_waits_for_no_request_and_a_later_add_is_fetched(crawld, site):
     site.routes = {"/": in_turn(stall(), page()), "/later": page()}
 

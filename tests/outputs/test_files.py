@@ -67,6 +67,7 @@ def test_every_url_gets_a_file_of_its_own(crawld, site, order):
     assert len(names) == len(set(names))
 
 
+@pytest.mark.each_store
 def test_the_folder_follows_recrawls_and_leaves_other_files_alone(crawld, site, tmp_path_factory):
     out, outside = crawld.folder / "out", tmp_path_factory.mktemp("outside")
     host = out / f"{site.address}_{site.port}"
@@ -118,6 +119,7 @@ def test_warc_records_have_the_original_headers_and_decoded_bodies(crawld, site)
     assert b"X-Raw: \xd6\xd0\r\n" in gzip.decompress((crawld.folder / "all.warc.gz").read_bytes())
 
 
+@pytest.mark.each_store
 def test_running_warc_rotates_mends_a_torn_end_and_holds_pruning_back(crawld, site):
     expected, folder = site.tree(12), crawld.folder / "warc"
     crawld.crawl(site.url(), warc=str(folder), warc_size=1000, keep_versions=1)

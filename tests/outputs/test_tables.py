@@ -39,6 +39,7 @@ def test_a_sqlite_file(crawld, crawled):
         assert database.execute("SELECT status, html FROM pages WHERE title = 'Kettle'").fetchall() == [(200, ARTICLE)]
 
 
+@pytest.mark.each_store
 def test_filters(crawld, crawled, site):
     choices = [{}, {"everything": True}, {"outcome": "failed"}, {"host": site.address}, {"match": "/k$"}]
     assert [len(crawld.rows(**choice)) for choice in choices] == [3, 4, 1, 2, 1]
@@ -77,6 +78,7 @@ def test_a_new_field_needs_no_new_crawl(crawld, crawled):
     assert list(row.values()) == ["12.50", "The kettle", ["/a.png", "/b.png"], 2, None]
 
 
+@pytest.mark.each_store
 def test_an_export_reads_one_snapshot(crawld, crawled, site):
     with Reader.open(crawld.place) as store, store.snapshot():
         rows = Rows(store, Choice(fields=["title"]))

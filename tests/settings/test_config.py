@@ -1,4 +1,5 @@
 import re
+import tomllib
 from dataclasses import fields
 from datetime import datetime
 from pathlib import Path
@@ -10,6 +11,7 @@ from crawld.engine import plans
 from crawld.errors import UsageError
 from crawld.settings import config, schedule
 from crawld.settings.schema import DaemonSettings, JobSettings, parse
+from crawld.version import VERSION
 
 ROOT = Path(__file__).parents[2]
 
@@ -83,7 +85,13 @@ def test_the_examples_load(path, monkeypatch):
 
 def test_the_reference_has_every_setting_with_its_help():
     reference = (ROOT / "docs/settings.md").read_text()
-    for field in (*fields(DaemonSettings), *fields(JobSettings)):
+    every = (*fields(DaemonSettings), *fields(JobSettings))
+    assert set(re.findall(r"(?m)^\| `(\w+)` \|", reference)) == {field.name for field in every}
+    for field in every:
+        shown = re.search(rf"(?m)^\| `{field.name}` \| (.*?) \|", reference)[1].strip("`")
+        if shown != "see below":
+            default = tomllib.loads(f"default = {shown.replace('VERSION', VERSION)}")["default"] if shown else None
+            assert (default or None) == (field.metadata["default"] or None), field.name
         assert re.search(rf"(?m)^\| `{field.name}` \|.*\| {re.escape(field.metadata['help'])} \|$", reference), (
             field.name
         )

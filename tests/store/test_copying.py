@@ -36,8 +36,9 @@ def test_a_backup_of_a_running_crawl_can_be_restored_and_finished(crawld, site):
     [told] = crawld.json("backup", "saved/one")
     assert process.poll() is None and told["urls"] > len(before)
     assert "not an empty folder" in crawld.run("backup", "saved/one", status=2).stderr
-    process.kill()
+    process.terminate()
     process.wait()
+    archives = {path: path.read_bytes() for path in (crawld.folder / "warc").iterdir()}
 
     shutil.rmtree(crawld.state)
     (crawld.folder / "saved/one").rename(crawld.state)
@@ -47,6 +48,7 @@ def test_a_backup_of_a_running_crawl_can_be_restored_and_finished(crawld, site):
     restored.crawl()
     assert restored.pages() == expected == restored.mirrored("files").keys() and restored.problems() == []
     assert set(restored.archived("warc")) == expected
+    assert archives and all(path.read_bytes() == data for path, data in archives.items())
 
 
 @pytest.mark.sqlite_only

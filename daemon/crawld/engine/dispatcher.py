@@ -1,18 +1,16 @@
-"""Hands claims to the pool, takes their results back, and commits them in batches."""
+"""Hands claims to the pool, and takes their results back."""
 
 import itertools
-import math
-from collections import defaultdict
 
 from crawld.engine import admission, requests
 from crawld.engine.activity import Activity
-from crawld.engine.admission import NOT_DUE, Admission
+from crawld.engine.admission import NOT_DUE
+from crawld.engine.batch import Batch
 from crawld.engine.crawl import Crawl
 from crawld.engine.job import ActiveJob
 from crawld.engine.lanes import Claim, Lane
 from crawld.engine.network import Network
 from crawld.engine.origins import Origins
-from crawld.engine.recorder import Recorder
 from crawld.engine.session import Session
 from crawld.fetch.pool import CRASHED, Pool
 from crawld.model.records import Outcome, Url
@@ -20,8 +18,6 @@ from crawld.model.tasks import Fault, Purpose, Result
 from crawld.rules import answers, politeness
 from crawld.store.cache import RobotsCache
 
-_COMMIT_WITHIN = 0.05
-_MOST_VERDICTS = 1000
 _LONGEST_OUTAGE_WAIT = 300.0
 _LEASE_WAIT = 0.25
 _task_numbers = itertools.count(1)
@@ -36,9 +32,7 @@ class Dispatcher:
         self._origins = Origins(crawl, cache)
         self.network = Network()
         self.in_flight: dict[int, Claim] = {}
-        self._results: list[Claim] = []
-        self._verdicts: list[Claim] = []
-        self._commit_at = math.inf
+        self.batch = Batch(crawl, self._origins, session, activity)
         self._probe_at = 0.0
 
     @property
@@ -47,9 +41,9 @@ class Dispatcher:
         if self._crawl.node and not self._crawl.node.may_send:
             return False
         if self._session.is_careful:
-            return not self.in_flight and not self._results and len(self._verdicts) < _MOST_VERDICTS
+            return not self.in_flight and not self.batch.results and self.batch.has_room
         sent = len(self.in_flight)
-        return sent < threads and sent + len(self._results) < 2 * threads and len(self._verdicts) < _MOST_VERDICTS
+        return sent < threads and sent + len(self.batch.results) < 2 * threads and self.batch.has_room
 
     @property
     def is_saturated(self) -> bool:
@@ -57,13 +51,17 @@ class Dispatcher:
 
     @property
     def is_quiet(self) -> bool:
-        return not (self.in_flight or self._results or self._verdicts or self.network.held)
+        return not (self.in_flight or self.batch.results or self.batch.verdicts or self.network.held)
 
     def next_time(self, jobs: list[ActiveJob]) -> float:
         """When there is next something to do for these jobs, if no result comes first."""
         frontier_time = self._crawl.frontier.next_time(jobs, can_send=self._can_send)
         network_time = max(self.network.next_time(others_in_flight=bool(self.in_flight)), self._probe_at)
-        return min(frontier_time, 0.0 if self._is_commit_due(0.0) else self._commit_at, network_time)
+        return min(frontier_time, self.commit_at, network_time)
+
+    @property
+    def commit_at(self) -> float:
+        return self.batch.due_at(is_more_coming=bool(self.in_flight))
 
     # Sending
 
@@ -79,7 +77,7 @@ class Dispatcher:
     def _serve(self, lane: Lane, now: float) -> None:
         """Sends the lane's next request, and settles on the way the URLs that need none."""
         frontier = self._crawl.frontier
-        while len(self._verdicts) < _MOST_VERDICTS and lane.job.may_fetch and (row := frontier.peek(lane)):
+        while self.batch.has_room and lane.job.may_fetch and (row := frontier.peek(lane)):
             if self._origins.needs_check(lane, now):
                 self._check(lane, now)
                 return
@@ -94,7 +92,7 @@ class Dispatcher:
             )
             if verdict:
                 claim.verdict = verdict
-                self._await_commit(claim, self._verdicts)
+                self.batch.add(claim)
                 continue
             self._session.before_sending()
             claim.is_alone = is_alone
@@ -167,7 +165,7 @@ class Dispatcher:
             claim.is_alike = result.unchanged
             if result.fault and result.fault.reason == CRASHED.reason:
                 claim.result.fault = result.fault
-            self._await_commit(claim, self._results)
+            self.batch.add(claim)
             return
         claim.result, now = result, self._crawl.clock.now()
         self._activity.note_request(claim, result, self._crawl.clock.wall())
@@ -194,12 +192,12 @@ class Dispatcher:
             crawl.jars.take(claim.job, claim.url, result.set_cookies, crawl.clock.wall())
         self._end_request(claim, now)
         if claim.row is None:
-            self._commit_at = min(self._commit_at, now + _COMMIT_WITHIN)
+            self.batch.commit_soon()
         elif task := requests.compare_task(crawl, claim, result, next(_task_numbers)):
             self.in_flight[task.id] = claim
             self._pool.submit(task, claim.host.record.name)
         else:
-            self._await_commit(claim, self._results)
+            self.batch.add(claim)
 
     def _end_request(self, claim: Claim, now: float) -> None:
         self._crawl.frontier.end_request(claim.job, claim.host, now)
@@ -264,55 +262,3 @@ class Dispatcher:
                 self._probe_at = ready_at
                 return True
         return False
-
-    # Committing
-
-    def _await_commit(self, claim: Claim, batch: list[Claim]) -> None:
-        batch.append(claim)
-        self._commit_at = min(self._commit_at, self._crawl.clock.now() + _COMMIT_WITHIN)
-
-    def _is_commit_due(self, now: float) -> bool:
-        if self._origins.is_urgent or now >= self._commit_at or len(self._verdicts) >= _MOST_VERDICTS:
-            return True
-        waiting = len(self._results)
-        return waiting >= self._crawl.config.daemon.threads or (
-            waiting + len(self._verdicts) > 0 and not self.in_flight
-        )
-
-    def commit_if_due(self) -> bool:
-        if not self._is_commit_due(self._crawl.clock.now()):
-            return False
-        self.commit()
-        return True
-
-    def commit(self) -> None:
-        crawl, origins = self._crawl, self._origins
-        by_job: dict[ActiveJob, list[Claim]] = defaultdict(list)
-        for claim in (*self._results, *self._verdicts):
-            by_job[claim.job].append(claim)
-        with crawl.transaction():
-            for job, sitemaps in origins.sitemaps:
-                if job.run and job.identity:
-                    Admission(crawl.ledger(job)).sitemaps(sitemaps, None)
-            for job, claims in by_job.items():
-                Recorder(crawl, job).record(claims)
-            self._retry_forbidden()
-            self._session.note_progress(len(self._results))
-        self._results, self._verdicts, self._commit_at = [], [], math.inf
-        origins.is_urgent, origins.sitemaps = False, []
-        now = crawl.clock.now()
-        for job, claims in by_job.items():
-            self._activity.note_done(job.name, len(claims), now)
-            for claim in claims:
-                assert claim.lane and claim.row
-                crawl.frontier.unclaim(claim.lane, claim.row, now)
-
-    def _retry_forbidden(self) -> None:
-        """The 403s that led to a rest may have been a block, so each gets a second attempt."""
-        while self._origins.forbidden_strings:
-            lane, length = self._origins.forbidden_strings.pop()
-            if run := lane.job.run:
-                ledger = self._crawl.ledger(lane.job)
-                ledger.spill()  # the last of them are in this very batch
-                for row in ledger.adopt(ledger.store.forbidden_urls(lane.site.id, run.number, length)):
-                    row.outcome = "queued"

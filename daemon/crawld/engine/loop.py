@@ -145,7 +145,7 @@ class Engine:
 
     def _save_last_results(self) -> None:
         try:
-            self.dispatcher.commit()
+            self.dispatcher.batch.commit()
             self._session.end()
         except (DiskError, AwayError) as error:  # as after a crash, the next start fetches them again
             log.error("write_failed", error=str(error))
@@ -187,7 +187,8 @@ class Engine:
         dispatcher.judge_network(may_probe=not (self.is_stopping or crawl.is_paused))
         # Sending first keeps the workers busy during the commit's fsync.
         dispatcher.dispatch(self._sending_jobs())
-        if dispatcher.commit_if_due():
+        if self._now() >= dispatcher.commit_at:
+            dispatcher.batch.commit()
             dispatcher.dispatch(self._sending_jobs())
         self.pool.check()
         if self.disk_trouble or self.is_stopping:

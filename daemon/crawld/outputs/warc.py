@@ -111,13 +111,14 @@ class Warc(Output):
         """`cursor` is the committed one. Returns its next state."""
         state: dict[str, Any] = {"file": "", "length": 0, "number": 0, "run": 0} | cursor.state
         path = self._root / state["file"]
-        is_there = path.is_file() and path.stat().st_size >= state["length"]  # finished files may be moved away
+        # Finished files may be moved away, and one from before a restore has records that this store lacks.
+        is_there = state["file"].startswith(prefix) and path.is_file() and path.stat().st_size >= state["length"]
         if is_there:
             os.truncate(path, state["length"])
         if not is_there or state["run"] != run or state["length"] >= self._most_bytes:
             # The name commits first, so that the file is known even if a crash leaves it torn.
             disk.make_folder(self._root)
-            while not state["file"] or (self._root / state["file"]).exists() or state["length"]:
+            while not state["file"].startswith(prefix) or (self._root / state["file"]).exists() or state["length"]:
                 state |= {"number": state["number"] + 1, "length": 0, "run": run}
                 state["file"] = f"{prefix}-{state['number']:05}-run{run}.warc.gz"
             self._commit(cursor_order(Cursor(cursor.job, cursor.name, cursor.seq, dict(state))))

@@ -41,7 +41,7 @@ _patterns = v.several(v.pattern)
 
 @dataclass(frozen=True)
 class DaemonSettings:
-    state: Path = setting("crawld-state", v.path, "The folder that holds everything crawld keeps.")
+    state: Path = setting("crawld-state", v.path, "The folder that holds what crawld keeps on this machine.")
     store: v.Secret | None = setting(
         "sqlite",
         v.unless("sqlite", v.store),

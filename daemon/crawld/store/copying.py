@@ -115,6 +115,8 @@ def _fill(source: Reader, state: Path, draft: Path) -> dict[str, int]:
         else:
             with source.snapshot(), target.transaction(writing=True):
                 _copy(source, target)
+        # Restored, it gets a new id, so that outputs which have gone further are not taken for its own.
+        target.change("DELETE FROM meta WHERE name = 'id'")
         with target.transaction(writing=False):
             sizes = _require_sound(Reader(target))
     folder.sync(draft / folder.DATABASE)
