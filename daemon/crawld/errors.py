@@ -41,3 +41,12 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
     nearest = difflib.get_close_matches(word, list(choices), n=1, cutoff=0.5)
     return f"; did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def no_such_job(name: str, names: list[str]) -> UsageError:
+    hint = did_you_mean(name, names) or f"; the jobs are: {', '.join(names) or 'none'}"
+    return UsageError(f"there is no job {name!r}{hint}")
+
+
+def missing_extra(feature: str, extra: str) -> CrawldError:
+    return CrawldError(f"{feature} needs the extra `{extra}`: install crawld with pip install '.[{extra}]'")

@@ -237,3 +237,13 @@ def test_a_robots_txt_that_kills_its_child_gives_the_origin_up(crawld, site):
     site.routes["/robots.txt"] = poison
     with crawld.prepared(site.url(), processes=2, retries=1) as daemon:
         assert daemon.crawl(None)["failures"] == {"crashed": 1}
+
+
+def test_the_pages_that_a_block_by_403_cost_are_tried_again_after_a_kill(crawld, site):
+    site.routes["/"], site.otherwise = page(*range(1, 13)), answer(status=403)
+    process = crawld.start("crawl", site.url(), "--delay=0", "--set=per_host=1", "--set=backoff=2")
+    wait_for(lambda: "host_backoff" in crawld.log and crawld.get("hosts")[0]["state"] == "resting")
+    kill(process)
+    site.otherwise = page()
+    crawld.run("crawl")
+    assert len(crawld.pages()) == 13

@@ -7,6 +7,7 @@ import os
 import signal
 import stat
 import subprocess
+import threading
 import time
 from datetime import datetime
 
@@ -336,3 +337,16 @@ def test_low_disk_space_pauses_fetching_until_there_is_room(crawld, service, sit
     service.configure(a={"seeds": [site.url()]})
     crawld.run("reload")
     assert service.wait_idle("a")["ok"] == 2
+
+
+def test_a_job_that_leaves_the_config_keeps_the_answer_that_was_on_its_way(crawld, service, site):
+    released = threading.Event()
+    site.routes["/"] = lambda _: released.wait(60) and page("/next")
+    service.configure(leaving={"seeds": [site.url()]})
+    service.start()
+    wait_for(lambda: site.targets)
+    service.configure()
+    crawld.run("reload")
+    released.set()
+    assert wait_for(lambda: (job := service.job("leaving"))["ok"] and job)["state"] == "interrupted"
+    assert site.targets == ["/"] and service.job("leaving")["queued"] == 1

@@ -101,3 +101,9 @@ def test_a_prefix_covers_its_folder_only(seed):
     prefix = scope.root_prefix("prefix", f"http://a.test{seed}")
     covered = [path for path in ("/a", "/a/", "/a/b/c", "/ab", "/") if prefix in scope.folders(f"http://a.test{path}")]
     assert covered == ["/a", "/a/", "/a/b/c"]
+
+
+def test_a_host_that_is_typed_has_no_path():
+    assert urls.host_from_user("www.a.example/", "host") == urls.host_from_user("http://a.example/b", "host")
+    with pytest.raises(ValueError, match="not a host name"):
+        urls.host_from_user("a/b@", "host")

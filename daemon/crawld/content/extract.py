@@ -9,7 +9,7 @@ from lxml import etree
 
 from crawld.content import text
 from crawld.content.html import Element
-from crawld.errors import CrawldError
+from crawld.errors import missing_extra
 from crawld.settings.extraction import parse_rule
 
 
@@ -36,9 +36,7 @@ def _plain(match: Any) -> Any:
 
 def require_markdown() -> None:
     if importlib.util.find_spec("trafilatura") is None:
-        raise CrawldError(
-            "the markdown field needs the extra `markdown`: install crawld with pip install '.[markdown]'"
-        )
+        raise missing_extra("the markdown field", "markdown")
 
 
 def markdown(root: Element, url: str) -> str | None:

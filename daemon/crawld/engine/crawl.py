@@ -17,7 +17,7 @@ from crawld.engine.job import ActiveJob
 from crawld.engine.ledger import Ledger
 from crawld.engine.news import News
 from crawld.engine.node import Node
-from crawld.errors import UsageError, did_you_mean
+from crawld.errors import UsageError, no_such_job
 from crawld.model.records import Job, Site, Totals
 from crawld.rules import urls
 from crawld.settings.config import Config
@@ -36,9 +36,9 @@ def own_paces(config: Config, politeness: str) -> dict[str, HostSettings]:
 
 
 class Crawl:
-    def __init__(self, store: Writer, config: Config, clock: Clock | None = None) -> None:
+    def __init__(self, store: Writer, config: Config) -> None:
         self.store = store
-        self.clock = clock or Clock(store.meta("clock_skew", 0.0))
+        self.clock = Clock(store.meta("clock_skew", 0.0))
         self.politeness: str = store.meta("politeness", config.daemon.politeness)
         self.hosts = Hosts(store)
         self.config = config
@@ -122,9 +122,7 @@ class Crawl:
 
     def job(self, name: str) -> ActiveJob:
         if name not in self.jobs or self.jobs[name].record.deleted:
-            names = [job.name for job in self.living_jobs]
-            hint = did_you_mean(name, names) or f"; the jobs are: {', '.join(names) or 'none'}"
-            raise UsageError(f"there is no job {name!r}{hint}")
+            raise no_such_job(name, [job.name for job in self.living_jobs])
         return self.jobs[name]
 
     def create_job(self, name: str) -> ActiveJob:

@@ -203,7 +203,7 @@ class Engine:
         if is_saturated and started < self._chores_at:
             return False
         stepped = [runs.step(self.crawl, job) for job in self.crawl.fetching_jobs]
-        self._chores_at = started + (self._now() - started) / _CHORES_SHARE
+        self._chores_at = min(started + (self._now() - started) / _CHORES_SHARE, self._now() + 1)
         return any(stepped)
 
     def _step_order(self) -> bool:

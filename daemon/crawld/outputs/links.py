@@ -8,7 +8,7 @@ from typing import Any
 from crawld.content import packing
 from crawld.engine import scoping
 from crawld.engine.job import ActiveJob
-from crawld.errors import CrawldError
+from crawld.errors import missing_extra
 from crawld.model.records import Job, Totals, Url
 from crawld.outputs import lookup
 from crawld.rules import urls
@@ -106,7 +106,7 @@ class Graph:
         try:
             import numpy
         except ImportError:
-            raise CrawldError("ranking needs the extra `rank`: install crawld with pip install '.[rank]'") from None
+            raise missing_extra("ranking", "rank") from None
 
         names, adjacency = self._adjacency()
         if not names:

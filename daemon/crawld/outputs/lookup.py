@@ -1,6 +1,6 @@
 """Finds the jobs and URLs that a user names."""
 
-from crawld.errors import NotFoundError, UsageError, did_you_mean
+from crawld.errors import NotFoundError, UsageError, no_such_job
 from crawld.model import limits
 from crawld.model.records import Job, Url
 from crawld.rules import urls
@@ -13,9 +13,7 @@ def jobs(store: Reader, name: str | None, *, deleted_too: bool = False) -> list[
     known = store.jobs(deleted_too=deleted_too)
     chosen = [job for job in known if name in (None, job.name)]
     if name is not None and not chosen:
-        names = [job.name for job in known]
-        hint = did_you_mean(name, names) or f"; the jobs are: {', '.join(names) or 'none'}"
-        raise UsageError(f"there is no job {name!r}{hint}")
+        raise no_such_job(name, [job.name for job in known])
     return chosen
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from crawld.content import seeds as seed_files
+from crawld.content.seed_rows import typed_row
 from crawld.errors import UsageError
 from crawld.model.records import SEED_ADDED, InputRow, Source
 from crawld.service.client import Client
@@ -26,7 +27,7 @@ def add(
     client: Client, job: str | None, urls: Sequence[str], path: Path | None, column: str | None, report: Report
 ) -> dict[str, Any]:
     total: Counter[str] = Counter()
-    typed = [seed_files.typed_row(number, text) for number, text in enumerate(urls, 1)]
+    typed = [typed_row(number, text) for number, text in enumerate(urls, 1)]
     bad = [row for row in typed if row.problem]
     if bad and len(bad) == len(typed):
         raise UsageError(f"{(bad[0].cells or [''])[0]!r} cannot be added: {bad[0].problem}")

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from crawld.content.seeds import typed_row
+from crawld.content.seed_rows import typed_row
 from crawld.engine import orders
 from crawld.engine.crawl import Crawl
 from crawld.engine.node import Node

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from crawld.errors import UsageError
+from crawld.errors import missing_extra
 from crawld.settings.schema import DaemonSettings
 from crawld.store import postgres_schema, sqlite
 from crawld.store.database import Database
@@ -16,7 +16,7 @@ def connect(place: DaemonSettings, *, writable: bool) -> "Postgres":
     try:
         from crawld.store.postgres import Postgres
     except ImportError:
-        raise UsageError("store: PostgreSQL needs an extra: pip install 'crawld[postgres]'") from None
+        raise missing_extra("a store in PostgreSQL", "postgres") from None
     return Postgres(place.store_url, place.lease if writable else None)
 
 

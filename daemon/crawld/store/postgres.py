@@ -162,7 +162,10 @@ class Postgres(Database):
             else:
                 self.run_script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             yield
-            self.run_script("COMMIT")
+            with self._lock:
+                self.run_script("COMMIT")
+                if self._cursor.statusmessage != "COMMIT":  # as when a keep-alive was cancelled
+                    raise AwayError(f"cannot use the store {self}: it rolled a transaction back")
         finally:
             if self._is_in_transaction:
                 with contextlib.suppress(AwayError):

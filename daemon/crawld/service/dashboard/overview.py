@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from flask import Blueprint, redirect, request
 from werkzeug.wrappers import Response
 
-from crawld.content.seeds import SeedFile, fingerprint, typed_row
+from crawld.content.seed_rows import typed_row
+from crawld.content.seeds import SeedFile, fingerprint
 from crawld.engine import orders
 from crawld.errors import CrawldError, UsageError
 from crawld.model.records import SEED_ADDED, InputRow, Source
