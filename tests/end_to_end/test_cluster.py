@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -107,8 +108,10 @@ def test_hosts_spread_when_a_node_joins_and_pass_on_when_it_stops(cluster, new_s
     second, _ = cluster.start("bc", web=job)
     wait_for(lambda: cluster.hosts() == {"a": 2, "b": 2, "c": 2})
     shown = second.crawld.run("status").stdout
-    assert "3 nodes:" in shown and "b (this one): 2 hosts" in shown
+    assert "3 nodes on postgresql://127.0.0.1" in shown and "b (this one): 2 hosts" in shown
     assert "No crawld is running here" in (shown := cluster.outside.run("status").stdout) and "web: running" in shown
+
+    assert Counter(host["node"] for host in cluster.outside.get("hosts")) == {"a": 2, "b": 2, "c": 2}
 
     first.crawld.run("stop")
     assert "a" not in cluster.hosts()
@@ -127,9 +130,8 @@ def test_orders_on_any_node_reach_all(cluster, new_site):
     wait_for(lambda: senders(sites) == {"a", "b"})
 
     first.crawld.run("pause")
-    wait_for(
-        lambda: "STATUS=Paused" in second.heard and not (first.status()["in_flight"] + second.status()["in_flight"])
-    )
+    wait_for(lambda: "STATUS=Paused" in second.heard)
+    wait_for(lambda: not first.status()["in_flight"] and not second.status()["in_flight"])
     paused_at = time.monotonic()
     cluster.outside.run("pause", "--host", sites[0].address)
     assert senders(sites, paused_at) == set()
@@ -170,7 +172,7 @@ def test_a_scheduled_run_starts_once_and_ends_once(cluster, new_site):
     assert nodes[0].crawld.mirrored("files").keys() == expected
     assert [(node.crawld.folder / "files").exists() for node in nodes] == [True, False, False]
     nodes[0].crawld.run("stop")
-    assert "its node a does not run the job" in cluster.status()["jobs"]["web"]["output_errors"]["output"]
+    assert "its node a is not up" in cluster.status()["jobs"]["web"]["output_errors"]["output"]
 
 
 def test_a_node_whose_settings_disagree_says_so_and_stands_aside(cluster, site):
@@ -303,3 +305,93 @@ def test_foreground_crawls_share_a_list(cluster, tmp_path, new_site):
     assert [process.wait(90) for process in processes] == [0, 0], cluster.outside.log
     assert [row["url"] for row in cluster.outside.rows("url", per_input=True)] == urls
     assert sum(len(site.targets) for site in sites) == len(urls) and len(cluster.outside.get("runs")) == 1
+
+
+def test_nodes_that_wait_for_each_others_hosts_get_through_an_outage(cluster, new_site):
+    sites = [new_site(), new_site()]
+    for site in sites:
+        endless(site)
+    nodes = cluster.start("ab", web={"seeds": [site.url() for site in sites], "delay": 0.05, "trap_budget": "none"})
+    wait_for(lambda: cluster.hosts() == {"a": 1, "b": 1} and senders(sites) == {"a", "b"})
+    for site in sites:
+        site.stop()
+    wait_for(lambda: all("network_down" in node.crawld.log for node in nodes))
+    back_at = time.monotonic()
+    for site in sites:
+        site.start()
+    wait_for(lambda: all(senders([site], back_at) for site in sites))
+    assert cluster.status()["jobs"]["web"]["failed"] == 0
+
+
+@pytest.mark.parametrize("ailment", ["disk", "network"])
+def test_an_ailing_node_leaves_the_work_to_the_others(cluster, new_site, ailment):
+    sites, dead = [new_site(), new_site()], new_site()
+    dead.stop()
+    expected = set().union(*(site.tree(5) for site in sites))
+    job = {"seeds": [site.url() for site in sites], "retry_wait": 3}
+    if ailment == "disk":
+        cluster.start("a", "min_free_space = 1e18", web=job)
+    else:
+        cluster.start("a", web=job | {"proxy": dead.origin})
+    wait_for(lambda: cluster.status()["nodes"][0]["trouble"])
+    cluster.start("b", web=job)
+    assert cluster.wait_idle("web")["ok"] == len(expected)
+
+
+def test_nodes_with_different_jobs_take_turns_with_a_host(cluster, site):
+    endless(site)
+    site.routes["/other"] = page()
+    cluster.start("a", busy={"seeds": [site.url()], "per_host": 1, "trap_budget": "none"})
+    wait_for(lambda: site.targets)
+    cluster.start("b", other={"seeds": [site.url("/other")]})
+    assert cluster.wait_idle("other")["ok"] == 1
+    wait_for(lambda: site.targets[-1] != "/other")
+
+
+def test_a_database_that_cannot_write_is_tried_ever_more_slowly(postgres, cluster, site):
+    site.tree(1)
+    cluster.outside.post("pause")
+    refuse = """CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+        CREATE TRIGGER refuse BEFORE INSERT ON bodies EXECUTE FUNCTION refuse()"""
+    postgres.sql(refuse, cluster.url)
+    cluster.outside.post("resume")
+    cluster.start("a", web={"seeds": [site.url()]})
+    wait_for(lambda: len(site.targets) == 4)
+    postgres.sql("DROP TRIGGER refuse ON bodies", cluster.url)
+    assert site.requests()[3].start - site.requests()[1].start >= 3
+    assert cluster.wait_idle("web")["ok"] == 1
+
+
+def test_a_database_that_hangs_is_noticed(postgres, cluster):
+    [node] = cluster.start("a")
+    query = f"SELECT pid FROM pg_stat_activity WHERE datname = '{cluster.url.rpartition('/')[2]}'"
+    backends = [pid for (pid,) in postgres.sql(query)]
+    try:
+        for pid in backends:
+            os.kill(pid, signal.SIGSTOP)
+        node.process.send_signal(signal.SIGUSR1)  # so that the engine makes a call too
+        wait_for(lambda: "the database did not answer" in node.crawld.log)
+    finally:
+        for pid in backends:
+            os.kill(pid, signal.SIGCONT)
+    wait_for(lambda: "store_back" in node.crawld.log)
+
+
+def test_what_others_leave_in_the_store_stops_no_node(postgres, cluster, site):
+    site.tree(2)
+    (cluster.outside.folder / "cookies.txt").write_text("# Netscape HTTP Cookie File\n")
+    cluster.outside.run("crawl", site.url(), "--job=theirs", "--delay=0", "--set=cookies=cookies.txt", "-o", "one")
+    cluster.outside.run("crawl", "--state=elsewhere", "-o", "two")
+    assert len(cluster.outside.mirrored("two")) == 2
+    (cluster.outside.folder / "cookies.txt").unlink()
+    [node] = cluster.start("a", web={"seeds": [site.url()]})
+    cluster.wait_idle("web")
+    assert "job_not_run" in node.crawld.log
+
+    cluster.outside.run("purge", "web", "--all", "--yes")
+    node.crawld.run("run", "web")
+    assert cluster.wait_idle("web", 2)["ok"] == 2
+    newer = """UPDATE jobs SET settings = (settings::jsonb || '{"of_a_newer_crawld": 1}')::text WHERE name = 'web'"""
+    postgres.sql(newer, cluster.url)
+    cluster.outside.run("pause", "web")
+    wait_for(lambda: cluster.status()["nodes"][0]["disagrees"] == {"web": ["of_a_newer_crawld"]})

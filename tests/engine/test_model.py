@@ -132,10 +132,8 @@ class Crawling(RuleBasedStateMachine):
     def result(self, which, status, crash):
         task = self.in_flight.pop(which % len(self.in_flight))
         host, number = key = self.keys[task.url]
-        reply = (
-            page(*LINKS[number]) if status == 200 else answer(status=status, Retry_After=int(REST) * (status == 429))
-        )
-        self.world.sites[host].routes[f"/{number}"] = reply
+        refusal = answer(status=status, Retry_After=int(REST) * (status == 429))
+        self.world.sites[host].routes[f"/{number}"] = page(*LINKS[number]) if status == 200 else refusal
         self.deliver(task)
         if crash == 5:  # before the result is committed
             self.restart(0)

@@ -128,8 +128,21 @@ def test_a_database_that_cannot_be_used_is_named_without_its_password(postgres, 
         (f"postgresql://crawld:hunter2@{address}/absent", 1, 'database "absent" does not exist'),
         (f"postgresql://crawld:hunter2@{address}/postgres", 1, "permission denied"),
         (f"postgresql://crawld:hunter2%zz@{address}/x", 2, "not a valid PostgreSQL URL"),
+        (f"postgresql://crawld:hunter2/x@{address}/x", 2, "write / as %2F"),
         (f"mysql://crawld:hunter2@{address}/x", 2, "starts with postgresql://"),
         (postgres.new_database("TEMPLATE template0 ENCODING LATIN1"), 1, "create one with UTF8"),
     ]:
         error = crawld.run("add", "http://127.0.0.1/", f"--set=store={url}", status=status).stderr
         assert cause in error and "hunter2" not in error
+
+
+@pytest.mark.sqlite_only
+def test_the_sqlite_file_that_was_left_behind_is_not_used_by_mistake(postgres, crawld, moved, site):
+    site.tree(3)
+    crawld.crawl(site.url())
+    crawld.run("migrate", moved.store)
+    assert "Store: postgresql://127.0.0.1" in moved.run("pause").stderr
+    for command in (["export"], ["backup", "copy"], ["add", site.url()], ["migrate", postgres.new_database()]):
+        assert "has its store in postgresql://127.0.0.1" in crawld.run(*command, status=2).stderr
+    (crawld.state / "store-in-postgresql").unlink()
+    assert not crawld.get("status")["paused"]

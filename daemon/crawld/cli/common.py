@@ -13,6 +13,7 @@ from crawld.service.client import Client
 from crawld.settings import config as configs
 from crawld.settings.config import Config, Raw
 from crawld.settings.schema import DaemonSettings
+from crawld.store import opening
 
 FILE = click.Path(path_type=Path, readable=False)
 
@@ -47,11 +48,12 @@ class Context:
 
     def tell(self, answer: dict[str, Any], sentence: str) -> None:
         """The answer of a command that writes, and which state it went to."""
+        store = opening.database_name(self.place)
         if self.as_json:
-            screen.json_lines([answer | {"state": str(self.state)}])
+            screen.json_lines([answer | {"state": str(self.state)} | ({"store": store} if store else {})])
         else:
             screen.say(sentence)
-            screen.note(f"State: {self.state}")
+            screen.note(f"Store: {store}" if store else f"State: {self.state}")
 
 
 def command(*, job: bool = True, system_wide: bool = True) -> Callable[[Callable[..., None]], click.Command]:

@@ -68,7 +68,7 @@ def status(report: dict[str, Any]) -> str:
         lines = ["No crawld is running" + " here" * bool(report["nodes"])]
     lines[0] += "; everything is paused." if report["paused"] else "."
     if report["nodes"]:
-        lines += ["", f"{counted(len(report['nodes']), 'node')}:"]
+        lines += ["", f"{counted(len(report['nodes']), 'node')} on {report['store']}:"]
         lines += [line for node in report["nodes"] for line in _node(node, node["name"] == report["node"])]
     for name, job in report["jobs"].items():
         details = job_details(job)

@@ -88,16 +88,19 @@ def hosts(context: Context, limit: int) -> None:
     if context.as_json:
         screen.json_lines(items)
     else:
+        node = ["node"] * any(host["node"] for host in items)
         rows = (
             [
-                *(host["host"], host["state"], host["queued"], host["ok"], host["failed"], f"{host['delay']:g} s"),
+                host["host"],
+                *(host[key] or "" for key in node),
+                *(host["state"], host["queued"], host["ok"], host["failed"], f"{host['delay']:g} s"),
                 "; ".join(
                     filter(None, [host["reason"], host["until"] and f"next try {screen.from_now(host['until'])}"])
                 ),
             ]
             for host in items
         )
-        screen.say(screen.table(["host", "state", "queued", "ok", "failed", "delay", "why"], rows))
+        screen.say(screen.table(["host", *node, "state", "queued", "ok", "failed", "delay", "why"], rows))
     if len(items) == limit:
         screen.note(f"These are the first {limit}; --limit shows more.")
 

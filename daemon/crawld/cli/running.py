@@ -17,6 +17,7 @@ from crawld.errors import UsageError
 from crawld.model.times import rfc3339
 from crawld.service.signals import Signals
 from crawld.settings import config as configs
+from crawld.store import opening
 
 _USUAL_ADDRESS = "127.0.0.1:8421"
 _DASHBOARD = click.option(
@@ -116,7 +117,6 @@ def serve(context: Context, dashboard: str | None) -> None:
     signals = Signals(hangup_stops=False)
     config = context.config()
     from crawld.service import serve as service
-    from crawld.store import opening
 
     if not (config.path or context.is_explicit or dashboard) and not opening.exists(config.daemon):
         raise UsageError(f"found no config: looked for $CRAWLD_CONFIG, ./crawld.toml and {configs.SYSTEM_CONFIG}")
@@ -136,7 +136,7 @@ def check(context: Context) -> None:
     config = context.config()
     own_paces(config, config.daemon.politeness)
     if config.daemon.store:
-        _ = config.daemon.store_url  # its secret must be there
+        opening.exists(config.daemon)  # it must answer
     jobs: dict[str, Any] = {}
     for plan in plans.for_daemon(config, []):
         schedule, times = plan.settings.schedule, [time.time()]
@@ -153,3 +153,5 @@ def check(context: Context) -> None:
         screen.json_lines([{"config": str(config.path), "state": str(config.daemon.state), "jobs": jobs}])
     else:
         screen.say(describe.checked_config(config.path, config.daemon.state, jobs))
+        if store := opening.database_name(config.daemon):
+            screen.say(f"The store {store} answers. This node is named {config.daemon.node_name}.")

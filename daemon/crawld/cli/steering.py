@@ -94,7 +94,7 @@ def add(context: Context, urls: tuple[str, ...], seeds: Path | None) -> None:
     gc.set_threshold(200_000)  # a batch is many objects and no cycle
     with context.client() as client:
         answer = adding.add(client, context.job, urls, seeds, column and str(column), _report_bad_line)
-        hint = " `crawld crawl` or `crawld serve` fetches them." if client.crawl and answer["added"] else ""
+        hint = " `crawld crawl` or `crawld serve` fetches them." if client.is_alone and answer["added"] else ""
     others = (("known", "already known"), ("skipped", "left out by the job's rules"), ("bad", "bad"))
     rest = "".join(f"; {answer[key]:,} {text}" for key, text in others if answer[key])
     context.tell(answer, f"Added {counted(answer['added'], 'URL')} to the job {answer['job']}{rest}.{hint}")
@@ -110,7 +110,7 @@ def retry(context: Context) -> None:
     with context.client() as client:
         answer = client.post("retry", job=context.job)
         total = sum(answer["queued"].values())
-        hint = " `crawld crawl` fetches them." if client.crawl and total else ""
+        hint = " `crawld crawl` fetches them." if client.is_alone and total else ""
     context.tell(answer, f"Queued {counted(total, 'URL')} again.{hint}")
 
 

@@ -30,7 +30,9 @@ def apply(crawl: Crawl, plan: Plan) -> ActiveJob:
     if crawl.node and plan.identity:
         crawl.node.settle_keeper(job)
         has_files = settings.output or settings.warc
-        record.output_node = (settings.output_node or record.output_node or crawl.node.name) if has_files else None
+        # A daemon waits for the node that has the files. A foreground crawl is asked to write them now.
+        last = record.output_node if crawl.is_serving or crawl.node.is_up(record.output_node) else None
+        record.output_node = (settings.output_node or last or crawl.node.name) if has_files else None
     if plan.identity and plan.identity.cookie_file_digest != record.cookie_file_digest:
         record.cookie_file_digest = plan.identity.cookie_file_digest
         crawl.jars.clear(job)  # the user has logged in again, so what the site set before is outdated
@@ -72,6 +74,13 @@ def apply_all(crawl: Crawl, planned: list[Plan], *, overrule: bool) -> None:
             job.record.run_waiting = False
         if job.run or not job.record.run_waiting:
             take_seeds(crawl, job)
+
+
+def adopt(crawl: Crawl, job: ActiveJob) -> None:
+    """Within a transaction: lays the config's [defaults] under a job that was made elsewhere, as a start would."""
+    plan = plans.unasked(crawl.config, job.record) if plans.runs_unasked(crawl.config, job.record) else None
+    if plan and plan.raw != job.record.settings:
+        apply(crawl, plan)
 
 
 def forgive(crawl: Crawl, job: ActiveJob) -> None:

@@ -26,6 +26,8 @@ from crawld.store.writer import Writer
 
 log = structlog.get_logger()
 
+_HOW_TO_AGREE = "this node does not run the job; give all nodes the same config, and reload each"
+
 
 def own_paces(config: Config, politeness: str) -> dict[str, HostSettings]:
     """The config's `[hosts]`, by their units of politeness."""
@@ -44,7 +46,7 @@ class Crawl:
         self.config = config
         self.commits = 0
         self.is_serving = False  # then a job that an order creates fetches at once
-        self.plans: dict[str, plans.Plan] = {}  # of the jobs that this process was told to run
+        self.plans: dict[str, plans.Plan | None] = {}  # of the jobs that this process was told to run
         self.node: Node | None = None  # only a daemon on a shared store is one
         self.set_clock()
         self.read_store()
@@ -90,16 +92,10 @@ class Crawl:
     def follow_plan(self, job: ActiveJob) -> None:
         """For when the stored settings may not be this process's."""
         if self.is_serving and plans.runs_unasked(self.config, job.record):
-            try:
-                self.plans[job.name] = plans.plan(
-                    self.config, job.name, job.record, overrides=self.config.job_overrides
-                )
-            except UsageError as error:
-                self.plans.pop(job.name, None)
-                log.error("job_not_run", job=job.name, error=str(error))
+            self.plans[job.name] = plans.unasked(self.config, job.record, as_stored=True)
         job.follow(self.plans.get(job.name))
         if job.disputed:
-            log.error("settings_disagree", job=job.name, settings=job.disputed, hint="this node does not run the job")
+            log.error("settings_disagree", job=job.name, settings=job.disputed, hint=_HOW_TO_AGREE)
 
     def use(self, config: Config) -> None:
         """Takes over the daemon's and the hosts' settings. Raises UsageError before it changes anything."""

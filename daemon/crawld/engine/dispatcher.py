@@ -249,6 +249,8 @@ class Dispatcher:
         """Asks the next witness, or plans to. False if there is none to ask."""
         for job, origin in self.network.witnesses(jobs):
             if (host := self._crawl.host_for_guest(job, f"{origin}/")) is None:
+                if not self.network.may_await(origin, now):
+                    continue
                 self._probe_at = now + _LEASE_WAIT
                 return True
             ready_at = max(self._crawl.frontier.guest_time(job, host, now), self.network.probe_after())

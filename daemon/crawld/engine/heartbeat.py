@@ -10,7 +10,7 @@ from crawld.model.records import Member, NodeFacts
 from crawld.store import roster
 from crawld.store.roster import Roster
 
-LAPSED = "this node's lease has lapsed, so its hosts have passed to the others"
+LAPSED = "this node's lease has lapsed: it stood still, or the database did not answer"
 
 _LONGEST_BEAT = 1.0
 _NEWS_EVERY = 0.1
@@ -23,8 +23,16 @@ def _uptime() -> float:
 
 
 class Heartbeat:
-    def __init__(self, own: Roster, node: int, lease: float, facts: NodeFacts, wake: Callable[[], None]) -> None:
-        """It closes the roster's connection when it ends."""
+    def __init__(
+        self,
+        own: Roster,
+        node: int,
+        lease: float,
+        facts: NodeFacts,
+        wake: Callable[[], None],
+        sever: Callable[[], None],
+    ) -> None:
+        """It closes the roster's connection when it ends. `sever` cuts the engine's own."""
         self.facts = facts
         self.members: list[Member] = []
         self.has_news = False
@@ -34,7 +42,9 @@ class Heartbeat:
         self._lease = lease
         self._wake = wake
         self._safe_until = 0.0
-        self._is_stopped = False
+        self._sever = sever
+        self._stopped = threading.Event()
+        self._lock = threading.Lock()
         try:
             own.attend(node)
             self._beat()
@@ -42,6 +52,7 @@ class Heartbeat:
             own.db.close()
             raise
         threading.Thread(target=self._run, name="heartbeat", daemon=True).start()
+        threading.Thread(target=self._watch, name="lease", daemon=True).start()
 
     @property
     def is_safe(self) -> bool:
@@ -49,7 +60,18 @@ class Heartbeat:
         return self.fault is None and _uptime() < self._safe_until
 
     def stop(self) -> None:
-        self._is_stopped = True
+        with self._lock:
+            self._stopped.set()
+
+    def _watch(self) -> None:
+        """A server that hangs still acknowledges packets, so no timeout would end a call to it."""
+        while not self._stopped.wait(self._lease / 5):
+            with self._lock:
+                if _uptime() > self._safe_until + (1 - _MARGIN) * self._lease and not self._stopped.is_set():
+                    self.fault = self.fault or LAPSED
+                    self._sever()
+                    self._roster.db.sever()
+                    return
 
     def _beat(self) -> None:
         asked = _uptime()
@@ -62,12 +84,12 @@ class Heartbeat:
     def _run(self) -> None:
         with contextlib.closing(self._roster.db):
             try:
-                while not (self._is_stopped or self.fault):
+                while not (self._stopped.is_set() or self.fault):
                     self._listen(_uptime() + min(_LONGEST_BEAT, self._lease / 5))
                     self._beat()
                     self._wake()
             except StoreError as error:
-                self.fault = str(error)
+                self.fault = self.fault or str(error)
                 self._wake()
 
     def _listen(self, until: float) -> None:

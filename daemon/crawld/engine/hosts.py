@@ -54,7 +54,7 @@ class Hosts:
 
     @property
     def has_spare_leases(self) -> bool:
-        return self.leases is not None and not self.leases.held <= self._active.keys()
+        return self.leases is not None and not self.leases.held.keys() <= self._active.keys()
 
     def reread_pauses(self) -> None:
         hosts = self._active | self._touched

@@ -7,7 +7,7 @@ from crawld.engine.identity import Identity
 from crawld.model.records import Job, Run, Totals
 from crawld.rules import urls
 from crawld.rules.scope import Filters
-from crawld.settings.schema import JobSettings, parse
+from crawld.settings.schema import JobSettings, parse_stored
 
 _SEEN_CAPACITY = 100_000
 
@@ -26,7 +26,7 @@ class ActiveJob:
         self.seen: dict[str, int] = {}  # links that need no look unless met at less than this depth
         self.scope_cache: dict[str, bool] = {}
         self.disputed: list[str] = []  # settings in which this node differs from the store, so that it stands aside
-        self.use(parse(JobSettings, record.settings))
+        self.use(parse_stored(record.settings)[0])
 
     def follow(self, plan: plans.Plan | None) -> None:
         """Fetches by this process's plan, if the settings in force agree with it."""
@@ -36,7 +36,7 @@ class ActiveJob:
             self.use(plan.settings)
             self.identity = plan.identity
         else:
-            self.use(parse(JobSettings, self.record.settings))
+            self.use(parse_stored(self.record.settings)[0])
             self.identity = None
 
     def use(self, settings: JobSettings) -> None:

@@ -9,23 +9,37 @@ from crawld.store.roster import Roster
 # A host that was given up is left to the others for this long. They look each second.
 COOL_OFF = 2.0
 
+_LEAST_TENURE = 3.0  # or two nodes that both ask for a host would do nothing but pass it on
+
 
 class Leases:
     def __init__(self, roster: Roster, node: int, clock: Clock) -> None:
         self._roster = roster
-        self._node = node
         self._clock = clock
-        self.held: set[str] = set()
+        self.node = node
+        self.held: dict[str, float] = {}  # since when
+        self.strangers: dict[int, list[int]] = {}  # by job, the nodes that do not run it, and must be asked for hosts
+        self.shunned: set[int] = set()  # jobs whose hosts are better off with other nodes
         self._leaving: set[str] = set()
         self._cooling: dict[str, float] = {}
 
     def take(self, job: int, names: Collection[str], due_by: float = math.inf, *, insist: bool = False) -> set[str]:
-        """Those of the hosts that are this node's, or now become so."""
+        """Those of the hosts that are this node's, or now become so. To `insist` is to ask any holder to let go."""
         now = self._clock.now()
         missing = {name for name in names if name not in self.held and (insist or self._cooling.get(name, 0) < now)}
-        if missing:
-            self.held.update(self._roster.take(self._node, job, missing, due_by, insist=insist))
+        if missing and (insist or job not in self.shunned):
+            self.held |= dict.fromkeys(self._roster.take(self.node, job, missing, due_by, insist=insist), now)
+            if (refused := missing - self.held.keys()) and (insist or self.strangers.get(job)):
+                self._roster.ask_for(self.node, refused, None if insist else self.strangers[job])
         return {name for name in names if name in self.held and name not in self._leaving}
+
+    def wanted(self) -> list[str]:
+        """Those that it should let go of for another node."""
+        latest = self._clock.now() - _LEAST_TENURE
+        return [name for name in self._roster.wanted(self.node) if self.held.get(name, math.inf) < latest]
+
+    def counts(self) -> dict[tuple[int, int], int]:
+        return self._roster.counts()
 
     def leave(self, name: str) -> None:
         """It goes back once its requests have ended."""
@@ -34,7 +48,7 @@ class Leases:
     def give_back(self, in_use: Container[str]) -> set[str]:
         """Within a transaction. Call `gave_back` with the result when that has committed."""
         if unused := {name for name in self.held if name not in in_use}:
-            self._roster.give_back(self._node, unused)
+            self._roster.give_back(self.node, unused)
         return unused
 
     def gave_back(self, names: set[str]) -> None:
@@ -42,4 +56,5 @@ class Leases:
         self._cooling = {name: until for name, until in self._cooling.items() if until > now}
         self._cooling |= dict.fromkeys(names & self._leaving, now + COOL_OFF)
         self._leaving -= names
-        self.held -= names
+        for name in names:
+            del self.held[name]

@@ -16,12 +16,14 @@ from crawld.engine.activity import Activity
 from crawld.engine.crawl import Crawl
 from crawld.engine.dispatcher import Dispatcher
 from crawld.engine.job import ActiveJob
+from crawld.engine.node import Node
 from crawld.engine.orders import Answer, Order, Steps
 from crawld.engine.session import Session
 from crawld.errors import CrawldError, StoreError
 from crawld.fetch.pool import Pool
 from crawld.model.tasks import Result
 from crawld.model.times import spoken_size
+from crawld.rules import politeness
 from crawld.store.cache import RobotsCache
 from crawld.store.database import AwayError, DiskError
 
@@ -30,6 +32,8 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 _LEAST_ROOM = 4 << 20
+_RELAPSE_WITHIN = 60.0
+_LONGEST_REJOIN_WAIT = 60.0
 _CHORES_SHARE = 0.1  # results wait while a step lasts, and their threads stand idle
 
 
@@ -56,7 +60,8 @@ class Engine:
         self._orders: deque[tuple[Steps, Future[Answer]]] = deque()
         self._has_ended = False
         self._stop_by = math.inf
-        self._next_checkup = self._chores_at = 0.0
+        self._next_checkup = self._chores_at = self._rejoined_at = 0.0
+        self._relapses = 0
         self._session = Session(crawl)
         daemon = crawl.config.daemon
         self.pool = Pool(daemon.threads, daemon.processes, self._inbox.put)
@@ -182,7 +187,7 @@ class Engine:
         if self._now() >= self._next_checkup:
             self._checkup()
         if crawl.node:
-            crawl.node.tend(self._sending_jobs())
+            self._tend(crawl.node)
         is_busy = self._step_order()
         dispatcher.judge_network(may_probe=not (self.is_stopping or crawl.is_paused))
         # Sending first keeps the workers busy during the commit's fsync.
@@ -196,6 +201,13 @@ class Engine:
         if self._now() >= crawl.next_retry:
             crawl.release_retries()
         return self._step_chores() or is_busy
+
+    def _tend(self, node: Node) -> None:
+        network = self.dispatcher.network
+        node.may_keep = not self.disk_trouble
+        node.tend(self._sending_jobs(), is_cut_off=network.trouble(self._now()) is not None)
+        if network.down_since is not None and node.has_able_peers:
+            network.down_since = self._now()  # however long it lasts, no URL is to fail for it
 
     def _step_chores(self) -> bool:
         """While there is more to fetch than threads, chores get a small share of the time."""
@@ -264,10 +276,14 @@ class Engine:
         self.pool.cut_off()  # or their hosts would get more at once than they should
         self.dispatcher = Dispatcher(self.crawl, self.pool, self._cache, self._session, self.activity)
         if self.crawl.node:
+            wait, cause = 1.0, self.crawl.node.fault or str(error)
             if not self.store_trouble:
-                log.error("store_away", error=str(error), hint="nothing is fetched until it is back")
-            self._next_checkup = self._now() + (1 if self.store_trouble else 0)
-            self.store_trouble = str(error)
+                log.error("store_away", error=cause, hint="nothing is fetched until it is back")
+                # A server that answers and cannot write, as on a full disk, must not make it fetch in a loop.
+                self._relapses = self._relapses + 1 if self._now() < self._rejoined_at + _RELAPSE_WITHIN else 0
+                wait = politeness.doubled(1, self._relapses - 1, _LONGEST_REJOIN_WAIT) if self._relapses else 0
+            self._next_checkup = self._now() + wait
+            self.store_trouble = cause
             self.crawl.node.drop_out()
         else:
             log.error("write_failed", error=str(error))
@@ -286,5 +302,6 @@ class Engine:
             return False
         self.crawl.node.rejoin()
         self.store_trouble, self._next_checkup, self._chores_at = None, 0.0, 0.0
+        self._rejoined_at = self._now()
         log.info("store_back")
         return True

@@ -35,6 +35,7 @@ class Network:
         self.last_fault = ""
         self._held_since = 0.0
         self._probed_at = -math.inf
+        self._asked_for: dict[str, float] = {}
         self._silent: set[str] = set()
         self._sworn_at: dict[int, float] = {}
 
@@ -69,6 +70,7 @@ class Network:
     def release(self) -> list[Claim]:
         held, self.held = self.held, []
         self._silent.clear()
+        self._asked_for.clear()
         return held
 
     def next_time(self, *, others_in_flight: bool) -> float:
@@ -81,6 +83,16 @@ class Network:
         """Those that have not been silent since the first held claim."""
         for job in jobs:
             yield from ((job, origin) for origin in reversed(job.record.witnesses) if origin not in self._silent)
+
+    def may_await(self, origin: str, now: float) -> bool:
+        """For a witness that another node has leased. That node may be waiting for one of ours."""
+        if now - self._asked_for.setdefault(origin, now) > _LONGEST_WAIT:
+            self._silent.add(origin)
+        return origin not in self._silent
+
+    def trouble(self, now: float) -> str | None:
+        """While it waits out an outage."""
+        return f"nothing answers ({self.last_fault})" if self.down_since is not None and now < self.retry_at else None
 
     def probe_after(self) -> float:
         return self._probed_at + _PROBE_GAP

@@ -63,7 +63,6 @@ class News:
             crawl.hosts.reread_pauses()
         if "members" in topics:
             self.members = roster.member_ids(crawl.store.db)
-            crawl.next_retry = 0.0  # a node that has left may have been waiting for one
         if "jars" in topics:
             crawl.jars.reread()
         if numbers := [int(topic[4:]) for topic in topics if topic.startswith("job.")]:
@@ -88,6 +87,7 @@ class News:
             job.run = run
             changed.add("run")
         job.totals = store.totals(job.id, stored.full_run)
+        crawl.next_retry = min(crawl.next_retry, crawl.clock.now() + 1)  # its writer may be unable to see to it
         if changed:
             job.chore = None
         if changed & {"settings", "deleted"}:

@@ -1,7 +1,6 @@
-"""This daemon as one of a cluster: it joins, takes its share of hosts and jobs, and leaves."""
+"""This daemon as one of a cluster: it joins, keeps up with the others, keeps jobs, and leaves."""
 
 import contextlib
-import math
 import os
 import time
 from collections.abc import Callable
@@ -9,11 +8,12 @@ from typing import TYPE_CHECKING, cast
 
 import structlog
 
+from crawld.engine import sharing
 from crawld.engine.heartbeat import LAPSED, Heartbeat
 from crawld.engine.job import ActiveJob
 from crawld.engine.leases import Leases
 from crawld.errors import BusyError
-from crawld.model.records import NodeFacts
+from crawld.model.records import Member, NodeFacts
 from crawld.store import opening, roster
 from crawld.store.database import AwayError
 from crawld.store.roster import Roster
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 log = structlog.get_logger()
 
 _SHARE_EVERY = 0.5
-_SLACK = 1.05  # counts waver, and each handover costs a connection and a robots.txt
 _CLOCK_EVERY = 60.0
 _CLOCK_JUMP = 1.0
 
@@ -36,6 +35,8 @@ class Node:
         self.name = crawl.config.daemon.node_name
         self.id: int | None = None
         self.wake: Callable[[], None] = lambda: None
+        self.on_keeping: Callable[[ActiveJob], None] = lambda _: None  # within the transaction
+        self.may_keep = True
         self._crawl = crawl
         self._lease = crawl.config.daemon.lease
         self._roster = Roster(cast("Postgres", crawl.store.db))
@@ -63,7 +64,7 @@ class Node:
         if has_joined:
             self.id = number
             own = Roster(opening.connect(crawl.config.daemon, writable=True))
-            self._heartbeat = Heartbeat(own, number, self._lease, facts, lambda: self.wake())
+            self._heartbeat = Heartbeat(own, number, self._lease, facts, lambda: self.wake(), self._roster.db.sever)
             crawl.hosts.leases = Leases(self._roster, number, crawl.clock)
             self._share_at = self._clock_at = 0.0
             log.info("joined", node=self.name, nodes=len(self._heartbeat.members))
@@ -107,7 +108,6 @@ class Node:
         assert crawl.news
         crawl.news.members = roster.member_ids(crawl.store.db)
         crawl.tell("members")
-        crawl.next_retry = 0.0
         for job in crawl.fetching_jobs:
             crawl.frontier.look_again(job, crawl.clock.now())
 
@@ -117,16 +117,32 @@ class Node:
     def may_send(self) -> bool:
         return self._heartbeat is not None and self._heartbeat.is_safe
 
+    @property
+    def _peers(self) -> list[Member]:
+        known = self._heartbeat.members if self._heartbeat else []
+        return [m for m in known if m.id != self.id and self._crawl.news and m.id in self._crawl.news.members]
+
+    @property
+    def has_able_peers(self) -> bool:
+        return any(sharing.able(self._peers, job) for job in self._crawl.fetching_jobs)
+
+    def is_up(self, name: str | None) -> bool:
+        return any(member.name == name and member.lease_left > 0 for member in roster.members(self._roster.db))
+
     def fence(self) -> None:
         """At the start of a transaction. Leases pass on only within one, so the answer holds until its end."""
         if self._heartbeat and self.id and not self._roster.is_alive(self.id):
             raise AwayError(LAPSED)
 
+    @property
+    def fault(self) -> str | None:
+        return self._heartbeat.fault if self._heartbeat else None
+
     def publish(self, facts: NodeFacts) -> None:
         if self._heartbeat:
             self._heartbeat.facts = facts
 
-    def tend(self, sending: list[ActiveJob]) -> None:
+    def tend(self, sending: list[ActiveJob], *, is_cut_off: bool) -> None:
         """At each turn of the engine."""
         crawl, heartbeat = self._crawl, self._heartbeat
         assert heartbeat and crawl.news
@@ -143,10 +159,11 @@ class Node:
         if any(self._keeper_of(job) != job.record.keeper for job in crawl.jobs.values()):
             with crawl.transaction():
                 for job in crawl.jobs.values():
-                    self.settle_keeper(job)
+                    if self.settle_keeper(job):
+                        self.on_keeping(job)
         if (now := crawl.clock.now()) >= self._share_at:
             self._share_at = now + _SHARE_EVERY
-            self._share(heartbeat, sending, now)
+            sharing.share(crawl, self._peers, sending, is_cut_off=is_cut_off)
         if now >= self._clock_at:
             self._clock_at = now + _CLOCK_EVERY
             if abs(crawl.set_clock()) > _CLOCK_JUMP:
@@ -155,34 +172,11 @@ class Node:
     def _keeper_of(self, job: ActiveJob) -> int | None:
         if self._crawl.is_kept_elsewhere(job):
             return job.record.keeper
-        return self.id if job.identity else None
+        return self.id if job.identity and self.may_keep else None
 
-    def settle_keeper(self, job: ActiveJob, *, insist: bool = False) -> None:
-        """Within a transaction: keeps a job that it runs and no other node keeps, or lets go of one."""
-        if (keeper := self.id if insist else self._keeper_of(job)) != job.record.keeper:
-            job.record.keeper, job.chore, job.has_intake = keeper, None, True
-
-    def _share(self, heartbeat: Heartbeat, sending: list[ActiveJob], now: float) -> None:
-        """Lets go of the hosts that it does not use, that others ask for, and that exceed its share."""
-        crawl = self._crawl
-        assert self.id and crawl.news
-        others = [m for m in heartbeat.members if m.id != self.id and m.id in crawl.news.members]
-        if others and crawl.hosts.leases and crawl.hosts.leases.held:
-            shares, threads = self._roster.shares(), crawl.config.daemon.threads
-            surplus = [host for name in self._roster.wanted(self.id) if (host := crawl.hosts.active(name))]
-            in_use = {lane.host for job in sending for lane in crawl.frontier.lanes(job)}
-            for job in crawl.jobs.values():
-                mine = list(dict.fromkeys(lane.host for lane in crawl.frontier.lanes(job) if not lane.host.is_leaving))
-                if job not in sending:
-                    surplus += [host for host in mine if host not in in_use]
-                    continue
-                able = [m for m in others if job.name in m.facts.rates and not m.facts.trouble]
-                total = sum(shares.get((node, job.id), 0) for node in (self.id, *(m.id for m in able)))
-                share = math.ceil(total * threads / (threads + sum(m.facts.threads for m in able)))
-                if able and min(len(mine), shares.get((self.id, job.id), 0)) > _SLACK * share:
-                    surplus += mine[share:]
-            for host in surplus:
-                crawl.frontier.give_up(host, now)
-        if crawl.hosts.has_spare_leases:
-            with crawl.transaction():
-                pass  # each one gives them back
+    def settle_keeper(self, job: ActiveJob, *, insist: bool = False) -> bool:
+        """Within a transaction: keeps a job that no other node keeps, or lets go of one. True if it now begins to."""
+        if (keeper := self.id if insist else self._keeper_of(job)) == job.record.keeper:
+            return False
+        job.record.keeper, job.chore, job.has_intake = keeper, None, True
+        return keeper is not None

@@ -210,7 +210,7 @@ def _erase(crawl: Crawl, job: ActiveJob) -> None:
     record, job.run = job.record, None
     record.full_run, record.listed, record.witnesses, record.review = 0, [], [], []
     record.run_waiting = record.rescope = record.widened = False
-    if job.name not in crawl.config.jobs:
+    if job.name not in crawl.config.jobs and not (record.declared and crawl.is_kept_elsewhere(job)):
         record.deleted, record.declared, record.paused = True, False, False
         record.overrides, record.schedule, record.next_run_at = {}, None, None
         record.settings = {}

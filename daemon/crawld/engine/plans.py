@@ -3,9 +3,11 @@
 import importlib
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import structlog
 
 from crawld.content.seeds import SeedFile
 from crawld.engine.identity import Identity
@@ -13,7 +15,9 @@ from crawld.errors import UsageError
 from crawld.model.records import Job
 from crawld.rules import urls
 from crawld.settings.config import Config, Raw
-from crawld.settings.schema import JobSettings, parse
+from crawld.settings.schema import JobSettings, parse, parse_stored
+
+log = structlog.get_logger()
 
 _EACH_NODES_OWN = {"cookies", "ca_file", "proxy"}
 _FOLDERS = {"output", "warc"}  # nodes need only agree on whether there is one
@@ -59,10 +63,13 @@ def plan(config: Config, name: str, stored: Job | None, *, overrides: Raw, fetch
 
 def differences(plan: Plan, stored: Raw) -> list[str]:
     """The settings in which a node's plan differs from those in force."""
-    theirs = parse(JobSettings, stored)
-    keys = {key for key in plan.raw.keys() | stored.keys() if plan.raw.get(key) != stored.get(key)} - _EACH_NODES_OWN
-    pairs = {key: (getattr(plan.settings, key), getattr(theirs, key)) for key in keys}
-    return sorted(key for key, (a, b) in pairs.items() if (bool(a) != bool(b) if key in _FOLDERS else a != b))
+    theirs, unreadable = parse_stored(stored)
+    differing = set(unreadable)
+    for key in (plan.raw.keys() | stored.keys()) - differing - _EACH_NODES_OWN:
+        mine, other = getattr(plan.settings, key), getattr(theirs, key)
+        if bool(mine) != bool(other) if key in _FOLDERS else mine != other:
+            differing.add(key)
+    return sorted(differing)
 
 
 def runs_unasked(config: Config, job: Job) -> bool:
@@ -87,7 +94,17 @@ def load_processor(config: Config, name: str, where: str = "") -> Callable[[dict
 
 def for_daemon(config: Config, stored: list[Job]) -> list[Plan]:
     """The config's jobs, and those made on the command line. One that left the config does not run."""
-    known = {job.name: job for job in stored}
-    names = [*config.jobs]
-    names += [job.name for job in stored if runs_unasked(config, job)]
-    return [plan(config, name, known.get(name), overrides=config.job_overrides) for name in names]
+    planned = [plan(config, name, None, overrides=config.job_overrides) for name in config.jobs]
+    return planned + [found for job in stored if runs_unasked(config, job) and (found := unasked(config, job))]
+
+
+def unasked(config: Config, job: Job, *, as_stored: bool = False) -> Plan | None:
+    """None if it cannot run here, which must not keep the config's jobs from running."""
+    if as_stored:  # its keeper's [defaults] are in it
+        own = {key: value for key, value in config.defaults.items() if key in _EACH_NODES_OWN}
+        config = replace(config, defaults=own, overrides={})
+    try:
+        return plan(config, job.name, job, overrides=config.job_overrides)
+    except UsageError as error:
+        log.error("job_not_run", job=job.name, error=str(error))
+        return None

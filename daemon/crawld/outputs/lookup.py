@@ -4,7 +4,7 @@ from crawld.errors import NotFoundError, UsageError, no_such_job
 from crawld.model import limits
 from crawld.model.records import Job, Url
 from crawld.rules import urls
-from crawld.settings.schema import JobSettings, parse
+from crawld.settings.schema import JobSettings, parse_stored
 from crawld.store.reader import Reader
 
 
@@ -27,7 +27,7 @@ def one_job(store: Reader, name: str | None) -> Job:
 
 
 def settings_of(job: Job) -> JobSettings:
-    return parse(JobSettings, job.settings)
+    return parse_stored(job.settings)[0]
 
 
 def stored_form(text: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from crawld.model.records import Job, Run
 from crawld.model.times import rfc3339
 from crawld.outputs import lookup
+from crawld.store import roster
 from crawld.store.reader import Reader
 
 CHANGES = ("new", "changed", "moved", "gone", "removed")
@@ -66,7 +67,7 @@ def hosts(store: Reader, jobs: list[Job], limit: int, *, only_troubled: bool = F
     notable = [host.name for host in (*store.paused_hosts(limit), *store.resting_hosts(now - skew, limit))]
     others = [] if only_troubled else store.host_names(ids, limit)
     names = list(dict.fromkeys([*notable, *troubled, *others]))[:limit]
-    records = store.hosts(names)
+    records, nodes = store.hosts(names), roster.holders(store.db, names)
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for site in [] if only_troubled else store.sites_of_hosts(ids, names):
         counts[site.host].update(store.outcomes_on_site(site.id))
@@ -85,6 +86,7 @@ def hosts(store: Reader, jobs: list[Job], limit: int, *, only_troubled: bool = F
         yield {
             "host": name,
             "state": state,
+            "node": nodes.get(name),
             "reason": reason,
             "until": rfc3339(until),
             "delay": round(host.gap, 3) if host else 0,

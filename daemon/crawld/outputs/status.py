@@ -40,6 +40,7 @@ def status(store: Reader, jobs: list[Job], live: Live | None) -> dict[str, Any]:
         "threads": live.facts.threads if live else None,
         "in_flight": live.facts.in_flight if live else 0,
         "dashboard": live.dashboard if live else None,
+        "store": str(store.db) if store.db.is_shared else None,
         "node": live.node if live else None,
         "nodes": [_of_node(member, running.get(member.name)) for member in members],
         "jobs": {job.name: _of_job(store, job, live, running, is_paused) for job in jobs},
@@ -68,7 +69,8 @@ def _output_errors(job: Job, running: dict[str, NodeFacts]) -> dict[str, str]:
     errors = {name: text for facts in running.values() for name, text in facts.output_errors.get(job.name, {}).items()}
     writer = running.get(job.output_node or "")
     if job.output_node and running and not (writer and job.name in writer.rates):
-        absent = f"its node {job.output_node} does not run the job; start it, or name another as output_node"
+        cure = "does not run the job; reload it" if writer else "is not up; start it"
+        absent = f"its node {job.output_node} {cure}, or name another as output_node"
         errors |= {name: absent for name in ("output", "warc") if job.settings.get(name, "none") != "none"}
     return errors
 

@@ -43,6 +43,11 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._held.close()
 
+    @property
+    def is_alone(self) -> bool:
+        """Whether it has written to a store that no daemon works on."""
+        return self.crawl is not None and not (self.crawl.news and self.crawl.news.members)
+
     def get(self, route: str, **params: Any) -> Any:
         """An object, or an iterator of them."""
         params = {key: value for key, value in params.items() if value is not None}
@@ -87,7 +92,8 @@ class Client:
                 raise CrawldError(f"no permission to use the socket {path}; join its group, or use sudo") from None
             except OSError:
                 if not named or time.monotonic() > patience:
-                    raise NoDaemonError(f"no crawld is running: nothing answers on {path}") from None
+                    where = " here, and this must go to a node" if self._place.store else ""
+                    raise NoDaemonError(f"no crawld is running{where}: nothing answers on {path}") from None
             time.sleep(0.05)
 
     def _call(self, method: str, target: str, body: Any, timeout: float | None) -> Any:

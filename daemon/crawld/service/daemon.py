@@ -154,17 +154,18 @@ class Daemon:
     def live(self) -> Live:
         live = self.engine.ask(self._live, _STATUS_TIMEOUT)
         if trouble := self.engine.store_trouble:
-            raise StoreError(f"crawld (pid {os.getpid()}) has stopped fetching, and keeps trying: {trouble}")
+            raise StoreError(f"this node (pid {os.getpid()}) has stopped fetching, and keeps trying: {trouble}")
         return live
 
     def _facts(self) -> NodeFacts:
         engine, crawl = self.engine, self.engine.crawl
+        trouble = engine.disk_trouble or engine.dispatcher.network.trouble(crawl.clock.now())
         return NodeFacts(
             version=VERSION,
             pid=os.getpid(),
             threads=crawl.config.daemon.threads,
             in_flight=len(engine.dispatcher.in_flight),
-            trouble="it is stopping" if engine.is_stopping else engine.disk_trouble,
+            trouble="it is stopping" if engine.is_stopping else trouble,
             rates={job.name: engine.activity.rate(job.name, crawl.clock.now()) for job in crawl.fetching_jobs},
             disputes={job.name: job.disputed for job in crawl.living_jobs if job.disputed},
             output_errors=self.outlets.errors(),

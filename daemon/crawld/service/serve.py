@@ -1,6 +1,7 @@
 """`crawld serve`: runs the config's jobs on their schedules until it is stopped."""
 
 import os
+from functools import partial
 
 import structlog
 
@@ -45,6 +46,8 @@ class Service(Daemon):
         self._scheduler = Scheduler(lambda: self.submit("schedule", self._fire))
         self._status_at = 0.0
         self._has_said_stopping = False
+        if crawl.node:
+            crawl.node.on_keeping = partial(configure.adopt, crawl)
         hooks = self.engine.hooks
         hooks.on_clock_jump = lambda: self.submit("schedule", self._fire)
         hooks.longest_sleep = min(hooks.longest_sleep, self._systemd.feed_every)

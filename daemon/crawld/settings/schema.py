@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
@@ -225,6 +226,19 @@ def parse(kind: type[Settings], raw: Mapping[str, Any], where: str = "") -> Sett
         except ValueError as error:
             raise UsageError(f"{where}{key}: {error}") from None
     return kind(**parsed)
+
+
+def parse_stored(raw: Mapping[str, Any]) -> tuple[JobSettings, list[str]]:
+    """Also names the keys that it had to leave out, as a newer node may have stored."""
+    try:
+        return parse(JobSettings, raw), []
+    except UsageError:
+        readable = {}
+        for key, value in raw.items():
+            with suppress(UsageError):
+                parse(JobSettings, {key: value})
+                readable[key] = value
+        return parse(JobSettings, readable), [key for key in raw if key not in readable]
 
 
 def _unknown(key: str, kind: type[Settings]) -> str:

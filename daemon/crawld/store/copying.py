@@ -66,6 +66,7 @@ def _require_sound(copy: Reader) -> dict[str, int]:
 
 def migrate(place: DaemonSettings, destination: DaemonSettings) -> dict[str, int]:
     """One transaction, so a migration that is cut off leaves nothing. Returns the copy's sizes."""
+    opening.require_local(place, "to move that, make a `crawld backup` and migrate the backup")
     with (
         Reader(sqlite.open_for_reading(place.state)) as source,
         closing(opening.connect(destination, writable=True)) as target,

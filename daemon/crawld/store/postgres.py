@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import itertools
+import os
 import re
+import socket
 import threading
 import time
 from collections.abc import Iterator
@@ -49,19 +51,30 @@ def _parameter(value: Any) -> Any:
     return list(map(storable, value))
 
 
+def _parts_of(url: str) -> dict[str, Any]:
+    """No error may repeat the URL. In a wrong one, the password can end up in any part."""
+    with contextlib.suppress(psycopg.Error, UnicodeError):
+        parts: dict[str, Any] = conninfo_to_dict(url)
+        if re.fullmatch(r"[\d,]*", parts.get("port", "")) and "@" not in f"{parts.get('host')}{parts.get('dbname')}":
+            return parts
+    raise UsageError("store: this is not a valid PostgreSQL URL; in a password, write / as %2F, @ as %40 and % as %25")
+
+
+def name_of(url: str) -> str:
+    parts = _parts_of(url)
+    port = f":{parts['port']}" if "port" in parts else ""
+    return f"postgresql://{parts.get('host', '')}{port}/{parts.get('dbname', '')}"
+
+
 class Postgres(Database):
     is_shared = True
 
     def __init__(self, url: str, lease: float | None) -> None:
         """Only a writer has a `lease`: the server ends a transaction in which it is silent for that long."""
-        try:
-            given: dict[str, Any] = conninfo_to_dict(url)
-        except (psycopg.Error, UnicodeError):  # its message may repeat the password
-            raise UsageError("store: this is not a valid PostgreSQL URL") from None
+        given = _parts_of(url)
         patience = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": int(1000 * (lease or 60))}
         self._options: dict[str, Any] = patience | {"application_name": "crawld"} | given | {"client_encoding": "UTF8"}
-        port = f":{given['port']}" if "port" in given else ""
-        self._name = f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}"
+        self._name = name_of(url)
         self._lease = lease
         self._types: dict[str, dict[str, str]] = {}
         self._lock = threading.RLock()
@@ -77,6 +90,7 @@ class Postgres(Database):
     def _connect(self) -> None:
         with self._using():
             self._connection = psycopg.connect(autocommit=True, prepare_threshold=1, **self._options)
+            self._twin = socket.socket(fileno=os.dup(self._connection.pgconn.socket))
             self._connection.adapters.register_dumper(int, Int8BinaryDumper)
             self._cursor = psycopg.RawCursor(self._connection)
             self._connection.execute(_SETTINGS)
@@ -86,12 +100,19 @@ class Postgres(Database):
     def reconnect(self) -> None:
         with self._lock:
             self._connection.close()
+            self._twin.close()
             self._connect()
+
+    def sever(self) -> None:
+        """From any thread: makes a call that waits for the server raise AwayError."""
+        with contextlib.suppress(OSError):
+            self._twin.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
         self._closed.set()
         with self._lock:
             self._connection.close()
+            self._twin.close()
 
     @contextmanager
     def _using(self) -> Iterator[None]:
@@ -102,6 +123,9 @@ class Postgres(Database):
                 kind = AwayError if isinstance(error, _PASSING) else StoreError
                 first_line = (error.diag.message_primary or str(error)).partition("\n")[0]
                 cause = " ".join(first_line.rpartition("failed: ")[2].split()).removeprefix("FATAL: ")
+                cause = cause.replace(
+                    "fe_sendauth: no password supplied", "it needs a password in the URL or PGPASSWORD"
+                )
                 raise kind(f"cannot use the store {self}: {cause}") from error
             finally:
                 self._used_at = time.monotonic()

@@ -7,7 +7,7 @@ CREATE TABLE nodes (
     id BIGINT PRIMARY KEY, name TEXT NOT NULL UNIQUE, joined TIMESTAMPTZ NOT NULL, expires TIMESTAMPTZ NOT NULL,
     facts TEXT NOT NULL
 );
-ALTER TABLE hosts ADD node BIGINT, ADD leased_for BIGINT, ADD wanted_until TIMESTAMPTZ;
+ALTER TABLE hosts ADD node BIGINT, ADD leased_for BIGINT, ADD wanted_by BIGINT, ADD wanted_until TIMESTAMPTZ;
 CREATE INDEX hosts_leased ON hosts (node) WHERE node IS NOT NULL;
 
 -- A site belongs to one host. With it in their keys, the large tables can be partitioned by it.

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _ALIVE = "expires > clock_timestamp()"
 _IN = "clock_timestamp() + make_interval(secs => ?)"
 _NAME_LOCKS = 0x43524C45  # each node holds the one of its id for as long as it is connected
-_WANTED_FOR = 2.0
+_WANTED_FOR = 3.0
 
 
 def members(database: Database) -> list[Member]:
@@ -28,6 +28,12 @@ def members(database: Database) -> list[Member]:
         Member(number, name, joined_at, left, hosts, msgspec.json.decode(facts, type=NodeFacts))
         for number, name, joined_at, left, hosts, facts in database.rows(query)
     ]
+
+
+def holders(database: Database, hosts: list[str]) -> dict[str, str]:
+    """The name of each one's node, for those that are leased."""
+    query = "SELECT hosts.name, nodes.name FROM hosts JOIN nodes ON nodes.id = node WHERE hosts.name IN ANY?"
+    return dict(database.rows(query, hosts)) if database.is_shared else {}
 
 
 def announce(database: Database, sender: int | None) -> None:
@@ -80,23 +86,26 @@ class Roster:
     # Hosts
 
     def take(self, node: int, job: int, names: Collection[str], due_by: float, *, insist: bool) -> list[str]:
-        """Leases those that are free. To `insist` is to ask the holders of the others to let go."""
+        """Leases those that are free. To `insist` is to take one that rests, or that another node has asked for."""
         wanted = sorted(names)  # so that two nodes' inserts cannot wait for each other
         query = """INSERT INTO hosts SELECT new, 0, 0, 0, 0, 0, 0, 0, 0, NULL, FALSE FROM unnest(?::text[]) AS new
             WHERE NOT EXISTS (SELECT 1 FROM hosts WHERE name = new) ON CONFLICT DO NOTHING"""
         self.db.rows(query, wanted)
         query = f"""WITH free AS MATERIALIZED (
-                SELECT name FROM hosts WHERE name IN ANY? AND node IS NULL
-                AND (? OR (due + 0 <= ? AND NOT paused AND coalesce(wanted_until, '-infinity') < clock_timestamp()))
+                SELECT name FROM hosts WHERE name IN ANY? AND node IS NULL AND (? OR (due + 0 <= ? AND NOT paused
+                    AND (wanted_by IS NULL OR wanted_by = ? OR wanted_until < clock_timestamp())))
                 FOR UPDATE SKIP LOCKED)
-            UPDATE hosts SET node = ?, leased_for = ?, wanted_until = NULL FROM free WHERE hosts.name = free.name
+            UPDATE hosts SET node = ?, leased_for = ?, wanted_by = NULL, wanted_until = NULL
+            FROM free WHERE hosts.name = free.name
             AND EXISTS (SELECT 1 FROM nodes WHERE id = ? AND {_ALIVE} FOR KEY SHARE) RETURNING hosts.name"""
-        taken = [name for (name,) in self.db.rows(query, wanted, insist, due_by, node, job, node)]
-        if insist and len(taken) < len(wanted):
-            query = f"""UPDATE hosts SET wanted_until = {_IN}
-                WHERE name IN (SELECT name FROM hosts WHERE name IN ANY? AND node != ? FOR UPDATE SKIP LOCKED)"""
-            self.db.rows(query, _WANTED_FOR, wanted, node)
-        return taken
+        return [name for (name,) in self.db.rows(query, wanted, insist, due_by, node, node, job, node)]
+
+    def ask_for(self, node: int, names: Collection[str], holders: list[int] | None) -> None:
+        """Asks those holders, or any, to let go. For a moment the hosts are then kept for this node."""
+        query = f"""UPDATE hosts SET wanted_by = ?, wanted_until = {_IN} WHERE name IN (
+            SELECT name FROM hosts WHERE name IN ANY? AND node != ? AND (? OR node + 0 IN ANY?)
+            FOR UPDATE SKIP LOCKED)"""
+        self.db.rows(query, node, _WANTED_FOR, list(names), node, holders is None, holders or [])
 
     def give_back(self, node: int, names: Collection[str]) -> None:
         """Within the transaction that writes their timers."""
@@ -106,7 +115,7 @@ class Roster:
         query = "SELECT name FROM hosts WHERE node = ? AND wanted_until > clock_timestamp()"
         return [name for (name,) in self.db.rows(query, node)]
 
-    def shares(self) -> dict[tuple[int, int], int]:
+    def counts(self) -> dict[tuple[int, int], int]:
         """How many hosts each node has leased for each job."""
         query = "SELECT node, leased_for, count(*) FROM hosts WHERE node IS NOT NULL GROUP BY 1, 2"
         return {(node, job): count for node, job, count in self.db.rows(query)}

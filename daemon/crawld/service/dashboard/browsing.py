@@ -9,10 +9,11 @@ from typing import Any, get_args
 from flask import Blueprint, Response, request
 
 from crawld.content import text
-from crawld.errors import CrawldError, NotFoundError, UsageError
+from crawld.errors import CrawldError, NotFoundError
 from crawld.model.records import Job, Outcome, Url
 from crawld.outputs import lookup, pages, why
 from crawld.outputs.links import Graph
+from crawld.service.api import http_status
 from crawld.service.dashboard import report
 from crawld.service.dashboard.background import LIMIT, Finding, LinkFindings
 from crawld.service.dashboard.rendering import render
@@ -103,7 +104,7 @@ def blueprint(place: DaemonSettings, findings: LinkFindings) -> Blueprint:
 
     @views.errorhandler(CrawldError)
     def failed(error: CrawldError) -> tuple[str, int]:
-        return render("problem.html", error=str(error)), 400 if isinstance(error, UsageError) else 404
+        return render("problem.html", error=str(error)), http_status(error)
 
     return views
 

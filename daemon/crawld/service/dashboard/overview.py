@@ -18,6 +18,7 @@ from crawld.model.records import SEED_ADDED, InputRow, Source
 from crawld.model.times import counted
 from crawld.outputs import reports
 from crawld.service import commands
+from crawld.service.api import http_status
 from crawld.service.dashboard.rendering import CHART_SECONDS, render
 from crawld.store.reader import Reader
 
@@ -92,6 +93,10 @@ def blueprint(daemon: "Daemon") -> Blueprint:
         if intake.bad:
             return overview(remark=intake.remark, bad=intake.bad, bad_count=intake.bad_count, form=request.form), 200
         return done(intake.remark or "")
+
+    @pages.errorhandler(CrawldError)
+    def failed(error: CrawldError) -> tuple[str, int]:
+        return render("problem.html", error=str(error)), http_status(error)
 
     return pages
 
