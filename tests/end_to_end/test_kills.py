@@ -11,7 +11,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.running import children_of, kill, wait_for
+from tests.support.running import children_of, kill, stands_still, wait_for
 from tests.support.sites import answer, in_turn, page, redirect, slowly, stall
 
 THREADS = 4
@@ -172,6 +172,7 @@ def test_a_page_that_harms_its_child_each_time_is_marked_failed(crawld, site, mo
     def poison(_):
         for pid in daemon.engine.pool.pids:
             os.kill(pid, harm)
+            wait_for(lambda pid=pid: stands_still(pid))
 
     site.routes["/2"] = poison
     with crawld.prepared(site.url(), processes=2, retries=1, per_host=1) as daemon:

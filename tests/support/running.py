@@ -45,6 +45,15 @@ def is_alive(pid):
         return False
 
 
+def stands_still(pid):
+    """Whether a signal to stop or to die has reached all its threads."""
+    states = []
+    for task in Path(f"/proc/{pid}/task").glob("*/stat"):
+        with contextlib.suppress(OSError):
+            states.append(task.read_text().rpartition(") ")[2][0])
+    return set(states) <= {"T", "Z"}
+
+
 def kill(process):
     children = children_of(process.pid)
     process.kill()

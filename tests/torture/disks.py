@@ -5,9 +5,8 @@ import os
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
-from tests.support.running import children_of, kill, wait_for
+from tests.support.running import children_of, kill, stands_still, wait_for
 
 
 def _run(*command):
@@ -16,14 +15,6 @@ def _run(*command):
 
 def _unmount(place):
     wait_for(lambda: subprocess.run(["umount", place], stderr=subprocess.DEVNULL).returncode == 0)
-
-
-def _has_stopped(pid):
-    states = []
-    for task in Path(f"/proc/{pid}/task").glob("*/stat"):
-        with contextlib.suppress(OSError):
-            states.append(task.read_text().rpartition(") ")[2][0])
-    return set(states) <= {"T", "Z"}
 
 
 class Ext4:
@@ -44,7 +35,7 @@ class Ext4:
         for pid in (process.pid, *children_of(process.pid)):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGSTOP)
-        wait_for(lambda: _has_stopped(process.pid))
+        wait_for(lambda: stands_still(process.pid))
         (self.place / "unsynced").write_text("A real cut loses this.")
         _run("cp", "--sparse=always", self._image, after := self._image.with_suffix(".cut"))
         kill(process)
