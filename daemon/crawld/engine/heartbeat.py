@@ -62,6 +62,7 @@ class Heartbeat:
     def stop(self) -> None:
         with self._lock:
             self._stopped.set()
+        self._roster.db.sever()  # so that its thread ends now
 
     def _watch(self) -> None:
         """A server that hangs still acknowledges packets, so no timeout would end a call to it."""
