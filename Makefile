@@ -11,7 +11,7 @@ run: $(VENV)/.runtime
 	@$(BIN)/crawld crawl "$$CRAWL_URL" $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 4 $(ARGS)
+	$(BIN)/pytest -n 6 $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
