@@ -59,7 +59,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--python", default=sys.executable, help="one that has Scrapy and Crawlee")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--slow-rounds", type=int, default=3, help="for Scrapy and Crawlee, which take minutes")
     parser.add_argument("--only", nargs="+", metavar="CRAWLER")
     parser.add_argument("--chart", type=Path, metavar="SVG")
     options = parser.parse_args()
@@ -67,11 +66,10 @@ def main():
         sys.exit("wget2 is not installed")
 
     results = {}
-    for turn in range(options.rounds):
+    for _ in range(options.rounds):
         for name, work in WORK.items():
             for crawler, command in commands(options.python, work["at_once"]).items():
-                is_spared = crawler in ("Scrapy", "Crawlee") and turn >= options.slow_rounds
-                if not is_spared and (not options.only or crawler in options.only):
+                if not options.only or crawler in options.only:
                     result = measure(command, **work)
                     results.setdefault(name, {}).setdefault(crawler, []).append(result)
                     print(name, crawler, json.dumps(result), sep=": ", file=sys.stderr, flush=True)

@@ -93,7 +93,10 @@ def test_a_kill_a_freeze_and_a_restart_of_the_database_change_no_result(fragile,
         handovers = [b.start - a.start for a, b in itertools.pairwise(log) if sender(a) != sender(b)]
         assert min(handovers, default=delay) >= delay
         # The server notes a request late at times, which shortens the gap after it.
+        gaps = sorted(b.start - a.start for a, b in itertools.pairwise(log))
         assert all(b.start - a.start >= 4 * delay for a, b in zip(log, log[5:], strict=False))
+        assert gaps[len(gaps) // 10] >= 0.75 * delay
+        print(f"{site.address}: least gap {gaps[0]:.3f} s, at a handover {min(handovers, default=delay):.3f} s")
         assert most_at_once(log) == 2
     assert len(late) <= 2 * len(sites)
 
