@@ -10,8 +10,9 @@ run: $(VENV)/.runtime
 	@test -n "$$CRAWL_URL" || { echo "usage: make run URL=https://example.com/ [ARGS='--depth 2']" >&2; exit 2; }
 	@$(BIN)/crawld crawl "$$CRAWL_URL" $(ARGS)
 
+# Most tests wait, so more run at once than there are cores; idle workers take over what is left.
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 6 $(ARGS)
+	$(BIN)/pytest -n 6 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
