@@ -11,7 +11,9 @@ run: $(VENV)/.runtime
 	@$(BIN)/crawld crawl "$$CRAWL_URL" $(ARGS)
 
 # Most tests wait, so more run at once than there are cores; idle workers take over what is left.
+# Compiled first, or under PYTHONDONTWRITEBYTECODE each crawld that a test starts would compile the package again.
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q daemon
 	$(BIN)/pytest -n 6 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
