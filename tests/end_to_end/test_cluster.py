@@ -110,11 +110,11 @@ def test_hosts_spread_when_a_node_joins_and_pass_on_when_it_stops(cluster, new_s
     wait_for(lambda: cluster.hosts() == {"a": 6})
     second, _ = cluster.start("bc", web=job)
     wait_for(lambda: cluster.hosts() == {"a": 2, "b": 2, "c": 2})
-    shown = second.crawld.run("status").stdout
-    assert "3 nodes on postgresql://127.0.0.1" in shown and "b (this one): 2 hosts" in shown
+    # Hosts between two nodes count for neither, so an even spread may shift once more before it settles.
+    shown = wait_for(lambda: "b (this one): 2 hosts" in (text := second.crawld.run("status").stdout) and text)
+    assert "3 nodes on postgresql://127.0.0.1" in shown
     assert "No crawld is running here" in (shown := cluster.outside.run("status").stdout) and "web: running" in shown
-
-    assert Counter(host["node"] for host in cluster.outside.get("hosts")) == {"a": 2, "b": 2, "c": 2}
+    wait_for(lambda: Counter(host["node"] for host in cluster.outside.get("hosts")) == {"a": 2, "b": 2, "c": 2})
 
     first.crawld.run("stop")
     assert "a" not in cluster.hosts()
