@@ -8,6 +8,7 @@ import trustme
 from hypothesis import HealthCheck, settings
 
 from tests.support import postgres as postgresql
+from tests.support.nights import Calendar
 from tests.support.running import Crawld
 from tests.support.sites import Site
 
@@ -34,6 +35,12 @@ def new_site():
 @pytest.fixture
 def site(new_site):
     return new_site()
+
+
+@pytest.fixture
+def calendar(monkeypatch):
+    """Its `days` move the wall clock of crawls in the test's own process."""
+    return Calendar(monkeypatch)
 
 
 def pytest_addoption(parser):

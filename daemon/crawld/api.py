@@ -129,6 +129,10 @@ class Client:
     def retry(self, job: str | None = None) -> dict[str, Any]:
         return self._client.post("retry", job=job)
 
+    def accept(self, job: str) -> dict[str, Any]:
+        """Applies what the job's runs have held back."""
+        return self._client.post("accept", job=job)
+
     def reload(self) -> dict[str, Any]:
         return self._client.post("reload")
 

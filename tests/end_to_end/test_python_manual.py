@@ -24,7 +24,7 @@ def test_the_manual_is_crawled_whole_exported_and_ranked(crawld, site, need):
         return answer(file.read_bytes(), kind=kind) if file.is_file() else answer(status=404)
 
     site.otherwise = serve
-    crawld.crawl(site.url("/index.html"))
+    assert crawld.crawl(site.url("/index.html"))["warnings"] == []
     assert len(site.targets) == len(set(site.targets))
     pages = crawld.pages()
     assert {url for url in pages if url.endswith(".html")} == found_by_wget(crawld, site, need) and len(pages) > 500

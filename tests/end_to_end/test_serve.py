@@ -350,3 +350,33 @@ def test_a_job_that_leaves_the_config_keeps_the_answer_that_was_on_its_way(crawl
     released.set()
     assert wait_for(lambda: (job := service.job("leaving"))["ok"] and job)["state"] == "interrupted"
     assert site.targets == ["/"] and service.job("leaving")["queued"] == 1
+
+
+def test_a_server_that_is_down_for_a_moment_stops_no_job_on_its_host(service, site, new_site):
+    twin = new_site(site.address)
+    for each in (site, twin):
+        each.tree(14, branches=13)
+    service.configure(**{name: {"seeds": [each.url()], "delay": 0.3} for name, each in (("a", site), ("b", twin))})
+    service.start()
+    wait_for(lambda: len(site.targets) > 1 and len(twin.targets) > 1)
+    twin.stop()
+    wait_for(lambda: service.job("a")["state"] == "idle")
+    wait_for(lambda: (job := service.job("b"))["state"] == "idle" or job["waiting"])
+    twin.start()
+    service.call("POST", "/retry", '{"job": "b"}')
+    wait_for(lambda: service.job("b")["ok"] == 14)
+    assert service.call("GET", "/healthz")[0] == 200
+
+
+def test_a_processor_that_hangs_is_not_idle_and_a_stop_is_no_success(crawld, site):
+    site.tree(3)
+    (crawld.folder / "mine.py").write_text("import time\ndef handle(page):\n    time.sleep(600)\n")
+    process = crawld.start("crawl", site.url(), "--delay=0", "--set=processor=mine:handle")
+    wait_for(lambda: "run_finished" in crawld.log)
+    job = crawld.json("status")[0]["jobs"]["default"]
+    assert (job["state"], job["waiting"]["reason"]) == ("running", "output") and "processor" in job["waiting"]["detail"]
+    wait_for(lambda: [warning["code"] for warning in crawld.get("runs")[0]["warnings"]] == ["output_behind"])
+    process.terminate()
+    assert process.wait() == 143 and '"ended":"interrupted"' in crawld.log
+    shown = crawld.run("status").stdout
+    assert "default: interrupted" in shown and "processor has 3 stored answers still to take" in shown

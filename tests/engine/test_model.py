@@ -175,6 +175,13 @@ class Crawling(RuleBasedStateMachine):
         assert (totals.queued, totals.ok, totals.failed) == (counts["queued"], counts["ok"], counts["failed"])
         assert bool(store.unfinished_run(job)) == bool(counts["queued"])
 
+    @invariant()
+    def a_job_that_sends_nothing_says_why(self):
+        if "queued" in self.model.outcomes.values() and not self.in_flight:
+            wait = self.engine.wait_of(self.engine.crawl.jobs["default"])
+            assert wait and wait.reason != "stalled"
+            assert (wait.reason == "paused") == (None in self.model.paused)
+
     def teardown(self):
         """Whatever came before, the crawl can be finished."""
         with contextlib.ExitStack() as stack:

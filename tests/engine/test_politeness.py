@@ -1,6 +1,7 @@
 """Delays, caps, backoffs, retries, and origins or networks that are down."""
 
 import itertools
+import math
 import threading
 import time
 
@@ -8,8 +9,10 @@ import pytest
 
 from crawld.engine import network
 from crawld.engine.frontier import Frontier
+from tests.support.nights import codes, only, word
 from tests.support.running import wait_for
-from tests.support.sites import answer, in_turn, page, robots, slowly, then_close
+from tests.support.service import Service
+from tests.support.sites import answer, in_turn, page, robots, slowly, stall, then_close
 
 # The server notes a request's start a little after the client sent it, and a busy machine stretches that.
 SLACK = 0.8
@@ -222,3 +225,81 @@ def test_a_full_frontier_that_may_not_evict_asks_for_no_turn_in_the_past(crawld,
         for _ in range(2):
             crawl.frontier.load(job, now, may_evict=False)
         assert crawl.frontier.next_time([job], can_send=False) > now
+
+
+@pytest.mark.parametrize(
+    "pushing_back",
+    [["/search", "/cart"], [f"/search?q={n}" for n in range(12)], [f"/{word(n)}" for n in range(9)]],
+    ids=["two", "a section", "many sections"],
+)
+def test_urls_that_always_push_back_do_not_cost_the_others(crawld, site, pushing_back):
+    site.routes = {"/": page(*pushing_back, "/hub"), "/hub": page(*(f"/p/{n}" for n in range(20)))}
+    site.routes |= dict.fromkeys(pushing_back, answer(status=503)) | {f"/p/{n}": page() for n in range(20)}
+    result = crawld.crawl(site.url(), backoff=0.002, per_host=1)
+    assert (result["ok"], result["failures"]) == (22, {"http_503": len(pushing_back)})
+
+
+def test_failing_retries_do_not_cost_the_pages_that_nothing_links_to(crawld, site):
+    site.routes = {"/": page("/orphan"), "/orphan": page(), "/a": answer(status=503), "/b": answer(status=503)}
+    crawld.crawl(site.url())
+    site.routes["/"] = page("/a", "/b")
+    result = crawld.crawl(recrawl=True, backoff=0.002)
+    assert (result["stale"], result["last_run"]["given_up"]) == (0, [])
+
+
+@pytest.mark.parametrize("failure", [stall(), answer(status=500)], ids=["hangs", "500"])
+def test_an_origin_whose_pages_all_fail_rests_and_is_given_up(crawld, site, failure):
+    site.routes = {"/": page(*range(300)), "/robots.txt": robots("")}
+    site.otherwise = failure
+    result = crawld.crawl(site.url(), read_timeout=0.3, retry_wait=2, backoff=0.05)
+    assert [entry["origin"] for entry in result["last_run"]["given_up"]] == [site.origin]
+    assert result["failed"] == 300 and len(site.targets) < 50 and "given_up" in codes(result)
+
+
+def test_a_site_that_fails_every_first_request_is_not_given_up(crawld, site):
+    site.routes = {"/": page(*range(60))} | {f"/{n}": in_turn(answer(status=500), page()) for n in range(60)}
+    assert crawld.crawl(site.url())["ok"] == 61
+
+
+def test_a_broken_section_does_not_cost_the_rest(crawld, site):
+    site.routes["/"] = page(*(f"/old/{n}" for n in range(40)), *(f"/new/{n}" for n in range(10)), "/old/last")
+    site.otherwise = lambda r: answer(status=500) if "old" in r.target else page()
+    assert crawld.crawl(site.url())["ok"] == 11
+
+
+def test_a_host_that_rests_past_the_next_run_is_left_out_and_keeps_its_rest(crawld, site, new_site):
+    resting = new_site()
+    expected = site.tree(5) | resting.tree(5)
+    crawld.crawl(site.url(), resting.url(), schedule="every 6h")
+    resting.routes["/"] = answer(status=503, Retry_After=86400)
+    for _ in range(2):
+        result = crawld.crawl(recrawl=True)
+        assert (result["ended"], result["ok"], result["stale"]) == ("finished", 5, 5)
+        assert only(result, "given_up")["examples"] == [resting.origin]
+    assert len(resting.targets) == 6 and crawld.pages() == expected and crawld.get("hosts")[0]["state"] == "resting"
+
+
+def test_requests_that_could_not_connect_do_not_keep_the_probe_off_their_host(crawld, site, new_site):
+    twin = new_site(site.address)
+    site.tree(2), twin.tree(9, branches=8)
+    crawld.crawl(site.url(), twin.url(), max_depth=0)
+    twin.stop()
+    assert crawld.crawl(max_depth=1, robots=False, retries=0)["ended"] == "finished"
+
+
+def test_a_job_that_stands_still_without_a_reason_fails_the_health_check(crawld, site, monkeypatch):
+    monkeypatch.setattr(Frontier, "load", lambda *_, **__: None)
+    monkeypatch.setattr(Frontier, "next_time", lambda *_, **__: math.inf)
+    monkeypatch.setattr(Frontier, "next_lane", lambda *_: None)
+    seen = []
+
+    def watch(daemon):
+        service = Service(crawld)
+        seen.append(wait_for(lambda: service.job("default")["waiting"])["reason"])
+        seen.append(service.call("GET", "/healthz")[0])
+        daemon.stop()
+
+    with crawld.prepared(site.url()) as daemon:
+        threading.Thread(target=watch, args=(daemon,)).start()
+        daemon.crawl(None)
+    assert seen == ["stalled", 503]

@@ -8,21 +8,12 @@ import time
 import pytest
 
 from crawld.errors import PrunedError
+from tests.support.nights import NOT_MODIFIED, index_from_changes
 from tests.support.sites import answer, in_turn, page, redirect, robots, then_close
-
-NOT_MODIFIED = b"HTTP/1.1 304 Not Modified\r\n\r\n"
 
 
 def tagged(tag, *links, **content):
     return lambda r: NOT_MODIFIED if r.headers.get("if-none-match") == tag else page(*links, ETag=tag, **content)
-
-
-def index_from_changes(crawld):
-    index = set()
-    for change in crawld.get("changes", since=0):
-        assert (change["url"] in index) == (change["change"] != "new")
-        (index.add if change["change"] in ("new", "changed") else index.remove)(change["url"])
-    return index
 
 
 @pytest.mark.parametrize(

@@ -47,9 +47,10 @@ def test_it_opens_whole_and_goes_on(crawld, store, site):
     else:
         crawld.state.mkdir()
         shutil.copy(FIXTURE / "crawld.db", crawld.state)
+    expected = json.loads((FIXTURE / "shown.json").read_text())
+    assert like(expected, shown(crawld)) == expected and crawld.problems() == []  # readers leave it as it is
     with crawld.opened():  # which migrates it
         pass
-    expected = json.loads((FIXTURE / "shown.json").read_text())
     assert like(expected, shown(crawld)) == expected and crawld.problems() == []
 
     # The stored URLs are on a fixed port, so this run's site stands in as their proxy.

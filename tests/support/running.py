@@ -66,12 +66,13 @@ class Crawld:
         self.folder = folder
         self.store = store
         self.state = folder / "crawld-state"
+        self.config_path = None  # for crawls in this process
         self._processes = []
 
     # In this process
 
     def config(self, **settings):
-        return config.load(None, {"state": str(self.state), "store": self.store or "sqlite"} | settings)
+        return config.load(self.config_path, {"state": str(self.state), "store": self.store or "sqlite"} | settings)
 
     @property
     def place(self):

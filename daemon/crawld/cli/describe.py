@@ -1,5 +1,8 @@
 """Statuses and summaries in words."""
 
+import json
+import shlex
+import textwrap
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,6 +13,8 @@ from crawld.model.times import counted, spoken_duration, spoken_size
 from crawld.outputs.reports import CHANGES
 
 _GIVEN_UP_SHOWN = 10
+_EXAMPLES_SHOWN = 3
+_WIDTH = 100
 
 
 def causes(counts: dict[str, int]) -> str:
@@ -17,7 +22,7 @@ def causes(counts: dict[str, int]) -> str:
 
 
 def counts(job: dict[str, Any]) -> str:
-    always, others = ("ok", "queued", "failed", "skipped"), ("suspect", "redirect", "gone")
+    always, others = ("ok", "queued", "failed", "skipped"), ("suspect", "redirect", "gone", "undecided")
     return ", ".join(f"{job[name]:,} {name}" for name in (*always, *others) if job[name] or name in always)
 
 
@@ -51,6 +56,30 @@ def facts(pairs: list[tuple[str, str]]) -> list[str]:
     return [f"  {name:<10} {text}" for name, text in pairs]
 
 
+def verdict(job: dict[str, Any], options: str = "") -> list[str]:
+    """`options` are what the commands that it suggests need to find this job."""
+    lines = []
+    for label, findings in (("WARNING", job["warnings"]), ("hint", job["hints"])):
+        for finding in findings:
+            advice = finding["advice"].replace("`crawld accept ", f"`crawld accept{options} ")
+            first, *rest = textwrap.wrap(advice, _WIDTH, break_long_words=False, break_on_hyphens=False)
+            examples = finding["examples"][:_EXAMPLES_SHOWN]
+            more = [f"and {finding['count'] - len(examples):,} more"] if finding["count"] > len(examples) > 1 else []
+            lines += facts([(label, first), *(("", line) for line in rest)])
+            lines += facts([("", f"  {example}") for example in (*examples, *more)])
+    if mend := _mending_options(job):
+        lines += facts([("settings", mend)])
+    return lines
+
+
+def _mending_options(job: dict[str, Any]) -> str:
+    """The settings that the verdict suggests, as they are typed. JSON spells them as TOML does."""
+    settings = {key: value for each in (*job["warnings"], *job["hints"]) for key, value in each.get("set", {}).items()}
+    return " ".join(
+        f"--set {shlex.quote(f'{key}={json.dumps(value, ensure_ascii=False)}')}" for key, value in settings.items()
+    )
+
+
 def _node(node: dict[str, Any], is_this: bool) -> list[str]:
     if node["state"] == "lost":
         return [f"  {node['name']}: lost; its lease has lapsed"]
@@ -78,7 +107,11 @@ def status(report: dict[str, Any]) -> str:
             details.append(("next run", f"{local_time(job['next_run'])}, {from_now(job['next_run'])}"))
         if job["run_waiting"]:
             details.append(("next run", "as soon as this one ends"))
-        lines += ["", f"{name}: {job['state']}" + (f", run {job['run']}" if job["run"] else ""), *facts(details)]
+        heading = f"{name}: {job['state']}" + (f", run {job['run']}" if job["run"] else "")
+        if job["warnings"]:
+            of_run = f" of run {job['verdict_run']}" if job["verdict_run"] not in (None, job["run"]) else ""
+            heading += f", with {counted(len(job['warnings']), 'warning')}{of_run}"
+        lines += ["", heading, *verdict(job), *facts(details)]
     return "\n".join(lines)
 
 
@@ -116,6 +149,8 @@ def account(known: dict[str, Any]) -> str:
         )
     if known["redirects_to"]:
         pairs.append(("goes to", known["redirects_to"]))
+    if known["held_back"] and known["reason"] != "held_back":
+        pairs.append(("held back", known["held_back"]))
     if known["retry_at"]:
         pairs.append(("retry", from_now(known["retry_at"])))
     if known["has_copy"]:
@@ -141,15 +176,12 @@ def summary(result: dict[str, Any], options: str) -> str:
     pairs = job_details(result | {"state": "idle" if ended == "finished" else "", "waiting": None})
     if run and ended == "finished":
         headline += {"max_pages": " at max_pages", "cancelled": " by being cancelled"}.get(run["state"], "")
+        headline += f" with {counted(len(result['warnings']), 'warning')}" if result["warnings"] else ""
         headline += (
             f": {counted(run['requests'], 'request')}, {spoken_size(run['bytes'])} in {spoken_duration(run['seconds'])}"
         )
         if run["run"] > 1:
             pairs.append(("changes", causes({name: run[name] for name in CHANGES if run[name]}) or "none"))
-        if run["held_back"]:
-            pairs.append(
-                ("held back", f"{counted(run['held_back'], 'page')} vanished at once; the next run must confirm it")
-            )
     given_up = run["given_up"] if run else []
     pairs += [("given up", f"{site['origin']}: {site['reason']}") for site in given_up[:_GIVEN_UP_SHOWN]]
     if len(given_up) > _GIVEN_UP_SHOWN:
@@ -167,7 +199,9 @@ def summary(result: dict[str, Any], options: str) -> str:
         steps.append(("why URL", "why a URL was skipped"))
     width = max((len(words) for words, _ in steps), default=0) + len(options)
     advice = [f"  crawld {words + options:<{width}}  # {text}" for words, text in steps]
-    return "\n".join([f"{headline}.", *facts(pairs), *(["", "Next:", *advice] if advice else [])])
+    return "\n".join(
+        [f"{headline}.", *verdict(result, options), *facts(pairs), *(["", "Next:", *advice] if advice else [])]
+    )
 
 
 def checked_config(path: Path | None, state: Path, jobs: dict[str, Any]) -> str:

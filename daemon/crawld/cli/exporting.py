@@ -99,7 +99,7 @@ def _configured_extracts(context: Context) -> dict[str, dict[str, Any]]:
 def _write_files(store: Reader, rows: "Rows", output: Path) -> int:
     from crawld.outputs import mirror
 
-    with mirror.opened(output) as folder:
+    with mirror.opened(output, store) as folder:
         for job in rows.jobs:
             folder.remove_withdrawn(store, job)
         count = folder.write(rows.items())

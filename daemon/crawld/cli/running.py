@@ -38,6 +38,7 @@ _DASHBOARD = click.option(
 @click.option("--depth", "max_depth", metavar="N", help="Links to follow from a seed; 0 fetches the seeds alone.")
 @click.option("--max-pages", metavar="N", help="End the run after this many pages.")
 @click.option("-o", "--output", metavar="DIR", help="Mirror the pages into this folder.")
+@click.option("--strict", is_flag=True, help="Exit with status 3 after a run with warnings.")
 @_DASHBOARD
 def crawl(
     context: Context,
@@ -45,6 +46,7 @@ def crawl(
     seeds: Path | None,
     recrawl: bool,
     output: str | None,
+    strict: bool,
     dashboard: str | None,
     **flags: str | None,
 ) -> None:
@@ -91,7 +93,7 @@ def crawl(
         structlog.get_logger().info("summary", **result, **resume)
     if context.as_json:
         screen.json_lines([result])
-    sys.exit(_exit_status(result, signals.stopped_by))
+    sys.exit(_exit_status(result, signals.stopped_by, strict=strict))
 
 
 def _options_to_repeat(context: Context, job: str | None) -> str:
@@ -101,10 +103,13 @@ def _options_to_repeat(context: Context, job: str | None) -> str:
     return f" {shlex.join(words)}" if words else ""
 
 
-def _exit_status(result: dict[str, Any], stopped_by: int | None) -> int:
+def _exit_status(result: dict[str, Any], stopped_by: int | None, *, strict: bool) -> int:
     if result["ended"] == "interrupted":
         return 128 + (stopped_by or signal.SIGTERM)
-    was_read = result["ok"] or result["gone"] or result["skips"].keys() & {"noindex", "content_type"}
+    if strict and result["warnings"]:
+        return 3
+    has_only_other_types = "content_type" in result["skips"] and not result["warnings"]
+    was_read = result["ok"] or result["gone"] or has_only_other_types
     has_lost_output = result["output_errors"].keys() - {"webhook", "on_finish"}
     return 1 if result["ended"] == "network" or not was_read or has_lost_output else 0
 

@@ -114,6 +114,17 @@ def retry(context: Context) -> None:
     context.tell(answer, f"Queued {counted(total, 'URL')} again.{hint}")
 
 
+@command()
+@_JOB
+def accept(context: Context, job: str | None) -> None:
+    """Apply what the runs of JOB have held back, without waiting for it to last."""
+    with context.client() as client:
+        answer = client.post("accept", job=_named_job(context, job))
+        hint = " `crawld crawl` fetches what that has led to." if client.is_alone and answer["queued"] else ""
+    done = f"Applied what was held back of {counted(answer['accepted'], 'page')}; `crawld changes` lists it.{hint}"
+    context.tell(answer, done if answer["accepted"] else f"{answer['job']} holds nothing back.")
+
+
 @command(job=False)
 def reload(context: Context) -> None:
     """Have the daemon read its config again."""

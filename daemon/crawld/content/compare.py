@@ -32,7 +32,7 @@ def view(root: Element, url: str, encoding: str, comparison: Comparison) -> View
     """The parts of a page that count. The tree is used up."""
     codec = charset.codec(encoding)
     title = html.read(root, url, codec, "").title or ""
-    base = next((href for element in root.iter("base") if (href := element.get("href"))), None)
+    base = html.base_of(root, url)
     watched = text.select(root, comparison.watch)
     for element in text.select(root, comparison.ignore):
         title = "" if element.tag == "title" else title
@@ -50,7 +50,7 @@ def view(root: Element, url: str, encoding: str, comparison: Comparison) -> View
         for element in part.iter("a", "area", "frame", "iframe")
         if (reference := element.get("href") or element.get("src"))
     ]
-    links = urls.resolve_all((base and urls.resolve(url, base)) or url, references, codec)
+    links = urls.resolve_all(base, references, codec)
     plain = {_TOKEN_PARAM.sub(r"\1=", urls.drop_params(link, comparison.drop_params)) for link in links}
     return View(title, [line for line in lines if line], sorted(plain))
 
@@ -64,9 +64,14 @@ def view_of(body: Body, url: str, comparison: Comparison) -> View | None:
 
 
 def are_alike(old: Body, new: Body, url: str, comparison: Comparison) -> bool:
-    """For bodies whose bytes differ."""
+    """For bodies that differ in their bytes, their type or their charset."""
     before, after = view_of(old, url, comparison), view_of(new, url, comparison)
-    return before is not None and after is not None and before.digest() == after.digest()
+    if before is not None or after is not None:
+        return before is not None and after is not None and before.digest() == after.digest()
+    old_data, new_data = packing.unpack(old.packed), packing.unpack(new.packed)
+    if old.encoding and new.encoding and old_data == new_data:
+        return charset.decode_as(old_data, old.encoding) == charset.decode_as(new_data, new.encoding)
+    return old_data == new_data
 
 
 def gist(root: Element, url: str, encoding: str, comparison: Comparison) -> bytes:

@@ -127,7 +127,8 @@ def read(root: Element, url: str, codec: str, agent_token: str) -> Fields:
             references += filter(None, [element.get("src" if tag in ("frame", "iframe") else "href")])
 
     codec = "utf-8" if codec.startswith("utf-16") else codec
-    links = urls.resolve_all((base and urls.resolve(url, base, codec)) or url, references, codec)
+    base = (base and urls.resolve(url, base, codec)) or url
+    links = urls.resolve_all(base, references, codec)
     if len(links) > limits.LINKS_PER_PAGE:
         raise FetchError("too_many_links", f"more than {limits.LINKS_PER_PAGE:,} different links")
     return Fields(
@@ -136,6 +137,11 @@ def read(root: Element, url: str, codec: str, agent_token: str) -> Fields:
         links,
         robots.directives(rules, agent_token) if rules else set(),
     )
+
+
+def base_of(root: Element, url: str) -> str:
+    href = next((href for element in root.iter("base") if (href := element.get("href"))), None)
+    return (href and urls.resolve(url, href)) or url
 
 
 def refresh_target(content: str) -> str | None:

@@ -5,7 +5,9 @@ import re
 from crawld.content import text
 from crawld.content.html import Element
 from crawld.model.tasks import Fault, Fetch
-from crawld.rules import urls
+from crawld.rules import sessions
+
+LOGIN_WALL = Fault("login_wall", "a login form stands in for the page")
 
 # Pages that say more than this have content, whatever they quote or embed.
 _MOST_TEXT = 800
@@ -36,8 +38,6 @@ _LOGIN_TITLE = re.compile(
     r"\b(log|sign)[ -]?(in|on)\b|authenticat|anmeld|connexion|iniciar sesi|登录|登錄|登入|登陆|ログイン|로그인|вход",
     re.IGNORECASE,
 )
-_LOGIN_PATH = re.compile(r"(log|sign)[-_]?(in|on)|auth|sso|passport|session|regist|account", re.IGNORECASE)
-_RETURN_PARAM = re.compile(r"[?&]\w*(next|return|redirect|continue|goto|service|back)\w*=", re.IGNORECASE)
 
 
 def challenge(root: Element, source: str, title: str | None, links: int) -> Fault | None:
@@ -51,11 +51,9 @@ def challenge(root: Element, source: str, title: str | None, links: int) -> Faul
     return Fault("challenge", f"a bot challenge by {maker}" if maker else f"a bot challenge titled {title!r}")
 
 
-def of_page(task: Fetch, root: Element, source: str, size: int, title: str | None, links: int) -> Fault | None:
-    if fault := challenge(root, source, title, links):
-        return fault
-    if _is_login_wall(task, root, title):
-        return Fault("login_wall", "a login form stands in for the page")
+def of_page(task: Fetch, source: str, size: int, *, is_login_form: bool) -> Fault | None:
+    if is_login_form and _stands_in(task):
+        return LOGIN_WALL
     if size < task.profile.min_bytes:
         return Fault("too_small", f"{size} bytes, under min_bytes = {task.profile.min_bytes}")
     for pattern in task.profile.suspect_patterns:
@@ -64,16 +62,16 @@ def of_page(task: Fetch, root: Element, source: str, size: int, title: str | Non
     return None
 
 
-def _is_login_wall(task: Fetch, root: Element, title: str | None) -> bool:
-    """A site's own login page is a page. It is a wall where it answers for another."""
+def is_login_form(root: Element, title: str | None) -> bool:
     if not any(field.get("type", "").lower() == "password" for field in root.iter("input")):
         return False
     headings = [title or "", *("".join(heading.itertext()) for heading in root.iter("h1", "h2"))]
-    if not any(map(_LOGIN_TITLE.search, headings)) or not _says_little(root):
-        return False
-    if task.from_seed_redirect or _RETURN_PARAM.search(task.url):
-        return True
-    return not _LOGIN_PATH.search(urls.target(task.url))
+    return any(map(_LOGIN_TITLE.search, headings)) and _says_little(root)
+
+
+def _stands_in(task: Fetch) -> bool:
+    """A site's own login page is a page, also behind a link that says where to return to."""
+    return not sessions.may_have_login_form(task.url) or (task.is_given and sessions.has_return_address(task.url))
 
 
 def _says_little(root: Element) -> bool:

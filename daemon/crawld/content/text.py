@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 
 from lxml import etree
 
 from crawld.content import charset, html, media
 from crawld.content.html import Element
+from crawld.settings.extraction import css_xpath
 
 _UNSEEN = frozenset({"title", "script", "style", "template", "noscript", "iframe", "noembed", "noframes"})
 _BLOCKS = frozenset(
@@ -48,16 +48,9 @@ def _is_hidden(element: Element) -> bool:
     return style is not None and _HIDDEN_STYLE.search(style) is not None
 
 
-@lru_cache(maxsize=256)
-def _xpath(selector: str) -> str:
-    from cssselect import HTMLTranslator
-
-    return HTMLTranslator().css_to_xpath(selector)
-
-
 def select(root: Element, selectors: Iterable[str]) -> list[Element]:
     """The elements that match any of the CSS selectors, in document order."""
-    union = " | ".join(map(_xpath, selectors))
+    union = " | ".join(map(css_xpath, selectors))
     return root.xpath(union) if union else []
 
 

@@ -1,21 +1,23 @@
 """Decides what becomes of the URLs that a run meets: seeds, links, redirects and sitemap entries."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise, takewhile
 
 from crawld.content import packing
 from crawld.engine import scoping
 from crawld.engine.job import ActiveJob
 from crawld.engine.ledger import Ledger
 from crawld.model import limits
-from crawld.model.records import SEED_REDIRECT, Url
+from crawld.model.records import LOGS_OUT, SEED_GIVEN, SEED_REDIRECT, Url
 from crawld.model.tasks import Fault, Sitemap
-from crawld.rules import revisit, scope, traps, urls
+from crawld.rules import revisit, scope, sessions, traps, urls
 from crawld.store.reader import Reader
 
 NOT_DUE = "not_due"
 # Skips that a shorter path, or becoming a seed, can overturn.
-_OVERTURNED = scope.REASONS | {"trap"}
+_OVERTURNED = scope.REASONS | {"trap", "logout", "dropped_param"}
 _NEVER = 1 << 62
+_LOGOUT = Fault("logout", "it would end the job's session; give it as a seed to fetch it all the same")
 
 
 def refusal(store: Reader, job: ActiveJob, row: Url, now: float) -> Fault | None:
@@ -23,10 +25,17 @@ def refusal(store: Reader, job: ActiveJob, row: Url, now: float) -> Fault | None
     if not row.seed and not (scoping.covers_host if row.sitemap else scoping.covers)(store, job, row.url):
         return scope.OUT_OF_SCOPE
     fault = job.filters.refusal(row.url, row.depth, is_start=bool(row.seed or row.sitemap))
-    return fault or trap_refusal(store, job, row, now)
+    return fault or late_refusal(store, job, row, now)
 
 
-def trap_refusal(store: Reader, job: ActiveJob, row: Url, now: float) -> Fault | None:
+def late_refusal(store: Reader, job: ActiveJob, row: Url, now: float) -> Fault | None:
+    """The rules whose answer can change while a URL is queued."""
+    if job.has_credentials and not row.seed & SEED_GIVEN and (row.traits & LOGS_OUT or sessions.logs_out(row.url)):
+        return _LOGOUT
+    return _trap_refusal(store, job, row, now)
+
+
+def _trap_refusal(store: Reader, job: ActiveJob, row: Url, now: float) -> Fault | None:
     budget = job.settings.trap_budget
     if row.family is None or budget is None or row.version is not None:
         return None
@@ -59,7 +68,8 @@ class Admission:
         if row.outcome == "gone" and not revisit.is_gone_page_due(row.changed_at or 0, row.tried_at or 0, now):
             row.run = self._ledger.run().number
             return
-        can_wait = settings.revisit == "adaptive" and not revisit.is_due(row, now, settings.revisit_bounds)
+        can_wait = settings.revisit == "adaptive" and row.variant == self._job.record.variant
+        can_wait = can_wait and not revisit.is_due(row, now, settings.revisit_bounds)
         self.judge(row)
         if can_wait and row.outcome == "queued":
             row.reason = NOT_DUE
@@ -74,7 +84,7 @@ class Admission:
                 row.seed |= bit
                 row.family = None
                 self._meet(row, 0, insist=True)
-                self._pass_on(row)
+                self.pass_on(row)
             else:
                 row = ledger.create(url, 0)
                 row.seed = bit
@@ -91,12 +101,23 @@ class Admission:
     def offer(self, page: Url, links: Sequence[str]) -> None:
         self._fresh.append((page, links))
 
+    def logout_links(self, page: Url, links: Sequence[str]) -> None:
+        job, ledger = self._job, self._ledger
+        covered = [link for link in links if scoping.covers_host(ledger.store, job, link)]
+        wanted = [urls.drop_params(link, job.settings.drop_params) for link in covered if link != page.url]
+        known = ledger.find(wanted)
+        for url in wanted if job.settings.max_depth != 0 else ():
+            row = known.get(url) or ledger.create(url, page.depth + 1, page)
+            row.traits |= LOGS_OUT
+            if row.outcome == "queued":
+                self.judge(row)
+
     def stored_links(self, page: Url) -> None:
         if self._job.settings.max_depth != 0 and (page.version or page.answer):
             self._stored.append(page)
 
     def redirect(self, row: Url, location: str) -> Url:
-        """Follows a redirect, which costs no depth, and returns its target."""
+        """Follows a redirect, which costs no depth, and returns its target. One that is in doubt widens no scope."""
         ledger = self._ledger
         target = ledger.find([location]).get(location)
         is_new = target is None or not ledger.is_visited(target)
@@ -104,7 +125,11 @@ class Admission:
             target = ledger.create(location, row.depth, row)
             target.family, target.sitemap = row.family, row.sitemap
         row.target = target.id
-        if row.seed:
+        if row.doubt and target.version is None:
+            target.referrer = row.id
+            if target.doubt is None:
+                ledger.doubt(target, "newcomer")
+        if row.seed and not row.doubt:
             target.seed |= SEED_REDIRECT
             scoping.widen(ledger, [target])
         # A site may send a visitor round in a circle, to set a cookie on the way.
@@ -113,17 +138,28 @@ class Admission:
             self.judge(target)
         else:
             self._meet(target, row.depth)
-            self._pass_on(target)
+            self.pass_on(target)
         return target
 
-    def chain(self, row: Url, *, stale_too: bool = False) -> Iterable[Url]:
-        """The row and those that it redirects through, or with `stale_too` last did."""
+    def chain(self, row: Url) -> Iterable[Url]:
+        """The row and those that it redirects through."""
         hop: Url | None = row
         for _ in range(limits.REDIRECTS + 1):
             if hop is None:
                 return
             yield hop
-            hop = self._ledger.target_of(hop) if stale_too or hop.outcome == "redirect" else None
+            hop = self._ledger.target_of(hop) if hop.outcome == "redirect" else None
+
+    def believed_chain(self, row: Url) -> Iterable[Url]:
+        """The row and those that it last redirected through, leaving aside a redirect that is in doubt."""
+        hop: Url | None = row
+        for _ in range(limits.REDIRECTS + 1):
+            if hop is None:
+                return
+            yield hop
+            doubt = self._ledger.doubt_of(hop)
+            target = doubt.former_target if doubt and doubt.kind == "redirected" else hop.target
+            hop = self._ledger.load([target]).get(target) if target else None
 
     def sitemaps(self, wanted: Sequence[str], parent: Url | None) -> None:
         """Those that an index names or, with no parent, that a robots.txt does."""
@@ -148,8 +184,9 @@ class Admission:
         dates = {urls.drop_params(url, settings.drop_params): date for url, date in sitemap.pages if date}
         known = self._ledger.find(dates)
         for url, date in dates.items():
-            if (page := known.get(url)) and page.fetched_at and page.fetched_at < date <= now:
-                page.hinted_at = date
+            page, edited_at = known.get(url), revisit.edited_by(date, now)
+            if page and page.fetched_at and edited_at and page.fetched_at < edited_at:
+                page.hinted_at = edited_at
                 if page.reason == NOT_DUE and self._ledger.is_visited(page):
                     self._ledger.queue(page)
 
@@ -171,7 +208,7 @@ class Admission:
             stored = self._ledger.store.links_to_follow([page.version or page.answer or 0 for page in pages])
             for page in pages:
                 packed, nofollow = stored.get(page.version or page.answer or 0, (None, False))
-                if not (nofollow and self._job.settings.robots):
+                if not (nofollow and self._job.settings.obeys_meta):
                     self._fresh.append((page, packing.unpack_links(packed)))
 
     def _unseen(self, offers: list[tuple[Url, Sequence[str]]]) -> dict[str, tuple[str, list[Url]]]:
@@ -212,7 +249,7 @@ class Admission:
         elif row.outcome == "skipped" and row.reason in _OVERTURNED:
             if not refusal(self._ledger.store, self._job, row, self._ledger.now):
                 self._ledger.queue(row)
-        elif insist and row.reason in ("cancelled", "max_pages"):
+        elif insist and row.reason in ("cancelled", "max_pages", "login_form"):
             self.judge(row)
         elif is_nearer and row.outcome == "redirect":
             *between, end = self.chain(row)
@@ -223,10 +260,10 @@ class Admission:
         elif is_nearer and row.outcome in ("ok", "skipped") and self._job.settings.max_depth is not None:
             self.stored_links(row)
 
-    def _pass_on(self, row: Url) -> None:
+    def pass_on(self, row: Url) -> None:
         """A seed's standing passes down the redirects that it is already known to take."""
         if row.seed and row.outcome == "redirect":
-            hops = list(self.chain(row))[1:]
+            hops = [hop for _, hop in takewhile(lambda pair: pair[0].doubt != "redirected", pairwise(self.chain(row)))]
             for hop in hops:
                 hop.seed |= SEED_REDIRECT
                 self._meet(hop, 0)

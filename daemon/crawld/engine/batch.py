@@ -11,6 +11,8 @@ from crawld.engine.lanes import Claim
 from crawld.engine.origins import Origins
 from crawld.engine.recorder import Recorder
 from crawld.engine.session import Session
+from crawld.model.records import Outcome, Url
+from crawld.model.tasks import Fault
 
 _COMMIT_WITHIN = 0.05
 _MOST_VERDICTS = 1000
@@ -52,8 +54,11 @@ class Batch:
                 if job.run and job.identity:
                     Admission(crawl.ledger(job)).sitemaps(sitemaps, None)
             for job, claims in by_job.items():
-                Recorder(crawl, job).record(claims)
+                recorder = Recorder(crawl, job)
+                recorder.record(claims)
+                self._heed_walls(job, recorder.walled)
             self._retry_forbidden()
+            self._fail_retries()
             self._session.note_progress(len(self.results))
         self.results, self.verdicts, self._commit_at = [], [], math.inf
         origins.is_urgent, origins.sitemaps = False, []
@@ -73,3 +78,20 @@ class Batch:
                 ledger.spill()  # the last of them are in this very batch
                 for row in ledger.adopt(ledger.store.forbidden_urls(lane.site.id, run.number, length)):
                     row.outcome = "queued"
+
+    def _heed_walls(self, job: ActiveJob, walled: list[Url]) -> None:
+        for row in walled:
+            if lane := self._crawl.frontier.lane(job, row.site):
+                self._origins.heed_wall(lane, row, self._crawl.clock.now())
+
+    def _fail_retries(self) -> None:
+        while self._origins.beyond_retrying:
+            lane = self._origins.beyond_retrying.pop()
+            if lane.job.run:
+                ledger = self._crawl.ledger(lane.job)
+                ledger.spill()
+                for row in ledger.adopt(ledger.store.all_retries(lane.site.id)):
+                    outcome: Outcome = "suspect" if row.reason == "challenge" else "failed"
+                    ledger.settle(row, outcome, Fault(row.reason or "", row.detail or ""))
+                lane.window.clear()
+                lane.is_drained = False

@@ -4,9 +4,13 @@ from functools import partial
 
 from crawld.engine import plans, review, seeding
 from crawld.engine.crawl import Crawl
+from crawld.engine.identity import Identity
 from crawld.engine.job import ActiveJob
 from crawld.engine.plans import Plan
 from crawld.model.records import Cursor
+from crawld.settings.schema import JobSettings
+
+_VARIANT_KEYS = ("user_agent", "headers", "auth", "suspect_patterns", "min_bytes")
 
 
 def apply(crawl: Crawl, plan: Plan) -> ActiveJob:
@@ -33,13 +37,27 @@ def apply(crawl: Crawl, plan: Plan) -> ActiveJob:
         # A daemon waits for the node that has the files. A foreground crawl is asked to write them now.
         last = record.output_node if crawl.is_serving or crawl.node.is_up(record.output_node) else None
         record.output_node = (settings.output_node or last or crawl.node.name) if has_files else None
-    if plan.identity and plan.identity.cookie_file_digest != record.cookie_file_digest:
-        record.cookie_file_digest = plan.identity.cookie_file_digest
-        crawl.jars.clear(job)  # the user has logged in again, so what the site set before is outdated
+    if plan.identity:
+        _note_identity(crawl, job, plan.identity, before)
     _sync_cursors(crawl, job)
     _plan_next_run(crawl, job)
     crawl.reread_queues(job)
     return job
+
+
+def _note_identity(crawl: Crawl, job: ActiveJob, identity: Identity, before: JobSettings) -> None:
+    """A site may answer another visitor with another page under the same validators, so those are not sent again."""
+    record = job.record
+    if record.variant_digest is None:  # it has not fetched yet, or did in format 1
+        has_changed = any(getattr(before, key) != getattr(job.settings, key) for key in _VARIANT_KEYS)
+        has_changed = has_changed or bool(job.settings.selectors)
+    else:
+        has_changed = identity.variant_digest != record.variant_digest
+    if identity.cookie_file_digest != record.cookie_file_digest:
+        crawl.jars.clear(job)  # the user has logged in again, so what the site set before is outdated
+        has_changed = True
+    record.variant += has_changed
+    record.variant_digest, record.cookie_file_digest = identity.variant_digest, identity.cookie_file_digest
 
 
 def take_seeds(crawl: Crawl, job: ActiveJob) -> None:

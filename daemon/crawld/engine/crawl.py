@@ -68,7 +68,7 @@ class Crawl:
     def read_store(self) -> None:
         """Drops what is in memory, as after a transaction that failed."""
         self.hosts.release_all()
-        self.frontier = Frontier(self.store, self.hosts, self.config.daemon.threads)
+        self.frontier = Frontier(self.store, self.hosts, self.clock, self.config.daemon.threads)
         self.jars = Jars(self.store)
         self.jobs: dict[str, ActiveJob] = {}
         self.next_retry = 0.0
@@ -84,7 +84,8 @@ class Crawl:
                 self.read_job(record)
 
     def read_job(self, record: Job) -> None:
-        job = ActiveJob(record, self.store.unfinished_run(record), self.store.totals(record.id, record.full_run))
+        run, totals = self.store.unfinished_run(record), self.store.totals(record.id, record.full_run)
+        job = ActiveJob(record, run, totals, self.store.last_finished_run(record.id))
         self.jobs[record.name], self.saved[record.id] = job, copy(record)
         if self.is_serving or record.name in self.plans:
             self.follow_plan(job)
@@ -177,6 +178,7 @@ class Crawl:
         self.troubled.clear()
         ledgers, self._ledgers = self._ledgers, {}
         for job, ledger in ledgers.items():
+            job.active_at = self.clock.now()
             self.frontier.wake(job, ledger.woken, ledger.seeded, self.clock.now())
             if run := ledger.opened_run:
                 log.info("run_started", job=job.name, run=run.number, kind="full" if run.is_full else "partial")

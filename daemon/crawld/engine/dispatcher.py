@@ -1,8 +1,9 @@
 """Hands claims to the pool, and takes their results back."""
 
 import itertools
+import math
 
-from crawld.engine import admission, requests
+from crawld.engine import admission, requests, waiting
 from crawld.engine.activity import Activity
 from crawld.engine.admission import NOT_DUE
 from crawld.engine.batch import Batch
@@ -12,6 +13,7 @@ from crawld.engine.lanes import Claim, Lane
 from crawld.engine.network import Network
 from crawld.engine.origins import Origins
 from crawld.engine.session import Session
+from crawld.engine.waiting import STALLED, Wait
 from crawld.fetch.pool import CRASHED, Pool
 from crawld.model.records import Outcome, Url
 from crawld.model.tasks import Fault, Purpose, Result
@@ -33,7 +35,7 @@ class Dispatcher:
         self.network = Network()
         self.in_flight: dict[int, Claim] = {}
         self.batch = Batch(crawl, self._origins, session, activity)
-        self._probe_at = 0.0
+        self._probe_at = self._dispatched_at = 0.0
 
     @property
     def _can_send(self) -> bool:
@@ -63,10 +65,33 @@ class Dispatcher:
     def commit_at(self) -> float:
         return self.batch.due_at(is_more_coming=bool(self.in_flight))
 
+    def is_working_on(self, job: ActiveJob) -> bool:
+        claims = (*self.in_flight.values(), *self.batch.results, *self.batch.verdicts)
+        return any(claim.job is job for claim in claims)
+
+    def wait_of(self, job: ActiveJob) -> Wait | None:
+        """Why a job that may fetch has no request out. None if nothing in memory holds it up."""
+        frontier, now = self._crawl.frontier, self._crawl.clock.now()
+        if self.network.held:
+            is_stuck = self.network.is_stuck(now) and not self.in_flight
+            return STALLED if is_stuck else Wait("network", "a request could not connect, so others are being tried")
+        if not self._can_send:
+            return Wait("threads", "all threads are busy with other jobs")
+        if lane := min(frontier.lanes(job), key=lambda lane: lane.ready_at, default=None):
+            if lane.host.in_flight:
+                return Wait("host_busy", f"{lane.site.host} has all the requests that it may", lane.site.host)
+            if lane.ready_at > self._dispatched_at and lane.is_scheduled:
+                return waiting.of_site(job.record, lane.site, lane.host.record)._replace(until=lane.ready_at)
+        return None
+
+    def has_turn_coming(self, job: ActiveJob) -> bool:
+        return self._crawl.frontier.next_time([job], can_send=True) < math.inf
+
     # Sending
 
     def dispatch(self, jobs: list[ActiveJob]) -> None:
         frontier, clock = self._crawl.frontier, self._crawl.clock
+        self._dispatched_at = clock.now()
         for job in jobs:
             frontier.load(job, clock.now(), may_evict=self.network.down_since is None)
         while self._can_send and (lane := frontier.next_lane([j for j in jobs if j.may_fetch], now := clock.now())):
@@ -78,6 +103,8 @@ class Dispatcher:
         """Sends the lane's next request, and settles on the way the URLs that need none."""
         frontier = self._crawl.frontier
         while self.batch.has_room and lane.job.may_fetch and (row := frontier.peek(lane)):
+            if not lane.site.given_up and lane.rests_past_next_run:
+                self._origins.leave_out(lane, now)
             if self._origins.needs_check(lane, now):
                 self._check(lane, now)
                 return
@@ -122,7 +149,7 @@ class Dispatcher:
 
     def _verdict(self, lane: Lane, row: Url) -> tuple[Outcome, Fault | None] | None:
         job, site = lane.job, lane.site
-        judge = admission.refusal if job.record.review else admission.trap_refusal
+        judge = admission.refusal if job.record.review else admission.late_refusal
         if fault := judge(self._crawl.store, job, row, self._crawl.clock.wall()):
             return "skipped", fault
         if site.given_up:
@@ -145,7 +172,7 @@ class Dispatcher:
     def _send(self, claim: Claim) -> None:
         assert claim.job.identity
         task = requests.fetch_task(self._crawl, claim, claim.job.identity, next(_task_numbers))
-        claim.started = self._crawl.clock.now()
+        claim.started = claim.job.active_at = self._crawl.clock.now()
         self._crawl.frontier.begin_request(claim.job, claim.host, claim.lane, claim.started)
         self.in_flight[task.id] = claim
         if claim.is_alone:
@@ -162,7 +189,8 @@ class Dispatcher:
         if claim is None:  # from before the store was read anew
             return
         if claim.result:
-            claim.is_alike = result.unchanged
+            claim.is_alike = result.unchanged if claim.has_old_body else None
+            claim.result.likeness = result.likeness or claim.result.likeness
             if result.fault and result.fault.reason == CRASHED.reason:
                 claim.result.fault = result.fault
             self.batch.add(claim)
@@ -176,6 +204,8 @@ class Dispatcher:
             self.network.was_silent(claim)
         elif answers.is_unconnected(result) and self.network.may_be_ours(now):
             self.network.hold(claim, now)
+            claim.is_held = True
+            claim.host.held += 1
             return
         self._settle(claim, now)
 
@@ -194,12 +224,15 @@ class Dispatcher:
         if claim.row is None:
             self.batch.commit_soon()
         elif task := requests.compare_task(crawl, claim, result, next(_task_numbers)):
+            claim.has_old_body = task.old is not None
             self.in_flight[task.id] = claim
             self._pool.submit(task, claim.host.record.name)
         else:
             self.batch.add(claim)
 
     def _end_request(self, claim: Claim, now: float) -> None:
+        claim.host.held -= claim.is_held
+        claim.job.active_at = now
         self._crawl.frontier.end_request(claim.job, claim.host, now)
         if claim.row is None:
             self._crawl.hosts.release(claim.host)

@@ -4,22 +4,27 @@ import heapq
 import itertools
 import math
 import random
+from collections import deque
 from collections.abc import Collection, Iterable, Mapping
 
+from crawld.engine.clock import Clock
 from crawld.engine.hosts import Hosts, HostState
 from crawld.engine.job import ActiveJob
 from crawld.engine.lanes import Lane
 from crawld.engine.leases import COOL_OFF
 from crawld.model.records import Site, Url
-from crawld.rules import politeness
+from crawld.rules import politeness, urls
 from crawld.store.writer import Writer
 
 _WINDOW = 32
+_SAMPLE = 128
 _LOAD_STEP = 128
 _LANES_PER_HOST = 8
 # When other sites wait on disk, a lane makes room if it rests this long or has served this many.
 _LONG_REST = 2.0
 _TURN = 512
+_RETRY_AT_STREAK = 3  # a site may fail every first request, and serve the second
+FAILURES_TO_SAMPLE = 2
 
 
 class _Board:
@@ -40,9 +45,10 @@ class _Board:
 
 
 class Frontier:
-    def __init__(self, store: Writer, hosts: Hosts, threads: int) -> None:
+    def __init__(self, store: Writer, hosts: Hosts, clock: Clock, threads: int) -> None:
         self._store = store
         self._hosts = hosts
+        self._clock = clock
         self.threads = threads
         self._boards: dict[ActiveJob, _Board] = {}
         self._sharers: dict[HostState, list[Lane]] = {}
@@ -70,7 +76,7 @@ class Frontier:
                 absent.append(site)
                 continue
             lane = board.lanes[site]
-            if lane.window and depth < lane.window[-1].depth:
+            if lane.window and (depth < lane.window[-1].depth or lane.window[-1].attempts):
                 lane.window.clear()
             lane.is_drained = False
             self.schedule(lane, now)
@@ -94,6 +100,9 @@ class Frontier:
 
     def lanes(self, job: ActiveJob) -> Iterable[Lane]:
         return self._board(job).lanes.values()
+
+    def lane(self, job: ActiveJob, site: int) -> Lane | None:
+        return self._board(job).lanes.get(site)
 
     def look_again(self, job: ActiveJob, now: float) -> None:
         """Another node may have queued URLs, or let go of hosts."""
@@ -137,7 +146,7 @@ class Frontier:
         for site, host in zip(sites, hosts, strict=True):
             if site.run < job.record.last_run:
                 site.forgive()
-            lane = Lane(job, site, host)
+            lane = Lane(job, site, host, self._clock)
             is_crowded = 2 * len(board.lanes) > self._capacity
             if host.is_shut:
                 self._hosts.release(host)
@@ -198,6 +207,11 @@ class Frontier:
         lane.is_scheduled = False
         self.schedule(lane, now)
 
+    def hurry_all(self, host: HostState, now: float) -> None:
+        for lane in list(self._sharers.get(host, ())):
+            if lane.ready_at <= now:
+                self.hurry(lane, now)
+
     def next_lane(self, jobs: list[ActiveJob], now: float) -> Lane | None:
         """A lane that may send now, of the job with the fewest requests out. Schedule it again afterwards."""
         boards = [self._board(job) for job in jobs]
@@ -246,12 +260,52 @@ class Frontier:
             rows = self._store.ready_urls(lane.job.id, lane.site.id, limit)
             lane.window.extend(row for row in rows if row.id not in lane.claimed)
             lane.is_drained = len(rows) < limit
+        if row := self._jump_the_queue(lane):
+            lane.window = deque([row, *(other for other in lane.window if other.id != row.id)])
         return lane.window[0] if lane.window else None
+
+    def _jump_the_queue(self, lane: Lane) -> Url | None:
+        while lane.first:
+            row = self._store.url(lane.first[0])
+            if row and row.outcome == "queued" and row.due is None and row.id not in lane.claimed:
+                return row
+            lane.first.popleft()
+        if lane.wants_sample:
+            lane.wants_sample, lane.from_the_end = False, 0
+            return self._sample(lane)
+        if lane.from_the_end:
+            last = self._store.last_untried_urls(lane.job.id, lane.site.id, 1 + len(lane.claimed))
+            return next((row for row in last if row.id not in lane.claimed), None)
+        return None
+
+    def _sample(self, lane: Lane) -> Url | None:
+        """While an origin fails, the URL that is most likely to show that it still has something to give."""
+        if lane.streak >= _RETRY_AT_STREAK and not lane.has_sampled_retry:
+            retries = self._store.ready_retries(lane.job.id, lane.site.id, 1 + len(lane.claimed))
+            if retry := next((row for row in retries if row.id not in lane.claimed), None):
+                lane.has_sampled_retry = True
+                return retry
+        untried = self.untried(lane)
+        candidates = self.unlike_the_failing(lane, untried) or untried
+        if not candidates:
+            return None
+        return candidates[-1] if len(lane.failing) == FAILURES_TO_SAMPLE else random.choice(candidates)
+
+    def untried(self, lane: Lane) -> list[Url]:
+        """Some from each end of the lane's queue, in its order."""
+        head = self._store.ready_urls(lane.job.id, lane.site.id, _SAMPLE)
+        tail = self._store.last_untried_urls(lane.job.id, lane.site.id, _SAMPLE) if len(head) == _SAMPLE else []
+        return [row for row in (*head, *reversed(tail)) if not row.attempts and row.id not in lane.claimed]
+
+    def unlike_the_failing(self, lane: Lane, rows: list[Url]) -> list[Url]:
+        sections = set(lane.failing.values())
+        return [row for row in rows if urls.section(row.url) not in sections]
 
     def claim(self, lane: Lane) -> Url:
         row = lane.window.popleft()
         lane.claimed.add(row.id)
         lane.served += 1
+        lane.from_the_end -= lane.from_the_end > 0
         lane.job.claimed += 1
         return row
 
@@ -264,7 +318,7 @@ class Frontier:
     def guest_time(self, job: ActiveJob, host: HostState, now: float) -> float:
         """When a request may go to a host from outside its lanes: a probe, or a redirected robots.txt."""
         caps = [lane.per_host for lane in self._sharers.get(host, ())]
-        if host.record.paused or host.in_flight >= min(caps, default=job.settings.per_host):
+        if host.record.paused or host.in_flight - host.held >= min(caps, default=job.settings.per_host):
             return max(host.record.due, now + (_LONG_REST if host.record.paused else 0.1))
         return host.record.due
 

@@ -18,6 +18,7 @@ class HostState:
         self.own = own
         self.users = 0
         self.in_flight = 0
+        self.held = 0  # of those, the ones that could not connect and are not settled yet
         self.last_start = record.due - record.wait
         self.least_gap = 0.0  # of the strictest job at the last request
         self.backed_off_at = 0.0
@@ -112,5 +113,5 @@ class Hosts:
             self._touched.clear()
             self.leases = None
         for host in (*self._active.values(), *self._touched.values()):
-            host.users = host.in_flight = 0
+            host.users = host.in_flight = host.held = 0
         self._active.clear()

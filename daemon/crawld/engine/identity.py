@@ -15,6 +15,7 @@ from crawld.model.tasks import Comparison, Profile
 from crawld.rules import cookies, robots, urls
 from crawld.settings import values
 from crawld.settings.schema import JobSettings
+from crawld.version import VERSION
 
 # Any other header of a job's may be a key, so it is treated as a credential.
 _HARMLESS = frozenset(
@@ -47,6 +48,11 @@ def _blaming(key: str) -> Iterator[None]:
 
 def _secret_url(secret: values.Secret | None, *schemes: str) -> str | None:
     return values.checked_url(secret.reveal(), *schemes) if secret else None
+
+
+def _without_version(user_agent: str) -> str:
+    """An upgrade of crawld is no reason to download every page again."""
+    return user_agent.replace(f"crawld/{VERSION}", "crawld")
 
 
 def comparison(settings: JobSettings) -> Comparison:
@@ -109,7 +115,17 @@ class Identity:
             keep_bodies=settings.keep_bodies,
             keep_links=settings.keep_bodies or settings.max_depth != 0,
             comparison=comparison(settings),
+            selectors=tuple(xpath for _, _, xpath in settings.selectors),
+            has_credentials=bool(self._private or self._logins or settings.cookies),
         )
+        said = (
+            self._public | {"User-Agent": _without_version(self._public["User-Agent"])},
+            self._private,
+            self._logins,
+        )
+        sought = (self.profile.selectors, settings.suspect_patterns, settings.min_bytes)
+        # Two bytes tell that a secret has changed, and are of no use for guessing it.
+        self.variant_digest = int.from_bytes(hashlib.sha256(repr((said, sought)).encode()).digest()[:2])
 
     def headers(self, origin: str, *, is_seeded: bool) -> dict[str, str]:
         if not is_seeded:

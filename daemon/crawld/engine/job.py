@@ -1,5 +1,6 @@
 """A job as the engine holds it in memory. All of it is a cache of the store."""
 
+import math
 from collections.abc import Iterator
 
 from crawld.engine import plans
@@ -13,18 +14,22 @@ _SEEN_CAPACITY = 100_000
 
 
 class ActiveJob:
-    def __init__(self, record: Job, run: Run | None, totals: Totals) -> None:
+    def __init__(self, record: Job, run: Run | None, totals: Totals, finished: Run | None = None) -> None:
         self.record = record
         self.id = record.id
         self.name = record.name
         self.run = run  # the unfinished one
         self.totals = totals
+        self.finished = finished  # the last run that has
         self.identity: Identity | None = None  # only a job that fetches in this process has one
         self.claimed = 0  # URLs handed out and not yet committed
         self.chore: Iterator[None] | None = None  # may be dropped at any time: it resumes from the store
         self.has_intake = True  # a seed file may be unread
         self.seen: dict[str, int] = {}  # links that need no look unless met at less than this depth
         self.scope_cache: dict[str, bool] = {}
+        self.sound_sites: set[int] = set()  # that have confirmed a copy in this run
+        self.login_forms: set[str] = set()  # places that redirects have led to
+        self.active_at = -math.inf  # when it last sent a request, got an answer or changed the store
         self.disputed: list[str] = []  # settings in which this node differs from the store, so that it stands aside
         self.use(parse_stored(record.settings)[0])
 
@@ -42,6 +47,7 @@ class ActiveJob:
     def use(self, settings: JobSettings) -> None:
         self.settings = settings
         self.filters = Filters(settings)
+        self.period = settings.schedule.period if settings.schedule else math.inf
         self.forget()
 
     def forget(self) -> None:
@@ -51,6 +57,19 @@ class ActiveJob:
     def trim_caches(self) -> None:
         if len(self.seen) > _SEEN_CAPACITY or len(self.scope_cache) > _SEEN_CAPACITY // 4:
             self.forget()
+        for known in (self.sound_sites, self.login_forms):
+            if len(known) > _SEEN_CAPACITY:
+                known.clear()
+
+    @property
+    def is_recrawling(self) -> bool:
+        return self.record.last_run > 1
+
+    @property
+    def has_credentials(self) -> bool:
+        if self.identity:
+            return self.identity.profile.has_credentials
+        return bool(self.settings.auth or self.settings.cookies)
 
     @property
     def listed_seeds(self) -> list[str]:
@@ -60,7 +79,7 @@ class ActiveJob:
     def pages_left(self) -> float:
         if self.settings.max_pages is None or self.run is None:
             return float("inf")
-        return self.settings.max_pages - (self.totals.ok - self.run.budget_base)
+        return self.settings.max_pages - (self.totals.ok + self.totals.undecided - self.run.budget_base)
 
     @property
     def may_fetch(self) -> bool:

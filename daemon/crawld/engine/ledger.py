@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable
 from copy import copy
 
 import msgspec
+from msgspec.structs import replace
 
 from crawld.engine.job import ActiveJob
-from crawld.model.records import Answer, Attempt, Change, LogEntry, Outcome, Run, Site, Url
+from crawld.model.records import Answer, Attempt, Change, Doubt, DoubtKind, LogEntry, Outcome, Run, Site, Url
 from crawld.model.tasks import Fault, Result
 from crawld.rules import urls
 from crawld.store.writer import Writer
@@ -21,7 +22,11 @@ _REMOVALS = {
     "sitemap": "excluded",
     "robots": "forbidden",
     "noindex": "noindex",
+    "dropped_param": "excluded",
+    "logout": "excluded",
 }
+# Of those, the ones that the site brings about.
+_DOUBTFUL: dict[str, DoubtKind] = {"robots": "forbidden", "noindex": "noindex", "content_type": "unwanted"}
 
 
 class Ledger:
@@ -49,6 +54,10 @@ class Ledger:
         self._entries: list[LogEntry] = []
         self._answers: list[Answer] = []
         self._bodies: dict[int, bytes] = {}
+        self._revised: dict[int, Answer] = {}
+        self._doubts: dict[int, Doubt] = {}
+        self._ended_doubts: set[int] = set()
+        self._discarded: list[int] = []  # answers that were in doubt
 
     # Rows
 
@@ -69,6 +78,10 @@ class Ledger:
 
     def target_of(self, row: Url) -> Url | None:
         return self.load([row.target]).get(row.target) if row.target else None
+
+    def redirecting_to(self, target: Url) -> list[Url]:
+        self.adopt(self.store.redirecting_to([target.id]))
+        return [row for row in self._rows.values() if row.target == target.id]
 
     def find(self, wanted: Iterable[str]) -> dict[str, Url]:
         """Loads those that are known. The result may hold other rows too, and will hold those created later."""
@@ -116,6 +129,9 @@ class Ledger:
         record.last_run += 1
         is_recrawl = is_full and record.full_run > 0
         job.run = Run(job.id, record.last_run, is_full, self.now, "seeds" if is_recrawl else "links")
+        job.run.known_sites = self.store.last_id("sites")
+        job.sound_sites.clear()
+        job.login_forms.clear()
         if is_full:
             record.full_run = record.last_run
             job.totals.ok = 0
@@ -136,6 +152,20 @@ class Ledger:
         row.attempts = 0
 
     def skip(self, row: Url, fault: Fault) -> None:
+        """If that costs a copy, and is not the user's own doing, the loss is put in doubt."""
+        if row.version is not None and (kind := self._doubt_about(row, fault)):
+            self.settle(row, "skipped", fault)
+            self.doubt(row, kind)
+        else:
+            self.leave_out(row, fault)
+
+    def _doubt_about(self, row: Url, fault: Fault) -> DoubtKind | None:
+        if fault.reason in ("out_of_scope", "too_deep"):
+            return row.doubt if row.doubt in ("unlisted", "unscoped") else self.job.record.scope_doubt
+        return _DOUBTFUL.get(fault.reason)
+
+    def leave_out(self, row: Url, fault: Fault) -> None:
+        """Skips it for certain."""
         self.settle(row, "skipped", fault)
         if fault.reason in _REMOVALS:
             self.withdraw(row, "removed", reason=_REMOVALS[fault.reason])
@@ -149,6 +179,44 @@ class Ledger:
     def drop_copy(self, row: Url) -> None:
         row.version = row.digest = row.etag = row.last_modified = row.revisit_after = None
         row.changed_at = self.now
+        self.end_doubt(row)
+
+    # Doubts
+
+    def load_doubts(self, rows: Iterable[Url]) -> None:
+        if missing := [row.id for row in rows if row.doubt and row.id not in self._doubts]:
+            self._doubts.update((doubt.url, doubt) for doubt in self.store.doubts(missing))
+
+    def doubt_of(self, row: Url) -> Doubt | None:
+        self.load_doubts([row])
+        return self._doubts[row.id] if row.doubt else None
+
+    def doubt(self, row: Url, kind: DoubtKind, likeness: int = 0) -> Doubt:
+        """Notes a sighting. What was held back stays so, for as long as the same thing is seen."""
+        old = self.doubt_of(row)
+        doubt = Doubt(row.id, self.job.id, row.site, kind, self.now, likeness=likeness, former=row.id)
+        if old and old.kind == kind:
+            doubt.since, doubt.sightings, doubt.former_target = old.since, old.sightings, old.former_target
+            doubt.is_held = old.is_held and old.likeness == likeness and kind != "newcomer"
+        doubt.run, doubt.sightings = self.run().number, doubt.sightings + 1
+        self.end_doubt(row)
+        self._ended_doubts.discard(row.id)
+        self._doubts[row.id], row.doubt = doubt, kind
+        return doubt
+
+    def end_doubt(self, row: Url) -> None:
+        if doubt := self.doubt_of(row):
+            self._discarded += [doubt.answer] if doubt.answer else []
+            del self._doubts[row.id]
+            self._ended_doubts.add(row.id)
+            row.doubt = None
+
+    def shared_likenesses(self, likenesses: list[int]) -> set[int]:
+        """Those among them that a page with a copy has turned into."""
+        unwritten = {doubt.likeness for doubt in self._doubts.values() if doubt.kind in ("replaced", "blank")}
+        return unwritten.intersection(likenesses) | self.store.shared_likenesses(self.job.id, likenesses)
+
+    # Attempts, answers and the log
 
     def note_attempt(self, row: Url, status: int | None, fault: Fault) -> None:
         self._attempts.append(
@@ -165,8 +233,25 @@ class Ledger:
 
     def keep(self, row: Url, seq: int, result: Result, *, with_body: bool = True) -> None:
         """Stores an answer under the number of its log entry."""
+        self._add_answer(row, seq, row.outcome, result, with_body=with_body)
+        row.answer = seq
+
+    def keep_in_doubt(self, row: Url, doubt: Doubt, result: Result) -> None:
+        """Stores an answer outside the log and the page's history, so that no output meets it. Its seq is below 0."""
+        doubt.answer = -self.store.next_id("doubts")
+        self._add_answer(row, doubt.answer, "undecided", result, with_body=True)
+
+    def keep_believed(self, row: Url, seq: int, answer: Answer) -> None:
+        """Stores an answer that was in doubt anew, under the number of its log entry."""
+        self._answers.append(replace(answer, seq=seq, run=row.run, outcome=row.outcome))
+        row.answer = seq
+
+    def revise(self, answer: Answer) -> None:
+        self._revised[answer.seq] = answer
+
+    def _add_answer(self, row: Url, seq: int, outcome: Outcome, result: Result, *, with_body: bool) -> None:
         headers = msgspec.json.encode(result.headers if self.job.settings.keep_bodies else []).decode()
-        answer = Answer(seq, row.site, row.id, row.run, row.outcome, self.now, result.status or 0, headers)
+        answer = Answer(seq, row.site, row.id, row.run, outcome, self.now, result.status or 0, headers)
         if page := result.page:
             answer.content_type, answer.encoding, answer.size = page.content_type, page.encoding, page.size
             answer.title, answer.description, answer.links = page.title, page.description, page.packed_links
@@ -175,13 +260,15 @@ class Ledger:
             if with_body and page.packed is not None:
                 self._bodies[seq] = page.packed
         self._answers.append(answer)
-        row.answer = seq
 
     def write_answers(self) -> None:
         """Makes what was kept so far readable through the store."""
-        if self._entries:
+        if self._entries or self._answers:
             self.store.append(self._entries, self._answers, self._bodies)
             self._entries, self._answers, self._bodies = [], [], {}
+        if self._revised:
+            self.store.revise_answers(self._revised.values())
+            self._revised = {}
 
     def spill(self) -> None:
         """Writes the rows and lets go of them, within a transaction too large for memory."""
@@ -205,6 +292,12 @@ class Ledger:
         if self._attempts:
             store.add_attempts(self._attempts)
         self.write_answers()
+        if self._ended_doubts:
+            store.delete_doubts(list(self._ended_doubts))
+        if self._doubts:
+            store.save_doubts(self._doubts.values())
+        if self._discarded:
+            store.delete_answers(self._discarded)
 
     def write(self) -> None:
         """Ends the ledger's work."""

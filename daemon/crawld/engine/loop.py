@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import structlog
 
-from crawld.engine import orders, runs
+from crawld.engine import orders, runs, waiting
 from crawld.engine.activity import Activity
 from crawld.engine.crawl import Crawl
 from crawld.engine.dispatcher import Dispatcher
@@ -19,6 +19,7 @@ from crawld.engine.job import ActiveJob
 from crawld.engine.node import Node
 from crawld.engine.orders import Answer, Order, Steps
 from crawld.engine.session import Session
+from crawld.engine.waiting import STALLED, Wait
 from crawld.errors import CrawldError, StoreError
 from crawld.fetch.pool import Pool
 from crawld.model.tasks import Result
@@ -34,6 +35,7 @@ T = TypeVar("T")
 _LEAST_ROOM = 4 << 20
 _RELAPSE_WITHIN = 60.0
 _LONGEST_REJOIN_WAIT = 60.0
+_WORTH_TELLING = 2.0  # seconds; a shorter silence is just the delay between requests
 _CHORES_SHARE = 0.1  # results wait while a step lasts, and their threads stand idle
 
 
@@ -76,6 +78,30 @@ class Engine:
     def trouble(self) -> str | None:
         """Why nothing can be fetched."""
         return self.store_trouble or self.disk_trouble
+
+    def wait_of(self, job: ActiveJob) -> Wait | None:
+        """None if the job has no run, or is being worked on. Else there is always a reason: at worst, STALLED."""
+        crawl, dispatcher = self.crawl, self.dispatcher
+        if job.run is None or dispatcher.is_working_on(job) or (crawl.node and crawl.node.has_able_peers):
+            return None
+        if crawl.is_paused or job.record.paused:
+            return Wait("paused", "everything is paused" if crawl.is_paused else "the job is paused")
+        if trouble := self.trouble:
+            return Wait("disk", trouble)
+        if self.is_stopping:
+            return Wait("stopping", "crawld is stopping")
+        if job.chore or runs.next_chore(job) or not crawl.keeps(job):
+            return Wait("chores", "it is going through its URLs")
+        if wait := dispatcher.wait_of(job):
+            return wait
+        timer = waiting.first_timer(crawl.store, job.record)
+        is_timer_running = timer is not None and (timer.reason in ("host_paused", "retry") or timer.until > self._now())
+        return timer if timer and (is_timer_running or dispatcher.has_turn_coming(job)) else STALLED
+
+    def long_waits(self) -> dict[str, Wait]:
+        """Of the jobs that have done nothing for a while."""
+        quiet = [job for job in self.crawl.fetching_jobs if self._now() - job.active_at >= _WORTH_TELLING]
+        return {job.name: wait for job in quiet if (wait := self.wait_of(job))}
 
     def post(self, action: Callable[[], object]) -> None:
         self._inbox.put(action)

@@ -23,6 +23,7 @@ _WITNESS_TERM = 30.0
 _WAIT_FOR_ANSWERS = 0.2
 _LONGEST_WAIT = 5.0
 _PROBE_GAP = 1.0
+_STUCK_AFTER = 300.0
 
 
 class Network:
@@ -89,6 +90,10 @@ class Network:
         if now - self._asked_for.setdefault(origin, now) > _LONGEST_WAIT:
             self._silent.add(origin)
         return origin not in self._silent
+
+    def is_stuck(self, now: float) -> bool:
+        """Whether claims have been held for far longer than it takes to ask every witness."""
+        return bool(self.held) and not self.is_probing and now - self._held_since > _STUCK_AFTER
 
     def trouble(self, now: float) -> str | None:
         """While it waits out an outage."""

@@ -83,8 +83,10 @@ class News:
         run = store.unfinished_run(stored)
         if run and job.run and run.number == job.run.number:
             changed |= _take_over(job.run, job.run, run) - {"progress_at"}
-        elif run or job.run:
-            job.run = run
+        elif run or job.run or "last_run" in changed:
+            job.run, job.finished = run, store.last_finished_run(job.id)
+            job.sound_sites.clear()
+            job.login_forms.clear()
             changed.add("run")
         job.totals = store.totals(job.id, stored.full_run)
         crawl.next_retry = min(crawl.next_retry, crawl.clock.now() + 1)  # its writer may be unable to see to it
@@ -102,9 +104,11 @@ class News:
         job.forget()
         crawl = self._crawl
         lanes = {lane.site.id: lane for lane in crawl.frontier.lanes(job)}
-        for site in crawl.store.sites([n for n, lane in lanes.items() if lane.site.failures or not lane.site.seeded]):
+        for site in crawl.store.sites(
+            [n for n, lane in lanes.items() if lane.site.is_troubled or not lane.site.seeded]
+        ):
             lanes[site.id].site.seeded = site.seeded
-            if not site.failures and site.id not in crawl.troubled:
+            if not site.is_troubled and site.id not in crawl.troubled:
                 lanes[site.id].site.forgive()
         for lane in lanes.values():
             lane.access = None

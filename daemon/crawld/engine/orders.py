@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Sequence
 from copy import copy
 from typing import Any
 
-from crawld.engine import configure, plans, pruner, runs, seeding
+from crawld.engine import configure, judging, plans, pruner, runs, seeding
 from crawld.engine.crawl import Crawl
 from crawld.engine.job import ActiveJob
 from crawld.errors import CrawldError, UsageError
@@ -156,6 +156,7 @@ def retry(crawl: Crawl, *, job: str | None) -> Steps:
     for active in _jobs(crawl, job):
         _require_not_cancelling(active)
         configure.forgive(crawl, active)
+        active.login_forms.clear()
         queued[active.name] = 0
         for rows in crawl.store.batches(active.record, "unsuccessful", 2000):
             ledger = crawl.ledger(active)
@@ -166,6 +167,21 @@ def retry(crawl: Crawl, *, job: str | None) -> Steps:
             yield
         crawl.reread_queues(active)
     return {"queued": queued}
+
+
+def accept(crawl: Crawl, *, job: str) -> Steps:
+    """Believes what is held back. With no run going, that is a partial run of its own."""
+    active = crawl.job(job)
+    was_idle, accepted = active.run is None, 0
+    for count in judging.accept(crawl, active):
+        accepted += count
+        yield
+    run, active.chore = active.run, None
+    while was_idle and run and active.run is run and not crawl.is_kept_elsewhere(active):
+        if active.totals.queued or not runs.advance(crawl, active):
+            break
+        yield
+    return {"job": job, "accepted": accepted, "run": run.number if run else None, "queued": active.totals.queued}
 
 
 def purge(crawl: Crawl, *, job: str, match: str | None, dry_run: bool) -> Steps:
@@ -209,7 +225,8 @@ def _erase(crawl: Crawl, job: ActiveJob) -> None:
     pruning.delete_job_data(crawl.store, job.id)
     record, job.run = job.record, None
     record.full_run, record.listed, record.witnesses, record.review = 0, [], [], []
-    record.run_waiting = record.rescope = record.widened = False
+    record.run_waiting = record.rescope = record.widened = record.narrowed = False
+    record.software, record.scope_doubt, record.seed_file_problem, job.finished = [], None, None, None
     if job.name not in crawl.config.jobs and not (record.declared and crawl.is_kept_elsewhere(job)):
         record.deleted, record.declared, record.paused = True, False, False
         record.overrides, record.schedule, record.next_run_at = {}, None, None

@@ -55,5 +55,6 @@ def prune(crawl: Crawl, job: ActiveJob) -> Generator[None, None, Counter[str]]:
 
 def _surplus(row: Url, history: list[Answer], keep: int) -> list[int]:
     versions = [answer.seq for answer in history if answer.outcome == "ok"]
-    kept = {*versions[-keep:], row.version, row.answer}
-    return [answer.seq for answer in history if answer.seq not in kept]
+    pinned = [answer.seq for answer in history if answer.is_pinned]
+    kept = {*versions[-keep:], *pinned[-1:], row.version, row.answer}
+    return [answer.seq for answer in history if answer.seq not in kept and answer.outcome != "undecided"]

@@ -4,7 +4,8 @@ from crawld.engine.crawl import Crawl
 from crawld.engine.identity import Identity, comparison
 from crawld.engine.job import ActiveJob
 from crawld.engine.lanes import Claim
-from crawld.model.records import SEED_REDIRECT, Site
+from crawld.engine.versions import reads_alike
+from crawld.model.records import SEED_GIVEN, Site
 from crawld.model.tasks import Access, Body, Compare, Fetch, Result
 from crawld.rules import addresses, traps, urls
 
@@ -24,10 +25,13 @@ def fetch_task(crawl: Crawl, claim: Claim, identity: Identity, number: int) -> F
     if row is None:
         return task
     task.is_seed = bool(row.seed) and job.settings.sitemaps and job.settings.max_depth != 0 and row.version is None
-    task.from_seed_redirect = row.seed == SEED_REDIRECT
+    task.is_given = bool(row.seed & SEED_GIVEN)
+    task.wants_software = bool(row.seed)
+    claim.variant = job.record.variant
+    task.wants_likeness = job.is_recrawling and (row.version is None or not job.settings.keep_bodies)
     if row.version is None:
         task.trap_kind = traps.kind(row.url, row.depth) if job.settings.trap_budget else None
-    else:
+    elif row.variant == job.record.variant:
         task.known_digest = row.digest
         if row.etag:
             headers["If-None-Match"] = row.etag
@@ -44,17 +48,14 @@ def _site_and_access(crawl: Crawl, job: ActiveJob, url: str) -> tuple[Site, Acce
 
 
 def compare_task(crawl: Crawl, claim: Claim, result: Result, number: int) -> Compare | None:
-    """The second task, for an HTML page whose bytes differ from its stored copy's."""
+    """The second task, for a page or a text that differs from its stored copy."""
     page = result.page
-    if not (page and page.packed and claim.row and claim.row.version) or result.suspicion:
+    if not (page and page.packed and page.encoding and claim.row and claim.row.version) or result.suspicion:
         return None
     old = crawl.store.answer(claim.row.version)
-    if not old or old.digest == page.digest or "html" not in page.content_type:
+    if not old or reads_alike(old, page):
         return None
-    if (packed := crawl.store.packed_body(old)) is None:
-        return None
-    before, after = (
-        Body(packed, old.content_type or "", old.encoding),
-        Body(page.packed, page.content_type, page.encoding),
-    )
+    packed = crawl.store.packed_body(old)
+    before = None if packed is None else Body(packed, old.content_type or "", old.encoding)
+    after = Body(page.packed, page.content_type, page.encoding)
     return Compare(number, claim.url, before, after, comparison(claim.job.settings))

@@ -1,7 +1,7 @@
 """The life of a run. Work that may be long is a chore: a generator that does one transaction's worth a step.
 
 A recrawl queues its seeds, follows links until nothing is queued, then queues the known pages that no
-link led to, and at last judges the pages that were missing.
+link led to, and at last judges what is in doubt and gives its verdict.
 """
 
 import uuid
@@ -11,13 +11,12 @@ from typing import Literal
 
 import structlog
 
-from crawld.engine import pruner, review, seeding
+from crawld.engine import judging, pruner, review, seeding, verdict
 from crawld.engine.admission import Admission
 from crawld.engine.crawl import Crawl
 from crawld.engine.job import ActiveJob
 from crawld.model.records import Notice, Phase, Run
 from crawld.model.tasks import Fault
-from crawld.rules import revisit
 from crawld.store.reader import Selection
 
 log = structlog.get_logger()
@@ -28,7 +27,6 @@ _ENDINGS = {
     "max_pages": Fault("max_pages", "the run had reached max_pages"),
     "cancelled": Fault("cancelled", "the run was cancelled"),
 }
-_HELD_BACK = Fault("held_back", "missing with most of its site's pages; it is gone if the next run agrees")
 
 
 def next_chore(job: ActiveJob) -> Chore | None:
@@ -42,6 +40,8 @@ def next_chore(job: ActiveJob) -> Chore | None:
         return None if job.claimed else seeding.rescope
     if record.review:
         return review.review
+    if record.narrowed and run and run.phase != "seeds" and not (job.totals.queued or job.claimed):
+        return _narrow_scope
     if run is None:
         if record.widened:
             return _follow_links_again
@@ -49,7 +49,7 @@ def next_chore(job: ActiveJob) -> Chore | None:
             return start_full
         return pruner.prune if record.pruned_run < record.last_run else None
     if run.phase == "closing" and not job.totals.queued:
-        return _close
+        return _follow_links_again if record.widened and not run.ending else _close
     if run.ending or (job.pages_left <= 0 and (job.totals.queued or run.phase != "links")):
         return None if job.claimed else _drop_queue
     if run.phase == "seeds":
@@ -109,6 +109,12 @@ def _follow_links_again(crawl: Crawl, job: ActiveJob) -> Iterator[None]:
     yield from ()
 
 
+def _narrow_scope(crawl: Crawl, job: ActiveJob) -> Iterator[None]:
+    record = job.record
+    record.narrowed, record.rescope, record.scope_doubt = False, True, record.scope_doubt or "unscoped"
+    yield from ()
+
+
 def _sweep(crawl: Crawl, job: ActiveJob, selection: Selection) -> Iterator[None]:
     """Queues a selection of known URLs. `swept` is -1 when that is done."""
     horizon = job.settings.keep_history
@@ -151,28 +157,15 @@ def _drop_queue(crawl: Crawl, job: ActiveJob) -> Iterator[None]:
 
 
 def _close(crawl: Crawl, job: ActiveJob) -> Iterator[None]:
-    sites = crawl.store.sites_with_missing_pages(job.record) if job.totals.pages > job.totals.ok else []
-    for index, (site, newly_missing, pages) in enumerate(sites, 1):
-        _judge_missing(crawl, job, site, hold_back=revisit.looks_like_bad_deploy(newly_missing, pages))
-        if index % 100 == 0 or index == len(sites):
-            yield
-    if job.run and not job.totals.queued:
+    """What it believes can bring more to fetch. Then the run goes on, and is closed again later."""
+    if crawl.store.has_fresh_doubts(job.id):
+        yield from judging.judge(crawl, job)
+        return
+    found = yield from verdict.survey(crawl.store, job)
+    if job.run and not job.totals.queued and not crawl.store.has_fresh_doubts(job.id):
+        job.run.warnings, job.run.hints = found
+        seeding.forget_replaced(crawl, job)
         _finish(crawl, job, job.run)
-
-
-def _judge_missing(crawl: Crawl, job: ActiveJob, site: int, *, hold_back: bool) -> None:
-    ledger = crawl.ledger(job)
-    held = []
-    for row in ledger.adopt(crawl.store.missing_pages(site)):
-        if hold_back and row.misses < 2:
-            ledger.settle(row, "failed", _HELD_BACK)
-            held.append(row)
-        else:
-            row.outcome = "gone"
-            ledger.withdraw(row, "gone")
-    if held:
-        ledger.counts["held_back"] += len(held)
-        log.warning("gone_held_back", job=job.name, origin=ledger.site(held[0].url).origin, pages=len(held))
 
 
 def _finish(crawl: Crawl, job: ActiveJob, run: Run) -> None:
@@ -182,10 +175,18 @@ def _finish(crawl: Crawl, job: ActiveJob, run: Run) -> None:
     store.count(job.id, run.number, counts)
     run.finished_at = crawl.clock.wall()
     store.save_run(run)
-    job.run = None
+    job.run, job.finished = None, run
     channels: list[Literal["webhook", "on_finish"]] = ["webhook", "on_finish"]
     for channel in channels:
         if getattr(job.settings, channel):
             store.save_notice(Notice(str(uuid.uuid4()), job.id, channel, run.number))
     crawl.reread_queues(job)
-    crawl.after_commit(lambda: log.info("run_finished", job=job.name, run=run.number, ending=run.ending, **counts))
+    crawl.after_commit(lambda: _log_end(job, run, counts))
+
+
+def _log_end(job: ActiveJob, run: Run, counts: Counter[str]) -> None:
+    for level, event, findings in ((log.warning, "run_warning", run.warnings), (log.info, "run_hint", run.hints)):
+        for finding in findings:
+            level(event, job=job.name, run=run.number, **finding)
+    warnings = [finding["code"] for finding in run.warnings]
+    log.info("run_finished", job=job.name, run=run.number, ending=run.ending, **counts, warnings=warnings)

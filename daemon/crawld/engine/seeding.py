@@ -16,7 +16,7 @@ from crawld.engine.crawl import Crawl
 from crawld.engine.job import ActiveJob
 from crawld.errors import UsageError
 from crawld.model.records import SEED_FILED, SEED_GIVEN, SEED_LISTED, SEED_REDIRECT, InputRow, Source
-from crawld.rules import urls
+from crawld.rules import holding, urls
 from crawld.store.folder import SPOOL
 
 log = structlog.get_logger()
@@ -64,14 +64,16 @@ def sync_listed(crawl: Crawl, job: ActiveJob, seeds: list[str]) -> None:
 def sync_file(crawl: Crawl, job: ActiveJob) -> None:
     """Notices that the job's `seed_file` is another, or has changed."""
     path, column = job.settings.seed_file, job.settings.seed_column
+    job.record.seed_file_problem = None
     try:
         wanted = Source(0, job.id, str(path), SEED_FILED, fingerprint(path), column) if path else None
     except UsageError as error:
         log.warning("seed_file_unreadable", job=job.name, error=str(error))
+        job.record.seed_file_problem = str(error)
         return
     for source in crawl.store.sources(job.id):
         if source.seed == SEED_FILED and source.path != str(path):
-            crawl.store.drop_source(source.id)
+            _replace(crawl, source)
             if path is None and crawl.store.unseed_absent(job.id, SEED_FILED):
                 job.record.rescope = True
     if wanted:
@@ -87,13 +89,39 @@ def open_source(crawl: Crawl, job: ActiveJob, wanted: Source) -> Source:
                 wanted = source
                 break
             log.warning("seed_file_changed", job=job.name, path=source.path)
-            crawl.store.drop_source(source.id)
+            _replace(crawl, source)
             wanted.seed = SEED_FILED if source.seed == SEED_FILED else wanted.seed
     if not wanted.id:
         wanted.id, wanted.job = crawl.store.next_id("sources"), job.id
         crawl.store.save_source(wanted)
     job.has_intake = True
     return wanted
+
+
+def _replace(crawl: Crawl, source: Source) -> None:
+    """The rows of a job's `seed_file` stay until it is known that none of their pages is held back."""
+    if source.seed == SEED_FILED:
+        source.replaced_at = crawl.clock.wall()
+        crawl.store.save_source(source)
+    else:
+        crawl.store.drop_source(source.id)
+
+
+def forget_replaced(crawl: Crawl, job: ActiveJob) -> None:
+    """At the end of a run."""
+    if replaced := crawl.store.replaced_sources(job.id):
+        earliest = crawl.store.earliest_doubt(job.id, "unlisted")
+        # Pages are put in doubt after their file is replaced, and before it is replaced again.
+        for source, following in itertools.zip_longest(replaced, replaced[1:]):
+            if earliest is None or (following and (following.replaced_at or 0) < earliest):
+                crawl.store.drop_source(source.id)
+
+
+def _drop_absent_seeds(crawl: Crawl, job: ActiveJob) -> None:
+    if dropped := crawl.store.unseed_absent(job.id, SEED_FILED):
+        job.record.rescope = True
+        if holding.list_has_collapsed(dropped, crawl.store.count_seeds(job.id, SEED_FILED)):
+            job.record.scope_doubt = "unlisted"
 
 
 def take_rows(crawl: Crawl, job: ActiveJob, source: Source, rows: Sequence[InputRow], *, done: bool) -> Counter[str]:
@@ -104,6 +132,7 @@ def take_rows(crawl: Crawl, job: ActiveJob, source: Source, rows: Sequence[Input
     for row in rows:
         if row.problem:
             source.bad += 1
+            crawl.ledger(job).counts["bad_lines"] += 1
             if source.bad <= _BAD_LINES_LOGGED and not source.remote:
                 log.warning("bad_seed", path=source.path, line=row.line, problem=row.problem)
     source.line, source.done = rows[-1].line if rows else source.line, done
@@ -141,8 +170,8 @@ def intake(crawl: Crawl, job: ActiveJob) -> Iterator[None]:
             take_rows(crawl, job, source, [InputRow(source.line + 1, None, [""], str(error))], done=True)
         else:
             take_rows(crawl, job, source, [], done=True)
-            if source.seed == SEED_FILED and crawl.store.unseed_absent(job.id, SEED_FILED):
-                job.record.rescope = True
+            if source.seed == SEED_FILED:
+                _drop_absent_seeds(crawl, job)
             if path.parent == crawl.config.daemon.state / SPOOL:
                 crawl.after_commit(path.unlink)
         yield
@@ -161,10 +190,7 @@ def rescope(crawl: Crawl, job: ActiveJob) -> Iterator[None]:
         ledger = crawl.ledger(job)
         ledger.load_sites({urls.origin(row.url) for row in rows})
         hops = [
-            hop
-            for row in ledger.adopt(rows)
-            if row.seed & SEED_GIVEN
-            for hop in Admission(ledger).chain(row, stale_too=True)
+            hop for row in ledger.adopt(rows) if row.seed & SEED_GIVEN for hop in Admission(ledger).believed_chain(row)
         ]
         for hop in hops:
             hop.seed, hop.depth = hop.seed or SEED_REDIRECT, 0

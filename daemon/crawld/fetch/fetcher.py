@@ -3,7 +3,7 @@
 import contextlib
 import re
 
-from crawld.content import compare, compression, media
+from crawld.content import compare, compression, likeness, media
 from crawld.fetch import reader
 from crawld.fetch.guard import Guard
 from crawld.fetch.transport import Answer, Transport
@@ -21,7 +21,7 @@ def perform(task: Task, transport: Transport) -> Result:
     result = Result(task.id)
     try:
         if isinstance(task, Compare):
-            result.unchanged = compare.are_alike(task.old, task.new, task.url, task.comparison)
+            _compare(task, result)
         else:
             _fetch(task, transport, result)
     except FetchError as error:
@@ -29,6 +29,12 @@ def perform(task: Task, transport: Transport) -> Result:
     except Exception as error:
         result.page, result.fault = (None, Fault("internal", f"{type(error).__name__}: {ascii(str(error))[:200]}"))
     return result
+
+
+def _compare(task: Compare, result: Result) -> None:
+    result.unchanged = task.old is not None and compare.are_alike(task.old, task.new, task.url, task.comparison)
+    if not result.unchanged:
+        result.likeness = likeness.between(task.old, task.new, task.url)
 
 
 def _fetch(task: Fetch, transport: Transport, result: Result) -> None:

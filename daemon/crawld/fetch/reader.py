@@ -1,8 +1,9 @@
 """Makes a page or a sitemap of a complete body."""
 
-from crawld.content import charset, compare, compression, html, media, packing, sitemap, suspect, text
+from crawld.content import charset, compare, compression, html, likeness, media, packing, signs, sitemap, suspect, text
 from crawld.model import limits
-from crawld.model.tasks import Fetch, FetchError, Page, Result, Sitemap
+from crawld.model.records import LOGIN_FORM, NEEDS_SCRIPTS, NOFOLLOW
+from crawld.model.tasks import Fetch, FetchError, Likeness, Page, Result, Sitemap
 from crawld.rules import robots, traps, urls
 
 
@@ -14,6 +15,10 @@ def content_type(result: Result) -> tuple[str, str | None]:
             new_kind, new_label = media.parse_content_type(value)
             kind, label = new_kind or kind, new_label or (label if new_kind in ("", kind) else None)
     return kind, label
+
+
+def header_directives(result: Result, agent_token: str) -> set[str]:
+    return robots.directives([value for name, value in result.headers if name.lower() == "x-robots-tag"], agent_token)
 
 
 def require_wanted(task: Fetch, kind: str) -> None:
@@ -51,16 +56,22 @@ def read_page(task: Fetch, result: Result, body: bytes) -> None:
     require_wanted(task, kind)
 
     page = result.page = Page(packing.digest(body), len(body), kind)
-    tags = [value for name, value in result.headers if name.lower() == "x-robots-tag"]
-    directives = robots.directives(tags, profile.agent_token)
-    if page.digest == task.known_digest and not directives:
+    directives = header_directives(result, profile.agent_token)
+    reading = repr((kind, label, sorted(directives), result.header("refresh")))
+    page.stamp = packing.digest(page.digest + reading.encode())
+    if page.stamp == task.known_digest:
         result.unchanged = True
         return
     if kind in media.HTML_TYPES:
         directives |= _read_html(task, result, page, body, label)
-    elif media.is_text(kind):
-        page.encoding = charset.decode(body, label, is_markup=kind.endswith("xml"))[1]
+    else:
+        if media.is_text(kind):
+            page.encoding = charset.decode(body, label, is_markup=kind.endswith("xml"))[1]
+        is_empty = not body or body.isspace()
+        result.likeness = likeness.BLANK if is_empty else Likeness(int.from_bytes(page.digest[:6]))
     page.noindex, page.nofollow = "noindex" in directives, "nofollow" in directives
+    if page.nofollow and page.links:
+        page.traits |= NOFOLLOW
     if profile.keep_bodies:
         page.packed = packing.pack(body)
 
@@ -70,7 +81,12 @@ def _read_html(task: Fetch, result: Result, page: Page, body: bytes, label: str 
     root = html.parse(source.encode())
     fields = html.read(root, task.url, charset.codec(encoding), task.profile.agent_token)
     page.encoding, page.title, page.description = encoding, fields.title, fields.description
-    result.suspicion = suspect.of_page(task, root, source, len(body), fields.title, len(fields.links))
+    _read_signs(task, page, root, fields, charset.codec(encoding))
+    result.suspicion = suspect.challenge(root, source, fields.title, len(fields.links)) or suspect.of_page(
+        task, source, len(body), is_login_form=bool(page.traits & LOGIN_FORM)
+    )
+    if task.wants_likeness:
+        result.likeness = likeness.alone(likeness.of_tree(root, fields.title, len(fields.links)), task.url)
     if task.profile.keep_links:
         page.links = fields.links
         refresh = html.refresh_target(result.header("refresh") or "")
@@ -82,6 +98,19 @@ def _read_html(task: Fetch, result: Result, page: Page, body: bytes, label: str 
     if not task.profile.keep_bodies:
         page.gist = compare.gist(root, task.url, encoding, task.profile.comparison)
     return fields.directives
+
+
+def _read_signs(task: Fetch, page: Page, root: html.Element, fields: html.Fields, codec: str) -> None:
+    if task.wants_software:
+        page.software = signs.generator(root)
+    if suspect.is_login_form(root, fields.title):
+        page.traits |= LOGIN_FORM
+    if signs.needs_scripts(root, len(fields.links)):
+        page.traits |= NEEDS_SCRIPTS
+    if task.profile.selectors:
+        page.matched = signs.matched(root, task.profile.selectors)
+    if task.profile.has_credentials:
+        page.logout_links = signs.logout_links(root, task.url, "utf-8" if codec.startswith("utf-16") else codec)
 
 
 def read_refusal(task: Fetch, result: Result, body: bytes) -> None:

@@ -8,9 +8,13 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-Outcome = Literal["queued", "ok", "redirect", "suspect", "failed", "gone", "skipped"]
+Outcome = Literal["queued", "ok", "redirect", "suspect", "failed", "gone", "skipped", "undecided"]
 Change = Literal["new", "changed", "moved", "gone", "removed"]
 Phase = Literal["seeds", "links", "orphans", "closing"]
+DoubtKind = Literal[
+    "missing", "forbidden", "noindex", "unwanted", "redirected", "replaced", "blank", "unlisted", "unscoped", "newcomer"
+]
+Finding = dict[str, Any]  # a warning or a hint, as users get it
 
 # Why a URL is a seed: the bits of `Url.seed`.
 SEED_REDIRECT = 1
@@ -18,6 +22,13 @@ SEED_ADDED = 2
 SEED_LISTED = 4  # in the job's `seeds`
 SEED_FILED = 8  # in the job's `seed_file`
 SEED_GIVEN = SEED_ADDED | SEED_LISTED | SEED_FILED
+
+# What is known of a URL beside its outcome: the bits of `Url.traits`.
+NEEDS_SCRIPTS = 1
+LOGIN_FORM = 2
+NOFOLLOW = 4  # and it has links
+CUT_SHORT = 8  # a sitemap that is over the limits
+LOGS_OUT = 16  # by the words of a link to it
 
 
 class Url(Struct, gc=False):
@@ -45,17 +56,46 @@ class Url(Struct, gc=False):
     answer: int | None = None  # the last stored answer of any kind
     version: int | None = None  # the good copy, which exports show
     fetched_at: float | None = None  # when the site last confirmed that copy
-    digest: bytes | None = None
+    digest: bytes | None = None  # of the last good answer's body, with the headers that say how to read it
     etag: str | None = None
     last_modified: str | None = None
     misses: int = 0  # runs in a row that found the copy's page missing
     changed_at: float | None = None
     revisit_after: float | None = None  # the adaptive interval
     hinted_at: float | None = None  # a sitemap's `lastmod`
+    variant: int = 0  # the job's, when the copy was last confirmed
+    traits: int = 0
+    matched: int | None = None  # a bit for each of the job's selectors that finds something in the page
+    doubt: DoubtKind | None = None  # set while it has a Doubt
+
+
+class Doubt(Struct):
+    """An answer that would cost a page its good copy, or that came along with such answers.
+
+    It waits for the end of its run, which either believes it or holds it back.
+    """
+
+    url: int
+    job: int
+    site: int
+    kind: DoubtKind
+    since: float  # when it was first seen, by the wall clock
+    run: int = 0  # the last run that saw it
+    sightings: int = 0
+    is_fresh: bool = True  # seen since it was last judged
+    is_held: bool = False
+    likeness: int = 0  # equal for pages that turned into one page, or that redirect to one place
+    former: int = 0  # equal for pages that were one page before, too
+    own: int = 0  # tells apart pages that differ only in numbers which they have kept
+    answer: int | None = None  # what would be stored, and the next three are its validators
+    digest: bytes | None = None
+    etag: str | None = None
+    last_modified: str | None = None
+    former_target: int | None = None  # where a seed led before
 
 
 class Answer(Struct):
-    """A stored answer: a version of a page, a redirect, or a suspect kept for inspection."""
+    """A stored answer: a version of a page, a redirect, a suspect kept for inspection, or one that is in doubt."""
 
     seq: int
     site: int
@@ -75,7 +115,8 @@ class Answer(Struct):
     noindex: bool = False
     nofollow: bool = False
     body: int | None = None
-    links: bytes | None = None
+    links: bytes | None = None  # of a page's current version: as its latest answer has them
+    is_pinned: bool = False  # the last good version before a loss that was held back; pruning keeps it
 
 
 class LogEntry(Struct):
@@ -113,15 +154,21 @@ class Site(Struct):
     origin: str
     host: str
     seeded: bool = False
-    run: int = 0  # the run that the next five fields speak of
+    run: int = 0  # the run that the next six fields speak of
     failures: int = 0  # of robots.txt, in a row
     due: float = 0.0
     wait: float = 0.0
     given_up: str | None = None  # the reason that its URLs fail with
     detail: str | None = None
+    bad_streaks: int = 0  # of pages that failed while robots.txt answered, with no good answer between
+
+    @property
+    def is_troubled(self) -> bool:
+        return bool(self.failures or self.bad_streaks)
 
     def forgive(self) -> None:
         self.failures, self.due, self.wait, self.given_up, self.detail = 0, 0.0, 0.0, None, None
+        self.bad_streaks = 0
 
 
 class Host(Struct):
@@ -164,6 +211,12 @@ class Job(Struct):
     pruned_run: int = 0  # the last run that pruning has followed
     keeper: int | None = None  # in a cluster, the node that does its chores and sends its notices
     output_node: str | None = None  # and the one that writes its files
+    variant: int = 0  # counts the changes of who it says it is, and of what it looks for in a page
+    variant_digest: int | None = None
+    narrowed: bool = False  # a seed no longer redirects to where it did, so the scope may be too wide
+    scope_doubt: DoubtKind | None = None  # the scope is shrinking by no setting's change, so what it loses is in doubt
+    software: list[str] = []  # that its seeds say they run on
+    seed_file_problem: str | None = None
 
 
 class Run(Struct):
@@ -177,6 +230,9 @@ class Run(Struct):
     ending: str | None = None  # why the queue is being dropped
     progress_at: float | None = None
     finished_at: float | None = None
+    known_sites: int = 0  # the last site id when it started
+    warnings: list[Finding] = []
+    hints: list[Finding] = []
 
 
 class Source(Struct):
@@ -194,6 +250,7 @@ class Source(Struct):
     bad: int = 0
     done: bool = False
     remote: bool = False  # a client sends its rows; the engine never opens it
+    replaced_at: float | None = None  # an earlier content of the `seed_file`, whose URLs may be held back
 
 
 class InputRow(Struct, array_like=True, gc=False):
@@ -268,5 +325,7 @@ class Totals(Struct):
     failed: int = 0
     gone: int = 0
     skipped: int = 0
+    undecided: int = 0
     pages: int = 0  # good copies, whichever run fetched them
+    unreached: int = 0  # copies whose URL a rule of the site's, or a redirect, kept the run from confirming
     reasons: dict[str, dict[str, int]] = {}

@@ -34,6 +34,8 @@ class Profile(Struct, frozen=True, array_like=True):
     keep_bodies: bool
     keep_links: bool
     comparison: Comparison
+    selectors: tuple[str, ...] = ()  # as XPath, for `Page.matched`
+    has_credentials: bool = False
 
 
 class Access(Struct, frozen=True, array_like=True):
@@ -53,10 +55,12 @@ class Fetch(Struct, tag=True, array_like=True):
     headers: dict[str, str]
     profile: Profile
     access: Access
-    known_digest: bytes | None = None  # a body with this hash needs no parse
+    known_digest: bytes | None = None  # an answer with this `Page.stamp` needs no parse
     trap_kind: str | None = None  # asks for `Page.marks`
     is_seed: bool = False  # may turn out to be a sitemap
-    from_seed_redirect: bool = False
+    is_given: bool = False  # by the user, and not found through a link
+    wants_likeness: bool = False
+    wants_software: bool = False
 
 
 class Body(Struct, array_like=True):
@@ -68,11 +72,11 @@ class Body(Struct, array_like=True):
 
 
 class Compare(Struct, tag=True, array_like=True):
-    """Asks whether two bodies of one URL differ in a way that counts."""
+    """Asks whether two bodies of one URL differ in a way that counts, and what became of the page if so."""
 
     id: int
     url: str
-    old: Body
+    old: Body | None  # None if it was not kept
     new: Body
     comparison: Comparison
 
@@ -84,12 +88,23 @@ class Fault(Struct, array_like=True):
     detail: str
 
 
+class Likeness(Struct, array_like=True):
+    """What tells a page that was edited from one that something else stands in for. Doubt explains the hashes."""
+
+    likeness: int
+    former: int = 0
+    own: int = 0
+    is_blank: bool = False
+    is_edit: bool = False  # it plainly is the same page still
+
+
 class Page(Struct, array_like=True):
     """A complete body and what was read from it."""
 
     digest: bytes
     size: int
     content_type: str
+    stamp: bytes = b""  # of the digest, and the headers that say how to read the body
     packed: bytes | None = None
     encoding: str | None = None
     title: str | None = None
@@ -100,6 +115,10 @@ class Page(Struct, array_like=True):
     nofollow: bool = False
     gist: bytes | None = None  # stands in for a body that is not kept, when versions are compared
     marks: list[int] = []  # hashes of what the page says, by which traps are told from content
+    traits: int = 0
+    matched: int | None = None
+    logout_links: list[str] = []
+    software: str | None = None
 
 
 class Sitemap(Struct, array_like=True):
@@ -134,6 +153,7 @@ class Result(Struct, array_like=True):
     sitemap: Sitemap | None = None
     robots: RobotsFile | None = None
     unchanged: bool = False
+    likeness: Likeness | None = None
 
     def header(self, name: str) -> str | None:
         """The first header of that name, which is given in lower case."""

@@ -18,8 +18,8 @@ from pathlib import Path
 
 from crawld.content import charset, media
 from crawld.errors import CrawldError
-from crawld.model.records import Job
-from crawld.outputs import filenames, formats, lookup
+from crawld.model.records import Answer, Job
+from crawld.outputs import filenames, formats, lookup, ownership
 from crawld.outputs.following import Output
 from crawld.outputs.rows import Item, with_copies
 from crawld.store import folder as disk
@@ -48,16 +48,17 @@ def _sync_file_system(path: Path) -> None:
 
 
 @contextlib.contextmanager
-def opened(root: Path) -> Iterator["Mirror"]:
-    """Waits for any other writer of the folder."""
+def opened(root: Path, store: Reader) -> Iterator["Mirror"]:
+    """Waits for any other writer of the folder. Raises UsageError if it belongs to another store."""
     own = root / ".crawld"
     try:
         disk.make_folder(own)
         with (own / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            with contextlib.closing(sqlite3.connect(own / "files.db")) as ledger:
+            with contextlib.closing(sqlite3.connect(root / ownership.LEDGER)) as ledger:
                 ledger.execute("PRAGMA synchronous = EXTRA")
-                ledger.executescript(_SCHEMA)
+                ledger.executescript(_SCHEMA + ownership.SCHEMA)
+                ownership.claim(root, ledger, store)
                 shutil.rmtree(own / "drafts", ignore_errors=True)
                 (own / "drafts").mkdir()
                 yield Mirror(root, ledger)
@@ -99,7 +100,7 @@ class Mirror:
         query = "SELECT path, content_type, digest FROM files WHERE job = ? AND url = ?"
         path, known_kind, digest = self._ledger.execute(query, key).fetchone() or ("", "", None)
         if path and filenames.extension(path, kind) == filenames.extension(path, known_kind) and self._is_inside(path):
-            return None if digest == item.answer.digest and (self._root / path).is_file() else path
+            return None if digest == _content_mark(item.answer) and (self._root / path).is_file() else path
         if path:
             self.remove(key[0], [key[1]])
         return self._take_name(*key, kind, filenames.candidates(item.row.url, kind))
@@ -139,7 +140,7 @@ class Mirror:
         with self._ledger:
             self._ledger.executemany(
                 "UPDATE files SET digest = ? WHERE job = ? AND url = ?",
-                [(item.answer and item.answer.digest, item.job.name, item.row.url) for item, _ in due],
+                [(item.answer and _content_mark(item.answer), item.job.name, item.row.url) for item, _ in due],
             )
 
     def remove(self, job: str, urls: Iterable[str]) -> None:
@@ -177,6 +178,12 @@ class Mirror:
         (self._drafts / "index").replace(self._root / path)
 
 
+def _content_mark(answer: Answer) -> bytes:
+    """What a file's bytes depend on. A page is written as UTF-8, so the charset that it was read in counts."""
+    is_converted = answer.content_type in media.HTML_TYPES and answer.encoding != "utf-8"
+    return (answer.digest or b"") + ((answer.encoding or "").encode() if is_converted else b"")
+
+
 def _files_among(store: Reader, job: Job, urls: Iterable[str]) -> list[Item]:
     rows = [row for url in urls if (row := lookup.row_of(store, job, url))]
     return [item for item in with_copies(store, job, rows) if item.answer and item.answer.body]
@@ -194,7 +201,7 @@ class Files(Output):
         self._index_at = 0.0
 
     def step(self, store: Reader) -> bool:
-        with store.snapshot(), opened(self._root) as mirror:
+        with store.snapshot(), opened(self._root, store) as mirror:
             [job] = lookup.jobs(store, self._job, deleted_too=True)
             has_worked = self._follow(store, job, mirror)
             self._is_index_stale |= has_worked

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import requests
 
@@ -27,14 +27,16 @@ _COMMAND_TIMEOUT = 3600.0
 class _Notices(Output):
     """Delivers a job's notices in order, each until it is accepted."""
 
-    def __init__(self, job: str, commit: Commit) -> None:
+    def __init__(self, job: str, commit: Commit, is_ready: Callable[[int], bool]) -> None:
+        """`is_ready` says whether the verdict on a run has taken in how the other outputs fared."""
         self._job = job
         self._commit = commit
+        self._is_ready = is_ready
 
     def step(self, store: Reader) -> bool:
         [job] = lookup.jobs(store, self._job, deleted_too=True)
         notice = next((n for n in store.notices() if (n.job, n.channel) == (job.id, self.name)), None)
-        if notice is None:
+        if notice is None or not self._is_ready(notice.run):
             return False
         is_over = True
         try:
@@ -61,8 +63,10 @@ def _settle(crawl: Crawl, notice: Notice, is_over: bool) -> Steps:
 class Webhook(_Notices):
     name = "webhook"
 
-    def __init__(self, job: str, commit: Commit, url: str, ca_file: str | None) -> None:
-        super().__init__(job, commit)
+    def __init__(
+        self, job: str, commit: Commit, is_ready: Callable[[int], bool], url: str, ca_file: str | None
+    ) -> None:
+        super().__init__(job, commit, is_ready)
         self._url = url
         self._ca_file = ca_file
 
@@ -93,8 +97,8 @@ class Command(_Notices):
 
     name = "on_finish"
 
-    def __init__(self, job: str, commit: Commit, words: Sequence[str]) -> None:
-        super().__init__(job, commit)
+    def __init__(self, job: str, commit: Commit, is_ready: Callable[[int], bool], words: Sequence[str]) -> None:
+        super().__init__(job, commit, is_ready)
         self._words = words
         self._process: subprocess.Popen[bytes] | None = None
 

@@ -23,11 +23,12 @@ def _versions(store: Reader, row: Url, run: int | None) -> list[Answer]:
 
 
 def stored_page(store: Reader, row: Url, run: int | None, *, suspect: bool = False) -> tuple[Url, Answer]:
-    """The copy as that run left it. By default the latest, or else a suspect that was kept."""
+    """The copy as that run left it. By default the latest, or else an answer that is suspect or in doubt."""
     if run is None and not suspect and row.version is None:
         row = lookup.end_of_redirects(store, row)
-    last = store.answer(row.answer)
-    last = last if last and last.outcome == "suspect" and run is None else None
+    in_doubt = [doubt.answer for doubt in store.doubts([row.id]) if doubt.answer]
+    last = store.answer(in_doubt[0] if in_doubt else row.answer)
+    last = last if last and last.outcome in ("suspect", "undecided") and last.digest and run is None else None
     versions = [] if suspect else _versions(store, row, run)
     if answer := versions[-1] if versions else last:
         return row, answer

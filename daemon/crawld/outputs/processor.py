@@ -10,7 +10,8 @@ from crawld.content import extract
 from crawld.engine.admission import Admission
 from crawld.engine.crawl import Crawl
 from crawld.engine.orders import Steps
-from crawld.model.records import Cursor, Url
+from crawld.model.findings import EXAMPLES
+from crawld.model.records import Cursor, LogEntry, Url
 from crawld.outputs import lookup
 from crawld.outputs.following import Commit, Output, cursor_order
 from crawld.outputs.rows import FIELDS, USUAL_FIELDS, Item
@@ -44,13 +45,17 @@ class Processor(Output):
                 item = Item(store, job, row, answer)
                 page = {name: FIELDS[name](item) for name in (*USUAL_FIELDS, "html", "text", "links")}
                 page |= {name: extract.field(item.tree, rule) for name, rule in job.settings.get("extract", {}).items()}
-                if links := self._call(page | {"seq": entry.seq, "change": entry.change, "body": item.body}):
+                links = self._call(page | {"seq": entry.seq, "change": entry.change, "body": item.body})
+                if links is None:
+                    _note_dropped(cursor, entry)
+                elif links:
                     found.append((row, links))
         if entries:
             self._commit(lambda crawl: self._settle(crawl, cursor, found))
         return bool(entries)
 
-    def _call(self, page: dict[str, Any]) -> list[str]:
+    def _call(self, page: dict[str, Any]) -> list[str] | None:
+        """The URLs that the function returns, or None if it raises."""
         url = page["url"]
         try:
             returned = self._function(page) or ()
@@ -58,7 +63,7 @@ class Processor(Output):
             return urls.resolve_all(url, links)
         except (Exception, SystemExit) as error:
             log.error("processor_failed", job=self._job, url=url, exc_info=error)
-            return []
+            return None
 
     def _settle(self, crawl: Crawl, cursor: Cursor, found: list[tuple[Url, list[str]]]) -> Steps:
         if found and (job := crawl.jobs[self._job]).record.full_run:
@@ -69,3 +74,13 @@ class Processor(Output):
                 admission.offer(beside, links)
             admission.finish()
         return (yield from cursor_order(cursor)(crawl))
+
+
+def _note_dropped(cursor: Cursor, entry: LogEntry) -> None:
+    """For the verdict on the entry's run."""
+    dropped = cursor.state.get("dropped")
+    if not dropped or dropped["run"] != entry.run:
+        dropped = {"run": entry.run, "count": 0, "urls": []}
+    cursor.state = {
+        "dropped": dropped | {"count": dropped["count"] + 1, "urls": [*dropped["urls"], entry.url][:EXAMPLES]}
+    }

@@ -33,6 +33,8 @@ def run_summary(store: Reader, job: Job, run: Run) -> dict[str, Any]:
         "seconds": round(max((run.finished_at or run.progress_at or 0) - run.started_at, 0), 2),
         **{name: counts.get(name, 0) for name in (*_OUTCOMES, *CHANGES, "unchanged", "held_back", "requests", "bytes")},
         "given_up": given_up[:_MOST_GIVEN_UP],
+        "warnings": run.warnings,
+        "hints": run.hints,
     }
 
 
@@ -46,7 +48,7 @@ def errors(store: Reader, jobs: list[Job]) -> Iterator[dict[str, Any]]:
         for rows in store.batches(job, "unsuccessful"):
             referrers = {row.id: row.url for row in store.urls({row.referrer for row in rows if row.referrer})}
             for row in rows:
-                if row.outcome != "skipped":
+                if row.outcome in ("failed", "suspect"):
                     yield {
                         "job": job.name,
                         "url": row.url,

@@ -119,7 +119,7 @@ class Rows:
             job.name: given.get("*", given.get(job.name, job.settings.get("extract", {}))) for job in self.jobs
         }
         self._fields = self._chosen_fields()
-        self._sources = [(job, s) for job in self.jobs for s in store.sources(job.id)] if choice.per_input else []
+        self._sources = [(job, source) for job in self.jobs if choice.per_input for source in _sources_of(store, job)]
         if choice.per_input and not self._sources:
             raise UsageError("--per-input gives back the rows of a seed file, and there has been none")
         if choice.since is not None:
@@ -205,6 +205,8 @@ class Rows:
                         values = self._without_url(job, line, problem)
                         is_chosen = not (choice.host or choice.match) and choice.since is None
                         is_chosen &= choice.outcome in (None, "failed" if problem else "skipped")
+                    if source.replaced_at is not None:  # only the rows whose pages are held back still count
+                        is_chosen &= first is not None and not first.seed and items[first.id][0].doubt == "unlisted"
                     if is_chosen:
                         own = json.loads(cells) if cells else [first.url if first else None]
                         yield dict.fromkeys(self.columns) | _named(own, names) | values
@@ -217,6 +219,10 @@ class Rows:
             "detail": f"line {line}: {problem}" if problem else None,
         }
         return {name: known.get(name) for name in self._fields}
+
+
+def _sources_of(store: Reader, job: Job) -> list[Source]:
+    return [*store.sources(job.id), *store.replaced_sources(job.id)]
 
 
 def _input_names(source: Source) -> list[str]:

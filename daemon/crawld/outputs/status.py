@@ -5,12 +5,14 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from crawld.model.records import Host, Job, Member, NodeFacts, Site, Totals
+from crawld.engine import waiting
+from crawld.engine.waiting import Wait
+from crawld.model.records import Job, Member, NodeFacts, Run, Totals
 from crawld.model.times import rfc3339
+from crawld.outputs import backlog
 from crawld.store import roster
 from crawld.store.reader import Reader
 
-_SITES_SAMPLED = 200
 _WORTH_TELLING = 2.0  # seconds; a shorter wait is just the delay between requests
 
 
@@ -25,6 +27,7 @@ class Live:
     disk_trouble: str | None
     network_fault: str | None
     network_retry: float
+    waits: dict[str, Wait]
 
 
 def status(store: Reader, jobs: list[Job], live: Live | None) -> dict[str, Any]:
@@ -45,6 +48,12 @@ def status(store: Reader, jobs: list[Job], live: Live | None) -> dict[str, Any]:
         "nodes": [_of_node(member, running.get(member.name)) for member in members],
         "jobs": {job.name: _of_job(store, job, live, running, is_paused) for job in jobs},
     }
+
+
+def of_stopped_job(store: Reader, job: Job, output_errors: dict[str, str]) -> dict[str, Any]:
+    """For the process that has just stopped working on it."""
+    own = NodeFacts(output_errors={job.name: output_errors})
+    return _of_job(store, job, None, {"": own}, store.meta("paused", False)) | {"output_errors": output_errors}
 
 
 def _of_node(member: Member, running: NodeFacts | None) -> dict[str, Any]:
@@ -68,7 +77,7 @@ def _of_node(member: Member, running: NodeFacts | None) -> dict[str, Any]:
 def _output_errors(job: Job, running: dict[str, NodeFacts]) -> dict[str, str]:
     errors = {name: text for facts in running.values() for name, text in facts.output_errors.get(job.name, {}).items()}
     writer = running.get(job.output_node or "")
-    if job.output_node and running and not (writer and job.name in writer.rates):
+    if job.output_node and any(running) and not (writer and job.name in writer.rates):
         cure = "does not run the job; reload it" if writer else "is not up; start it"
         absent = f"its node {job.output_node} {cure}, or name another as output_node"
         errors |= {name: absent for name in ("output", "warc") if job.settings.get(name, "none") != "none"}
@@ -76,7 +85,7 @@ def _output_errors(job: Job, running: dict[str, NodeFacts]) -> dict[str, str]:
 
 
 def success_rate(totals: Totals) -> float | None:
-    ended = totals.ok + totals.failed + totals.suspect + totals.gone
+    ended = totals.ok + totals.failed + totals.suspect + totals.gone + totals.unreached
     return round(totals.ok / ended, 4) if ended else None
 
 
@@ -87,11 +96,19 @@ def _of_job(
     rates = [facts.rates[job.name] for facts in running.values() if job.name in facts.rates]
     rate = sum(rates) if rates else None
     is_unfinished = run is not None and run.finished_at is None
+    finished, errors = store.last_finished_run(job.id), _output_errors(job, running)
+    behind = backlog.behind(store, job, finished.number) if finished else {}
+    is_late = rate is None or time.time() - ((finished and finished.finished_at) or 0) >= backlog.GRACE
+    awaited = next((name for name in behind if name not in errors), None)
     if all_paused or job.paused:
         state = "paused"
     else:
-        state = "idle" if not is_unfinished else "interrupted" if rate is None else "running"
-    rate = rate if state == "running" else None
+        state = "idle" if not (is_unfinished or awaited) else "interrupted" if rate is None else "running"
+    if is_unfinished:
+        wait = _waiting(store, job, live, all_paused)
+    else:
+        wait = Wait("output", backlog.in_words(awaited, behind[awaited])) if awaited else None
+    rate = rate if state == "running" and is_unfinished else None
     sources = store.sources(job.id)
     # A recrawl queues its known pages as it goes, so they count as work to come.
     to_come = max(totals.queued, totals.pages - totals.ok - totals.failed if run and run.is_full else 0)
@@ -109,6 +126,7 @@ def _of_job(
         "suspect": totals.suspect,
         "redirect": totals.redirect,
         "gone": totals.gone,
+        "undecided": totals.undecided,
         "pages": totals.pages,
         "stale": totals.pages - totals.ok,
         "success_rate": success_rate(totals),
@@ -119,44 +137,37 @@ def _of_job(
         "rate": None if rate is None else round(rate, 2),
         "seconds_left": round(to_come / rate) if rate else None,
         "last_progress_at": rfc3339(run.progress_at if run else None),
-        "waiting": _waiting(store, job, live, all_paused) if is_unfinished else None,
-        "output_errors": _output_errors(job, running),
+        "waiting": _as_json(store, wait) if wait else None,
+        "output_errors": errors,
+        **_verdict(store, job, finished, errors, behind if is_late else {}),
     }
 
 
-def _wait(reason: str, detail: str, host: str | None = None, until: float | None = None) -> dict[str, Any]:
-    return {"reason": reason, "host": host, "until": rfc3339(until), "detail": detail}
-
-
-def _waiting(store: Reader, job: Job, live: Live | None, all_paused: bool) -> dict[str, Any] | None:
-    skew = store.meta("clock_skew", 0.0)
+def _waiting(store: Reader, job: Job, live: Live | None, all_paused: bool) -> Wait | None:
+    """Of a job whose run is unfinished."""
     if all_paused or job.paused:
-        return _wait("paused", "everything is paused" if all_paused else "the job is paused")
+        return Wait("paused", "everything is paused" if all_paused else "the job is paused")
     if live and live.disk_trouble:
-        return _wait("disk", live.disk_trouble)
+        return Wait("disk", live.disk_trouble)
     if live and live.network_fault:
         detail = f"nothing answers, so our network may be down ({live.network_fault})"
-        return _wait("network", detail, until=live.network_retry + skew)
-
-    sites = store.sites(store.ready_sites(job.id, 0, _SITES_SAMPLED))
-    hosts = store.hosts({site.host for site in sites})
-    waits = [_wait_of_site(job, site, hosts.get(site.host), skew) for site in sites]
-    if (retry := store.next_retry(job.id)) and retry.due is not None:
-        [site] = store.sites([retry.site])
-        waits.append((retry.due + skew, "retry", f"{retry.url} is to be tried again ({retry.detail})", site.host))
-    if not waits:
-        return None
-    until, reason, detail, host = min(waits)
-    if until < time.time() + (_WORTH_TELLING if reason == "delay" else 0):
-        return None
-    return _wait(reason, detail, host, until if until < math.inf else None)
+        return Wait("network", detail, until=live.network_retry)
+    if live and job.name in live.waits:
+        return live.waits[job.name]
+    timer, now = waiting.first_timer(store, job), time.time() - store.meta("clock_skew", 0.0)
+    return timer if timer and timer.until >= now + (_WORTH_TELLING if timer.reason == "delay" else 0) else None
 
 
-def _wait_of_site(job: Job, site: Site, host: Host | None, skew: float) -> tuple[float, str, str, str]:
-    if host and host.paused:
-        return math.inf, "host_paused", f"{site.host} is paused", site.host
-    if site.run >= job.last_run and site.failures and site.due > (host.due if host else 0):
-        return (site.due + skew, "unreachable", f"{site.origin} is to be tried again ({site.detail})", site.host)
-    if host and host.strikes:
-        return host.due + skew, "backoff", f"{site.host} is resting after {host.reason}", site.host
-    return (host.due + skew if host else 0.0, "delay", f"{site.host} gets its delay between requests", site.host)
+def _as_json(store: Reader, wait: Wait) -> dict[str, Any]:
+    until = wait.until + store.meta("clock_skew", 0.0) if wait.until < math.inf else None
+    return {"reason": wait.reason, "host": wait.host, "until": rfc3339(until), "detail": wait.detail}
+
+
+def _verdict(store: Reader, job: Job, run: Run | None, errors: dict[str, str], late: dict[str, int]) -> dict[str, Any]:
+    """Of the last run that finished, with the outputs as they stand now."""
+    of_outputs = backlog.warnings(store, job, run.number if run else 0, errors, late)
+    return {
+        "verdict_run": run.number if run else None,
+        "warnings": backlog.without(run.warnings if run else []) + of_outputs,
+        "hints": run.hints if run else [],
+    }

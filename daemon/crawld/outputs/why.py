@@ -9,6 +9,7 @@ from crawld.engine.job import ActiveJob
 from crawld.model.records import SEED_GIVEN, Job, Totals, Url
 from crawld.model.times import rfc3339
 from crawld.outputs import lookup
+from crawld.rules import holding
 from crawld.store.reader import Reader
 
 
@@ -42,6 +43,7 @@ def account(store: Reader, job: Job, row: Url) -> dict[str, Any]:
         "retry_at": rfc3339(row.due + store.meta("clock_skew", 0.0) if row.due else None),
         "has_copy": row.version is not None,
         "stale": lookup.is_stale(job, row),
+        "held_back": next((holding.explanation(doubt) for doubt in store.doubts([row.id]) if doubt.is_held), None),
         "fetched_at": rfc3339(row.fetched_at),
         "attempts": [
             {"at": rfc3339(at), "run": run, "status": status, "reason": reason or None, "detail": detail or None}

@@ -21,11 +21,15 @@ def fault_of(result: Result) -> Fault:
     """Why a result that holds no page holds none."""
     if fault := result.fault or result.suspicion:
         return fault
+    return fault_of_status(result.status)
+
+
+def fault_of_status(status: int | None) -> Fault:
     try:
-        phrase = HTTPStatus(result.status or 0).phrase
+        phrase = HTTPStatus(status or 0).phrase
     except ValueError:
         phrase = ""
-    return Fault(f"http_{result.status}", f"HTTP {result.status} {phrase}".rstrip())
+    return Fault(f"http_{status}", f"HTTP {status} {phrase}".rstrip())
 
 
 def is_challenge(result: Result) -> bool:

@@ -14,6 +14,9 @@ _FORBIDDEN_STRING = 10
 _FORBIDDEN_MEMORY = 12 * 3600.0
 # A host is given up when it has rested for this many first backoffs, in vain: an hour by default.
 _PATIENCE = 120
+# Past that, this many more URLs of kinds that have not been tried get their chance.
+_LAST_CHANCES = 5
+_LONG_REST = 600.0
 
 
 def doubled(first: float, times: int, most: float = LONGEST_BACKOFF) -> float:
@@ -74,6 +77,20 @@ def served(host: Host) -> None:
 def is_hopeless(host: Host, first: float, retries: int) -> bool:
     """Whether a host that has pushed back once more is given up for this run."""
     return host.strikes > retries + 1 and host.rested >= _PATIENCE * first
+
+
+def has_last_chances(host: Host, retries: int) -> bool:
+    return host.strikes < max(_PATIENCE.bit_length(), retries + 2) + _LAST_CHANCES
+
+
+def last_chance_rest(first: float) -> float:
+    """These rests no longer grow, or a few of them would take the night."""
+    return doubled(first, 5)
+
+
+def outlasts_run(host: Host, next_run: float, period: float) -> bool:
+    """Whether a host rests past its job's next run. A short rest that happens to span that moment is waited out."""
+    return host.strikes > 0 and host.due > next_run and host.wait >= min(2 * period, _LONG_REST)
 
 
 def count_forbidden(host: Host, now: float) -> int:

@@ -28,7 +28,7 @@ _YEAR = re.compile(r"[?&;](?:y|yr|year)=(\d{4})(?!\d)", re.IGNORECASE)
 _CALENDAR_WORD = re.compile(
     r"(?<![a-z])(?:[ck]alend[ae]r|cal|agenda|month|week|year|date|day|ym)(?![a-z]).{0,40}?\d", re.IGNORECASE
 )
-_NAMES_OF_DAYS = re.compile(
+NAMES_OF_DAYS = re.compile(
     r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\b"
     r"|(?:星期|周)[一二三四五六日天]|[一二三四五六七八九十]{1,2}月",
     re.IGNORECASE,
@@ -83,7 +83,7 @@ def family(url: str, trap_kind: str) -> int:
     elif trap_kind == "filters":
         shape = address
     else:
-        shape = _NUMBER.sub("0", _NAMES_OF_DAYS.sub("0", address))
+        shape = _NUMBER.sub("0", NAMES_OF_DAYS.sub("0", address))
     return mark(f"{trap_kind} {shape}")
 
 
@@ -100,7 +100,7 @@ def marks(url: str, trap_kind: str, blocks: list[str]) -> list[int]:
         echoes = set(_WORD.findall(unquote(target).lower()))
         said = []
         for block in sorted(blocks, key=len, reverse=True)[:16]:
-            text = _NUMBER.sub(" ", _NAMES_OF_DAYS.sub(" ", block)) if trap_kind == "calendar" else block
+            text = _NUMBER.sub(" ", NAMES_OF_DAYS.sub(" ", block)) if trap_kind == "calendar" else block
             words = (word for word in _WORD.findall(text.lower()) if word not in echoes and not word.isdigit())
             said.append(" ".join(words))
         if trap_kind == "filters":

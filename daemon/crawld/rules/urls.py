@@ -128,6 +128,11 @@ def target(url: str) -> str:
     return url[url.index("/", 8) :]
 
 
+def section(url: str) -> str:
+    """The part of a site that a URL seems to belong to: its first folder or name, whatever its numbers."""
+    return re.sub(r"\d+", "0", re.split(r"[/?]", target(url)[1:], maxsplit=1)[0])
+
+
 def split_origin(site_origin: str) -> tuple[str, str, int]:
     """The scheme, the host name (an IPv6 address has no brackets) and the port."""
     scheme, _, authority = site_origin.partition("://")

@@ -117,7 +117,7 @@ def application(daemon: "Daemon") -> Flask:
     @app.get("/healthz")
     def health() -> Response:
         try:
-            trouble = engine.ask(lambda: engine.trouble, _HEALTH_TIMEOUT)
+            trouble = engine.ask(daemon.ailment, _HEALTH_TIMEOUT)
         except CrawldError as error:
             trouble = str(error)
         return _json({"ok": not trouble}, 503 if trouble else 200)

@@ -83,6 +83,7 @@ ROUTES: dict[str, tuple[type, Callable[[Any], Order]]] = {
     "resume": (_Pause, lambda p: partial(orders.set_paused, paused=False, job=p.job, host=p.host)),
     "run": (_Named, lambda p: partial(orders.start_run, job=p.job)),
     "cancel": (_Named, lambda p: partial(orders.cancel, job=p.job)),
+    "accept": (_Named, lambda p: partial(orders.accept, job=p.job)),
     "retry": (OfJob, lambda p: partial(orders.retry, job=p.job)),
     "prune": (OfJob, lambda p: partial(orders.prune, job=p.job)),
     "add": (_Add, _add),

@@ -17,6 +17,7 @@ from crawld.engine import orders
 from crawld.engine.crawl import Crawl
 from crawld.engine.loop import Engine
 from crawld.engine.orders import Answer, Order, Steps
+from crawld.engine.waiting import STALLED
 from crawld.errors import CrawldError, StoreError
 from crawld.model.records import NodeFacts
 from crawld.outputs import status
@@ -181,7 +182,17 @@ class Daemon:
             disk_trouble=engine.disk_trouble,
             network_fault=network.last_fault if network.down_since is not None else None,
             network_retry=network.retry_at,
+            waits={} if engine.store_trouble else engine.long_waits(),
         )
+
+    def ailment(self) -> str | None:
+        """For the engine's thread: what keeps the daemon from being healthy."""
+        if trouble := self.engine.trouble:
+            return trouble
+        stalled = [name for name, wait in self.engine.long_waits().items() if wait is STALLED]
+        if stalled:
+            log.error("stalled", jobs=stalled, detail=STALLED.detail)
+        return STALLED.detail if stalled else None
 
     def status(self) -> dict[str, Any]:
         live = self.live()

@@ -15,7 +15,7 @@ from crawld.engine.crawl import Crawl
 from crawld.engine.job import ActiveJob
 from crawld.errors import UsageError
 from crawld.model.records import SEED_ADDED, Source
-from crawld.outputs import lookup, reports, status
+from crawld.outputs import lookup, ownership, reports, status
 from crawld.rules import urls
 from crawld.service import commands
 from crawld.service.daemon import Daemon
@@ -43,6 +43,7 @@ class Foreground(Daemon):
     def __init__(self, crawl: Crawl, job: str) -> None:
         super().__init__(crawl)
         self.job = job
+        self._has_ended_by_itself = False
         self._last_finished = crawl.jobs[job].record.last_run - bool(crawl.jobs[job].run)
 
     def crawl(self, signals: Signals | None) -> dict[str, Any]:
@@ -50,22 +51,29 @@ class Foreground(Daemon):
         crawl = self.engine.crawl
         if crawl.is_paused or crawl.jobs[self.job].record.paused:
             log.warning("paused", job=self.job, hint="`crawld resume` ends the pause")
-        self.run(signals, self._is_done)
+        self.run(signals, self._check_done)
         store, job = crawl.store, crawl.jobs[self.job]
         run = store.run(job.id, job.record.last_run)
-        if self.engine.is_stopping and (job.run or runs.next_chore(job) in (seeding.intake, runs.start_full)):
+        if not self._has_ended_by_itself:
             ended = "interrupted"
         else:
             ended = "network" if job.run else "finished" if job.record.last_run > self._last_finished else "nothing_new"
+        errors = self.outlets.errors().get(self.job, {})
+        facts = status.of_stopped_job(store, job.record, errors)
+        if job.run:  # the verdict on an earlier run says nothing of this one
+            facts |= {"verdict_run": None, "warnings": [], "hints": []}
         return {
             "job": self.job,
             "ended": ended,
             "network_fault": self.engine.dispatcher.network.last_fault if ended == "network" else None,
+            **facts,
             "state": str(self.state),
-            **{k: v for k, v in status.status(store, [job.record], None)["jobs"][self.job].items() if k != "state"},
-            "output_errors": self.outlets.errors().get(self.job, {}),
             "last_run": reports.run_summary(store, job.record, run) if run else None,
         }
+
+    def _check_done(self) -> bool:
+        self._has_ended_by_itself = self._is_done()
+        return self._has_ended_by_itself
 
     def _is_done(self) -> bool:
         crawl, dispatcher = self.engine.crawl, self.engine.dispatcher
@@ -88,7 +96,9 @@ def prepared(request: Request) -> Iterator[Foreground]:
     if request.seed_file and not is_stream:
         SeedFile(request.seed_file, column and str(column)).require_urls(str(request.seed_file))
     if not opening.exists(config.daemon):
-        _plan(request, None, bool(seeds or request.seed_file))  # so that a mistake leaves no state behind
+        first = _plan(request, None, bool(seeds or request.seed_file))  # so that a mistake leaves no state behind
+        if first.settings.output:
+            ownership.require_ours(first.settings.output, None)
 
     with commands.opened(config, config.daemon.socket_path) as crawl:
         plan = _plan(request, crawl, bool(seeds or request.seed_file))
@@ -102,6 +112,8 @@ def prepared(request: Request) -> Iterator[Foreground]:
             source = Source(0, 0, str(path), SEED_ADDED, fingerprint(path), plan.settings.seed_column)
             SeedFile(path, source.seed_column).require_urls("standard input" if is_stream else str(request.seed_file))
         _refuse_strangers(crawl, plan.name, seeds, source)
+        if plan.settings.output:
+            ownership.require_ours(plan.settings.output, crawl.store)
         with crawl.transaction():
             if keys := configure.disputed(crawl, plan):
                 raise UsageError(f"another node runs the job {plan.name} with other settings: {', '.join(keys)}")

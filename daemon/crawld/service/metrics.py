@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-_OUTCOMES = ("queued", "ok", "redirect", "suspect", "failed", "gone", "skipped")
+_OUTCOMES = ("queued", "ok", "redirect", "suspect", "failed", "gone", "skipped", "undecided")
 _TIMES = {
     "last_progress": ("last_progress_at", "When a URL of the job was last settled."),
     "next_run": ("next_run", "When the job is next due."),

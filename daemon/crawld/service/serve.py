@@ -9,7 +9,7 @@ from crawld.engine import configure, plans
 from crawld.engine.crawl import Crawl
 from crawld.engine.orders import Steps
 from crawld.errors import UsageError
-from crawld.model.times import rfc3339
+from crawld.model.times import counted, rfc3339
 from crawld.service import commands, logs
 from crawld.service.daemon import Daemon, tune_process
 from crawld.service.scheduler import Scheduler
@@ -118,4 +118,11 @@ class Service(Daemon):
             if job.run
         ]
         due = self._next_due()
-        return "; ".join(running[:5]) or (f"Idle until {rfc3339(due)}" if due else "Idle")
+        warned = [
+            f"{job.name}: {', '.join(dict.fromkeys(warning['code'] for warning in job.finished.warnings))}"
+            for job in crawl.fetching_jobs
+            if job.finished and job.finished.warnings
+        ]
+        doing = "; ".join(running[:5]) or (f"Idle until {rfc3339(due)}" if due else "Idle")
+        more = f" and {counted(len(warned) - 5, 'more job')}" if len(warned) > 5 else ""
+        return f"{doing}. Warnings for {'; '.join(warned[:5])}{more}" if warned else doing

@@ -25,13 +25,19 @@ def parse_rule(rule: Any) -> Rule:
 
 
 @lru_cache(maxsize=256)
-def _xpath(rule: str) -> str:
+def css_xpath(selector: str) -> str:
     from cssselect import HTMLTranslator
+
+    return HTMLTranslator().css_to_xpath(selector)
+
+
+@lru_cache(maxsize=256)
+def _xpath(rule: str) -> str:
     from lxml import etree
 
     if not _LOOKS_LIKE_XPATH.match(rule):
         selector, attribute = re.findall(r"(?s)^(.*?)(?:::attr\(([\w-]+)\)|::text)?$", rule)[0]
-        path = HTMLTranslator().css_to_xpath(values.selector(selector))
+        path = css_xpath(values.selector(selector))
         return f"({path})/@{attribute}" if attribute else path
     try:
         etree.Element("html").xpath(rule)

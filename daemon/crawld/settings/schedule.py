@@ -1,7 +1,7 @@
 """When a job runs: a cron line or a fixed interval."""
 
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
@@ -24,6 +24,12 @@ class Schedule:
     text: str
     cron: str | None = None
     interval: float = 0.0
+
+    @property
+    def period(self) -> float:
+        """The usual time between two runs."""
+        first = self.next_after(0.0, UTC)
+        return self.next_after(first, UTC, first) - first
 
     def next_after(self, now: float, zone: tzinfo | None, last_due: float | None = None) -> float:
         """The first time after `now`. An interval keeps the beat of `last_due`."""

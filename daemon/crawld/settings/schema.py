@@ -150,7 +150,8 @@ class JobSettings:
     suspect_patterns: tuple[str, ...] = setting(
         [], _patterns, "Regular expressions. A page whose HTML matches one is `suspect`."
     )
-    robots: bool = setting(True, v.flag, "Obey robots.txt, `noindex` and `nofollow`.")
+    robots: bool = setting(True, v.flag, "Obey robots.txt.")
+    robots_meta: bool | None = setting(None, v.flag, "Obey `noindex` and `nofollow`. By default as `robots`.")
     sitemaps: bool = setting(True, v.flag, "Read the sitemaps that robots.txt names or that are seeds.")
     user_agent: str = setting(
         f"crawld/{VERSION}", v.header_value, "Its first word is the name that robots.txt is searched for."
@@ -179,6 +180,9 @@ class JobSettings:
     revisit_bounds: tuple[float, float] = setting(
         ["1d", "14d"], v.duration_range, "The shortest and the longest adaptive interval."
     )
+    hold_back: bool = setting(
+        True, v.flag, "Keep the good copies when much of a site is lost at once. `false` believes every night."
+    )
     watch: tuple[str, ...] = setting([], v.several(v.selector), "CSS selectors. Only changes in them count.")
     ignore: tuple[str, ...] = setting([], v.several(v.selector), "CSS selectors whose changes do not count.")
     ignore_text: tuple[str, ...] = setting([], _patterns, "Regular expressions for text that does not count.")
@@ -205,6 +209,17 @@ class JobSettings:
     on_finish: tuple[str, ...] | None = setting(
         None, v.or_none(v.command), "A command, as a list of words, that gets the summary on standard input."
     )
+
+    @property
+    def obeys_meta(self) -> bool:
+        return self.robots if self.robots_meta is None else self.robots_meta
+
+    @property
+    def selectors(self) -> list[tuple[str, str, str]]:
+        """Each selector's setting, its name there and its XPath. `Url.matched` has a bit for each, in this order."""
+        css = [(key, text, extraction.css_xpath(text)) for key in ("watch", "ignore") for text in getattr(self, key)]
+        fields = [("extract", name, rule.xpath) for name, rule in self.extract.items()]
+        return (css + fields)[:62]
 
 
 Settings = TypeVar("Settings", DaemonSettings, HostSettings, JobSettings)

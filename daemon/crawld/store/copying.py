@@ -117,7 +117,10 @@ def _fill(source: Reader, state: Path, draft: Path) -> dict[str, int]:
             with source.snapshot(), target.transaction(writing=True):
                 _copy(source, target)
         # Restored, it gets a new id, so that outputs which have gone further are not taken for its own.
+        # Its lineage stays, by which it still owns their folders.
+        target.change("INSERT OR IGNORE INTO meta SELECT 'lineage', value FROM meta WHERE name = 'id'")
         target.change("DELETE FROM meta WHERE name = 'id'")
+        sqlite.show_as_current(target)
         with target.transaction(writing=False):
             sizes = _require_sound(Reader(target))
     folder.sync(draft / folder.DATABASE)

@@ -9,7 +9,7 @@ from typing import Any
 
 from crawld.errors import StoreError
 
-FORMAT = 1
+FORMAT = 2
 
 Row = tuple[Any, ...]
 Rows = Sequence[Sequence[Any]]
@@ -31,6 +31,12 @@ def storable(value: Any) -> Any:
 
 def script(name: str) -> str:
     return Path(__file__).with_name(name).read_text()
+
+
+def views_of(found: int, schema: str) -> str | None:
+    """Temporary views through which a reader sees a store of that format as a current one, and leaves it as it is."""
+    name = f"format_{found}_as_{FORMAT}.sql"
+    return script(name).replace("STORED.", f"{schema}.") if Path(__file__).with_name(name).exists() else None
 
 
 def require_format(where: object, found: int, oldest: int) -> None:

@@ -20,7 +20,7 @@ ALTER TABLE bodies DROP CONSTRAINT bodies_pkey, ADD PRIMARY KEY (id, digest), AL
 
 -- SQLite ends each index with the row's id by itself.
 DROP INDEX urls_ready, log_by_run, log_by_change;
-CREATE INDEX urls_ready ON urls (job, site, depth, attempts, id) WHERE outcome = 'queued' AND due IS NULL;
+CREATE INDEX urls_ready ON urls (job, site, attempts, depth, id) WHERE outcome = 'queued' AND due IS NULL;
 CREATE INDEX log_by_run ON log (job, run, seq);
 CREATE INDEX log_by_change ON log (job, run, change, seq) WHERE change != 'new';
 

@@ -10,10 +10,17 @@ if TYPE_CHECKING:
     from crawld.store.postgres import Postgres
 
 # MIGRATIONS[n] is the script that turns format n into format n + 1.
-MIGRATIONS: dict[int, str] = {}
+MIGRATIONS: dict[int, str] = {
+    1: common.script("format_1_to_2.sql")
+    + "CREATE INDEX urls_ready ON urls (job, site, attempts, depth, id) WHERE outcome = 'queued' AND due IS NULL"
+}
 
 # "C" sorts as SQLite does, and no upgrade of the server's locales changes it.
 _TYPES = {"INTEGER": "BIGINT", "REAL": "FLOAT8", "BLOB": "BYTEA", "TEXT": 'TEXT COLLATE "C"', "WITHOUT ROWID": ""}
+
+
+def _typed(script: str) -> str:
+    return re.sub("|".join(_TYPES), lambda word: _TYPES[word[0]], script)
 
 
 def format_of(database: "Postgres") -> int | None:
@@ -29,7 +36,7 @@ def create(database: "Postgres") -> None:
         raise StoreError(f"the database {database} has the encoding {encoding}; create one with UTF8")
     if not database.value("SELECT 1 FROM pg_namespace WHERE nspname = 'crawld'"):
         database.run_script("CREATE SCHEMA crawld")
-    database.run_script(re.sub("|".join(_TYPES), lambda word: _TYPES[word[0]], common.script("schema.sql")))
+    database.run_script(_typed(common.script("schema.sql")))
     database.run_script(common.script("postgres.sql"))
     database.change("INSERT INTO format VALUES (?)", common.FORMAT)
 
@@ -38,7 +45,10 @@ def checked(database: "Postgres") -> "Postgres":
     try:
         if (found := format_of(database)) is None:
             raise StoreError(f"there is no crawl in {database}; start one, or bring one with `crawld migrate`")
-        common.require_format(database, found, common.FORMAT)
+        views = common.views_of(found, "crawld")
+        common.require_format(database, found, found if views else common.FORMAT)
+        if views:
+            database.run_script(views)
     except StoreError:
         database.close()
         raise
@@ -63,5 +73,5 @@ def _upgrade(database: "Postgres", found: int) -> None:
     if name := database.value("SELECT name FROM nodes WHERE expires > clock_timestamp() LIMIT 1"):
         raise StoreError(f"the store {database} needs an upgrade; first stop the older nodes, such as {name}")
     for version in range(found, common.FORMAT):
-        database.run_script(MIGRATIONS[version])
+        database.run_script(_typed(MIGRATIONS[version]))
     database.change("UPDATE format SET number = ?", common.FORMAT)

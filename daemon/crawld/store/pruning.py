@@ -40,7 +40,7 @@ def trim_runs(store: Writer, job: int, before_run: int) -> int:
 
 def delete_job_data(store: Writer, job: int) -> None:
     """All but its URLs, which go first, and its log, whose readers must learn of the purge."""
-    for source in store.sources(job):
+    for source in (*store.sources(job), *store.replaced_sources(job)):
         store.drop_source(source.id)
     for table in ("runs", "run_counts", "sites", "roots", "jars", "families", "marks", "notices"):
         store.db.rows(f"DELETE FROM {table} WHERE job = ?", job)

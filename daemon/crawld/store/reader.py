@@ -13,6 +13,8 @@ from crawld.model.records import (
     Attempt,
     Cookie,
     Cursor,
+    Doubt,
+    DoubtKind,
     Host,
     Job,
     LogEntry,
@@ -25,11 +27,24 @@ from crawld.model.records import (
 )
 from crawld.settings.schema import DaemonSettings
 from crawld.store import opening, tables
-from crawld.store.database import Database
-from crawld.store.tables import ANSWERS, ATTEMPTS, CURSORS, HOSTS, JOBS, LOG, NOTICES, RUNS, SITES, SOURCES, URLS
+from crawld.store.database import Database, Row
+from crawld.store.tables import (
+    ANSWERS,
+    ATTEMPTS,
+    CURSORS,
+    DOUBTS,
+    HOSTS,
+    JOBS,
+    LOG,
+    NOTICES,
+    RUNS,
+    SITES,
+    SOURCES,
+    URLS,
+)
 
 Selection = Literal[
-    "all", "pages", "seeds", "unvisited_seeds", "orphans", "queued", "unsuccessful", "redirects", "broken"
+    "all", "pages", "seeds", "unvisited_seeds", "orphans", "queued", "unsuccessful", "redirects", "broken", "notable"
 ]
 
 # Each may ask for the number of the job's last full run.
@@ -42,9 +57,13 @@ _SELECTIONS: dict[Selection, str] = {
     "queued": "outcome = 'queued'",
     "redirects": "outcome = 'redirect'",
     "broken": "outcome IN ('failed', 'gone')",
-    "unsuccessful": "run >= {run} AND (outcome IN ('failed', 'suspect') OR reason = 'cancelled')",
+    "unsuccessful": "run >= {run} AND (outcome IN ('failed', 'suspect') OR reason = 'cancelled' OR doubt IS NOT NULL)",
+    "notable": """run >= {run} AND (outcome IN ('failed', 'gone', 'suspect') OR traits > 0 OR matched IS NOT NULL
+        OR (outcome = 'skipped' AND (seed > 0 OR reason IN ('noindex', 'content_type', 'trap'))))""",
 }
 _READY = "outcome = 'queued' AND due IS NULL"
+# An origin that the job's own rules keep it from is skipped, not given up.
+_GIVEN_UP = "job = ? AND run >= ? AND failures + bad_streaks > 0 AND given_up != 'private_address'"
 _SCAN_SPAN = 100_000
 _SEARCH_SPAN = 10_000
 
@@ -95,6 +114,9 @@ class Reader:
     def run(self, job: int, number: int) -> Run | None:
         return RUNS.first(self.db, "WHERE job = ? AND number = ?", job, number)
 
+    def last_finished_run(self, job: int) -> Run | None:
+        return RUNS.first(self.db, "WHERE job = ? AND finished_at IS NOT NULL ORDER BY number DESC", job)
+
     def runs(self, job: int) -> list[Run]:
         return RUNS.select(self.db, "WHERE job = ? ORDER BY number", job)
 
@@ -108,6 +130,8 @@ class Reader:
             totals.pages += has_copy * count
             if run >= since_run or outcome == "queued":
                 setattr(totals, outcome, getattr(totals, outcome) + count)
+                if has_copy and outcome in ("skipped", "redirect") and reason not in ("max_pages", "cancelled"):
+                    totals.unreached += count
                 if reason:
                     reasons = totals.reasons.setdefault(outcome, {})
                     reasons[reason] = reasons.get(reason, 0) + count
@@ -140,7 +164,15 @@ class Reader:
         return SITES.select(self.db, "WHERE job = ? AND hostname IN ANY?", job, list(hostnames))
 
     def troubled_sites(self, job: int, since_run: int, limit: int) -> list[Site]:
-        return SITES.select(self.db, "WHERE job = ? AND run >= ? AND failures > 0 LIMIT ?", job, since_run, limit)
+        condition = "WHERE job = ? AND run >= ? AND failures + bad_streaks > 0 LIMIT ?"
+        return SITES.select(self.db, condition, job, since_run, limit)
+
+    def count_given_up(self, job: int, since_run: int) -> int:
+        query = f"SELECT count(*) FROM sites WHERE {_GIVEN_UP}"
+        return int(self.db.value(query, job, since_run))
+
+    def given_up_sites(self, job: int, since_run: int, limit: int) -> list[Site]:
+        return SITES.select(self.db, f"WHERE {_GIVEN_UP} LIMIT ?", job, since_run, limit)
 
     def host_names(self, jobs: list[int], limit: int) -> list[str]:
         query = "SELECT DISTINCT host FROM sites WHERE job IN ANY? ORDER BY host LIMIT ?"
@@ -235,8 +267,25 @@ class Reader:
         return [site for (site,) in self.db.rows(query, job, after, job, limit)]
 
     def ready_urls(self, job: int, site: int, limit: int) -> list[Url]:
-        condition = f"WHERE job = ? AND site = ? AND {_READY} ORDER BY depth, attempts, id LIMIT ?"
+        condition = f"WHERE job = ? AND site = ? AND {_READY} ORDER BY attempts, depth, id LIMIT ?"
         return URLS.select(self.db, condition, job, site, limit)
+
+    def last_untried_urls(self, job: int, site: int, limit: int) -> list[Url]:
+        """From the far end of the site's queue."""
+        condition = f"WHERE job = ? AND site = ? AND {_READY} AND attempts = 0 ORDER BY depth DESC, id DESC LIMIT ?"
+        return URLS.select(self.db, condition, job, site, limit)
+
+    def ready_retries(self, job: int, site: int, limit: int) -> list[Url]:
+        condition = f"WHERE job = ? AND site = ? AND {_READY} AND attempts > 0 ORDER BY attempts, depth, id LIMIT ?"
+        return URLS.select(self.db, condition, job, site, limit)
+
+    def all_retries(self, site: int) -> list[Url]:
+        """Also those whose wait is not over."""
+        condition = "WHERE fingerprint BETWEEN ? AND ? AND outcome = 'queued' AND attempts > 0"
+        return URLS.select(self.db, condition, *tables.fingerprint_range(site))
+
+    def redirecting_to(self, targets: Collection[int]) -> list[Url]:
+        return URLS.select(self.db, "WHERE target IS NOT NULL AND target IN ANY?", list(targets))
 
     def next_retry(self, job: int | None = None) -> Url | None:
         if job is None:
@@ -249,22 +298,63 @@ class Reader:
             AND outcome = 'failed' ORDER BY tried_at DESC LIMIT ?"""
         return URLS.select(self.db, condition, *tables.fingerprint_range(site), run, limit)
 
-    def sites_with_missing_pages(self, job: Job) -> list[tuple[int, int, int]]:
-        """Each site with copies that got a 404 or 410: its id, those newly missing, and all that were asked for."""
-        query = """
-            SELECT site, count(CASE WHEN misses = 1 AND reason IN ('http_404', 'http_410') THEN 1 END),
-                count(CASE WHEN run >= ? AND outcome != 'skipped' AND coalesce(reason, '') != 'not_due' THEN 1 END)
-            FROM urls WHERE id > ? AND id < ? AND version IS NOT NULL GROUP BY site
-            HAVING count(CASE WHEN reason IN ('http_404', 'http_410') THEN 1 END) > 0"""
-        return self.db.rows(query, job.full_run, *tables.id_range(job.id))
-
-    def missing_pages(self, site: int) -> list[Url]:
-        condition = """WHERE fingerprint BETWEEN ? AND ? AND version IS NOT NULL
-            AND reason IN ('http_404', 'http_410')"""
-        return URLS.select(self.db, condition, *tables.fingerprint_range(site))
-
     def attempts(self, url: int) -> list[Attempt]:
         return ATTEMPTS.select(self.db, "WHERE url = ? ORDER BY at", url)
+
+    # Doubts
+
+    def doubts(self, urls: Collection[int]) -> list[Doubt]:
+        return DOUBTS.select(self.db, "WHERE url IN ANY?", list(urls))
+
+    def doubts_after(self, job: int, after: int, limit: int) -> list[Doubt]:
+        first, end = tables.id_range(job)
+        return DOUBTS.select(self.db, "WHERE url > ? AND url < ? ORDER BY url LIMIT ?", max(after, first), end, limit)
+
+    def has_fresh_doubts(self, job: int) -> bool:
+        return bool(self.db.value("SELECT 1 FROM doubts WHERE job = ? AND is_fresh LIMIT 1", job))
+
+    def shared_likenesses(self, job: int, likenesses: list[int], *, held: bool = False) -> set[int]:
+        """Those among them that a page with a copy has turned into."""
+        query = """SELECT likeness FROM doubts WHERE job = ? AND likeness = ? AND kind IN ('replaced', 'blank')
+            AND (is_held OR NOT ?) LIMIT 1"""
+        return {likeness for likeness in set(likenesses) if self.db.rows(query, job, likeness, held)}
+
+    def doubted_sites(self, job: int, since_run: int, fewest: int) -> list[int]:
+        query = """SELECT site FROM doubts WHERE job = ? AND run >= ? AND kind != 'newcomer'
+            GROUP BY site HAVING count(*) >= ?"""
+        return [site for (site,) in self.db.rows(query, job, since_run, fewest)]
+
+    def crowds(self, job: int, site: int | None, since_run: int, fewest_sites: int = 1) -> list[Row]:
+        """Doubts that are alike: their kind, likeness and number, and how many differ in `former` and in `own`."""
+        first, last = (site, site) if site else (0, 1 << 62)
+        query = """SELECT kind, likeness, count(*), count(DISTINCT former), count(DISTINCT own) FROM doubts
+            WHERE job = ? AND site BETWEEN ? AND ? AND run >= ? AND kind != 'newcomer' GROUP BY kind, likeness
+            HAVING count(DISTINCT site) >= ? AND (count(*) > 1 OR likeness = 0)"""
+        return self.db.rows(query, job, first, last, since_run, fewest_sites)
+
+    def count_doubted_pages(self, job: int, since_run: int) -> int:
+        query = "SELECT count(*) FROM doubts WHERE job = ? AND run >= ? AND kind != 'newcomer'"
+        return int(self.db.value(query, job, since_run))
+
+    def count_answered_pages(self, site: int, since_run: int) -> int:
+        """The site's copies that were confirmed or put in doubt."""
+        query = """SELECT count(*) FROM urls WHERE fingerprint BETWEEN ? AND ? AND version IS NOT NULL AND run >= ?
+            AND (doubt IS NOT NULL OR (outcome = 'ok' AND reason IS NULL))"""
+        return int(self.db.value(query, *tables.fingerprint_range(site), since_run))
+
+    def held_by_kind(self, job: int) -> list[tuple[DoubtKind, int, float]]:
+        """The pages that are held back: each kind, with their number and when the latest was first seen."""
+        query = """SELECT kind, count(*), max(since) FROM doubts WHERE job = ? AND is_held AND kind != 'newcomer'
+            GROUP BY kind ORDER BY 2 DESC, 1"""
+        return self.db.rows(query, job)
+
+    def earliest_doubt(self, job: int, kind: DoubtKind) -> float | None:
+        since: float | None = self.db.value("SELECT min(since) FROM doubts WHERE job = ? AND kind = ?", job, kind)
+        return since
+
+    def held_urls(self, job: int, kind: DoubtKind, limit: int) -> list[Url]:
+        query = "SELECT url FROM doubts WHERE job = ? AND is_held AND kind = ? ORDER BY url LIMIT ?"
+        return self.urls([url for (url,) in self.db.rows(query, job, kind, limit)])
 
     # Answers and the log
 
@@ -293,6 +383,14 @@ class Reader:
             return LOG.select(self.db, "WHERE seq > ? AND job + 0 = ? ORDER BY seq LIMIT ?", after, job, limit)
         return LOG.select(self.db, "WHERE seq > ? ORDER BY seq LIMIT ?", after, limit)
 
+    def backlog(self, cursor: Cursor, last_run: int, most: int) -> list[LogEntry]:
+        """The entries up to that run that an output has yet to follow."""
+        last = LOG.first(self.db, "WHERE job = ? AND run <= ? ORDER BY run DESC, seq DESC", cursor.job, last_run)
+        if last is None or last.seq <= cursor.seq:
+            return []
+        condition = "WHERE seq > ? AND seq <= ? AND job + 0 = ? ORDER BY seq LIMIT ?"
+        return LOG.select(self.db, condition, cursor.seq, last.seq, cursor.job, most)
+
     def changes_of_kind(self, job: int, run: int, change: str, after: int, limit: int) -> list[LogEntry]:
         indexed = "" if change == "new" else "AND change != 'new'"  # lets the planner use the partial index
         condition = f"WHERE job = ? AND run = ? AND change = ? {indexed} AND seq > ? ORDER BY seq LIMIT ?"
@@ -301,7 +399,21 @@ class Reader:
     # Seed files
 
     def sources(self, job: int) -> list[Source]:
-        return SOURCES.select(self.db, "WHERE job = ? ORDER BY id", job)
+        return SOURCES.select(self.db, "WHERE job = ? AND replaced_at IS NULL ORDER BY id", job)
+
+    def replaced_sources(self, job: int) -> list[Source]:
+        return SOURCES.select(self.db, "WHERE job = ? AND replaced_at IS NOT NULL ORDER BY id", job)
+
+    def has_seeds_in(self, source: int) -> bool:
+        return bool(self.db.value("SELECT 1 FROM inputs WHERE source = ? AND url IS NOT NULL LIMIT 1", source))
+
+    def count_seeds(self, job: int, bit: int) -> int:
+        query = "SELECT count(*) FROM urls WHERE id > ? AND id < ? AND seed & ? > 0"
+        return int(self.db.value(query, *tables.id_range(job), bit))
+
+    def bad_lines(self, source: int, limit: int) -> list[tuple[int, str]]:
+        query = "SELECT line, problem FROM inputs WHERE source = ? AND problem IS NOT NULL ORDER BY line LIMIT ?"
+        return self.db.rows(query, source, limit)
 
     def inputs(self, source: int, after: int, limit: int) -> list[tuple[int, int | None, str | None, str | None]]:
         """Rows of a seed file: the line, the URL's id, the cells as JSON, and the problem."""

@@ -1,4 +1,4 @@
--- Format 1. The columns are the fields of the classes in model/records.py, which explain them.
+-- Format 2. The columns are the fields of the classes in model/records.py, which explain them.
 -- PostgreSQL gets these tables too, with its own types and the changes of postgres.sql.
 
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
@@ -12,12 +12,14 @@ CREATE TABLE jobs (
     declared BOOLEAN, deleted BOOLEAN, paused BOOLEAN,
     last_run INTEGER, full_run INTEGER, run_waiting BOOLEAN, schedule TEXT, next_run_at REAL,
     review TEXT, reviewed INTEGER, rescope BOOLEAN, widened BOOLEAN,
-    cookie_file_digest TEXT, pruned_seq INTEGER, pruned_run INTEGER, keeper INTEGER, output_node TEXT
+    cookie_file_digest TEXT, pruned_seq INTEGER, pruned_run INTEGER, keeper INTEGER, output_node TEXT,
+    variant INTEGER, variant_digest INTEGER, narrowed BOOLEAN, scope_doubt TEXT, software TEXT, seed_file_problem TEXT
 );
 
 CREATE TABLE runs (
     job INTEGER, number INTEGER, is_full BOOLEAN, started_at REAL, phase TEXT, swept INTEGER,
     budget_base INTEGER, ending TEXT, progress_at REAL, finished_at REAL,
+    known_sites INTEGER, warnings TEXT, hints TEXT,
     PRIMARY KEY (job, number)
 ) WITHOUT ROWID;
 
@@ -40,10 +42,10 @@ CREATE INDEX hosts_paused ON hosts (name) WHERE paused;
 
 CREATE TABLE sites (
     id INTEGER PRIMARY KEY, job INTEGER, hostname TEXT, origin TEXT, host TEXT, seeded BOOLEAN,
-    run INTEGER, failures INTEGER, due REAL, wait REAL, given_up TEXT, detail TEXT
+    run INTEGER, failures INTEGER, due REAL, wait REAL, given_up TEXT, detail TEXT, bad_streaks INTEGER
 );
 CREATE INDEX sites_by_name ON sites (job, hostname);
-CREATE INDEX sites_troubled ON sites (job, run) WHERE failures > 0;
+CREATE INDEX sites_troubled ON sites (job, run) WHERE failures + bad_streaks > 0;
 
 -- The scope: what the seeds open, under the job's `scope` setting.
 CREATE TABLE roots (job INTEGER, name TEXT, prefix TEXT, PRIMARY KEY (job, name, prefix)) WITHOUT ROWID;
@@ -57,11 +59,21 @@ CREATE TABLE urls (
     due REAL, wait REAL, reason TEXT, detail TEXT, status INTEGER, tried_at REAL, target INTEGER,
     answer INTEGER, version INTEGER, fetched_at REAL, digest BLOB, etag TEXT, last_modified TEXT,
     misses INTEGER DEFAULT 0, changed_at REAL, revisit_after REAL, hinted_at REAL,
-    job INTEGER, fingerprint INTEGER
+    job INTEGER, fingerprint INTEGER,
+    variant INTEGER DEFAULT 0, traits INTEGER DEFAULT 0, matched INTEGER, doubt TEXT
 );
 CREATE INDEX urls_by_fingerprint ON urls (fingerprint);
-CREATE INDEX urls_ready ON urls (job, site, depth, attempts) WHERE outcome = 'queued' AND due IS NULL;
+CREATE INDEX urls_ready ON urls (job, site, attempts, depth) WHERE outcome = 'queued' AND due IS NULL;
 CREATE INDEX urls_retrying ON urls (due) WHERE due IS NOT NULL;
+CREATE INDEX urls_by_target ON urls (target) WHERE target IS NOT NULL;
+
+CREATE TABLE doubts (
+    url INTEGER PRIMARY KEY, job INTEGER, site INTEGER, kind TEXT, since REAL, run INTEGER, sightings INTEGER,
+    is_fresh BOOLEAN, is_held BOOLEAN, likeness INTEGER, former INTEGER, own INTEGER,
+    answer INTEGER, digest BLOB, etag TEXT, last_modified TEXT, former_target INTEGER
+);
+CREATE INDEX doubts_by_site ON doubts (job, site);
+CREATE INDEX doubts_by_likeness ON doubts (job, likeness) WHERE kind IN ('replaced', 'blank');
 
 CREATE TABLE attempts (url INTEGER, site INTEGER, run INTEGER, at REAL, status INTEGER, reason TEXT, detail TEXT);
 CREATE INDEX attempts_by_url ON attempts (url);
@@ -76,7 +88,7 @@ CREATE INDEX log_by_change ON log (job, run, change) WHERE change != 'new';
 CREATE TABLE answers (
     seq INTEGER PRIMARY KEY, site INTEGER, url INTEGER, run INTEGER, outcome TEXT, fetched_at REAL, status INTEGER,
     headers TEXT, content_type TEXT, encoding TEXT, title TEXT, description TEXT, size INTEGER,
-    digest BLOB, gist BLOB, noindex BOOLEAN, nofollow BOOLEAN, body INTEGER, links BLOB
+    digest BLOB, gist BLOB, noindex BOOLEAN, nofollow BOOLEAN, body INTEGER, links BLOB, is_pinned BOOLEAN
 );
 CREATE INDEX answers_by_url ON answers (url);
 CREATE INDEX answers_by_body ON answers (body) WHERE body IS NOT NULL;
@@ -86,7 +98,7 @@ CREATE TABLE bodies (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, packed
 
 CREATE TABLE sources (
     id INTEGER PRIMARY KEY, job INTEGER, path TEXT, seed INTEGER, fingerprint TEXT, seed_column TEXT,
-    header TEXT, width INTEGER, line INTEGER, bad INTEGER, done BOOLEAN, remote BOOLEAN
+    header TEXT, width INTEGER, line INTEGER, bad INTEGER, done BOOLEAN, remote BOOLEAN, replaced_at REAL
 );
 
 CREATE TABLE inputs (

@@ -15,7 +15,10 @@ from crawld.store import folder
 from crawld.store.database import Columns, Database, DiskError, Row, Rows
 
 # MIGRATIONS[n] is the script that turns format n into format n + 1.
-MIGRATIONS: dict[int, str] = {}
+MIGRATIONS: dict[int, str] = {
+    1: common.script("format_1_to_2.sql")
+    + "CREATE INDEX urls_ready ON urls (job, site, attempts, depth) WHERE outcome = 'queued' AND due IS NULL"
+}
 
 _APPLICATION_ID = 0x43524C44
 _ROWS_A_STATEMENT = 50
@@ -57,6 +60,9 @@ class Sqlite(Database):
             )
         except sqlite3.Error as error:
             raise self._explained(error) from None
+
+    def __str__(self) -> str:
+        return str(self.path.absolute())
 
     def rows(self, sql: str, *params: Any) -> list[Row]:
         if "ANY?" in sql:
@@ -144,14 +150,27 @@ def exists(state: Path) -> bool:
         raise StoreError(f"no permission to read the state {state}") from None
 
 
-def open_for_reading(state: Path, *, oldest: int | None = None) -> Sqlite:
+def show_as_current(database: Sqlite) -> None:
+    """For a connection that reads. A store of an older format stays as it is."""
+    found = database.value("PRAGMA user_version")
+    views = common.views_of(found, "main")
+    common.require_format(database.path, found, found if views else common.FORMAT)
+    if views:
+        database.rows("PRAGMA temp_store = MEMORY")
+        for statement in views.split(";\n"):
+            database.rows(statement)
+
+
+def open_for_reading(state: Path, *, as_it_is: bool = False) -> Sqlite:
     if not exists(state):
         raise StoreError(f"there is no crawl in {state}; start one with `crawld crawl URL`, or name another --state")
     database = Sqlite(state / folder.DATABASE, writable=False)
     try:
         if database.value("PRAGMA application_id") != _APPLICATION_ID:
             raise _damaged(database.path, "it is empty, or not crawld's")
-        common.require_format(database.path, database.value("PRAGMA user_version"), oldest or common.FORMAT)
+        common.require_format(database.path, database.value("PRAGMA user_version"), 1)
+        if not as_it_is:
+            show_as_current(database)
         database.rows("SELECT 1 FROM meta LIMIT 1")
     except StoreError:
         database.close()
@@ -164,7 +183,7 @@ def open_for_writing(state: Path) -> Sqlite:
     path = state / folder.DATABASE
     if not exists(state):
         _create(path)
-    look = open_for_reading(state, oldest=1)
+    look = open_for_reading(state, as_it_is=True)
     try:
         if path.stat().st_size < _CHECK_AT_START_BELOW and (damage := look.damage(thorough=False)):
             raise _damaged(path, damage[0])

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from msgspec.structs import astuple
 
-from crawld.model.records import Answer, Attempt, Cursor, Host, Job, LogEntry, Notice, Run, Site, Source, Url
+from crawld.model.records import Answer, Attempt, Cursor, Doubt, Host, Job, LogEntry, Notice, Run, Site, Source, Url
 from crawld.store.database import Database, Row
 
 Record = TypeVar("Record", bound=msgspec.Struct)
@@ -72,11 +72,12 @@ class Table(Generic[Record]):
         return values
 
 
-JOBS = Table("jobs", Job, "id", ("settings", "overrides", "listed", "witnesses", "review"))
-RUNS = Table("runs", Run, "job, number")
+JOBS = Table("jobs", Job, "id", ("settings", "overrides", "listed", "witnesses", "review", "software"))
+RUNS = Table("runs", Run, "job, number", ("warnings", "hints"))
 HOSTS = Table("hosts", Host, "name")
 SITES = Table("sites", Site)
 URLS = Table("urls", Url)
+DOUBTS = Table("doubts", Doubt, "url")
 ATTEMPTS = Table("attempts", Attempt)
 LOG = Table("log", LogEntry)
 ANSWERS = Table("answers", Answer)

@@ -16,6 +16,12 @@ _DANGLING = {
     "answers whose body is missing": """answers WHERE body IS NOT NULL
         AND NOT EXISTS (SELECT 1 FROM bodies WHERE id = answers.body AND bodies.digest = answers.digest)""",
     "bodies that nothing uses": "bodies WHERE NOT EXISTS (SELECT 1 FROM answers WHERE body = bodies.id)",
+    "doubts that their URL does not know of": """doubts
+        WHERE NOT EXISTS (SELECT 1 FROM urls WHERE urls.id = doubts.url AND doubt = kind)""",
+    "URLs whose doubt is missing": """urls WHERE doubt IS NOT NULL
+        AND NOT EXISTS (SELECT 1 FROM doubts WHERE doubts.url = urls.id)""",
+    "answers in doubt that are missing": """doubts WHERE answer IS NOT NULL
+        AND NOT EXISTS (SELECT 1 FROM answers WHERE seq = doubts.answer)""",
     "URLs that are stored twice": """(SELECT 1 FROM urls GROUP BY fingerprint, url HAVING count(*) > 1) AS twice""",
 }
 
@@ -58,7 +64,7 @@ def _wrong_fingerprints(store: Reader) -> Iterator[str]:
 
 
 def _wrong_bodies(store: Reader) -> Iterator[str]:
-    after = 0
+    after = -(1 << 62)
     while rows := store.db.rows("SELECT id, digest, packed FROM bodies WHERE id > ? ORDER BY id LIMIT 20", after):
         after = rows[-1][0]
         for body, digest, packed in rows:

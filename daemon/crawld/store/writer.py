@@ -14,6 +14,7 @@ from crawld.model.records import (
     Attempt,
     Cookie,
     Cursor,
+    Doubt,
     Host,
     InputRow,
     Job,
@@ -76,7 +77,11 @@ class Writer(Reader):
 
     def clamp_timers(self, now: float) -> None:
         """No timer has more left than its whole length, whatever the clock did since it was set."""
-        for table, index in (("hosts", "due > ?"), ("urls", "due > ?"), ("sites", "failures > 0 AND due > ?")):
+        for table, index in (
+            ("hosts", "due > ?"),
+            ("urls", "due > ?"),
+            ("sites", "failures + bad_streaks > 0 AND due > ?"),
+        ):
             self.db.rows(f"UPDATE {table} SET due = ? + wait WHERE {index} AND due > ? + wait", now, now, now)
 
     # Jobs and runs
@@ -113,11 +118,12 @@ class Writer(Reader):
         tables.SITES.save(self.db, sites)
 
     def save_troubles(self, sites: Iterable[Site]) -> None:
-        rows = [(s.id, s.run, s.failures, s.due, s.wait, s.given_up, s.detail) for s in sites]
-        self.db.update("sites", ("id",), ("run", "failures", "due", "wait", "given_up", "detail"), rows)
+        rows = [(s.id, s.run, s.failures, s.due, s.wait, s.given_up, s.detail, s.bad_streaks) for s in sites]
+        self.db.update("sites", ("id",), ("run", "failures", "due", "wait", "given_up", "detail", "bad_streaks"), rows)
 
     def forgive_sites(self, job: int) -> None:
-        query = "UPDATE sites SET failures = 0, due = 0, given_up = NULL WHERE job = ? AND failures > 0"
+        query = """UPDATE sites SET failures = 0, bad_streaks = 0, due = 0, given_up = NULL
+            WHERE job = ? AND failures + bad_streaks > 0"""
         self.db.rows(query, job)
 
     def mark_seeded(self, sites: Collection[int]) -> None:
@@ -177,6 +183,7 @@ class Writer(Reader):
         ids = [row.id for row in rows]
         self.delete_answers([seq for (seq,) in self.db.rows("SELECT seq FROM answers WHERE url IN ANY?", ids)])
         self.db.rows("DELETE FROM attempts WHERE url IN ANY?", ids)
+        self.delete_doubts(ids)
         self.db.rows("DELETE FROM urls WHERE id IN ANY?", ids)
         deltas: Counter[Tally] = Counter()
         deltas.subtract(map(_tally, rows))
@@ -197,7 +204,27 @@ class Writer(Reader):
     def add_attempts(self, attempts: Iterable[Attempt]) -> None:
         tables.ATTEMPTS.save(self.db, attempts)
 
+    # Doubts
+
+    def save_doubts(self, doubts: Iterable[Doubt]) -> None:
+        tables.DOUBTS.save(self.db, doubts)
+
+    def delete_doubts(self, urls: list[int]) -> None:
+        self.db.rows("DELETE FROM doubts WHERE url IN ANY?", urls)
+
+    def hold_back(self, job: int, site: int | None, kind: str, likeness: int) -> int:
+        """Marks a crowd of doubts, on one site or on all. Returns how many were not held before."""
+        first, last = (site, site) if site else (0, 1 << 62)
+        query = """UPDATE doubts SET is_held = TRUE
+            WHERE job = ? AND site BETWEEN ? AND ? AND kind = ? AND likeness = ? AND is_fresh AND NOT is_held"""
+        return self.db.change(query, job, first, last, kind, likeness)
+
     # Answers and the log
+
+    def revise_answers(self, answers: Iterable[Answer]) -> None:
+        """Writes the few fields of a stored answer that follow the site, or that pruning goes by."""
+        rows = [(answer.seq, answer.site, answer.links, answer.nofollow, answer.is_pinned) for answer in answers]
+        self.db.update("answers", ("seq", "site"), ("links", "nofollow", "is_pinned"), rows)
 
     def append(self, entries: list[LogEntry], answers: list[Answer], bodies: dict[int, bytes]) -> None:
         """`bodies` has the packed body of each answer that keeps one, by its seq."""
@@ -246,5 +273,6 @@ class Writer(Reader):
         """Takes the bit from seeds that no file with that bit has any more. Returns how many."""
         query = """UPDATE urls SET seed = seed & ~? WHERE id IN (
             SELECT id FROM urls WHERE id > ? AND id < ? AND seed & ? > 0
-            EXCEPT SELECT url FROM inputs WHERE source IN (SELECT id FROM sources WHERE job = ? AND seed = ?))"""
+            EXCEPT SELECT url FROM inputs WHERE source IN
+                (SELECT id FROM sources WHERE job = ? AND seed = ? AND replaced_at IS NULL))"""
         return self.db.change(query, bit, *tables.id_range(job), bit, job, bit)

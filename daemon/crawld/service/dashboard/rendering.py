@@ -1,5 +1,6 @@
 """Templates, in which everything is escaped, and the filters that they use."""
 
+import json
 import math
 import time
 from collections.abc import Sequence
@@ -64,6 +65,7 @@ def _environment() -> jinja2.Environment:
         "date": lambda value: f"{_moment(value):%Y-%m-%d %H:%M %Z}",
         "clock": lambda value: f"{_moment(value):%H:%M:%S}",
         "chart": _chart,
+        "as_setting": lambda value: json.dumps(value, ensure_ascii=False),
     }
     environment.globals["address"] = _address
     return environment

@@ -1,0 +1,112 @@
+"""Tells a page that was edited from one that a stand-in has replaced, such as a maintenance page."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from crawld.content import charset, html, media, packing, signs, text
+from crawld.content.html import Element
+from crawld.model.tasks import Body, Likeness
+from crawld.rules import traps, urls
+
+BLANK = Likeness(1, is_blank=True)
+
+_MOST_CHARACTERS = 200_000
+_TOKEN = re.compile(r"[A-Za-z0-9]+(?:[:./-][A-Za-z0-9]+)*")
+_DIGIT = re.compile(r"[0-9]")
+_WORD = re.compile(r"\w+")
+_KEPT_IN_AN_EDIT = 0.8
+_SOME_TEXT = 100  # characters
+
+
+class Reading(NamedTuple):
+    """What a reader gets from a page."""
+
+    title: str
+    blocks: list[str]
+    shows_something: bool
+    needs_scripts: bool = False
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.shows_something and not self.title
+
+
+def of_tree(root: Element, title: str | None, links: int) -> Reading:
+    blocks = text.blocks(root)
+    shows_something = bool(blocks or links) or signs.has_media(root)
+    return Reading(title or "", blocks, shows_something, signs.needs_scripts(root, links))
+
+
+def _of_body(body: Body, url: str) -> Reading:
+    data = packing.unpack(body.packed)
+    if body.content_type in media.HTML_TYPES:
+        root = text.tree_of(data, body.encoding)
+        fields = html.read(root, url, "utf-8", "")
+        return of_tree(root, fields.title, len(fields.links))
+    if body.encoding is None:
+        return Reading("", [packing.digest(data).hex()], bool(data))
+    lines = [line for line in charset.decode_as(data, body.encoding).splitlines() if line.strip()]
+    return Reading("", lines, bool(lines))
+
+
+class _Wording(NamedTuple):
+    """A stand-in may show the time, a request's id and the URL that was asked for, so those are taken out."""
+
+    text: str
+    whole: int
+    without_numbers: int
+
+
+def _wording(reading: Reading, url: str) -> _Wording:
+    said = "\n".join([reading.title, *reading.blocks])[:_MOST_CHARACTERS]
+    target = urls.target(url)
+    for echo in (url, target, unquote(target), target.partition("?")[0]):
+        said = re.sub(rf"{re.escape(echo)}(?!\w)", "", said) if echo in said else said
+    without_numbers = _TOKEN.sub(lambda token: "" if _DIGIT.search(token[0]) else token[0], said)
+    words = _WORD.findall(traps.NAMES_OF_DAYS.sub("", without_numbers))
+    return _Wording(said, traps.mark(" ".join(_WORD.findall(said))), traps.mark(" ".join(words)))
+
+
+def alone(reading: Reading, url: str) -> Likeness:
+    """For a page with no earlier body to hold it against."""
+    return BLANK if reading.is_blank else Likeness(_wording(reading, url).without_numbers)
+
+
+def kept_numbers(old: str, new: str) -> int:
+    """A hash of the numbers that two texts share."""
+    shared = set(_TOKEN.findall(old)) & set(_TOKEN.findall(new))
+    return traps.mark(" ".join(sorted(filter(_DIGIT.search, shared))))
+
+
+def between(old_body: Body | None, new_body: Body, url: str) -> Likeness:
+    new = _of_body(new_body, url)
+    if old_body is None:
+        return alone(new, url)
+    old = _of_body(old_body, url)
+    if _has_turned_blank(old, new):
+        return BLANK
+    before, after = _wording(old, url), _wording(new, url)
+    # Where nothing but numbers has changed, numbers are what the page has to say.
+    likeness = after.whole if before.without_numbers == after.without_numbers else after.without_numbers
+    return Likeness(likeness, before.whole, kept_numbers(before.text, after.text), is_edit=_is_edit(old, new))
+
+
+def _has_turned_blank(old: Reading, new: Reading) -> bool:
+    if new.is_blank:
+        return not old.is_blank
+    if new.needs_scripts:
+        return bool(old.blocks) and not old.needs_scripts
+    return not new.shows_something and new.title == old.title and sum(map(len, old.blocks)) >= _SOME_TEXT
+
+
+def _is_edit(old: Reading, new: Reading) -> bool:
+    """Whether it has its title still, and each of its paragraphs or nearly all of that paragraph's words."""
+    if old.title != new.title or not old.blocks:
+        return False
+    gained = set(_WORD.findall(" ".join(set(new.blocks) - set(old.blocks))))
+    for block in set(old.blocks) - set(new.blocks):
+        words = _WORD.findall(block)
+        if sum(word in gained for word in words) < _KEPT_IN_AN_EDIT * len(words):
+            return False
+    return True

@@ -1,0 +1,66 @@
+"""What a page shows of itself beside its content: that it needs scripts, how it logs out, which selectors fit it."""
+
+import re
+from contextlib import suppress
+
+from lxml import etree
+
+from crawld.content import html, text
+from crawld.content.html import Element
+from crawld.rules import sessions, urls
+
+_MOST_LINKS_IN_A_SHELL = 5
+_MOST_TEXT_IN_A_SHELL = 300
+_MEDIA = ("img", "video", "audio", "embed", "object", "iframe", "frame", "svg", "input")
+_MOUNT_POINT = re.compile(r"(__)?(root|app|next|nuxt)|___gatsby|(react|vue|q)-(root|app)|swagger-ui", re.IGNORECASE)
+_PLACEHOLDER = re.compile(
+    r"\W*(loading|please wait|(正在)?加载中?|请稍[候等后])\W*"
+    r"|.*((enable|turn on|requires?|needs?|without)\W+javascript|(启用|开启|打开)\s*javascript).*",
+    re.IGNORECASE,
+)
+
+
+def has_media(root: Element) -> bool:
+    return any(next(element.iterancestors("noscript"), None) is None for element in root.iter(*_MEDIA))
+
+
+def needs_scripts(root: Element, links: int) -> bool:
+    """Whether it is a shell, which says next to nothing until its scripts have run."""
+    if links > _MOST_LINKS_IN_A_SHELL or not any("json" not in s.get("type", "") for s in root.iter("script")):
+        return False
+    blocks = text.blocks(root)
+    if sum(map(len, blocks)) > _MOST_TEXT_IN_A_SHELL:
+        return False
+    if any(map(_is_empty_mount_point, root.iter("div", "main", "app-root"))):
+        return True
+    if blocks:
+        return all(map(_PLACEHOLDER.fullmatch, blocks))
+    return not links and not has_media(root)
+
+
+def _is_empty_mount_point(element: Element) -> bool:
+    is_mount_point = element.tag == "app-root" or _MOUNT_POINT.fullmatch(element.get("id", ""))
+    return bool(is_mount_point) and all(map(_PLACEHOLDER.fullmatch, text.blocks(element))) and not has_media(element)
+
+
+def generator(root: Element) -> str | None:
+    """The software that the page says it was made by."""
+    metas = (meta for meta in root.iter("meta") if meta.get("name", "").lower() == "generator")
+    return next((meta.get("content", "")[:100] for meta in metas), None)
+
+
+def logout_links(root: Element, url: str, codec: str) -> list[str]:
+    """Those whose words say so, whatever their URLs look like."""
+    anchors = (a for a in root.iter("a") if sessions.says_log_out("".join(a.itertext()) or a.get("title", "")))
+    references = [href for a in anchors if (href := a.get("href", "").strip()) and "#" not in href]
+    return urls.resolve_all(html.base_of(root, url), references, codec)
+
+
+def matched(root: Element, xpaths: tuple[str, ...]) -> int:
+    """A bit for each that finds something."""
+    bits = 0
+    for index, xpath in enumerate(xpaths):
+        with suppress(etree.XPathError):
+            found = root.xpath(xpath)
+            bits |= (found not in ([], "")) << index
+    return bits

@@ -1,0 +1,15 @@
+"""A run's warnings and hints, in the form that users get."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+from crawld.model.records import Finding
+
+EXAMPLES = 5
+
+
+def finding(code: str, count: int, examples: Iterable[str], advice: str, mend: dict[str, Any] | None = None) -> Finding:
+    """`mend` has the settings that would mend it, each with its whole new value."""
+    found = {"code": code, "count": count, "examples": list(islice(examples, EXAMPLES)), "advice": advice}
+    return found | {"set": mend} if mend else found

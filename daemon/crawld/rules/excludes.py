@@ -1,0 +1,70 @@
+"""Finds `exclude` patterns that would save requests which give no page."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from crawld.rules import urls
+
+_CANDIDATES = 200
+_MOST_PATTERNS = 5
+_FEWEST_SAVED = 5
+_FOLDERS = 3
+
+
+def _escaped(text: str) -> str:
+    """Less than `re.escape` escapes, since people read and keep these patterns."""
+    return re.sub(r"([.^$*+?{}\[\]\\|()])", r"\\\1", text)
+
+
+def parameter_names(url: str) -> frozenset[str]:
+    return frozenset(pair.partition("=")[0] for pair in url.partition("?")[2].split("&") if pair)
+
+
+def _patterns_of(url: str) -> Iterator[str]:
+    path, _, query = urls.target(url).partition("?")
+    for pair in query.split("&")[:10]:
+        name, equals, value = pair.partition("=")
+        if equals and len(pair) < 100:
+            yield f"[?&]{_escaped(name)}="
+            yield f"[?&]{_escaped(name)}={_escaped(value)}(&|$)"
+    *folders, name = path[1:].split("/")
+    for count in range(1, min(len(folders), _FOLDERS) + 1):
+        yield f"://[^/]+/{_escaped('/'.join(folders[:count]))}/"
+    if last := name or (folders and f"{folders[-1]}/"):
+        yield rf"/{_escaped(last)}(\?|$)"
+    if namespace := re.match(r"\w+:", name):  # such as a wiki's Special:
+        yield f"/{namespace[0]}"
+    if ending := re.search(r"\.\w{1,5}$", name):
+        yield rf"\{ending[0]}(\?|$)"
+
+
+class Savings:
+    """Starts with every pattern that the wasted URLs have in common, and strikes out those that would cost a page."""
+
+    def __init__(self, wasted: list[str]) -> None:
+        self._wasted = wasted
+        counts = Counter(pattern for url in wasted for pattern in dict.fromkeys(_patterns_of(url)))
+        common = [pattern for pattern, count in counts.most_common(_CANDIDATES) if count >= _FEWEST_SAVED]
+        self._candidates = list(map(re.compile, common))
+
+    @property
+    def has_candidates(self) -> bool:
+        return bool(self._candidates)
+
+    def protect(self, wanted: Iterable[str]) -> None:
+        for url in wanted:
+            self._candidates = [pattern for pattern in self._candidates if not pattern.search(url)]
+
+    def best(self) -> tuple[list[str], list[str]]:
+        """A few patterns, and the wasted URLs that they match."""
+        left, chosen = self._wasted, list[str]()
+        while self._candidates and len(chosen) < _MOST_PATTERNS:
+            pattern = max(self._candidates, key=lambda pattern: sum(1 for url in left if pattern.search(url)))
+            rest = [url for url in left if not pattern.search(url)]
+            if len(left) - len(rest) < _FEWEST_SAVED:
+                break
+            chosen.append(pattern.pattern)
+            left = rest
+        unsaved = set(left)
+        return chosen, [url for url in self._wasted if url not in unsaved]

@@ -1,0 +1,39 @@
+"""A stock wiki, crawled as a newcomer would: by the verdict's advice."""
+
+import json
+
+import pytest
+
+from tests.support import dokuwiki
+
+NAMES = [*(f"topic{number}" for number in range(8)), *(f"team:member{number}" for number in range(6))]
+
+
+@pytest.fixture
+def wiki(need, tmp_path):
+    need("php", "php-cli")
+    need(str(dokuwiki.UNPACKED), "dokuwiki, which .ci/run unpacks")
+    wiki = dokuwiki.DokuWiki(tmp_path)
+    yield wiki
+    wiki.close()
+
+
+@pytest.mark.parametrize("days_old", [0, 30], ids=["just written", "a month old"])
+def test_the_first_verdict_gives_the_settings_for_quiet_nights(crawld, wiki, days_old):
+    wiki.write("start", "====== Start ======\n" + "".join(f"  * [[:{name}]]\n" for name in NAMES), days_old)
+    for name in NAMES:
+        wiki.write(name, f"====== {name} ======\nAll about {name}. See [[:topic1]].", days_old)
+    [first] = crawld.json("crawl", wiki.url("start"), "--delay=0", status=0 if days_old else 1)
+    advised = {key: value for each in first["warnings"] + first["hints"] for key, value in each.get("set", {}).items()}
+    assert advised == {"robots_meta": False, "exclude": ["[?&]do="], "ignore": ["div.breadcrumbs"]}
+
+    options = [f"--set={key}={json.dumps(value)}" for key, value in advised.items()]
+    crawld.run("crawl", "--strict", *options)
+    assert crawld.pages() == {f"{wiki.origin}/", *map(wiki.url, ["start", *NAMES])}
+
+    [quiet] = crawld.json("crawl", "--recrawl", "--strict")
+    assert (crawld.get("changes"), quiet["hints"], quiet["last_run"]["requests"]) == ([], [], 16)
+
+    wiki.write("topic3", "====== topic3 ======\nA new sentence. See [[:topic1]].")
+    crawld.run("crawl", "--recrawl", "--strict")
+    assert [(change["url"], change["change"]) for change in crawld.get("changes")] == [(wiki.url("topic3"), "changed")]

@@ -1,0 +1,122 @@
+"""A month of a changing site, with bad nights and kills, held against a simple model each morning."""
+
+import itertools
+import random
+import subprocess
+import time
+from datetime import date, timedelta
+
+import pytest
+
+from tests.support.nights import article, codes, word
+from tests.support.running import kill, wait_for
+from tests.support.sites import answer, page, redirect, robots
+
+BAD_NIGHTS = ["maintenance", "home", "elsewhere", "forbidden", "noindex", "blank", "missing", "errors"]
+
+
+class Newspaper:
+    """`pages` is the model: each path's title, text and links."""
+
+    def __init__(self, site, other, dice):
+        self.site, self.other, self.dice = site, other, dice
+        self.numbers = itertools.count()
+        self.pages = {"/": ["Front page", "Today's news", ["/archive"]], "/archive": ["Archive", "All of it", []]}
+        self.trouble = None
+        other.otherwise = page("/1", "/2")
+        site.otherwise = self.serve
+        for _ in range(30):
+            self.publish(0)
+
+    def fresh_words(self):
+        return " ".join(word(next(self.numbers)) for _ in range(6))
+
+    def publish(self, night):
+        path = f"/news/{date(2025, 1, 1) + timedelta(night)}/{word(next(self.numbers))}"
+        dead_link = f"{path}-{word(next(self.numbers))}"
+        self.pages[path] = [self.fresh_words(), self.fresh_words(), ["/", dead_link, *self.articles[-2:]]]
+        self.pages["/archive"][2].append(path)
+        self.pages["/"][2] = ["/archive", *self.articles[-3:]]
+
+    @property
+    def articles(self):
+        return [path for path in self.pages if path.startswith("/news/")]
+
+    def live_a_day(self, night):
+        for _ in range(self.dice.randint(0, 3)):
+            self.publish(night)
+        edited, rewritten, deleted = self.dice.sample(self.articles, 3)
+        self.pages[edited][1] += f" {self.fresh_words()}"
+        self.pages[rewritten][:2] = self.fresh_words(), self.fresh_words()
+        if self.dice.random() < 0.5:
+            del self.pages[deleted]
+
+    def serve(self, request):
+        path, trouble = request.target, self.trouble
+        if trouble == "maintenance":
+            return article("Back soon", f"{path} is down at {time.time()}", ["/status"])
+        if path == "/robots.txt":
+            return robots("User-agent: *\nDisallow: /" + "private" * (trouble != "forbidden"))
+        spoiled = {
+            "home": redirect("/", 301),
+            "elsewhere": redirect(self.other.url()),
+            "blank": answer(),
+            "missing": answer(status=404),
+            "errors": answer(status=500),
+        }
+        if trouble in spoiled:
+            return spoiled[trouble]
+        if path not in self.pages:
+            return answer(status=404)
+        return article(*self.pages[path], X_Robots_Tag=["noindex"] * (trouble == "noindex"))
+
+    def expected(self):
+        return {self.site.url(path): title + text for path, (title, text, _) in self.pages.items()}
+
+
+def crawl_a_night(crawld, site, dice, night):
+    """Through the real command, which is killed on some nights: while it fetches, or while it judges."""
+    arguments = ["crawl", "--delay=0", "--threads=4"]
+    if dice.random() < 0.4:
+        goal = len(site.log) + dice.choice([1, 5, 20, 40, 60, 70])
+        process = crawld.start(*arguments, "--recrawl", stdout=subprocess.DEVNULL)
+        wait_for(lambda: len(site.log) >= goal or process.poll() is not None)
+        time.sleep(dice.uniform(0, 0.05))
+        kill(process)
+    has_begun = crawld.get("runs")[-1]["run"] > night
+    return crawld.crawl(recrawl=not has_begun)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_each_morning_the_export_and_an_index_equal_the_model(crawld, site, new_site, seed):
+    dice = random.Random(seed)
+    paper = Newspaper(site, new_site(), dice)
+    troubles = itertools.cycle(dice.sample(BAD_NIGHTS, len(BAD_NIGHTS)))
+    settings = {"trap_budget": 20, "keep_versions": 2, "retries": 0, "private_addresses": "always"}
+    summary = crawld.crawl(site.url(), output=str(crawld.folder / "mirror"), **settings)
+    expected, index, seq, bad_nights = paper.expected(), {}, 0, 0
+
+    for night in range(1, 32):
+        rows = {row["url"]: row for row in crawld.rows("url", "title", "text", "html", "seq", "stale")}
+        assert rows.keys() == expected.keys()
+        assert {url: row["title"] + row["text"].partition("\n")[0] for url, row in rows.items()} == expected
+        assert {row["stale"] for row in rows.values()} == {bool(paper.trouble)}
+        assert crawld.mirrored("mirror") == {url: row["html"] for url, row in rows.items()}
+        changes = crawld.get("changes", since=seq)
+        for change in changes:
+            assert (change["url"] in index) == (change["change"] != "new")
+            index[change["url"]], seq = change["seq"], change["seq"]
+            if change["change"] not in ("new", "changed"):
+                del index[change["url"]]
+        assert index == {url: row["seq"] for url, row in rows.items()}
+        assert (bool(codes(summary)), bool(changes)) == (bool(paper.trouble), not paper.trouble)
+        if night > 30:
+            break
+
+        paper.live_a_day(night)
+        # Two nights of 404s in a row are rightly believed, so each trouble comes in its turn.
+        paper.trouble = next(troubles) if dice.random() < 0.3 else None
+        bad_nights += bool(paper.trouble)
+        expected = expected if paper.trouble else paper.expected()
+        summary = crawl_a_night(crawld, site, dice, night)
+    assert bad_nights >= 5 and paper.other.log == [] and crawld.problems() == []
