@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest -n 6 --dist worksteal
 
-.PHONY: run test lint install-check bench bench-scale bench-daemon bench-cluster torture soak
+.PHONY: run test test-slow lint install-check bench bench-scale bench-daemon bench-cluster torture soak
 
 # Read from the environment, so that the shell never interprets the URL.
 run: export CRAWL_URL = $(value URL)
@@ -14,7 +15,12 @@ run: $(VENV)/.runtime
 # Compiled first, or under PYTHONDONTWRITEBYTECODE each crawld that a test starts would compile the package again.
 test: $(VENV)/.dev
 	$(BIN)/python -m compileall -q daemon
-	$(BIN)/pytest -n 6 --dist worksteal $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/.dev
+	$(BIN)/python -m compileall -q daemon
+	$(PYTEST) -m slow --timeout 600 $(ARGS)
+	$(PYTEST) -m "not slow and not each_store" --postgres -k postgres tests/engine $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

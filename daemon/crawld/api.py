@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crawld.service.client import Client as _Client
+    from crawld.control.client import Client as _Client
     from crawld.settings.schema import DaemonSettings
 
 PathLike = str | os.PathLike[str]
@@ -75,7 +75,7 @@ def pages(
     config: PathLike | None = None,
 ) -> Iterator[dict[str, Any]]:
     """The rows of `crawld export`, from one snapshot."""
-    from crawld.outputs.rows import Choice, Rows
+    from crawld.outputs.exports.rows import Choice, Rows
     from crawld.store.reader import Reader
 
     with Reader.open(_place(state, config)) as store, store.snapshot():
@@ -91,7 +91,7 @@ def changes(
     config: PathLike | None = None,
 ) -> Iterator[dict[str, Any]]:
     """The rows of `crawld changes`: all after `since`, or else a run's. Raises PrunedError if some are gone."""
-    from crawld.outputs import changes as feed
+    from crawld.outputs.exports import changes as feed
     from crawld.store.reader import Reader
 
     with Reader.open(_place(state, config)) as store, store.snapshot():
@@ -102,7 +102,7 @@ class Client:
     """Talks to a running crawld. With none running, all but `status` raise NoDaemonError."""
 
     def __init__(self, *, state: PathLike | None = None, config: PathLike | None = None) -> None:
-        from crawld.service import client
+        from crawld.control import client
         from crawld.settings import config as configs
 
         self._client: _Client = client.Client(configs.locate(*_located(state, config)), None)

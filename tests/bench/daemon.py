@@ -16,11 +16,15 @@ from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 import crawld
+from crawld import wiring
 from crawld.content import packing
-from crawld.engine import configure, plans, seeding
+from crawld.engine.handlers import configuring
+from crawld.engine.jobs import plans
+from crawld.engine.runs import seeding
+from crawld.model.lifecycles import UrlStep
 from crawld.model.records import SEED_ADDED
 from crawld.model.tasks import Page, Result
-from crawld.service import commands, logs
+from crawld.service import logs
 from crawld.settings import config
 from tests.bench import rig
 from tests.support.running import wait_for
@@ -128,19 +132,19 @@ def _fill(state, pages, links_each):
     settings, dice = config.load(None, {"state": str(state)}), random.Random(1)
     urls = [f"http://127.0.0.{1 + number % 200}:9/doc/{number}.html" for number in range(pages)]
     body = b"<title>A page</title><p>Some text"
-    with commands.opened(settings) as crawl:
-        with crawl.transaction():
-            job = configure.apply(crawl, plans.plan(settings, "default", None, overrides={}, fetching=False))
-            job.record.paused = True
+    with wiring.opened(settings) as opened:
+        with opened.committer.transaction() as work:
+            plan = plans.plan(settings, "default", None, overrides={}, fetching=False)
+            configuring.apply(work, plan).job.record.paused = True
         for start in range(0, pages, 10_000):
-            with crawl.transaction():
-                ledger = crawl.ledger(job)
-                for row in ledger.load(seeding.add(crawl, job, urls[start : start + 10_000], SEED_ADDED)[0]).values():
+            with opened.committer.transaction() as work:
+                ledger = work.ledger("default")
+                for row in ledger.load(seeding.add(ledger, urls[start : start + 10_000], SEED_ADDED)[0]).values():
                     page = Page(
                         packing.digest(body), len(body), "text/html", packing.pack(body), "utf-8", f"Page {row.id}"
                     )
                     page.packed_links = packing.pack_links(dice.sample(urls, links_each))
-                    ledger.settle(row, "ok")
+                    ledger.settle(row, UrlStep.CONFIRM)
                     row.version, row.fetched_at = ledger.log(row, "new"), ledger.now
                     ledger.keep(row, row.version, Result(0, status=200, page=page))
     return urls

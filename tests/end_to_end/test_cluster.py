@@ -16,7 +16,7 @@ from tests.support.cluster import Cluster, sender
 from tests.support.running import wait_for
 from tests.support.sites import answer, endless, in_turn, most_at_once, page, redirect, robots, slowly
 
-pytestmark = pytest.mark.sqlite_only  # the `crawld` fixture, where it is used, is the single node
+pytestmark = [pytest.mark.sqlite_only, pytest.mark.slow]  # the `crawld` fixture, where it is used, is the single node
 
 
 @pytest.fixture
@@ -230,10 +230,12 @@ def test_a_writer_that_freezes_in_a_transaction_writes_nothing_and_holds_no_one_
     script = f"""if True:
         import os, signal, sys
         from crawld.settings import config
-        from crawld.store.writer import Writer
+        from crawld.store import opening
+        from crawld.store.writer import Store
         stop = lambda: (print(flush=True), os.kill(os.getpid(), signal.SIGSTOP))
-        with Writer.open(config.load(None, dict(store=sys.argv[1], lease=1)).daemon) as store, store.transaction():
-            store.set_meta("paused", False)
+        place = config.load(None, dict(store=sys.argv[1], lease=1)).daemon
+        with Store(opening.for_writing(place, print)) as store, store.write() as tx:
+            tx.set_meta("paused", False)
             {freeze}
     """
     with subprocess.Popen([sys.executable, "-c", script, cluster.url], stdout=subprocess.PIPE) as frozen:

@@ -9,7 +9,7 @@ from selenium.common.exceptions import WebDriverException
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
-from crawld.service.dashboard.guard import is_our_host
+from crawld.dashboard.guard import is_our_host
 from tests.support.browser import chromium
 from tests.support.running import wait_for
 from tests.support.sites import answer, page, slowly

@@ -46,6 +46,7 @@ def kill_at_random(crawld, arguments, sites, dice, kills):
 
 
 @pytest.mark.parametrize("processes", [1, 2])
+@pytest.mark.slow
 def test_the_promise_holds_through_random_kills(crawld, new_site, processes):
     sites, resting = [new_site() for _ in range(4)], new_site()
     expected = set().union(*(site.tree(300) for site in sites)) | {resting.url()}
@@ -170,7 +171,7 @@ def test_a_page_that_harms_its_child_each_time_is_marked_failed(crawld, site, mo
     expected = site.tree(5) - {site.url("/2")}
 
     def poison(_):
-        for pid in daemon.engine.pool.pids:
+        for pid in daemon._engine._workers.pids:
             os.kill(pid, harm)
             wait_for(lambda pid=pid: stands_still(pid))
 
@@ -232,7 +233,7 @@ def test_a_second_signal_stops_at_once(crawld, site):
 
 def test_a_robots_txt_that_kills_its_child_gives_the_origin_up(crawld, site):
     def poison(_):
-        for pid in daemon.engine.pool.pids:
+        for pid in daemon._engine._workers.pids:
             os.kill(pid, signal.SIGKILL)
 
     site.routes["/robots.txt"] = poison

@@ -14,6 +14,8 @@ import pytest
 
 from tests.support.sites import answer
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_manual_is_crawled_whole_exported_and_ranked(crawld, site, need):
     manual = Path(need("/usr/share/doc/python3.11/html", "python3.11-doc"))

@@ -13,7 +13,7 @@ from datetime import datetime
 
 import pytest
 
-from crawld.service import sockets
+from crawld.control import sockets
 from tests.support.running import children_of, is_alive, wait_for
 from tests.support.service import Service
 from tests.support.sites import endless, in_turn, page, slowly, stall
@@ -184,8 +184,11 @@ def test_after_a_kill_the_run_is_finished_and_one_missed_run_is_made_up(crawld, 
     service.start()
     wait_for(lambda: "/2" in site.targets)
     service.kill()
-    with crawld.opened() as crawl, crawl.transaction():  # as if the machine had been off for five hours
-        crawl.jobs["a"].record.next_run_at -= 5.5 * 3600
+    with (
+        crawld.opened() as state,
+        state.committer.transaction() as work,
+    ):  # as if the machine had been off for five hours
+        work.ledger("a").job.record.next_run_at -= 5.5 * 3600
     service.start()
     job = service.wait_idle("a", 2)
     assert [(run["run"], run["state"], run["ok"]) for run in crawld.json("runs")] == [

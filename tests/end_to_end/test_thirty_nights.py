@@ -12,6 +12,8 @@ from tests.support.nights import article, codes, word
 from tests.support.running import kill, wait_for
 from tests.support.sites import answer, page, redirect, robots
 
+pytestmark = pytest.mark.slow
+
 BAD_NIGHTS = ["maintenance", "home", "elsewhere", "forbidden", "noindex", "blank", "missing", "errors"]
 
 

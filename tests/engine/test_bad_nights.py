@@ -39,6 +39,13 @@ def notices(site, other):
     site.otherwise = lambda r: article("Sorry", "Closed") if "sorry" in r.target else redirect(f"/sorry{r.target}")
 
 
+def under_own_titles(text):
+    def spoil(site, other):
+        site.routes |= {f"/{n}": article(f"On {word(n)}", text.format(word(next(ticks) + 99))) for n in range(1, 40)}
+
+    return spoil
+
+
 def forbidding(site, other):
     site.routes["/robots.txt"] = robots("User-agent: *\nDisallow: /")
 
@@ -47,6 +54,10 @@ def noindex(site, other):
     site.routes = {
         path: reply.replace(b"\r\n", b"\r\nX-Robots-Tag: none\r\n", 1) for path, reply in site.routes.items()
     }
+
+
+def away_from_the_seed(site, other):
+    site.routes |= {f"/{n}": redirect(other.url(f"/suspended/{word(n)}"), 301) for n in range(1, 40)}
 
 
 def home_page_for_all(site, other):
@@ -66,6 +77,9 @@ def a_bit_of_everything(site, other):
 BAD_NIGHTS = {
     "a maintenance page": everywhere(maintenance),
     "a maintenance page in Chinese": everywhere(lambda _: article("维护", f"系统维护中，当前时间{time.time()}秒")),
+    "a maintenance page with an id of letters": everywhere(lambda _: article("Back soon", f"Id {word(next(ticks))}")),
+    "a maintenance page under each page's title": under_own_titles("Down for maintenance. {}"),
+    "a Chinese one under each page's title": under_own_titles("系统维护中{}"),
     "a maintenance text": everywhere(answer("Back soon", kind="text/plain")),
     "the home page for every URL": home_page_for_all,
     "301 to the home page": redirects(301, "/"),
@@ -75,6 +89,7 @@ BAD_NIGHTS = {
     "302 to another site": redirects(302, "{other}/"),
     "302 to the same path on another site": redirects(302, "{other}{path}"),
     "301 to another site, with a return address": redirects(301, "{other}/?from={path}"),
+    "301 to a notice for each URL on another site, the seed aside": away_from_the_seed,
     "302 to a notice for each URL": notices,
     "Disallow": forbidding,
     "noindex": noindex,
@@ -168,6 +183,45 @@ def test_a_site_that_moves_is_followed_in_the_same_night(crawld, site, new_site)
     summary = crawld.crawl(recrawl=True)
     assert (summary["warnings"], summary["last_run"]["moved"], summary["last_run"]["new"]) == ([], 12, 14)
     assert crawld.pages() == expected == index_from_changes(crawld)
+
+
+@pytest.mark.parametrize("there", [answer(status=404), maintenance], ids=["nothing", "a parked page"])
+def test_a_move_to_where_the_pages_are_not_is_held_back(crawld, site, new_site, there):
+    other, expected = new_site(), fill(site, 12)
+    crawld.crawl(site.url(), private_addresses="always")
+    good, other.otherwise = dict(site.routes), there
+    site.routes, site.otherwise = {"/robots.txt": answer(status=404)}, lambda r: redirect(other.url(r.target), 301)
+    for _ in range(2):
+        assert only(crawld.crawl(recrawl=True), "held_back")["count"] == 12
+        assert crawld.get("changes") == [] and crawld.pages() == expected
+    site.routes |= good
+    other.log.clear()
+    summary = crawld.crawl(recrawl=True)
+    assert (summary["warnings"], summary["ok"], other.log, crawld.problems()) == ([], 12, [], [])
+
+
+def test_short_pages_can_all_be_rewritten(crawld, site):
+    def publish(day):
+        for n in range(10):
+            site.routes[f"/{n}"] = article(
+                word(n), f"Today: {word(day + n)} {word(day * n)} {word(day - n)}", range(10)
+            )
+
+    publish(100)
+    crawld.crawl(site.url("/0"))
+    publish(5000)
+    assert list(crawld.recrawl().values()) == ["changed"] * 10
+
+
+def test_records_can_all_change_one_word_and_their_numbers(crawld, site):
+    def publish(state, queue):
+        texts = (f'{{"status": "{state}", "queue": {queue + n}}}' for n in range(10))
+        site.routes = {f"/{n}": answer(text, kind="application/json") for n, text in enumerate(texts)}
+
+    publish("open", 100)
+    crawld.crawl(*map(site.url, site.routes))
+    publish("closed", 200)
+    assert list(crawld.recrawl().values()) == ["changed"] * 10
 
 
 def test_a_small_edit_reaches_the_feed_before_the_run_ends(crawld, site):

@@ -2,8 +2,8 @@
 
 import threading
 
-from crawld.engine import frontier, seeding
-from tests.support.running import wait_for
+from crawld.engine.frontier.boards import Boards
+from tests.support.running import step_chore, wait_for
 from tests.support.sites import answer, page, redirect
 
 
@@ -34,10 +34,10 @@ def test_standard_input_and_bad_lines(crawld, site):
 def test_a_file_that_changed_during_intake_is_read_again(crawld, site):
     path = crawld.folder / "list.txt"
     path.write_text("".join(f"{site.url(f'/old{number}')}\n" for number in range(300)))
-    with crawld.prepared(seed_file=path) as daemon:
-        crawl = daemon.engine.crawl
-        with crawl.transaction():
-            next(seeding.intake(crawl, crawl.jobs["default"]))
+    with crawld.prepared(seed_file=path):
+        pass
+    with crawld.opened() as state:
+        step_chore(state)
     assert crawld.get("status")["jobs"]["default"]["reading"]["line"] == 200
     path.write_text(f"{site.url('/new')}\n{site.url('/old0')}\n")
     crawld.crawl()
@@ -70,7 +70,7 @@ def test_a_batch_too_large_for_memory_keeps_rows_and_results_together(crawld):
 
 
 def test_more_hosts_than_fit_in_memory_all_get_their_turn(crawld, new_site, monkeypatch):
-    monkeypatch.setattr(frontier.Frontier, "_capacity", 4)
+    monkeypatch.setattr(Boards, "size_for", lambda self, _: setattr(self, "_capacity", 4))
     resting, sites = [new_site() for _ in range(4)], [new_site() for _ in range(12)]
     for site in resting:
         site.otherwise = answer(status=429, Retry_After=3600)
@@ -78,9 +78,9 @@ def test_more_hosts_than_fit_in_memory_all_get_their_turn(crawld, new_site, monk
     most = []
 
     def watch(daemon):
-        crawl = daemon.engine.crawl
-        count = lambda: len(list(crawl.frontier.lanes(crawl.jobs["default"])))  # noqa: E731
-        wait_for(lambda: most.append(daemon.engine.ask(count)) or crawld.pages() == expected)
+        engine = daemon._engine
+        count = lambda: most.append(len(engine._frontier.hosts_in_use))  # noqa: E731
+        wait_for(lambda: engine.call_soon(count) or crawld.pages() == expected)
         daemon.stop()
 
     with crawld.prepared(*(site.url() for site in resting + sites)) as daemon:

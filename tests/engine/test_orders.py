@@ -1,15 +1,15 @@
 """Orders that meet requests in flight, chores, or each other."""
 
 import threading
-from functools import partial
 
 import pytest
 
 from crawld.content.seeds import SeedFile, fingerprint
-from crawld.engine import orders, runs
+from crawld.engine.commands import Add, AddRows, BeginCrawl, Cancel, Purge
+from crawld.engine.committer import Order
 from crawld.errors import UsageError
-from crawld.model.records import SEED_ADDED, Source
-from tests.support.running import wait_for
+from crawld.model.records import SEED_ADDED, InputRow, Source
+from tests.support.running import step_chore, wait_for
 from tests.support.sites import in_turn, page, redirect, stall
 
 
@@ -30,11 +30,13 @@ def test_a_pattern_too_large_to_compile_is_a_usage_error(crawld, site):
 
 def test_an_add_during_a_purge_leaves_no_row_behind(crawld, site):
     crawld.post("add", urls=[site.url()])
-    with crawld.opened() as crawl:
-        purge = orders.purge(crawl, job="default", match=None, dry_run=False)
-        orders.advance(crawl, purge)
-        orders.carry_out(crawl, partial(orders.add, job="default", seeds=[site.url("/late")]))
-        assert orders.carry_out(crawl, lambda _: purge)["urls"] == 2
+    with crawld.opened() as state:
+        purge = Order(Purge("default", None))
+        state.committer.advance(purge)
+        state.committer.carry_out(Add("default", [InputRow(1, site.url("/late"))]))
+        while (reply := state.committer.advance(purge)) is None:
+            pass
+        assert reply["urls"] == 2
     assert crawld.problems() == []
 
 
@@ -44,8 +46,8 @@ def test_cancel_waits_for_no_request_and_a_later_add_is_fetched(crawld, site):
 
     def steer(daemon):
         wait_for(lambda: site.targets)
-        daemon.engine.order(partial(orders.cancel, job="default"))
-        daemon.engine.order(partial(orders.add, job="default", seeds=[site.url("/later")]))
+        daemon.execute(Cancel("default"))
+        daemon.execute(Add("default", [InputRow(1, site.url("/later"))]))
         wait_for(crawld.pages)
         daemon.stop()
 
@@ -59,11 +61,11 @@ def test_adding_a_file_that_is_being_read_doubles_no_row(crawld, site):
     path, urls = crawld.folder / "list.txt", [site.url(f"/{number}") for number in range(900)]
     path.write_text("\n".join(urls))
     source, rows = Source(0, 0, str(path), SEED_ADDED, fingerprint(path), remote=True), list(SeedFile(path).rows())
-    with crawld.prepared(seed_file=path) as daemon:
-        crawl = daemon.engine.crawl
-        runs.step(crawl, crawl.jobs["default"])
-        orders.carry_out(crawl, partial(orders.add_rows, job=None, source=source, rows=rows[:500], done=False))
-        while runs.step(crawl, crawl.jobs["default"]):
+    with crawld.opened() as state:
+        state.committer.carry_out(BeginCrawl("default", source=source))
+        step_chore(state)
+        state.committer.carry_out(AddRows(None, source, rows[:500], done=False))
+        while step_chore(state):
             pass
     assert [row["url"] for row in crawld.rows("url", per_input=True)] == urls
 

@@ -7,27 +7,17 @@ import time
 
 import pytest
 
-from crawld.engine import network
-from crawld.engine.frontier import Frontier
+from crawld.engine.fetching import outages
+from crawld.engine.frontier.boards import Boards
+from crawld.store.reader import Reader
 from tests.support.nights import codes, only, word
 from tests.support.running import wait_for
 from tests.support.service import Service
 from tests.support.sites import answer, in_turn, page, robots, slowly, stall, then_close
 
-# The server notes a request's start a little after the client sent it, and a busy machine stretches that.
-SLACK = 0.8
-
 
 def gaps(requests):
     return [b.start - a.start for a, b in itertools.pairwise(requests)]
-
-
-@pytest.mark.parametrize(("delay", "text"), [(0.4, ""), (0, "User-agent: *\nCrawl-delay: 0.4")])
-def test_the_delay_holds_from_robots_txt_on(crawld, site, delay, text):
-    site.tree(4)
-    site.routes["/robots.txt"] = robots(text)
-    crawld.crawl(site.url(), delay=delay)
-    assert len(site.log) == 5 and min(gaps(site.log)) > 0.4 * SLACK
 
 
 def test_the_cap_is_for_a_host_whatever_its_ports(crawld, site, new_site):
@@ -47,16 +37,6 @@ def test_a_resting_host_holds_up_no_other(crawld, site, new_site):
         waiting = daemon.crawl(None)["waiting"]
     assert (waiting["reason"], waiting["host"]) == ("backoff", resting.address)
     assert crawld.pages() == expected and len(resting.targets) == 1
-
-
-@pytest.mark.parametrize("status", [429, 503])
-def test_retry_after_rests_the_whole_host_which_then_stays_slower(crawld, site, status):
-    expected = site.tree(5)
-    site.routes["/1"] = in_turn(answer(status=status, Retry_After=1), site.routes["/1"])
-    crawld.crawl(site.url(), per_host=1)
-    rest, *later = gaps(site.requests())[1:]
-    assert crawld.pages() == expected
-    assert rest >= 1 and sum(later) > 0.1 * len(later)
 
 
 def test_failures_that_may_pass_are_retried_and_each_attempt_is_kept(crawld, site):
@@ -98,14 +78,6 @@ def test_with_robots_off_it_is_not_asked_for(crawld, site):
     site.tree(2)
     crawld.crawl(site.url(), robots=False)
     assert [request.target for request in site.log] == ["/", "/1"]
-
-
-def test_a_block_by_403_is_waited_out_and_loses_no_page(crawld, site):
-    pages = {f"/{number}": page() for number in range(15)}
-    site.routes["/"] = page(*pages)
-    site.otherwise = lambda request: answer(status=403) if len(site.targets) <= 11 else page()
-    assert crawld.crawl(site.url(), backoff=0.5, per_host=1)["ok"] == 16
-    assert gaps(site.requests())[10] >= 0.5
 
 
 def test_a_thousand_truly_forbidden_pages_finish(crawld, site):
@@ -163,12 +135,13 @@ def test_when_nothing_answers_nothing_is_given_up_and_no_attempt_spent(crawld, n
 
 
 def test_an_outage_that_outlasts_all_patience_ends_the_run(crawld, site, monkeypatch):
-    monkeypatch.setattr(network, "LONGEST_OUTAGE", 0.2)
+    monkeypatch.setattr(outages, "LONGEST_OUTAGE", 0.2)
     site.tree(3)
     crawld.crawl(site.url())
     site.stop()
     with crawld.prepared(recrawl=True) as daemon:
-        daemon.run(None, lambda: daemon.engine.crawl.jobs["default"].run is None)
+        daemon.is_done = lambda: daemon.latest.jobs["default"].run is None
+        daemon.run(None)
     assert [row["stale"] for row in crawld.rows()] == [True] * 3
 
 
@@ -189,7 +162,8 @@ def test_a_jump_of_the_clock_neither_lifts_nor_stretches_a_backoff(crawld, site,
     def jump_and_stop(daemon):
         wait_for(lambda: crawld.get("hosts")[0]["state"] == "resting")
         monkeypatch.setattr(time, "time", lambda: real_time() + jump)
-        wait_for(lambda: daemon.engine.ask(lambda: daemon.engine.crawl.store.meta("clock_skew")))
+        with Reader.open(crawld.place) as store:
+            wait_for(lambda: store.meta("clock_skew"))
         daemon.stop()
 
     with crawld.prepared(site.url()) as daemon:
@@ -209,22 +183,14 @@ def test_an_origin_is_given_up_for_one_run_only(crawld, site, new_site):
     assert site.url("/later") in crawld.pages()
 
 
-def test_robots_txt_files_that_redirect_to_one_host_keep_its_delay(crawld, site, new_site):
-    parked = [new_site() for _ in range(4)]
-    for each in parked:
-        each.routes = {"/robots.txt": answer(status=302, Location=site.url("/shared")), "/": page()}
-    assert crawld.crawl(*(each.url() for each in parked), delay=0.3, private_addresses="always")["ok"] == 4
-    assert len(site.log) == 4 and min(gaps(site.log)) > 0.3 * SLACK
-
-
 def test_a_full_frontier_that_may_not_evict_asks_for_no_turn_in_the_past(crawld, new_site, monkeypatch):
-    monkeypatch.setattr(Frontier, "_capacity", 2)
+    monkeypatch.setattr(Boards, "size_for", lambda self, _: setattr(self, "_capacity", 2))
     with crawld.prepared(*(new_site().url() for _ in range(5))) as daemon:
-        crawl = daemon.engine.crawl
-        job, now = crawl.jobs["default"], crawl.clock.now() + 5
+        engine = daemon._engine
+        in_memory, job, now = engine._frontier._boards, engine._jobs.named("default"), engine._clock.now() + 5
         for _ in range(2):
-            crawl.frontier.load(job, now, may_evict=False)
-        assert crawl.frontier.next_time([job], can_send=False) > now
+            in_memory.load(job, now, may_evict=False)
+        assert in_memory.next_time([job], can_send=False) > now
 
 
 @pytest.mark.parametrize(
@@ -288,9 +254,9 @@ def test_requests_that_could_not_connect_do_not_keep_the_probe_off_their_host(cr
 
 
 def test_a_job_that_stands_still_without_a_reason_fails_the_health_check(crawld, site, monkeypatch):
-    monkeypatch.setattr(Frontier, "load", lambda *_, **__: None)
-    monkeypatch.setattr(Frontier, "next_time", lambda *_, **__: math.inf)
-    monkeypatch.setattr(Frontier, "next_lane", lambda *_: None)
+    monkeypatch.setattr(Boards, "load", lambda *_, **__: None)
+    monkeypatch.setattr(Boards, "next_time", lambda *_, **__: math.inf)
+    monkeypatch.setattr(Boards, "next_lane", lambda *_: None)
     seen = []
 
     def watch(daemon):

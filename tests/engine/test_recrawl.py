@@ -231,8 +231,8 @@ def test_a_command_gets_each_summary_on_standard_input(crawld, site):
 def test_pages_that_are_not_due_do_not_hide_a_bad_deploy(crawld, site):
     site.tree(20)
     crawld.crawl(site.url(), revisit="adaptive")
-    with crawld.opened() as crawl, crawl.transaction():
-        for row in crawl.ledger(crawl.jobs["default"]).load(range(1, 7)).values():
+    with crawld.opened() as state, state.committer.transaction() as work:
+        for row in work.ledger("default").load(range(1, 7)).values():
             row.fetched_at -= 2 * 86400
     site.routes = {}
     assert crawld.recrawl() == {} and crawld.get("runs")[-1]["held_back"] == 6

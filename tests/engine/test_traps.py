@@ -90,6 +90,7 @@ def test_session_ids(crawld, site, form):
     ("form", "size"),
     [("/item?id={}", 5000), ("/view.php?mod=a&lang=en&id={}", 1500), ("/doc/{:032x}", 1500), ("/a/b/c/d/e/{}", 1500)],
 )
+@pytest.mark.slow
 def test_a_large_honest_site_is_not_cut_short(crawld, site, form, size):
     paths = [form.format(number) for number in range(size)]
     site.routes = {path: page(*paths[n + 1 : n + 9], text=f"Item {n}") for n, path in enumerate(paths)}

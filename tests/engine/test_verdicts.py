@@ -197,3 +197,17 @@ def test_pages_that_a_processor_dropped_are_a_warning(crawld, site):
     assert crawld.start("crawl", site.url(), "--delay=0", "--set=processor=mine:handle", "--strict").wait() == 3
     summary = json.loads(crawld.log.splitlines()[-1])
     assert (only(summary, "processor_failed")["count"], codes(summary["last_run"])) == (2, ["processor_failed"])
+
+
+def test_the_advice_never_excludes_the_pages_that_it_warns_of(crawld, site):
+    site.routes = {"/": page(*(f"/p/{n}" for n in range(29)))}
+    site.routes |= {f"/p/{n}": page(X_Robots_Tag="noindex") for n in range(29)}
+    summary = crawld.crawl(site.url())
+    advised = {key: value for each in summary["warnings"] + summary["hints"] for key, value in each["set"].items()}
+    assert crawld.crawl(recrawl=True, **advised)["pages"] == 30
+
+
+def test_a_shell_with_a_footer_needs_javascript(crawld, site):
+    shell = '<noscript>You need to enable JavaScript.</noscript><div id="main-app"></div><script src="a.js"></script>'
+    site.routes["/"] = answer(f"<title>App</title><body>{shell}<footer>© A firm</footer>")
+    assert codes(crawld.crawl(site.url())) == ["needs_javascript"]

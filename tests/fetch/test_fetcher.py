@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from crawld.content import packing
-from crawld.engine.identity import Identity
+from crawld.engine.jobs.identity import Identity
 from crawld.fetch import reader
 from crawld.fetch.fetcher import perform
 from crawld.fetch.resolver import Resolver

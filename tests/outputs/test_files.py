@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from warcio import ArchiveIterator
 
 from crawld.content import charset
-from crawld.outputs import filenames
+from crawld.outputs.followers import filenames
 from crawld.rules import urls
 from tests.support.sites import answer, page, redirect
 

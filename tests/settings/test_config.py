@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from crawld.engine import plans
+from crawld.engine.jobs import plans
 from crawld.errors import UsageError
 from crawld.settings import config, schedule
 from crawld.settings.schema import DaemonSettings, JobSettings, parse

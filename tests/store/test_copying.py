@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from crawld.errors import StoreError
-from crawld.store import copying, postgres_schema
-from crawld.store import database as common
+from crawld.store import copying
 from crawld.store.postgres import Postgres
+from tests.support.formats import invent_a_format
 from tests.support.running import Crawld, wait_for
 from tests.support.sites import answer, in_turn, page, slowly
 
@@ -98,8 +98,7 @@ def test_formats_in_postgresql_are_checked_and_migrated(postgres, moved, site, m
     site.tree(3)
     moved.crawl(site.url())
     with monkeypatch.context() as newer:
-        newer.setattr(postgres_schema, "MIGRATIONS", {common.FORMAT: "CREATE TABLE newer AS SELECT 7"})
-        newer.setattr(common, "FORMAT", common.FORMAT + 1)
+        invent_a_format(newer, "CREATE TABLE newer AS SELECT 7")
         with pytest.raises(StoreError, match="older format"):
             moved.pages()
         moved.post("prune")

@@ -6,11 +6,9 @@ import pytest
 
 from crawld.errors import BusyError, StoreError
 from crawld.model.tasks import RobotsFile
-from crawld.store import database as common
-from crawld.store import sqlite
 from crawld.store.cache import RobotsCache
 from crawld.store.folder import Lock
-from crawld.store.writer import Writer
+from tests.support.formats import invent_a_format
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -55,15 +53,14 @@ def test_a_newer_or_damaged_store_is_refused_and_untouched(crawld, database, spo
 
 
 def test_an_older_format_is_migrated(crawld, database, monkeypatch):
-    monkeypatch.setattr(sqlite, "MIGRATIONS", {common.FORMAT: "CREATE TABLE newer (x);\nINSERT INTO newer VALUES (7)"})
-    monkeypatch.setattr(common, "FORMAT", common.FORMAT + 1)
-    with Writer.open(crawld.place) as store:
-        assert (store.db.value("SELECT x FROM newer"), store.db.value("PRAGMA user_version")) == (7, common.FORMAT)
+    newer = invent_a_format(monkeypatch, "CREATE TABLE newer (x);\nINSERT INTO newer VALUES (7)")
+    with crawld.writer() as store:
+        assert (store.db.execute("SELECT x FROM newer"), store.db.stored_format()) == ([(7,)], newer)
 
 
 def test_commits_are_synced(crawld, database):
-    with Writer.open(crawld.place) as store:
-        assert (store.db.value("PRAGMA journal_mode"), store.db.value("PRAGMA synchronous")) == ("wal", 2)
+    with crawld.writer() as store:
+        assert store.db.execute("PRAGMA journal_mode") + store.db.execute("PRAGMA synchronous") == [("wal",), (2,)]
 
 
 @pytest.mark.parametrize(

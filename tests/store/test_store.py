@@ -9,7 +9,6 @@ from crawld.errors import StoreError
 from crawld.model.records import Answer, Cookie, Host, Job, LogEntry, Site, Url
 from crawld.store import tables
 from crawld.store.reader import Reader
-from crawld.store.writer import Writer
 from tests.support.sites import page
 
 pytestmark = pytest.mark.each_store
@@ -20,7 +19,7 @@ AWKWARD = 'it\'s "%s" ? $1 {a,b} \\N \\u0000 \t\n 中文 😀'
 @pytest.fixture
 def writer(crawld):
     crawld.state.mkdir()
-    with Writer.open(crawld.place) as store:
+    with crawld.writer() as store:
         yield store
 
 
@@ -37,14 +36,14 @@ def test_records_come_back_as_they_went_in(writer):
     changed = replace(plain, outcome="ok", sitemap=True, digest=bytes(range(256)), etag=AWKWARD, tried_at=1 / 3)
     answer = Answer(1, 1, 1, 1, "ok", 2.5, 200, "[]", title=AWKWARD, digest=b"\0d", noindex=True, links=b"")
     cookie = Cookie("n", AWKWARD, "a", "/", True, False, None)
-    with writer.transaction():
-        writer.save_job(job)
-        writer.add_sites([site])
-        writer.save_hosts([Host(AWKWARD, 1.5, paused=True)])
-        writer.write_urls(1, [plain, full], [])
-        writer.write_urls(1, [], [(plain, changed)])
-        writer.append([LogEntry(1, 1, 1, 1, plain.url, 2.5, "new")], [answer], {1: b"\0body"})
-        writer.save_jars({(1, "a"): [cookie]})
+    with writer.write() as tx:
+        tx.save_job(job)
+        tx.add_sites([site])
+        tx.save_hosts([Host(AWKWARD, 1.5, paused=True)])
+        tx.write_urls(1, [plain, full], [])
+        tx.write_urls(1, [], [(plain, changed)])
+        tx.append([LogEntry(1, 1, 1, 1, plain.url, 2.5, "new")], [answer], {1: b"\0body"})
+        tx.save_jars({(1, "a"): [cookie]})
     assert (writer.jobs(), writer.sites([1]), writer.urls([1, 2])) == ([job], [site], [changed, full])
     assert writer.hosts([AWKWARD, "other"]) == {AWKWARD: Host(AWKWARD, 1.5, paused=True)}
     assert (writer.answer(1), writer.packed_body(answer), writer.jar(1, "a")) == (answer, b"\0body", [cookie])
@@ -52,30 +51,32 @@ def test_records_come_back_as_they_went_in(writer):
 
 
 def test_a_transaction_that_raises_leaves_nothing(writer):
-    with pytest.raises(KeyError), writer.transaction():
-        writer.next_id("log")
-        writer.count(1, 1, Counter(ok=1))
+    with pytest.raises(KeyError), writer.write() as tx:
+        tx.next_id("log")
+        tx.count(1, 1, Counter(ok=1))
         raise KeyError
-    with writer.transaction():
-        assert (writer.next_id("log"), writer.run_counts(1, 1)) == (1, {})
+    with writer.write() as tx:
+        assert (tx.next_id("log"), writer.run_counts(1, 1)) == (1, {})
 
 
 def test_a_snapshot_shows_one_moment(crawld, writer):
     with Reader.open(crawld.place) as reader:
         with reader.snapshot():
             assert reader.meta("x") is None
-            with writer.transaction():
-                writer.set_meta("x", 1)
+            with writer.write() as tx:
+                tx.set_meta("x", 1)
             assert reader.meta("x") is None
         assert reader.meta("x") == 1
 
 
 def test_merges_count_only_what_is_new(writer):
     long_prefix = "".join(f"/{hash(str(number))}" for number in range(380))
-    with writer.transaction():
-        assert writer.add_roots(1, [("a", "/"), ("a", long_prefix)]) == 2
-        assert writer.add_roots(1, [("a", long_prefix), ("b", "/")]) == 1
-        assert (writer.add_marks(1, [5, 5]), writer.add_marks(1, [5])) == (True, False)
+    with writer.write() as tx:
+        assert tx.add_roots(1, [("a", "/"), ("a", long_prefix)]) == 2
+        assert tx.add_roots(1, [("a", long_prefix), ("b", "/")]) == 1
+        tx.add_marks(1, [5])
+        tx.add_marks(1, [5, 6])
+    assert writer.known_marks(1, [4, 5, 6]) == {5, 6}
     assert writer.has_root(1, "a", [long_prefix]) and not writer.has_root(1, "b", [long_prefix])
 
 
@@ -112,8 +113,8 @@ def test_verify_and_backup_find_damage(crawld, site, sql, problem):
     site.tree(30)
     crawld.crawl(site.url())
     assert crawld.problems() == []
-    with Writer.open(crawld.place) as store:
-        store.db.change(sql)
+    with crawld.writer() as store:
+        store.db.execute(sql)
     assert problem in crawld.run("verify", status=1).stdout
     assert problem in crawld.run("backup", "copy", status=1).stderr
     assert list((crawld.folder / "copy").iterdir()) == []
@@ -134,7 +135,7 @@ def test_equal_bodies_are_stored_once(crawld, site):
 
 def test_a_timer_never_has_more_left_than_its_length(crawld):
     crawld.state.mkdir()
-    with Writer.open(crawld.place) as store, store.transaction():
+    with crawld.writer() as writer, writer.write() as store:
         store.save_hosts([Host("set-back", due=9000, wait=30), Host("fine", due=1010, wait=30)])
         store.clamp_timers(1000)
         assert {name: host.due for name, host in store.hosts(["set-back", "fine"]).items()} == {

@@ -11,12 +11,14 @@ from pathlib import Path
 
 from warcio import ArchiveIterator
 
-from crawld.engine import orders
-from crawld.outputs.rows import Choice, Rows
-from crawld.service import commands, foreground, queries
+from crawld import wiring
+from crawld.control import queries, routes
+from crawld.outputs.exports.rows import Choice, Rows
+from crawld.service import foreground
 from crawld.settings import config
 from crawld.store import opening, verify
 from crawld.store.reader import Reader
+from crawld.store.writer import Store
 
 QUICK = {"delay": 0, "retry_wait": 0.01, "backoff": 0.01, "processes": 1}
 
@@ -61,6 +63,11 @@ def kill(process):
     wait_for(lambda: not any(map(is_alive, children)))
 
 
+def step_chore(state, job="default"):
+    with state.committer.transaction() as work:
+        return state.committer.runs.advance(work.ledger(job))
+
+
 class Crawld:
     def __init__(self, folder, store=None):
         self.folder = folder
@@ -99,11 +106,14 @@ class Crawld:
         return reply if isinstance(reply, dict) else list(reply)
 
     def opened(self):
-        return commands.opened(self.config())
+        return wiring.opened(self.config())
 
     def post(self, route, **params):
-        with self.opened() as crawl:
-            return orders.carry_out(crawl, commands.order_for(route, params))
+        with self.opened() as state:
+            return state.committer.carry_out(routes.command_for(route, params))
+
+    def writer(self):
+        return Store(opening.for_writing(self.place, print))
 
     def rows(self, *fields, **choice):
         with Reader.open(self.place) as store, store.snapshot():

@@ -5,7 +5,7 @@ import json
 import os
 import socket
 
-from crawld.service import sockets
+from crawld.control import sockets
 from tests.support.running import wait_for
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("work", "count"), [("kills", 10), ("power_cuts", 5), ("full_disk", 3)])
 def test_the_promise_holds(need, work, count):

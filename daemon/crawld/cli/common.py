@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from crawld.cli import screen
-from crawld.service.client import Client
+from crawld.control.client import Client
 from crawld.settings import config as configs
 from crawld.settings.config import Config, Raw
 from crawld.settings.schema import DaemonSettings

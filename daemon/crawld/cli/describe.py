@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from crawld.cli.screen import from_now, local_time
 from crawld.model.times import counted, spoken_duration, spoken_size
-from crawld.outputs.reports import CHANGES
+from crawld.outputs.reports.lists import CHANGES
 
 _GIVEN_UP_SHOWN = 10
 _EXAMPLES_SHOWN = 3
@@ -194,7 +194,9 @@ def summary(result: dict[str, Any], options: str) -> str:
         steps += [("export", "the pages, as JSON Lines"), ("crawl --recrawl", "looks for changes")]
         steps += [("changes", "what changed")] if run and run["run"] > 1 else []
     if result["failures"]:
-        steps += [("errors", "what failed"), ("retry", "queues the failures again")]
+        steps.append(("errors", "what failed"))
+        if "held_back" not in result["failures"]:  # a second 404 would confirm the loss
+            steps.append(("retry", "queues the failures again"))
     if result["skips"].keys() - {"sitemap"}:
         steps.append(("why URL", "why a URL was skipped"))
     width = max((len(words) for words, _ in steps), default=0) + len(options)

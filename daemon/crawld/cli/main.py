@@ -20,7 +20,7 @@ class _Commands(click.Group):
 
 
 def build() -> click.Group:
-    from crawld.cli import exporting, keeping, linking, looking, reading, running, steering, viewing
+    from crawld.cli.commands import exporting, keeping, linking, looking, reading, running, steering, viewing
 
     group = _Commands(
         "crawld",

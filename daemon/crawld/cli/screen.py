@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from crawld.model.times import spoken_duration
-from crawld.outputs.formats import json_line
+from crawld.outputs.exports.formats import json_line
 from crawld.outputs.terminal import printable
 
 

@@ -74,12 +74,12 @@ def are_alike(old: Body, new: Body, url: str, comparison: Comparison) -> bool:
     return old_data == new_data
 
 
-def gist(root: Element, url: str, encoding: str, comparison: Comparison) -> bytes:
+def view_digest(root: Element, url: str, encoding: str, comparison: Comparison) -> bytes:
     """A digest of the view, behind a mark of the settings that it was taken with."""
     settings = hashlib.sha256(repr(comparison).encode()).digest()[:_SETTINGS_MARK]
     return settings + view(root, url, encoding, comparison).digest()[:16]
 
 
-def gists_differ(old: bytes, new: bytes) -> bool:
+def views_differ(old: bytes, new: bytes) -> bool:
     """Gists that were taken with different settings tell nothing, so they raise no change."""
     return old[:_SETTINGS_MARK] == new[:_SETTINGS_MARK] and old != new

@@ -7,6 +7,7 @@ import brotli
 import zstandard
 
 from crawld.model import limits
+from crawld.model.reasons import Reason
 from crawld.model.tasks import FetchError
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
@@ -19,7 +20,7 @@ _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 def _cut(name: str) -> FetchError:
-    return FetchError("truncated", f"the {name} stream ends too early")
+    return FetchError(Reason.TRUNCATED, f"the {name} stream ends too early")
 
 
 def _inflate(data: memoryview, bits: int, name: str) -> Iterator[bytes]:
@@ -91,10 +92,10 @@ def chunks(data: bytes, encoding: str, limit: int | None) -> Iterator[bytes]:
             total += len(chunk)
             if limit is not None and total > limit:
                 yield chunk[: len(chunk) - (total - limit)]
-                raise FetchError("too_large", f"more than {limit:,} bytes when decoded")
+                raise FetchError(Reason.TOO_LARGE, f"more than {limit:,} bytes when decoded")
             yield chunk
     except (zlib.error, brotli.error, zstandard.ZstdError) as error:
-        raise FetchError("bad_answer", f"the {encoding} stream is damaged: {error}") from None
+        raise FetchError(Reason.BAD_ANSWER, f"the {encoding} stream is damaged: {error}") from None
 
 
 def encodings(header: str | None) -> list[str]:
@@ -102,7 +103,7 @@ def encodings(header: str | None) -> list[str]:
     names = (name.strip() for name in reversed((header or "").lower().split(",")))
     known = [name for name in names if name in _DECODERS]
     if len(known) > limits.CONTENT_ENCODINGS:
-        raise FetchError("too_large", f"more than {limits.CONTENT_ENCODINGS} content encodings")
+        raise FetchError(Reason.TOO_LARGE, f"more than {limits.CONTENT_ENCODINGS} content encodings")
     return known
 
 

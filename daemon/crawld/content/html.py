@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from lxml import etree
 
 from crawld.model import limits
+from crawld.model.reasons import Reason
 from crawld.model.tasks import FetchError
 from crawld.rules import robots, urls
 
@@ -55,7 +56,7 @@ class Fields(NamedTuple):
 def parse(utf8: bytes) -> Element:
     """The whole document as one tree, even if it is empty or goes on after `</html>`."""
     if len(utf8) > _SEARCH_ABOVE and _CROWDED_TAG.match(utf8):
-        raise FetchError("too_complex", f"a tag has more than {limits.ATTRIBUTES_PER_TAG} attributes")
+        raise FetchError(Reason.TOO_COMPLEX, f"a tag has more than {limits.ATTRIBUTES_PER_TAG} attributes")
     root: Any = etree.fromstring(utf8, _tools.parser)
     if any(error.level == etree.ErrorLevels.FATAL for error in _tools.parser.error_log):
         parser: Any = etree.HTMLParser(encoding="utf-8", huge_tree=True, target=_Flattener())  # type: ignore[call-overload]
@@ -78,7 +79,7 @@ class _Flattener:
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         self._depth += 1
         if self._depth > limits.NESTING:
-            raise FetchError("too_complex", f"elements are nested more than {limits.NESTING} deep")
+            raise FetchError(Reason.TOO_COMPLEX, f"elements are nested more than {limits.NESTING} deep")
         if len(self._open) > _FLATTEN_BELOW:
             self._builder.end(self._open.pop())
         self._open.append(tag if tag.isascii() and tag.isalnum() else "span")
@@ -130,7 +131,7 @@ def read(root: Element, url: str, codec: str, agent_token: str) -> Fields:
     base = (base and urls.resolve(url, base, codec)) or url
     links = urls.resolve_all(base, references, codec)
     if len(links) > limits.LINKS_PER_PAGE:
-        raise FetchError("too_many_links", f"more than {limits.LINKS_PER_PAGE:,} different links")
+        raise FetchError(Reason.TOO_MANY_LINKS, f"more than {limits.LINKS_PER_PAGE:,} different links")
     return Fields(
         _field(title.text if title is not None else None) or _field(metas.get("og:title")),
         _field(metas.get("description")) or _field(metas.get("og:description")),

@@ -15,7 +15,11 @@ _MOST_CHARACTERS = 200_000
 _TOKEN = re.compile(r"[A-Za-z0-9]+(?:[:./-][A-Za-z0-9]+)*")
 _DIGIT = re.compile(r"[0-9]")
 _WORD = re.compile(r"\w+")
+_TERM = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+")
 _KEPT_IN_AN_EDIT = 0.8
+_KEPT_BY_CHANCE = 0.34
+_MOST_TERMS_IN_A_NOTICE = 100
+_OPENING_TERMS = 2
 _SOME_TEXT = 100  # characters
 
 
@@ -88,8 +92,43 @@ def between(old_body: Body | None, new_body: Body, url: str) -> Likeness:
         return BLANK
     before, after = _wording(old, url), _wording(new, url)
     # Where nothing but numbers has changed, numbers are what the page has to say.
-    likeness = after.whole if before.without_numbers == after.without_numbers else after.without_numbers
-    return Likeness(likeness, before.whole, kept_numbers(before.text, after.text), is_edit=_is_edit(old, new))
+    is_about_numbers = before.without_numbers == after.without_numbers or _fills_the_same_form(before.text, after.text)
+    likeness = after.whole if is_about_numbers else after.without_numbers
+    own = kept_numbers(before.text, after.text)
+    return Likeness(likeness, before.whole, own, is_edit=_is_edit(old, new), opening=_opening(old, new))
+
+
+def _fills_the_same_form(old: str, new: str) -> bool:
+    """Whether it has words and numbers in the same places, and at most one of the words is another."""
+    before, after = _TOKEN.findall(old), _TOKEN.findall(new)
+    if len(before) != len(after) or _TOKEN.sub("", old) != _TOKEN.sub("", new):
+        return False
+    others = [
+        pair for pair in zip(before, after, strict=True) if pair[0] != pair[1] and not all(map(_DIGIT.search, pair))
+    ]
+    return len(others) == 1 and not any(map(_DIGIT.search, others[0]))
+
+
+def _opening(old: Reading, new: Reading) -> int:
+    """A hash of the first words of a short text that has taken the place of the page's own. Else 0.
+
+    Stand-ins start alike, even where they keep the page's title or go on with something random.
+    """
+    before, after = [old.title, *old.blocks], [new.title, *new.blocks]
+    kept = set(before) & set(after)
+    lost, gained = ([_terms(block) for block in blocks if block not in kept] for blocks in (before, after))
+    lost_terms, gained_terms = ({term for block in blocks for term in block} for blocks in (lost, gained))
+    if not (lost_terms and gained_terms) or len(gained_terms) > _MOST_TERMS_IN_A_NOTICE:
+        return 0
+    first = next(filter(None, gained))[:_OPENING_TERMS]
+    starts_as_before = any(block[:1] == first[:1] for block in lost)
+    has_kept_its_text = len(lost_terms & gained_terms) > _KEPT_BY_CHANCE * len(lost_terms)
+    return 0 if starts_as_before or has_kept_its_text else traps.mark(" ".join(first))
+
+
+def _terms(block: str) -> list[str]:
+    """Its words without numbers. Chinese has no spaces, so it is taken two characters at a time."""
+    return [term for term in _TERM.findall(block[:_MOST_CHARACTERS]) if not _DIGIT.search(term)]
 
 
 def _has_turned_blank(old: Reading, new: Reading) -> bool:

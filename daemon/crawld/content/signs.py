@@ -33,9 +33,16 @@ def needs_scripts(root: Element, links: int) -> bool:
         return False
     if any(map(_is_empty_mount_point, root.iter("div", "main", "app-root"))):
         return True
+    if _asks_for_scripts(root) and any(div.get("id") and not len(div) and not div.text for div in root.iter("div")):
+        return True
     if blocks:
         return all(map(_PLACEHOLDER.fullmatch, blocks))
     return not links and not has_media(root)
+
+
+def _asks_for_scripts(root: Element) -> bool:
+    notes = (" ".join("".join(noscript.itertext()).split()) for noscript in root.iter("noscript"))
+    return any(map(_PLACEHOLDER.fullmatch, notes))
 
 
 def _is_empty_mount_point(element: Element) -> bool:

@@ -11,6 +11,7 @@ from lxml import etree
 
 from crawld.content import charset
 from crawld.model import limits
+from crawld.model.reasons import Reason
 from crawld.model.tasks import FetchError, Sitemap
 from crawld.rules import politeness, urls
 
@@ -51,7 +52,7 @@ def read(chunks: Iterable[bytes], url: str) -> Sitemap:
     except _Full:
         collector.sitemap.cut_short = f"more than {limits.SITEMAP_URLS:,} URLs"
     except FetchError as error:
-        if error.fault.reason != "too_large":
+        if error.fault.reason != Reason.TOO_LARGE:
             raise
         collector.sitemap.cut_short = f"larger than {limits.SITEMAP_BYTES >> 20} MiB"
     return collector.sitemap

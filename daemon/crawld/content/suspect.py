@@ -4,10 +4,11 @@ import re
 
 from crawld.content import text
 from crawld.content.html import Element
+from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault, Fetch
 from crawld.rules import sessions
 
-LOGIN_WALL = Fault("login_wall", "a login form stands in for the page")
+LOGIN_WALL = Fault(Reason.LOGIN_WALL, "a login form stands in for the page")
 
 # Pages that say more than this have content, whatever they quote or embed.
 _MOST_TEXT = 800
@@ -48,17 +49,17 @@ def challenge(root: Element, source: str, title: str | None, links: int) -> Faul
         return None
     if not _says_little(root):
         return None
-    return Fault("challenge", f"a bot challenge by {maker}" if maker else f"a bot challenge titled {title!r}")
+    return Fault(Reason.CHALLENGE, f"a bot challenge by {maker}" if maker else f"a bot challenge titled {title!r}")
 
 
 def of_page(task: Fetch, source: str, size: int, *, is_login_form: bool) -> Fault | None:
     if is_login_form and _stands_in(task):
         return LOGIN_WALL
     if size < task.profile.min_bytes:
-        return Fault("too_small", f"{size} bytes, under min_bytes = {task.profile.min_bytes}")
+        return Fault(Reason.TOO_SMALL, f"{size} bytes, under min_bytes = {task.profile.min_bytes}")
     for pattern in task.profile.suspect_patterns:
         if re.search(pattern, source):
-            return Fault("pattern", f"matches the suspect pattern {pattern}")
+            return Fault(Reason.PATTERN, f"matches the suspect pattern {pattern}")
     return None
 
 

@@ -1,7 +1,11 @@
 """The clock that timers run on."""
 
+import queue
 import time
 from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _JUMP = 1.0
 
@@ -9,20 +13,24 @@ _JUMP = 1.0
 class Clock:
     """Steady time: it starts at the wall clock and then runs on the monotonic one.
 
-    `skew` is how far the wall clock has jumped away from it. The store keeps that, so a stored
-    deadline still names the right wall-clock moment after a restart.
+    It owns `skew`, which is how far the wall clock has jumped away from it. The store keeps that, so a
+    stored deadline still names the right wall-clock moment after a restart.
     """
 
-    def __init__(self, skew: float = 0.0) -> None:
+    def __init__(self) -> None:
+        self.start(0.0)
+
+    def start(self, skew: float) -> None:
         self.skew = skew
         self._offset = self.wall() - skew - self.monotonic()
 
-    def set_by(self, read: Callable[[], float]) -> None:
-        """Makes it agree with a clock that other machines use too."""
+    def set_by(self, read: Callable[[], float]) -> float:
+        """Makes it agree with a clock that other machines use too. Returns how far off it was."""
         trips = [(self.monotonic(), read(), self.monotonic()) for _ in range(3)]
         asked, told, answered = min(trips, key=lambda trip: trip[2] - trip[0])
-        self._offset = told - (asked + answered) / 2
+        before, self._offset = self._offset, told - (asked + answered) / 2
         self.skew = self.wall() - self.now()
+        return self._offset - before
 
     def wall(self) -> float:
         return time.time()
@@ -35,6 +43,10 @@ class Clock:
 
     def from_monotonic(self, moment: float) -> float:
         return moment + self._offset
+
+    def wait_for(self, inbox: "queue.SimpleQueue[T]", seconds: float) -> T:
+        """The only way in which the engine lets time pass. Raises queue.Empty."""
+        return inbox.get(timeout=seconds) if seconds > 0 else inbox.get_nowait()
 
     def has_jumped(self) -> bool:
         """Brings `skew` up to date."""

@@ -1,333 +1,412 @@
 """The engine's loop. It sleeps on its inbox until the next timer, and is the only writer."""
 
 import math
-import queue
-import shutil
+import os
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
-from typing import TypeVar
 
 import structlog
 
-from crawld.engine import orders, runs, waiting
-from crawld.engine.activity import Activity
-from crawld.engine.crawl import Crawl
-from crawld.engine.dispatcher import Dispatcher
-from crawld.engine.job import ActiveJob
-from crawld.engine.node import Node
-from crawld.engine.orders import Answer, Order, Steps
-from crawld.engine.session import Session
+from crawld.engine import waiting
+from crawld.engine.clock import Clock
+from crawld.engine.commands import Command, Commit, Reply
+from crawld.engine.committer import Committer, Order
+from crawld.engine.coordination import Coordinator, Situation
+from crawld.engine.fetching.activity import Activity
+from crawld.engine.fetching.crashes import CrashGuard
+from crawld.engine.fetching.fetching import Fetching
+from crawld.engine.fetching.flights import MakeWorkers
+from crawld.engine.frontier.frontier import Frontier
+from crawld.engine.inbox import Inbox
+from crawld.engine.jobs.job import ActiveJob
+from crawld.engine.status import JobStatus, Observer, Report, Status
+from crawld.engine.troubles import Troubles
 from crawld.engine.waiting import STALLED, Wait
 from crawld.errors import CrawldError, StoreError
-from crawld.fetch.pool import Pool
+from crawld.model.records import NodeFacts
 from crawld.model.tasks import Result
-from crawld.model.times import spoken_size
-from crawld.rules import politeness
 from crawld.store.cache import RobotsCache
 from crawld.store.database import AwayError, DiskError
+from crawld.store.writer import Store
+from crawld.version import VERSION
 
 log = structlog.get_logger()
 
-T = TypeVar("T")
-
-_LEAST_ROOM = 4 << 20
-_RELAPSE_WITHIN = 60.0
-_LONGEST_REJOIN_WAIT = 60.0
 _WORTH_TELLING = 2.0  # seconds; a shorter silence is just the delay between requests
+_PROGRESS_EVERY = 30.0
 _CHORES_SHARE = 0.1  # results wait while a step lasts, and their threads stand idle
 
 
-@dataclass
-class Hooks:
-    """Called in the engine's thread."""
-
-    on_turn: Callable[[], None] = lambda: None
-    on_clock_jump: Callable[[], None] = lambda: None
-    longest_sleep: float = 5.0
-
-
 class Engine:
-    """`post`, `ask`, `order` and `stop` are for any thread, and `post` and `stop` for signal handlers too."""
+    """Owns the order of a turn, the commands that are under way, and the stop.
 
-    def __init__(self, crawl: Crawl) -> None:
-        self.crawl = crawl
-        self.hooks = Hooks()
-        self.activity = Activity()
-        self.disk_trouble: str | None = None
-        self.store_trouble: str | None = None  # why the database cannot be used
-        self.is_stopping = False
-        self._inbox: queue.SimpleQueue[Result | Callable[[], object]] = queue.SimpleQueue()
-        self._orders: deque[tuple[Steps, Future[Answer]]] = deque()
-        self._has_ended = False
+    `call_soon` and `stop` are safe in a signal handler.
+    """
+
+    def __init__(
+        self, store: Store, committer: Committer, clock: Clock, coordinator: Coordinator, make_workers: MakeWorkers
+    ) -> None:
+        self._store = store
+        self._committer = committer
+        self._clock = clock
+        self._coordinator = coordinator
+        self._jobs = committer.jobs
+        self._observer = Observer()
+        self._inbox = Inbox(clock)
+        self._troubles = Troubles()
+        self._activity = Activity()
+        self._orders: deque[tuple[Order, Future[Reply]]] = deque()
         self._stop_by = math.inf
-        self._next_checkup = self._chores_at = self._rejoined_at = 0.0
-        self._relapses = 0
-        self._session = Session(crawl)
-        daemon = crawl.config.daemon
-        self.pool = Pool(daemon.threads, daemon.processes, self._inbox.put)
+        self._next_checkup = self._chores_at = 0.0
+        self._progress_at = clock.now() + _PROGRESS_EVERY
+        daemon = self._jobs.config.daemon
+        self._guard = CrashGuard(store, coordinator.own("session"))
+        self._guard.start(daemon.threads)
+        self._workers = make_workers(daemon.threads, daemon.processes, self._inbox.post)
         self._cache = RobotsCache(daemon.state / "cache")
-        self.dispatcher = Dispatcher(crawl, self.pool, self._cache, self._session, self.activity)
-        if crawl.node:
-            crawl.node.wake = lambda: self.post(lambda: None)
-        if self._session.was_unclean:
-            log.warning("resuming_after_crash", one_at_a_time=self._session.is_careful)
+        self._start_fetching()
+        if self._guard.was_unclean:
+            self._frontier.start_uncleanly()
+        coordinator.wake_by(self.wake)
+        self.submit(Commit())  # the note that it has started
 
-    @property
-    def trouble(self) -> str | None:
-        """Why nothing can be fetched."""
-        return self.store_trouble or self.disk_trouble
+    def _start_fetching(self) -> None:
+        store, jobs, clock, coordinator = self._store, self._jobs, self._clock, self._coordinator
+        recording = self._committer.recording
+        self._frontier = Frontier(store, jobs, clock, coordinator, self._cache, recording.politeness)
+        self._fetching = Fetching(
+            store,
+            jobs,
+            self._frontier,
+            recording.screen,
+            self._workers,
+            self._guard,
+            self._activity,
+            clock,
+            coordinator,
+        )
+        self._committer.attach(self._frontier, self._fetching)
 
-    def wait_of(self, job: ActiveJob) -> Wait | None:
-        """None if the job has no run, or is being worked on. Else there is always a reason: at worst, STALLED."""
-        crawl, dispatcher = self.crawl, self.dispatcher
-        if job.run is None or dispatcher.is_working_on(job) or (crawl.node and crawl.node.has_able_peers):
-            return None
-        if crawl.is_paused or job.record.paused:
-            return Wait("paused", "everything is paused" if crawl.is_paused else "the job is paused")
-        if trouble := self.trouble:
-            return Wait("disk", trouble)
-        if self.is_stopping:
-            return Wait("stopping", "crawld is stopping")
-        if job.chore or runs.next_chore(job) or not crawl.keeps(job):
-            return Wait("chores", "it is going through its URLs")
-        if wait := dispatcher.wait_of(job):
-            return wait
-        timer = waiting.first_timer(crawl.store, job.record)
-        is_timer_running = timer is not None and (timer.reason in ("host_paused", "retry") or timer.until > self._now())
-        return timer if timer and (is_timer_running or dispatcher.has_turn_coming(job)) else STALLED
+    def close(self) -> None:
+        self._inbox.is_closed = True
+        self._workers.close()
+        self._cache.close()
 
-    def long_waits(self) -> dict[str, Wait]:
-        """Of the jobs that have done nothing for a while."""
-        quiet = [job for job in self.crawl.fetching_jobs if self._now() - job.active_at >= _WORTH_TELLING]
-        return {job.name: wait for job in quiet if (wait := self.wait_of(job))}
+    # For any thread
 
-    def post(self, action: Callable[[], object]) -> None:
-        self._inbox.put(action)
-
-    def ask(self, question: Callable[[], T], timeout: float | None = None) -> T:
-        """Calls a function in the engine's thread, between transactions."""
-        future: Future[T] = Future()
-
-        def answer() -> None:
-            try:
-                future.set_result(question())
-            except CrawldError as error:
-                future.set_exception(error)
-                if isinstance(error, StoreError):
-                    raise
-
-        self.post(answer)
-        return self._awaited(future, timeout)
-
-    def order(self, order: Order) -> Answer:
-        """Returns when the order is durable."""
-        return self._awaited(self.submit(order), None)
-
-    def submit(self, order: Order) -> Future[Answer]:
-        future: Future[Answer] = Future()
-        self.post(lambda: self._orders.append((order(self.crawl), future)))
+    def submit(self, command: Command) -> Future[Reply]:
+        future: Future[Reply] = Future()
+        self._inbox.post(lambda: self._orders.append((Order(command), future)))
         return future
 
-    def _awaited(self, future: Future[T], timeout: float | None) -> T:
-        waited = 0.0
-        while True:
-            try:
-                return future.result(0.25)
-            except TimeoutError:
-                waited += 0.25
-                if self._has_ended and not future.done():
-                    raise CrawldError("crawld is stopping") from None
-                if timeout is not None and waited >= timeout:
-                    raise CrawldError(f"the engine has not answered for {timeout:g} s") from None
+    def execute(self, command: Command) -> Reply:
+        """Returns when the command is durable."""
+        return self.awaited(self.submit(command))
+
+    def awaited(self, reply: Future[Reply]) -> Reply:
+        return self._inbox.awaited(reply, None)
+
+    def call_soon(self, action: Callable[[], object]) -> None:
+        """In the engine's thread."""
+        self._inbox.post(action)
+
+    def report(self, timeout: float | None = None) -> Report:
+        return self._inbox.ask(self._report, timeout)
+
+    def wake(self) -> None:
+        self._inbox.post(lambda: None)
 
     def stop(self) -> None:
-        self.post(self._begin_stop)
+        self._inbox.post(self._begin_stop)
+
+    # Turns
+
+    @property
+    def _is_stopping(self) -> bool:
+        return self._stop_by < math.inf
 
     def _begin_stop(self) -> None:
-        if not self.is_stopping:
-            self.is_stopping = True
-            self._stop_by = self.crawl.clock.now() + self.crawl.config.daemon.stop_grace
-            log.info("stopping", in_flight=len(self.dispatcher.in_flight))
+        if not self._is_stopping:
+            self._stop_by = self._clock.now() + self._jobs.config.daemon.stop_grace
+            log.info("stopping", in_flight=self._fetching.in_flight)
 
-    def run(self, is_done: Callable[[], bool] = lambda: False) -> None:
-        """Until it is stopped, or until `is_done`, which is asked whenever no order or chore is under way."""
+    def run(self, observer: Observer) -> None:
+        """Until it is stopped, or until the observer says that it is done."""
+        self._observer = observer
+        if self._guard.was_unclean:
+            log.warning("resuming_after_crash", one_at_a_time=self._guard.is_careful)
         try:
-            wake_at = 0.0
-            while not (self.is_stopping and (not self.dispatcher.in_flight or self._now() >= self._stop_by)):
+            wake_at: float | None = 0.0
+            while wake_at is not None and not self._has_stopped():
                 try:
-                    self._read_inbox(wake_at)
-                    if self.store_trouble and not self._rejoin():
-                        wake_at = self._next_checkup
-                    else:
-                        is_busy = self._turn()
-                        if not is_busy and is_done():
-                            break
-                        wake_at = 0.0 if is_busy else self._next_time()
+                    wake_at = self.take_turn(wake_at)
+                    self._coordinator.announce(self._facts, is_idle=not self._fetching.in_flight)
                 except (DiskError, AwayError) as error:
                     self._recover(error)
                     wake_at = self._next_checkup
-                self.hooks.on_turn()
-            if not self.store_trouble:
+                observer.on_turn(self.status())
+            if not self._troubles.of_store:
                 self._save_last_results()
         finally:
-            self._has_ended = True
+            self._inbox.is_closed = True
 
-    def _save_last_results(self) -> None:
-        try:
-            self.dispatcher.batch.commit()
-            self._session.end()
-        except (DiskError, AwayError) as error:  # as after a crash, the next start fetches them again
-            log.error("write_failed", error=str(error))
+    def _has_stopped(self) -> bool:
+        return self._is_stopping and (not self._fetching.in_flight or self._clock.now() >= self._stop_by)
 
-    def close(self) -> None:
-        self._has_ended = True
-        self.pool.close()
-        self._cache.close()
+    def _read_inbox(self, due: float) -> None:
+        for message in self._inbox.read(min(due - self._clock.now(), self._observer.longest_sleep)):
+            if isinstance(message, Result):
+                self._fetching.receive(message)
+            else:
+                message()
 
-    def _now(self) -> float:
-        return self.crawl.clock.now()
-
-    def _read_inbox(self, wake_at: float) -> None:
-        timeout = min(wake_at - self._now(), self.hooks.longest_sleep)
-        try:
-            message = self._inbox.get(timeout=timeout) if timeout > 0 else self._inbox.get_nowait()
-            while True:
-                if isinstance(message, Result):
-                    self.dispatcher.receive(message)
-                else:
-                    message()
-                message = self._inbox.get_nowait()
-        except queue.Empty:
-            pass
+    def take_turn(self, due: float) -> float | None:
+        """Sleeps until it is due or a message comes. Returns when the next is due, or None if all is done."""
+        self._read_inbox(due)
+        if self._troubles.of_store and not self._rejoin():
+            return self._next_checkup
+        if self._turn():
+            return 0.0
+        return None if self._observer.is_done() else self._next_time()
 
     def _sending_jobs(self) -> list[ActiveJob]:
-        if self.is_stopping or self.crawl.is_paused or self.disk_trouble:
+        if self._is_stopping or self._jobs.is_paused or self._troubles.of_disk:
             return []
-        return [job for job in self.crawl.jobs.values() if job.may_fetch]
+        return [job for job in self._jobs.fetching if job.may_fetch]
 
     def _turn(self) -> bool:
         """Returns whether there is more to do at once."""
-        crawl, dispatcher = self.crawl, self.dispatcher
-        if self._now() >= self._next_checkup:
+        fetching = self._fetching
+        if self._clock.now() >= self._next_checkup:
             self._checkup()
-        if crawl.node:
-            self._tend(crawl.node)
+        for news in self._coordinator.tend(self._situation):
+            if isinstance(news, Command):
+                self._committer.carry_out(news)
+            else:
+                self._committer.apply([news])
         is_busy = self._step_order()
-        dispatcher.judge_network(may_probe=not (self.is_stopping or crawl.is_paused))
+        fetching.judge_outage(may_probe=not (self._is_stopping or self._jobs.is_paused))
         # Sending first keeps the workers busy during the commit's fsync.
-        dispatcher.dispatch(self._sending_jobs())
-        if self._now() >= dispatcher.commit_at:
-            dispatcher.batch.commit()
-            dispatcher.dispatch(self._sending_jobs())
-        self.pool.check()
-        if self.disk_trouble or self.is_stopping:
+        fetching.dispatch(self._sending_jobs())
+        if self._clock.now() >= fetching.commit_at:
+            self._record()
+            fetching.dispatch(self._sending_jobs())
+        self._workers.check()
+        if self._troubles.of_disk or self._is_stopping:
             return is_busy
-        if self._now() >= crawl.next_retry:
-            crawl.release_retries()
+        if self._frontier.has_due_retries():
+            with self._committer.transaction() as work:
+                work.emit(*self._frontier.release_retries(work.tx))
         return self._step_chores() or is_busy
 
-    def _tend(self, node: Node) -> None:
-        network = self.dispatcher.network
-        node.may_keep = not self.disk_trouble
-        node.tend(self._sending_jobs(), is_cut_off=network.trouble(self._now()) is not None)
-        if network.down_since is not None and node.has_able_peers:
-            network.down_since = self._now()  # however long it lasts, no URL is to fail for it
+    def _record(self, *, is_last: bool = False) -> None:
+        self._fetching.prepare_commit()
+        if is_last:
+            self._guard.stop()
+        with self._committer.transaction() as work:
+            self._fetching.record(work)
+        self._fetching.recorded()
+
+    def _save_last_results(self) -> None:
+        try:
+            self._record(is_last=True)
+        except (DiskError, AwayError) as error:  # as after a crash, the next start fetches them again
+            log.error("write_failed", error=str(error))
 
     def _step_chores(self) -> bool:
         """While there is more to fetch than threads, chores get a small share of the time."""
-        started, is_saturated = self._now(), self.dispatcher.is_saturated
-        if is_saturated and started < self._chores_at:
+        started = self._clock.now()
+        if self._fetching.is_saturated and started < self._chores_at:
             return False
-        stepped = [runs.step(self.crawl, job) for job in self.crawl.fetching_jobs]
-        self._chores_at = min(started + (self._now() - started) / _CHORES_SHARE, self._now() + 1)
+        stepped = [self._step_chore(job) for job in self._jobs.fetching]
+        now = self._clock.now()
+        self._chores_at = min(started + (now - started) / _CHORES_SHARE, now + 1)
         return any(stepped)
+
+    def _step_chore(self, job: ActiveJob) -> bool:
+        runs, keeps = self._committer.runs, self._coordinator.keeps
+        if not (keeps(job.record) and runs.has_chore(job)):
+            return False
+        with self._committer.transaction() as work:  # at whose start the job may turn out to have changed
+            return keeps(job.record) and job.is_fetching and runs.advance(work.ledger(job.name))
 
     def _step_order(self) -> bool:
         if not self._orders:
             return False
-        steps, future = self._orders.popleft()
+        order, future = self._orders.popleft()
         try:
-            answer = orders.advance(self.crawl, steps)
+            reply = self._committer.advance(order)
         except CrawldError as error:
             future.set_exception(error)
             if isinstance(error, StoreError):
                 raise
         else:
-            if answer is None:
-                self._orders.append((steps, future))
+            if reply is None:
+                self._orders.append((order, future))
             else:
-                future.set_result(answer)
+                future.set_result(reply)
         return True
 
     def _next_time(self) -> float:
-        times = [self._stop_by, self.dispatcher.next_time(self._sending_jobs())]
-        if self.disk_trouble or self.dispatcher.in_flight:
+        times = [self._stop_by, self._fetching.next_time(self._sending_jobs())]
+        if self._troubles.of_disk or self._fetching.in_flight:
             times.append(self._next_checkup)
-        if not (self.disk_trouble or self.is_stopping):
-            times.append(self.crawl.next_retry)
+        if not (self._troubles.of_disk or self._is_stopping):
+            times.append(self._frontier.next_retry)
         return min(times)
 
     def _checkup(self) -> None:
-        crawl = self.crawl
-        self._next_checkup = self._now() + 1
-        self.activity.sample(self._now(), sum(job.totals.queued for job in crawl.fetching_jobs))
-        self._check_disk()
-        if not any(job.run for job in crawl.fetching_jobs):
-            self.dispatcher.network.forget_outage()
-        if not self.disk_trouble and crawl.clock.has_jumped():
-            if not crawl.node:  # whose timers do not depend on this machine's clock
-                with crawl.transaction():
-                    crawl.store.set_meta("clock_skew", crawl.clock.skew)
+        now = self._clock.now()
+        self._next_checkup = now + 1
+        self._log_progress(now)
+        self._activity.sample(now, sum(job.totals.queued for job in self._jobs.fetching))
+        self._troubles.check_disk(self._jobs.config.daemon)
+        if not self._troubles.of_disk and self._clock.has_jumped():
+            if not self._store.db.is_shared:  # whose timers do not depend on this machine's clock
+                with self._committer.transaction() as work:
+                    work.tx.set_meta("clock_skew", self._clock.skew)
             log.warning("clock_jumped")
-            self.hooks.on_clock_jump()
+            self._observer.on_clock_jump()
 
-    def _check_disk(self) -> None:
-        daemon = self.crawl.config.daemon
-        needed = max(daemon.min_free_space or 0, _LEAST_ROOM if self.disk_trouble else 0)
-        free = shutil.disk_usage(daemon.state).free
-        trouble = (
-            f"only {spoken_size(free)} free in {daemon.state}, under {spoken_size(needed)}" if free < needed else None
+    def _log_progress(self, now: float) -> None:
+        if now >= self._progress_at:
+            self._progress_at = now + _PROGRESS_EVERY
+            for job in self._jobs.fetching:
+                if job.run and (rate := self._activity.rate(job.name, now)):
+                    counts = {name: getattr(job.totals, name) for name in ("queued", "ok", "failed", "skipped")}
+                    log.info("progress", job=job.name, run=job.run.number, **counts, rate=round(rate, 1))
+
+    def _situation(self) -> Situation:
+        outage = self._fetching.outage()
+        return Situation(
+            jobs=self._jobs.all,
+            sending=self._sending_jobs(),
+            hosts_of=self._frontier.hosts_of,
+            hosts_in_use=self._frontier.hosts_in_use,
+            threads=self._jobs.config.daemon.threads,
+            is_cut_off=outage is not None and outage.is_waiting,
+            can_write=not self._troubles.of_disk,
         )
-        if trouble and not self.disk_trouble:
-            log.error("disk_low", detail=trouble)
-        elif self.disk_trouble and not trouble:
-            log.info("disk_ok")
-        self.disk_trouble = trouble
+
+    # Recovery
 
     def _recover(self, error: DiskError | AwayError) -> None:
-        """Memory is ahead of the store after a failed write, so it is dropped, as by a restart."""
+        """What was fetched and not committed is dropped, as by a restart."""
         self._refuse_orders(error)
-        self.pool.cut_off()  # or their hosts would get more at once than they should
-        self.dispatcher = Dispatcher(self.crawl, self.pool, self._cache, self._session, self.activity)
-        if self.crawl.node:
-            wait, cause = 1.0, self.crawl.node.fault or str(error)
-            if not self.store_trouble:
-                log.error("store_away", error=cause, hint="nothing is fetched until it is back")
-                # A server that answers and cannot write, as on a full disk, must not make it fetch in a loop.
-                self._relapses = self._relapses + 1 if self._now() < self._rejoined_at + _RELAPSE_WITHIN else 0
-                wait = politeness.doubled(1, self._relapses - 1, _LONGEST_REJOIN_WAIT) if self._relapses else 0
-            self._next_checkup = self._now() + wait
-            self.store_trouble = cause
-            self.crawl.node.drop_out()
+        self._workers.cut_off()  # or their hosts would get more at once than they should
+        now, before = self._clock.now(), self._frontier
+        self._start_fetching()
+        if self._store.db.is_shared:
+            self._next_checkup = now + self._troubles.store_away(self._coordinator.drop_out() or str(error), now)
         else:
-            log.error("write_failed", error=str(error))
-            self.disk_trouble, self._next_checkup = str(error), self._now() + 2
-            self.crawl.read_store()
-            self.crawl.hosts.unclean_start = self._now()
+            self._next_checkup = now + self._troubles.write_failed(str(error))
+            self._committer.reread()
+            self._frontier.start_uncleanly(before)
 
     def _refuse_orders(self, error: StoreError) -> None:
         while self._orders:
             self._orders.pop()[1].set_exception(error)
 
     def _rejoin(self) -> bool:
-        assert self.crawl.node and self.store_trouble
-        if self._now() < self._next_checkup or self.is_stopping:
-            self._refuse_orders(AwayError(self.store_trouble))
+        if self._clock.now() < self._next_checkup or self._is_stopping:
+            self._refuse_orders(AwayError(self._troubles.of_store))
             return False
-        self.crawl.node.rejoin()
-        self.store_trouble, self._next_checkup, self._chores_at = None, 0.0, 0.0
-        self._rejoined_at = self._now()
-        log.info("store_back")
+        self._coordinator.rejoin()
+        self._committer.reread()
+        self._next_checkup = self._chores_at = 0.0
+        self._troubles.store_back(self._clock.now())
         return True
+
+    # How it stands
+
+    def status(self) -> Status:
+        """For the engine's thread, or for any while it is not running."""
+        jobs, fetching, outage = self._jobs, self._fetching, self._fetching.outage()
+        return Status(
+            changes=self._committer.changes,
+            config=jobs.config,
+            jobs={job.name: self._job_status(job) for job in jobs.fetching},
+            disputes={job.name: job.disputed for job in jobs.living if job.disputed},
+            is_paused=jobs.is_paused,
+            is_stopping=self._is_stopping,
+            disk_trouble=self._troubles.of_disk,
+            store_trouble=self._troubles.of_store,
+            in_flight=fetching.in_flight,
+            is_quiet=fetching.is_quiet,
+            outage_rounds=outage.rounds if outage else 0,
+            network_fault=outage.fault if outage else None,
+        )
+
+    def _job_status(self, job: ActiveJob) -> JobStatus:
+        return JobStatus(
+            name=job.name,
+            settings=job.settings,
+            is_paused=job.record.paused,
+            run=job.run.number if job.run else None,
+            finished=job.finished,
+            totals=job.totals,
+            next_run_at=job.record.next_run_at,
+            is_kept_here=self._coordinator.keeps(job.record),
+            writes_files=self._coordinator.writes_files(job.record),
+            webhook=job.identity.webhook,
+        )
+
+    def has_chores(self, name: str) -> bool:
+        """For the engine's thread."""
+        job = self._jobs.get(name)
+        return job is not None and job.is_fetching and self._committer.runs.has_chore(job)
+
+    def _facts(self) -> NodeFacts:
+        outage, now = self._fetching.outage(), self._clock.now()
+        trouble = self._troubles.of_disk or (
+            f"nothing answers ({outage.fault})" if outage and outage.is_waiting else None
+        )
+        return NodeFacts(
+            version=VERSION,
+            pid=os.getpid(),
+            threads=self._jobs.config.daemon.threads,
+            in_flight=self._fetching.in_flight,
+            trouble="it is stopping" if self._is_stopping else trouble,
+            rates={job.name: self._activity.rate(job.name, now) for job in self._jobs.fetching},
+            disputes={job.name: job.disputed for job in self._jobs.living if job.disputed},
+            output_errors=self._observer.output_errors(),
+        )
+
+    def _report(self) -> Report:
+        activity, outage = self._activity, self._fetching.outage()
+        quiet = [job for job in self._jobs.fetching if self._fetching.quiet_for(job) >= _WORTH_TELLING]
+        waits = {} if self._troubles.of_store else {job.name: wait for job in quiet if (wait := self.wait_of(job))}
+        return Report(
+            status=self.status(),
+            node=self._coordinator.node_name,
+            facts=self._facts(),
+            waits=waits,
+            network_retry=outage.retry_at if outage else 0.0,
+            requests=activity.requests.copy(),
+            wire_bytes=activity.wire_bytes.copy(),
+            workers=self._fetching.workers_tasks(),
+            latest=activity.latest(),
+            problems=activity.problems(),
+            history=activity.history(self._clock.now()),
+        )
+
+    def wait_of(self, job: ActiveJob) -> Wait | None:
+        """None if the job has no run, or is being worked on. Else there is always a reason: at worst, STALLED."""
+        if job.run is None or self._fetching.is_working_on(job) or self._coordinator.has_able_peers(job):
+            return None
+        if self._jobs.is_paused or job.record.paused:
+            return Wait("paused", "everything is paused" if self._jobs.is_paused else "the job is paused")
+        if trouble := self._troubles.of_store or self._troubles.of_disk:
+            return Wait("disk", trouble)
+        if self._is_stopping:
+            return Wait("stopping", "crawld is stopping")
+        if self._committer.runs.has_chore(job) or not self._coordinator.keeps(job.record):
+            return Wait("chores", "it is going through its URLs")
+        if wait := self._fetching.wait_of(job):
+            return wait
+        if (timer := waiting.first_timer(self._store, job.record)) is None:
+            return STALLED
+        is_running = timer.reason in ("host_paused", "retry") or timer.until > self._clock.now()
+        has_turn_coming = self._frontier.next_time([job], can_send=True) < math.inf
+        return timer if is_running or has_turn_coming else STALLED

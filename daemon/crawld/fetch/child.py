@@ -6,7 +6,6 @@ import gc
 import os
 import signal
 import socket
-import sys
 import threading
 
 import msgspec
@@ -19,8 +18,8 @@ _PR_SET_PDEATHSIG = 1
 
 
 def main(descriptor: int, threads: int) -> None:
-    if sys.platform == "linux":  # ends even a child that is too stuck to notice the closed socket
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    # This ends even a child that is too stuck to notice the closed socket.
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     channel = socket.socket(fileno=descriptor)
     sending = threading.Lock()
 

@@ -11,6 +11,7 @@ import socks
 
 from crawld.fetch.guard import Guard
 from crawld.fetch.resolver import Resolver
+from crawld.model.reasons import Reason
 from crawld.model.tasks import Access, FetchError
 from crawld.rules import addresses, urls
 
@@ -40,7 +41,7 @@ def permitted(access: Access, name: str, found: list[str]) -> list[str]:
     if not allowed:
         where = name if name == found[0] else f"{name} ({found[0]})"
         kind = addresses.classify(found[0])
-        raise FetchError("private_address", f"{where} is a {kind} address; see the private_addresses setting")
+        raise FetchError(Reason.PRIVATE_ADDRESS, f"{where} is a {kind} address; see the private_addresses setting")
     return allowed
 
 
@@ -73,7 +74,7 @@ def dial(guard: Guard, resolver: Resolver) -> socket.socket:
     except FetchError as error:
         if error.fault.reason in ("deadline", "proxy_refused"):
             raise
-        raise FetchError("proxy", f"cannot reach the proxy: {error}") from None
+        raise FetchError(Reason.PROXY, f"cannot reach the proxy: {error}") from None
 
 
 def _family(address: str) -> socket.AddressFamily:
@@ -99,12 +100,12 @@ def _connect_any(guard: Guard, found: list[str], port: int) -> socket.socket:
             if sock:
                 sock.close()
             failures.append(_connect_fault(error, address, port))
-    raise min(failures, key=lambda failure: failure.fault.reason == "no_route")
+    raise min(failures, key=lambda failure: failure.fault.reason == Reason.NO_ROUTE)
 
 
 def _connect_fault(error: OSError, address: str, port: int) -> FetchError:
     if isinstance(error, TimeoutError):
-        return FetchError("connect_timeout", f"{address} port {port} did not accept a connection in time")
+        return FetchError(Reason.CONNECT_TIMEOUT, f"{address} port {port} did not accept a connection in time")
     reason = "no_route" if error.errno in _NO_ROUTE else "refused"
     return FetchError(reason, f"cannot connect to {address} port {port}: {error.strerror}")
 
@@ -122,5 +123,5 @@ def _connect_socks(guard: Guard, proxy: Proxy, found: list[str], name: str, port
         sock.close()
         if isinstance(error, socks.ProxyConnectionError):
             raise _connect_fault(error.socket_err or error, address, proxy.port) from None
-        raise FetchError("proxy_refused", f"the proxy did not connect: {error}") from None
+        raise FetchError(Reason.PROXY_REFUSED, f"the proxy did not connect: {error}") from None
     return sock

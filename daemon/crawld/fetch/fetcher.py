@@ -8,6 +8,7 @@ from crawld.fetch import reader
 from crawld.fetch.guard import Guard
 from crawld.fetch.transport import Answer, Transport
 from crawld.model import limits
+from crawld.model.reasons import Reason
 from crawld.model.tasks import Compare, Fault, Fetch, FetchError, Result, Task
 from crawld.rules import answers, robots, urls
 
@@ -27,7 +28,7 @@ def perform(task: Task, transport: Transport) -> Result:
     except FetchError as error:
         result.page, result.fault = None, error.fault
     except Exception as error:
-        result.page, result.fault = (None, Fault("internal", f"{type(error).__name__}: {ascii(str(error))[:200]}"))
+        result.page, result.fault = (None, Fault(Reason.INTERNAL, f"{type(error).__name__}: {ascii(str(error))[:200]}"))
     return result
 
 
@@ -61,7 +62,7 @@ def _fetch(task: Fetch, transport: Transport, result: Result) -> None:
         result.location = urls.resolve_header(task.url, location) if location else None
         if result.location is None:
             problem = "a Location that is not an http(s) URL" if location else "no Location"
-            raise FetchError("bad_redirect", f"HTTP {answer.status} with {problem}")
+            raise FetchError(Reason.BAD_REDIRECT, f"HTTP {answer.status} with {problem}")
     elif answer.status == 403 and task.purpose == "page":
         with contextlib.suppress(FetchError):
             reader.read_refusal(task, result, compression.decode(wire, _encodings(result), 8 * _ERROR_BODY))
@@ -95,10 +96,10 @@ def _download(task: Fetch, answer: Answer, result: Result) -> bytes:
     if task.purpose == "robots":
         return answer.read(limit)
     if limit is not None and (answer.length or 0) > limit:
-        raise FetchError("too_large", f"{answer.length:,} bytes, over the limit of {limit:,}")
+        raise FetchError(Reason.TOO_LARGE, f"{answer.length:,} bytes, over the limit of {limit:,}")
     wire = answer.read(limit)
     if not answer.is_complete or (limit is not None and len(wire) > limit):
-        raise FetchError("too_large", f"more than {limit:,} bytes")
+        raise FetchError(Reason.TOO_LARGE, f"more than {limit:,} bytes")
     return wire
 
 
@@ -109,7 +110,7 @@ def _read_success(task: Fetch, result: Result, wire: bytes) -> None:
         result.robots = robots.parse(_robots_start(wire, _encodings(result)), task.url, task.profile.agent_token)
         return
     if result.status == 206:
-        raise FetchError("truncated", "HTTP 206: the server sent only a part")
+        raise FetchError(Reason.TRUNCATED, "HTTP 206: the server sent only a part")
     body = compression.decode(wire, _encodings(result), _byte_limit(task))
     # A sitemap's URL may redirect to the home page.
     could_be_sitemap = (task.is_seed or task.purpose == "sitemap") and not reader.is_html_document(body)
@@ -127,7 +128,7 @@ def _robots_start(wire: bytes, encodings: list[str]) -> bytes:
         try:
             pieces.extend(compression.chunks(data, name, limits.ROBOTS_BYTES + 1))
         except FetchError as error:
-            if error.fault.reason != "too_large" and len(data) <= limits.ROBOTS_BYTES:
+            if error.fault.reason != Reason.TOO_LARGE and len(data) <= limits.ROBOTS_BYTES:
                 raise
         data = b"".join(pieces)
     return data

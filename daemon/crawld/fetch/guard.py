@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import suppress
 
+from crawld.model.reasons import Reason
 from crawld.model.tasks import Fetch, FetchError
 
 
@@ -30,7 +31,9 @@ class Guard:
 
     def check(self) -> None:
         if self.aborted or time.monotonic() >= self.expires:
-            raise FetchError("deadline", f"not finished within the deadline of {self.task.profile.deadline or 0:g} s")
+            raise FetchError(
+                Reason.DEADLINE, f"not finished within the deadline of {self.task.profile.deadline or 0:g} s"
+            )
 
     def watch(self, sock: socket.socket) -> None:
         # A duplicate stays valid when TLS takes the socket over, or when its number is reused.

@@ -9,6 +9,7 @@ import re
 from typing import Any
 
 from crawld.model import limits
+from crawld.model.reasons import Reason
 from crawld.model.tasks import FetchError, Headers
 
 _STATUS_LINE = re.compile(r"\s*HTTP/(\d)(?:\.(\d))?\s+(\d{3})(?:\s+(.*))?", re.DOTALL | re.ASCII | re.IGNORECASE)
@@ -28,7 +29,7 @@ class LenientResponse(http.client.HTTPResponse):
             if int(status_line[3]) >= 200:
                 break
         else:
-            raise FetchError("too_large", f"more than {limits.INTERIM_ANSWERS} interim answers")
+            raise FetchError(Reason.TOO_LARGE, f"more than {limits.INTERIM_ANSWERS} interim answers")
         self.status = int(status_line[3])
         self.reason = (status_line[4] or "").strip()
         self.version = 10 if status_line.group(1, 2) == ("1", "0") else 11
@@ -40,18 +41,18 @@ class LenientResponse(http.client.HTTPResponse):
         line = self.fp.readline(self._budget + 1)
         self._budget -= len(line)
         if self._budget < 0:
-            raise FetchError("too_large", f"more than {limits.HEADER_BYTES >> 10} KiB of headers")
+            raise FetchError(Reason.TOO_LARGE, f"more than {limits.HEADER_BYTES >> 10} KiB of headers")
         if not line and self._budget == limits.HEADER_BYTES:
             raise http.client.RemoteDisconnected("the server closed the connection without an answer")
         if not line.endswith(b"\n"):
-            raise FetchError("truncated", "the connection closed within the headers")
+            raise FetchError(Reason.TRUNCATED, "the connection closed within the headers")
         return line.decode("latin-1").rstrip("\r\n")
 
     def _read_status_line(self) -> re.Match[str]:
         while not (line := self._read_line()):
             pass
         if not (match := _STATUS_LINE.fullmatch(line)):
-            raise FetchError("bad_answer", f"not an HTTP answer: {line[:40]!a}")
+            raise FetchError(Reason.BAD_ANSWER, f"not an HTTP answer: {line[:40]!a}")
         return match
 
     def _read_headers(self) -> Headers:
@@ -74,7 +75,7 @@ class LenientResponse(http.client.HTTPResponse):
         has_body = self.status not in (204, 304)
         self.chunked = has_body and "chunked" in framing["transfer-encoding"]
         if len(lengths) > 1 and not self.chunked:
-            raise FetchError("bad_answer", "the answer has two different Content-Lengths")
+            raise FetchError(Reason.BAD_ANSWER, "the answer has two different Content-Lengths")
         state: Any = self
         state.chunk_left = None
         self.length = None if self.chunked else next(iter(lengths), None) if has_body else 0

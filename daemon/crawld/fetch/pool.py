@@ -15,9 +15,7 @@ import msgspec
 
 from crawld.fetch import wire
 from crawld.fetch.threads import ThreadPool
-from crawld.model.tasks import Fault, Fetch, Result, Task
-
-CRASHED = Fault("crashed", "the process that worked on it died or hung")
+from crawld.model.tasks import CRASHED, Fetch, Result, Task
 
 _CHECK_EVERY = 0.25
 _BUSY_SHARE = 0.6
@@ -34,6 +32,8 @@ def python_command(code: str) -> list[str]:
 
 
 class _Child:
+    """Owns a process, and the deadlines of the tasks that are in it."""
+
     def __init__(self, threads: int, deliver: Callable[[Result], None]) -> None:
         self._channel, theirs = socket.socketpair()
         start = f"from crawld.fetch.child import main; main({theirs.fileno()}, {threads})"
@@ -105,10 +105,23 @@ class _Child:
                 self._deliver(Result(self._deadlines.popitem()[0], fault=CRASHED))
 
 
+class Machine:
+    """What `processes = "auto"` goes by."""
+
+    def cores(self) -> int:
+        return len(os.sched_getaffinity(0))
+
+    def cpu_seconds(self) -> float:
+        return time.process_time()
+
+
 class Pool:
     """Every task gets one result through `deliver`, from any thread. The rest is for the engine's thread."""
 
-    def __init__(self, threads: int, processes: int | None, deliver: Callable[[Result], None]) -> None:
+    def __init__(
+        self, threads: int, processes: int | None, deliver: Callable[[Result], None], machine: Machine | None = None
+    ) -> None:
+        self._machine = machine = machine or Machine()
         self._deliver = deliver
         self._threads = threads
         self._processes = processes
@@ -118,7 +131,7 @@ class Pool:
         self._batches: dict[_Child, list[Task]] = {}
         self._hosts_seen: set[str] = set()
         self._checked_at = self._watching_since = self._used_at = time.monotonic()
-        self._cpu_at_check = time.process_time()
+        self._cpu_at_check = machine.cpu_seconds()
         self.resize(threads, processes)
 
     def resize(self, threads: int, processes: int | None) -> None:
@@ -163,9 +176,9 @@ class Pool:
         elapsed = now - self._checked_at
         if elapsed < _CHECK_EVERY:
             return
-        cpu = time.process_time()
+        cpu = self._machine.cpu_seconds()
         if self._processes is None and not self._width and len(self._hosts_seen) > 1:
-            cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+            cores = self._machine.cores()
             if cores > 1 and cpu - self._cpu_at_check > _BUSY_SHARE * elapsed:
                 self._width = min(cores, _MOST_AUTO)
                 self._children += [None] * (self._width - len(self._children))

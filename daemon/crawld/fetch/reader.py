@@ -2,6 +2,7 @@
 
 from crawld.content import charset, compare, compression, html, likeness, media, packing, signs, sitemap, suspect, text
 from crawld.model import limits
+from crawld.model.reasons import Reason
 from crawld.model.records import LOGIN_FORM, NEEDS_SCRIPTS, NOFOLLOW
 from crawld.model.tasks import Fetch, FetchError, Likeness, Page, Result, Sitemap
 from crawld.rules import robots, traps, urls
@@ -26,7 +27,7 @@ def require_wanted(task: Fetch, kind: str) -> None:
     # A job that keeps only PDFs still has to read the pages that lead to them.
     leads_on = kind in media.HTML_TYPES and profile.keep_links
     if not leads_on and not media.is_wanted(kind, profile.content_types, profile.skip_types):
-        raise FetchError("content_type", f"{kind} is left out by content_types or skip_types")
+        raise FetchError(Reason.CONTENT_TYPE, f"{kind} is left out by content_types or skip_types")
 
 
 def read_sitemap(url: str, body: bytes) -> Sitemap:
@@ -96,7 +97,7 @@ def _read_html(task: Fetch, result: Result, page: Page, body: bytes, label: str 
     if task.trap_kind:
         page.marks = traps.marks(task.url, task.trap_kind, text.blocks(root))
     if not task.profile.keep_bodies:
-        page.gist = compare.gist(root, task.url, encoding, task.profile.comparison)
+        page.view_digest = compare.view_digest(root, task.url, encoding, task.profile.comparison)
     return fields.directives
 
 

@@ -3,10 +3,12 @@
 import socket
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future
 
+from lru import LRU
+
+from crawld.model.reasons import Reason
 from crawld.model.tasks import FetchError
 from crawld.rules import urls
 
@@ -29,7 +31,7 @@ class Resolver:
         self._lookup = lookup
         self._clock = clock
         self._lock = threading.Lock()
-        self._answers: OrderedDict[str, tuple[float, Future[list[str]]]] = OrderedDict()
+        self._answers: LRU[str, tuple[float, Future[list[str]]]] = LRU(_CAPACITY)
 
     def addresses(self, name: str, timeout: float | None) -> list[str]:
         if urls.is_address(name):
@@ -40,13 +42,10 @@ class Resolver:
                 answer = Future()
                 self._answers[name] = self._clock() + _LIFETIME, answer
                 threading.Thread(target=self._resolve, args=(name, answer), name="dns", daemon=True).start()
-            self._answers.move_to_end(name)
-            if len(self._answers) > _CAPACITY:
-                self._answers.popitem(last=False)
         try:
             return answer.result(timeout)
         except TimeoutError:
-            raise FetchError("dns_unavailable", f"DNS did not answer for {name} in time") from None
+            raise FetchError(Reason.DNS_UNAVAILABLE, f"DNS did not answer for {name} in time") from None
         except OSError as error:
             reason = "dns_unavailable" if error.errno == socket.EAI_AGAIN else "dns"
             raise FetchError(reason, f"cannot resolve {name}: {error.strerror}") from None

@@ -19,6 +19,7 @@ from crawld.fetch.connections import IdleConnections, PlainPool, SecurePool, cur
 from crawld.fetch.guard import Guard, Watchdog
 from crawld.fetch.head import LenientResponse
 from crawld.fetch.resolver import Resolver
+from crawld.model.reasons import Reason
 from crawld.model.tasks import Fetch, FetchError
 from crawld.rules import urls
 
@@ -104,7 +105,7 @@ class Answer:
             self.wire_bytes += len(pieces[-1])
             if self._response.isclosed():
                 if self._response.length:
-                    raise FetchError("truncated", f"the body ends after {self.wire_bytes} of {self.length} bytes")
+                    raise FetchError(Reason.TRUNCATED, f"the body ends after {self.wire_bytes} of {self.length} bytes")
                 self.is_complete = True
         if self._guard.aborted:  # looks like the end of a body that runs to the connection's close
             self._guard.check()
@@ -166,7 +167,7 @@ class Transport:
             return self._adapter.send(request, stream=True, timeout=timeout)
         except requests.RequestException as error:
             # The server may close a kept-alive connection just as it is used again.
-            if guard.aborted or not guard.reused_connection or _explained(error, task).fault.reason != "reset":
+            if guard.aborted or not guard.reused_connection or _explained(error, task).fault.reason != Reason.RESET:
                 raise
         while connection := self._idle.take(current.route):
             connection.close()
@@ -185,17 +186,17 @@ def _explained(wrapper: BaseException, task: Fetch) -> FetchError:
     if isinstance(error, FetchError):
         return error
     if isinstance(error, ssl.SSLCertVerificationError):
-        return FetchError("certificate", f"the certificate is not trusted: {error.verify_message}")
+        return FetchError(Reason.CERTIFICATE, f"the certificate is not trusted: {error.verify_message}")
     if isinstance(error, TimeoutError | urllib3.exceptions.TimeoutError):
-        return FetchError("timeout", "the server was silent for longer than the timeout")
+        return FetchError(Reason.TIMEOUT, "the server was silent for longer than the timeout")
     if isinstance(error, ConnectionError | ssl.SSLEOFError):
-        return FetchError("reset", f"the connection was cut: {error.strerror or error}")
+        return FetchError(Reason.RESET, f"the connection was cut: {error.strerror or error}")
     if isinstance(error, ssl.SSLError):
-        return FetchError("tls", f"TLS failed: {getattr(error, 'reason', None) or error}")
+        return FetchError(Reason.TLS, f"TLS failed: {getattr(error, 'reason', None) or error}")
     if isinstance(error, http.client.IncompleteRead):
-        return FetchError("truncated", "the chunked body ends too early")
+        return FetchError(Reason.TRUNCATED, "the chunked body ends too early")
     if isinstance(error, urllib3.exceptions.LocationValueError):
-        return FetchError("bad_host", f"{urls.hostname(task.url)} is not a valid host name")
+        return FetchError(Reason.BAD_HOST, f"{urls.hostname(task.url)} is not a valid host name")
     if str(error).startswith("Tunnel connection failed"):
-        return FetchError("proxy_refused", f"the proxy did not connect: {str(error).partition(': ')[2][:80]}")
-    return FetchError("reset" if isinstance(error, OSError) else "bad_answer", str(error)[:200])
+        return FetchError(Reason.PROXY_REFUSED, f"the proxy did not connect: {str(error).partition(': ')[2][:80]}")
+    return FetchError(Reason.RESET if isinstance(error, OSError) else "bad_answer", str(error)[:200])

@@ -10,7 +10,10 @@ from msgspec import Struct
 
 Outcome = Literal["queued", "ok", "redirect", "suspect", "failed", "gone", "skipped", "undecided"]
 Change = Literal["new", "changed", "moved", "gone", "removed"]
-Phase = Literal["seeds", "links", "orphans", "closing"]
+Phase = Literal["seeds", "links", "orphans", "leftovers", "closing"]
+Health = Literal["sound", "ailing", "unreachable", "given_up"]
+# A page that an adaptive run confirms without a request, and a URL that may have killed a process.
+Handling = Literal["not_due", "quarantined"]
 DoubtKind = Literal[
     "missing", "forbidden", "noindex", "unwanted", "redirected", "replaced", "blank", "unlisted", "unscoped", "newcomer"
 ]
@@ -48,7 +51,7 @@ class Url(Struct, gc=False):
     attempts: int = 0
     due: float | None = None
     wait: float | None = None
-    reason: str | None = None
+    reason: str | None = None  # a Reason, or an HTTP status
     detail: str | None = None
     status: int | None = None
     tried_at: float | None = None
@@ -67,6 +70,7 @@ class Url(Struct, gc=False):
     traits: int = 0
     matched: int | None = None  # a bit for each of the job's selectors that finds something in the page
     doubt: DoubtKind | None = None  # set while it has a Doubt
+    handling: Handling | None = None
 
 
 class Doubt(Struct):
@@ -87,6 +91,7 @@ class Doubt(Struct):
     likeness: int = 0  # equal for pages that turned into one page, or that redirect to one place
     former: int = 0  # equal for pages that were one page before, too
     own: int = 0  # tells apart pages that differ only in numbers which they have kept
+    opening: int = 0  # equal for pages that lost their text to short ones which start alike
     answer: int | None = None  # what would be stored, and the next three are its validators
     digest: bytes | None = None
     etag: str | None = None
@@ -111,7 +116,7 @@ class Answer(Struct):
     description: str | None = None
     size: int = 0
     digest: bytes | None = None
-    gist: bytes | None = None
+    view_digest: bytes | None = None
     noindex: bool = False
     nofollow: bool = False
     body: int | None = None
@@ -154,21 +159,14 @@ class Site(Struct):
     origin: str
     host: str
     seeded: bool = False
-    run: int = 0  # the run that the next six fields speak of
+    run: int = 0  # the run that the rest speak of
     failures: int = 0  # of robots.txt, in a row
     due: float = 0.0
     wait: float = 0.0
     given_up: str | None = None  # the reason that its URLs fail with
     detail: str | None = None
     bad_streaks: int = 0  # of pages that failed while robots.txt answered, with no good answer between
-
-    @property
-    def is_troubled(self) -> bool:
-        return bool(self.failures or self.bad_streaks)
-
-    def forgive(self) -> None:
-        self.failures, self.due, self.wait, self.given_up, self.detail = 0, 0.0, 0.0, None, None
-        self.bad_streaks = 0
+    health: Health = "sound"
 
 
 class Host(Struct):
@@ -193,7 +191,7 @@ class Job(Struct):
     settings: dict[str, Any] = {}  # in force, as a config would spell them
     overrides: dict[str, Any] = {}  # the part that came from the command line
     listed: list[str] = []  # the seeds that the config named
-    witnesses: list[str] = []  # origins that answered, to tell their outage from ours
+    probe_origins: list[str] = []  # that answered lately, to tell their outage from ours
     declared: bool = False  # by a config
     deleted: bool = False
     paused: bool = False

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from crawld.model.reasons import Reason
+
 Headers = list[tuple[str, str]]
 Purpose = Literal["page", "sitemap", "robots", "probe"]
 
@@ -82,10 +84,20 @@ class Compare(Struct, tag=True, array_like=True):
 
 
 class Fault(Struct, array_like=True):
-    """Why a task gave no usable answer. `reason` is one of a few fixed words."""
+    """Why a task gave no usable answer. `reason` is a Reason, or an HTTP status."""
 
     reason: str
     detail: str
+
+
+CRASHED = Fault(Reason.CRASHED, "the process that worked on it died or hung")
+
+
+class Refusal(Struct):
+    """How a URL ends without a request: it is skipped, it fails, or it is not due and stays ok."""
+
+    outcome: Literal["skipped", "failed", "ok"]
+    fault: Fault | None = None
 
 
 class Likeness(Struct, array_like=True):
@@ -96,6 +108,7 @@ class Likeness(Struct, array_like=True):
     own: int = 0
     is_blank: bool = False
     is_edit: bool = False  # it plainly is the same page still
+    opening: int = 0
 
 
 class Page(Struct, array_like=True):
@@ -113,7 +126,7 @@ class Page(Struct, array_like=True):
     packed_links: bytes | None = None
     noindex: bool = False
     nofollow: bool = False
-    gist: bytes | None = None  # stands in for a body that is not kept, when versions are compared
+    view_digest: bytes | None = None  # stands in for a body that is not kept, when versions are compared
     marks: list[int] = []  # hashes of what the page says, by which traps are told from content
     traits: int = 0
     matched: int | None = None

@@ -1,10 +1,9 @@
-"""robots.txt by RFC 9309. Groups are chosen here, where protego differs from the RFC; it does the matching."""
+"""robots.txt by RFC 9309. No library both chooses groups as it says and names the rule that has matched."""
 
 import codecs
 import math
 import re
-
-from protego import Protego
+from typing import NamedTuple
 
 from crawld.model import limits
 from crawld.model.tasks import RobotsFile
@@ -18,7 +17,8 @@ _LINE = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _TOKEN = re.compile(r"[A-Za-z0-9_-]*")
-_HIGH_BYTE = re.compile(r"%[89a-fA-F][0-9a-fA-F]|[\x80-\xff]")
+_SPELLED_OUT = re.compile(r"%[0-9a-fA-F]{2}|[^!-~]|[\"<>^`{|}']")
+_UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
 
 
 def agent_token(user_agent: str) -> str:
@@ -59,7 +59,7 @@ def parse(data: bytes, url: str, token: str) -> RobotsFile:
         else:
             group_has_rules = True
             for member in group if value else ():
-                member.rules.append((bool(match["allow"]), _comparable(value)))
+                member.rules.append((bool(match["allow"]), value))
     chosen = ours if is_named else anyones
     chosen.sitemaps = list(dict.fromkeys(sitemaps))
     return chosen
@@ -83,8 +83,42 @@ def _crawl_delay(value: str) -> float:
 
 
 def _comparable(path: str) -> str:
-    """Spells high bytes so that protego compares them as bytes. It would merge all that are not UTF-8."""
-    return _HIGH_BYTE.sub(lambda m: f"%25{m[0][1:].upper()}" if len(m[0]) == 3 else f"%25{ord(m[0]):02X}", path)
+    """One spelling for each byte. `path` has a character for each."""
+
+    def spelled(match: re.Match[str]) -> str:
+        byte = int(match[0][1:], 16) if len(match[0]) == 3 else ord(match[0])
+        return chr(byte) if _UNRESERVED.match(chr(byte)) else f"%{byte:02X}"
+
+    return _SPELLED_OUT.sub(spelled, path)
+
+
+class _Rule(NamedTuple):
+    length: int
+    allows: bool
+    pattern: str
+    pieces: list[str]  # between its stars
+    is_anchored: bool
+
+    @classmethod
+    def of(cls, allows: bool, written: str) -> "_Rule":
+        pattern = _comparable(written)
+        return cls(
+            len(pattern),
+            allows,
+            pattern,
+            pattern.removesuffix("$").replace("$", "%24").split("*"),
+            pattern.endswith("$"),
+        )
+
+    def matches(self, path: str) -> bool:
+        """Of a path that starts with its first piece. Unlike a regular expression, it never backtracks."""
+        first, *others = self.pieces
+        position = len(first)
+        for piece in others:
+            if (found := path.find(piece, position)) < 0:
+                return False
+            position = found + len(piece)
+        return not self.is_anchored or position == len(path) or (bool(others) and path.endswith(others[-1]))
 
 
 class Robots:
@@ -92,33 +126,21 @@ class Robots:
 
     def __init__(self, file: RobotsFile) -> None:
         self.delay = file.delay
-        self._rules = file.rules
-        self._matcher = _matcher(file.rules) if file.rules else None
+        # The longest rule wins, and of two as long the one that allows.
+        self._rules = sorted((_Rule.of(*rule) for rule in file.rules), reverse=True)
 
     def allows(self, url: str) -> bool:
-        return self._matcher is None or self._matcher.can_fetch(_comparable(url), "*")
+        return not self.forbidding_rule(url)
 
     def forbidding_rule(self, url: str) -> str:
-        """The longest Disallow pattern that matches a URL which is not allowed."""
-        url = _comparable(url)
-        path = urls.target(url)
-        patterns = sorted((pattern for allows, pattern in self._rules if not allows), key=len, reverse=True)
-        for pattern in patterns:
-            if re.fullmatch(r"[\w/.-]+", pattern):
-                if path.startswith(pattern):
-                    return pattern
-            elif not _matcher([(False, pattern)]).can_fetch(url, "*"):
-                return re.sub(r"%25(?=[89A-F][0-9A-F])", "%", pattern)
+        """The Disallow pattern that keeps the URL out, or "" if it is allowed."""
+        if not self._rules:
+            return ""
+        path = _comparable(urls.target(url)).replace("*", "%2A").replace("$", "%24")
+        for rule in self._rules if path != "/robots.txt" else ():
+            if path.startswith(rule.pieces[0]) and rule.matches(path):
+                return "" if rule.allows else rule.pattern
         return ""
-
-
-def _matcher(rules: list[tuple[bool, str]]) -> Protego:
-    lines = ["User-agent: *"]
-    for allows, pattern in rules:
-        # Without the star, protego would take "Allow: /index.html" to allow "/" too.
-        star = "*" if allows and pattern.endswith("/index.html") else ""
-        lines.append(f"{'Allow' if allows else 'Disallow'}: {pattern}{star}")
-    return Protego.parse("\n".join(lines))
 
 
 def directives(values: list[str], token: str) -> set[str]:

@@ -4,14 +4,12 @@ import re
 from collections.abc import Iterable
 
 from crawld.model import limits
+from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault
 from crawld.rules import urls
 from crawld.settings.schema import JobSettings
 
-OUT_OF_SCOPE = Fault("out_of_scope", "outside the job's scope")
-
-# The reasons that these rules give, which a change of settings may overturn.
-REASONS = frozenset({"out_of_scope", "excluded", "too_deep", "url_too_long"})
+OUT_OF_SCOPE = Fault(Reason.OUT_OF_SCOPE, "outside the job's scope")
 
 
 def root_key(scope: str, hostname: str) -> str:
@@ -46,12 +44,12 @@ class Filters:
     def refusal(self, url: str, depth: int, *, is_start: bool = False) -> Fault | None:
         """Why the URL may not be fetched. Seeds and sitemaps are starts, which `include` lets pass."""
         if len(url) > limits.URL_LENGTH:
-            return Fault("url_too_long", f"longer than {limits.URL_LENGTH} characters")
+            return Fault(Reason.URL_TOO_LONG, f"longer than {limits.URL_LENGTH} characters")
         for pattern in self._exclude:
             if pattern.search(url):
-                return Fault("excluded", f"matches the exclude pattern {pattern.pattern}")
+                return Fault(Reason.EXCLUDED, f"matches the exclude pattern {pattern.pattern}")
         if self._include and not is_start and not any(pattern.search(url) for pattern in self._include):
-            return Fault("excluded", "matches no include pattern")
+            return Fault(Reason.EXCLUDED, "matches no include pattern")
         if self._max_depth is not None and depth > self._max_depth:
-            return Fault("too_deep", f"deeper than max_depth = {self._max_depth}")
+            return Fault(Reason.TOO_DEEP, f"deeper than max_depth = {self._max_depth}")
         return None

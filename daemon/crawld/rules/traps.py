@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from hashlib import blake2b
 from urllib.parse import unquote
 
+from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault
 from crawld.rules import urls
 
@@ -132,4 +133,4 @@ def is_spent(trap_kind: str, barren: int, novel: int, budget: int) -> bool:
 
 
 def refusal(trap_kind: str) -> Fault:
-    return Fault("trap", f'looks like {_DESCRIPTIONS[trap_kind]}; trap_budget = "none" lets it in')
+    return Fault(Reason.TRAP, f'looks like {_DESCRIPTIONS[trap_kind]}; trap_budget = "none" lets it in')

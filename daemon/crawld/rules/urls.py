@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote, quote_from_bytes
 
 import can_ada
+from lru import LRU
 
 _HTTP = ("http://", "https://")
 _LONGEST_NAME = 254  # that DNS allows, with a final dot
@@ -23,10 +24,7 @@ _BARE_HOST = re.compile(
 
 # A site's pages repeat each other's links, so those that do not depend on the page's own name are remembered.
 _PATH_START = re.compile(r"[./]|[\w-]+(?:[./]|$)|https?://")
-_REMEMBERED_BASES = 2000
-_REMEMBERED_LINKS = 50_000
-_resolved: dict[str, dict[str, str]] = {}
-_resolved_count = [0]
+_resolved: "LRU[tuple[str, str], str]" = LRU(50_000)  # by the origin or folder, and the link
 
 
 def canonical(text: str) -> str | None:
@@ -46,25 +44,21 @@ def resolve_all(base: str, references: Iterable[str], codec: str = "utf-8") -> l
     """The distinct targets of a page's links, in order, less those that are not http(s)."""
     page = can_ada.parse(base)
     folder = base[: base.partition("?")[0].rindex("/")]
-    if len(_resolved) > _REMEMBERED_BASES or _resolved_count[0] > _REMEMBERED_LINKS:
-        _resolved.clear()
-        _resolved_count[0] = 0
-    in_origin, in_folder = (_resolved.setdefault(key, {}) for key in (f"{origin(base)} ", folder))
+    site, remembered = f"{origin(base)} ", _resolved.get
     targets: dict[str | None, None] = {}
     for reference in references:
-        if target := in_origin.get(reference):
+        if target := remembered((site, reference)):
             targets[target] = None
             continue
         if "#" in reference:
             reference = reference[: reference.index("#") + 1]
-        if not (target := in_folder.get(reference)):
+        if not (target := remembered((folder, reference))):
             try:
                 target = _stored_form(page + (reference if codec == "utf-8" else _encode_query(reference, codec)))
             except (ValueError, TypeError):
                 continue
             if target and _PATH_START.match(reference) and reference.isascii() and len(reference) < 200:
-                (in_origin if reference[0] == "/" and reference[-1] != "#" else in_folder)[reference] = target
-                _resolved_count[0] += 1
+                _resolved[site if reference[0] == "/" and reference[-1] != "#" else folder, reference] = target
         targets[target] = None
     return [target for target in targets if target]
 

@@ -3,33 +3,35 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import structlog
 
+from crawld import wiring
 from crawld.content.seeds import SeedFile, fingerprint, is_pipe
-from crawld.engine import configure, orders, plans, runs, seeding
-from crawld.engine.crawl import Crawl
-from crawld.engine.job import ActiveJob
+from crawld.engine.commands import BeginCrawl, Retry
+from crawld.engine.jobs import plans
+from crawld.engine.loop import Engine
 from crawld.errors import UsageError
-from crawld.model.records import SEED_ADDED, Source
-from crawld.outputs import lookup, ownership, reports, status
+from crawld.model.records import SEED_ADDED, Job, Source
+from crawld.outputs import lookup
+from crawld.outputs.followers import ownership
+from crawld.outputs.reports import lists, status
 from crawld.rules import urls
-from crawld.service import commands
 from crawld.service.daemon import Daemon
 from crawld.service.signals import Signals
 from crawld.settings.config import Config, Raw
 from crawld.store import folder, opening
+from crawld.store.reader import Reader
 
 log = structlog.get_logger()
-
-_REMEMBERED = ("threads", "processes")
 
 
 @dataclasses.dataclass(frozen=True)
 class Request:
+    """What `crawld crawl` was given."""
+
     config: Config
     job: str | None = None
     urls: Sequence[str] = ()
@@ -38,52 +40,59 @@ class Request:
 
 
 class Foreground(Daemon):
+    """Decides when a foreground crawl is over, and sums it up."""
+
     mode = "crawl"
 
-    def __init__(self, crawl: Crawl, job: str) -> None:
-        super().__init__(crawl)
+    def __init__(self, engine: Engine, store: Reader, job: str) -> None:
+        """`store` is read only while the engine is not running."""
+        super().__init__(engine)
         self.job = job
+        self.is_one_of_many = len(store.jobs()) > 1 or len(self.latest.config.jobs) > 1
+        self._store = store
         self._has_ended_by_itself = False
-        self._last_finished = crawl.jobs[job].record.last_run - bool(crawl.jobs[job].run)
+
+    def _record(self) -> Job:
+        return lookup.jobs(self._store, self.job, deleted_too=True)[0]
 
     def crawl(self, signals: Signals | None) -> dict[str, Any]:
         """Returns the summary, whose `ended` is finished, nothing_new, interrupted or network."""
-        crawl = self.engine.crawl
-        if crawl.is_paused or crawl.jobs[self.job].record.paused:
+        store, job = self._store, self._record()
+        last_finished = job.last_run - bool(store.unfinished_run(job))
+        if self.latest.is_paused or job.paused:
             log.warning("paused", job=self.job, hint="`crawld resume` ends the pause")
-        self.run(signals, self._check_done)
-        store, job = crawl.store, crawl.jobs[self.job]
-        run = store.run(job.id, job.record.last_run)
+        self.run(signals)
+        job = self._record()
+        run, is_unfinished = store.run(job.id, job.last_run), store.unfinished_run(job) is not None
         if not self._has_ended_by_itself:
             ended = "interrupted"
         else:
-            ended = "network" if job.run else "finished" if job.record.last_run > self._last_finished else "nothing_new"
-        errors = self.outlets.errors().get(self.job, {})
-        facts = status.of_stopped_job(store, job.record, errors)
-        if job.run:  # the verdict on an earlier run says nothing of this one
+            ended = "network" if is_unfinished else "finished" if job.last_run > last_finished else "nothing_new"
+        facts = status.of_stopped_job(store, job, self.output_errors().get(self.job, {}))
+        if is_unfinished:  # the verdict on an earlier run says nothing of this one
             facts |= {"verdict_run": None, "warnings": [], "hints": []}
         return {
             "job": self.job,
             "ended": ended,
-            "network_fault": self.engine.dispatcher.network.last_fault if ended == "network" else None,
+            "network_fault": self.latest.network_fault if ended == "network" else None,
             **facts,
             "state": str(self.state),
-            "last_run": reports.run_summary(store, job.record, run) if run else None,
+            "last_run": lists.run_summary(store, job, run) if run else None,
         }
 
-    def _check_done(self) -> bool:
+    def is_done(self) -> bool:
         self._has_ended_by_itself = self._is_done()
         return self._has_ended_by_itself
 
     def _is_done(self) -> bool:
-        crawl, dispatcher = self.engine.crawl, self.engine.dispatcher
-        job = crawl.jobs[self.job]
-        if job.disputed:
-            raise UsageError(f"another node has changed the settings of {job.name}: {', '.join(job.disputed)}")
-        if job.run is None:
-            is_read = crawl.keeps(job) or seeding.next_to_read(crawl, job) is None
-            return (job.identity is None or (runs.next_chore(job) is None and is_read)) and self.outlets.are_settled
-        return dispatcher.network.rounds > job.settings.retries and dispatcher.is_quiet
+        now = self._engine.status()
+        if keys := now.disputes.get(self.job):
+            raise UsageError(f"another node has changed the settings of {self.job}: {', '.join(keys)}")
+        job = now.jobs.get(self.job)
+        if job and job.run:
+            return now.outage_rounds > job.settings.retries and now.is_quiet
+        self._outlets.update(now)
+        return not self._engine.has_chores(self.job) and self._outlets.are_settled
 
 
 @contextmanager
@@ -100,8 +109,8 @@ def prepared(request: Request) -> Iterator[Foreground]:
         if first.settings.output:
             ownership.require_ours(first.settings.output, None)
 
-    with commands.opened(config, config.daemon.socket_path) as crawl:
-        plan = _plan(request, crawl, bool(seeds or request.seed_file))
+    with wiring.opened(config, config.daemon.socket_path) as state:
+        plan = _plan(request, state.store, bool(seeds or request.seed_file))
         source = None
         if request.seed_file:
             path = (
@@ -111,33 +120,28 @@ def prepared(request: Request) -> Iterator[Foreground]:
             )
             source = Source(0, 0, str(path), SEED_ADDED, fingerprint(path), plan.settings.seed_column)
             SeedFile(path, source.seed_column).require_urls("standard input" if is_stream else str(request.seed_file))
-        _refuse_strangers(crawl, plan.name, seeds, source)
+        _refuse_strangers(config, state.store, plan.name, seeds, source)
         if plan.settings.output:
-            ownership.require_ours(plan.settings.output, crawl.store)
-        with crawl.transaction():
-            if keys := configure.disputed(crawl, plan):
-                raise UsageError(f"another node runs the job {plan.name} with other settings: {', '.join(keys)}")
-            _recall_options(crawl)
-            job = configure.apply(crawl, plan)
-            _start(crawl, job, request, seeds, source)
-        if job.run is None and job.record.full_run and not job.totals.pages:
-            orders.carry_out(crawl, partial(orders.retry, job=job.name))  # nothing came of it, so all is new
-        with Foreground(crawl, job.name) as daemon:
+            ownership.require_ours(plan.settings.output, state.store)
+        begun = state.committer.carry_out(BeginCrawl(plan.name, plan.overrides, seeds, source, request.recrawl))
+        if begun["is_barren"]:  # nothing came of it, so all is new
+            state.committer.carry_out(Retry(plan.name))
+        with Foreground(state.engine(), state.store, plan.name) as daemon:
             yield daemon
 
 
-def _plan(request: Request, crawl: Crawl | None, has_seeds: bool) -> plans.Plan:
+def _plan(request: Request, store: Reader | None, has_seeds: bool) -> plans.Plan:
     config = request.config
-    known = {job.name: job for job in crawl.living_jobs} if crawl else {}
-    name = orders.chosen_name(list(config.jobs or known), request.job)
+    known = {job.name: job for job in store.jobs()} if store else {}
+    name = plans.chosen_name(list(config.jobs or known), request.job)
     job = known.get(name)
-    overrides: Raw = (job.record.overrides if job and job.run else {}) | config.job_overrides
+    overrides: Raw = (job.overrides if store and job and store.unfinished_run(job) else {}) | config.job_overrides
     if logins := [text for text in request.urls if urls.userinfo(text)]:
         # The `seeds` setting is where a URL's own login is kept.
-        listed = (job.record.settings if job else config.declared(name)).get("seeds", [])
+        listed = (job.settings if job else config.declared(name)).get("seeds", [])
         overrides["seeds"] = list(dict.fromkeys([*([listed] if isinstance(listed, str) else listed), *logins]))
-    plan = plans.plan(config, name, job.record if job else None, overrides=overrides)
-    has_begun = crawl and job and (job.record.full_run or crawl.store.sources(job.id))
+    plan = plans.plan(config, name, job, overrides=overrides)
+    has_begun = store and job and (job.full_run or store.sources(job.id))
     if not (has_seeds or plan.settings.seeds or plan.settings.seed_file or has_begun):
         raise UsageError(
             f"nothing to crawl: give a URL or --seeds FILE (the job {name} has none in {config.daemon.state})"
@@ -145,36 +149,11 @@ def _plan(request: Request, crawl: Crawl | None, has_seeds: bool) -> plans.Plan:
     return plan
 
 
-def _start(crawl: Crawl, job: ActiveJob, request: Request, seeds: list[str], source: Source | None) -> None:
-    if request.recrawl and job.run is None and job.record.full_run:
-        list(runs.start_full(crawl, job))
-    if not (seeds or source) or job.record.full_run:
-        configure.take_seeds(crawl, job)
-    if seeds:
-        seeding.add(crawl, job, seeds, SEED_ADDED)
-    if source:
-        stored = seeding.open_source(crawl, job, source)
-        stored.remote = False
-        crawl.store.save_source(stored)
-        if crawl.node and not stored.done:  # the keeper reads it, and it may be on this machine alone
-            crawl.node.settle_keeper(job, insist=True)
-
-
-def _recall_options(crawl: Crawl) -> None:
-    config = crawl.config
-    given = {key: getattr(config.daemon, key) for key in _REMEMBERED if key in config.overrides}
-    options = crawl.store.meta(crawl.own("crawl_options"), {}) | given
-    crawl.store.set_meta(crawl.own("crawl_options"), options)
-    if not any(job.run for job in crawl.jobs.values()):
-        options = {key: value for key, value in options.items() if key not in config.daemon_given}
-    crawl.use(dataclasses.replace(config, daemon=dataclasses.replace(config.daemon, **options)))
-
-
-def _refuse_strangers(crawl: Crawl, name: str, seeds: list[str], source: Source | None) -> None:
-    job = crawl.jobs.get(name)
-    if not (seeds or source) or job is None or not job.record.full_run:
+def _refuse_strangers(config: Config, store: Reader, name: str, seeds: list[str], source: Source | None) -> None:
+    job = next((job for job in store.jobs() if job.name == name), None)
+    if not (seeds or source) or job is None or not job.full_run:
         return
-    if source and any(known.path == source.path for known in crawl.store.sources(job.id)):
+    if source and any(known.path == source.path for known in store.sources(job.id)):
         return
 
     def offered() -> Iterator[str]:
@@ -184,9 +163,9 @@ def _refuse_strangers(crawl: Crawl, name: str, seeds: list[str], source: Source 
 
     for url in offered():
         host = urls.bare_host(urls.hostname(url))
-        if crawl.store.sites_named(job.id, [host, f"www.{host}"]):
+        if store.sites_named(job.id, [host, f"www.{host}"]):
             return
     raise UsageError(
-        f"the job {name} in {crawl.config.daemon.state} has never had {urls.hostname(next(offered()))}. "
+        f"the job {name} in {config.daemon.state} has never had {urls.hostname(next(offered()))}. "
         "Crawl it as a job of its own with --job NAME, or put it into this one with `crawld add`"
     )

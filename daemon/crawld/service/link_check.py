@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from crawld.model.records import Job
-from crawld.outputs import links, lookup
+from crawld.outputs import lookup
+from crawld.outputs.exports import links
 from crawld.service import foreground
 from crawld.settings import config
 from crawld.store.reader import Reader

@@ -8,7 +8,7 @@ from typing import Any
 
 import structlog
 
-from crawld.outputs.formats import json_line
+from crawld.outputs.exports.formats import json_line
 from crawld.outputs.terminal import printable
 
 _PRIORITIES = {"debug": 7, "info": 6, "warning": 4, "error": 3, "critical": 2}

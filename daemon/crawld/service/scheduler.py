@@ -8,6 +8,8 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 
 class Scheduler:
+    """Owns the one timer, which is set to the earliest due time of all jobs."""
+
     def __init__(self, fire: Callable[[], None]) -> None:
         """`fire` only posts to the engine, so it runs in the scheduler's own thread."""
         self._fire = fire
@@ -15,9 +17,12 @@ class Scheduler:
         self._scheduler = BackgroundScheduler(timezone=UTC, executors={"default": DebugExecutor()})
         self._scheduler.start()
 
-    def fire_at(self, due: float | None, *, again: bool = False) -> None:
-        """`again` is for after it has fired, or after a jump of the clock, which it sleeps through."""
-        if due == self._due and not again:
+    def forget(self) -> None:
+        """For after it has fired, or after a jump of the clock, which it sleeps through."""
+        self._due = None
+
+    def fire_at(self, due: float | None) -> None:
+        if due == self._due:
             return
         self._due = due
         self._scheduler.remove_all_jobs()

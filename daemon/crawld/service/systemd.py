@@ -37,6 +37,9 @@ class Systemd:
         if text != self._status and self.notify(f"STATUS={' '.join(text.split())}"):
             self._status = text
 
+    def still_starting(self, doing: str) -> None:
+        self.notify(f"STATUS={doing}\nEXTEND_TIMEOUT_USEC=60000000")
+
     def reloading(self) -> None:
         self.notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
 

@@ -12,9 +12,8 @@ import msgspec
 
 from crawld.errors import StoreError, UsageError
 from crawld.settings.schema import DaemonSettings
-from crawld.store import database as common
-from crawld.store import folder, opening, postgres_schema, sqlite, verify
-from crawld.store.database import Database
+from crawld.store import folder, formats, opening, scripts, sqlite, verify
+from crawld.store.database import Database, storable
 from crawld.store.reader import Reader
 
 _DRAFT = ".unfinished"
@@ -23,7 +22,7 @@ _DRAFT = ".unfinished"
 def _tables() -> dict[str, tuple[tuple[str, ...], list[int]]]:
     """The tables that both databases have, with their columns and where the flags are among those."""
     found = {}
-    for table, text in re.findall(r"(?s)CREATE TABLE (\w+) \((.*?);", common.script("schema.sql")):
+    for table, text in re.findall(r"(?s)CREATE TABLE (\w+) \((.*?);", scripts.script("sqlite", "schema") or ""):
         columns = re.findall(r"(\w+) (INTEGER|REAL|TEXT|BLOB|BOOLEAN)", text)
         flags = [index for index, (_, kind) in enumerate(columns) if kind == "BOOLEAN"]
         found[table] = tuple(name for name, _ in columns), flags
@@ -33,8 +32,8 @@ def _tables() -> dict[str, tuple[tuple[str, ...], list[int]]]:
 def _batches(database: Database, table: str) -> Iterator[list[list[object]]]:
     columns, flags = _tables()[table]
     size = 20 if table == "bodies" else 500 if table == "answers" else 5000
-    for rows in database.stream(f"SELECT {', '.join(columns)} FROM {table}", size):
-        batch = [list(map(common.storable, row)) for row in rows]
+    for rows in database.stream(table, columns, size):
+        batch = [list(map(storable, row)) for row in rows]
         for row in batch:
             for index in flags:
                 row[index] = bool(row[index])
@@ -73,14 +72,14 @@ def migrate(place: DaemonSettings, destination: DaemonSettings) -> dict[str, int
         source.snapshot(),
         target.transaction(writing=True),
     ):
-        if postgres_schema.format_of(target) is not None:
+        if target.stored_format() is not None:
             raise StoreError(f"{target} holds a crawl already; name a database that has none")
-        postgres_schema.create(target)
+        opening.create_in_postgres(target)
         _copy(source, target)
         # The first node cannot know how the last daemon ended, so each host waits its delay.
         now = target.now() - source.meta("clock_skew", 0.0)
-        target.change("UPDATE hosts SET due = ? + gap, wait = gap WHERE gap > 0 AND due < ? + gap", now, now)
-        target.run_script(f"ANALYZE {', '.join(_tables())}; RESET enable_hashjoin; RESET enable_seqscan")
+        target.change("restart_host_delays", now=now)
+        target.execute(f"ANALYZE {', '.join(_tables())}; RESET enable_hashjoin; RESET enable_seqscan")
         return _require_sound(Reader(target))
 
 
@@ -110,7 +109,7 @@ def _fill(source: Reader, state: Path, draft: Path) -> dict[str, int]:
             with suppress(FileNotFoundError):
                 folder.sync(Path(shutil.copy(path, draft / folder.SPOOL)))
         folder.sync(draft / folder.SPOOL)
-    with closing(sqlite.open_for_writing(draft)) as target:
+    with closing(sqlite.open_for_writing(draft, lambda **_: None)) as target:
         if isinstance(source.db, sqlite.Sqlite):
             source.db.copy_to(target)
         else:
@@ -118,9 +117,9 @@ def _fill(source: Reader, state: Path, draft: Path) -> dict[str, int]:
                 _copy(source, target)
         # Restored, it gets a new id, so that outputs which have gone further are not taken for its own.
         # Its lineage stays, by which it still owns their folders.
-        target.change("INSERT OR IGNORE INTO meta SELECT 'lineage', value FROM meta WHERE name = 'id'")
-        target.change("DELETE FROM meta WHERE name = 'id'")
-        sqlite.show_as_current(target)
+        target.change("keep_lineage")
+        target.change("forget_id")
+        formats.show_as_current(target)
         with target.transaction(writing=False):
             sizes = _require_sound(Reader(target))
     folder.sync(draft / folder.DATABASE)

@@ -1,15 +1,13 @@
-"""What the store needs of a database. Its SQL is written once, for SQLite and PostgreSQL alike."""
+"""What the store needs of a database."""
 
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
 from crawld.errors import StoreError
-
-FORMAT = 2
+from crawld.store.scripts import Dialect
 
 Row = tuple[Any, ...]
 Rows = Sequence[Sequence[Any]]
@@ -29,45 +27,52 @@ def storable(value: Any) -> Any:
     return value.replace("\0", "\ufffd") if isinstance(value, str) else value
 
 
-def script(name: str) -> str:
-    return Path(__file__).with_name(name).read_text()
-
-
-def views_of(found: int, schema: str) -> str | None:
-    """Temporary views through which a reader sees a store of that format as a current one, and leaves it as it is."""
-    name = f"format_{found}_as_{FORMAT}.sql"
-    return script(name).replace("STORED.", f"{schema}.") if Path(__file__).with_name(name).exists() else None
-
-
-def require_format(where: object, found: int, oldest: int) -> None:
-    if found > FORMAT:
-        raise StoreError(f"the store {where} has format {found}, from a newer crawld; this one reads up to {FORMAT}")
-    if found < oldest:
-        raise StoreError(f"the store {where} has an older format; `crawld prune` upgrades it")
+def on_conflict(table: str, key: Columns, replacing: Columns, adding: Columns) -> str:
+    """The clause of `Database.merge`, which both databases spell alike."""
+    changes = [f"{name} = excluded.{name}" for name in replacing]
+    changes += [f"{name} = {table}.{name} + excluded.{name}" for name in adding]
+    return f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {', '.join(changes)}" if changes else "ON CONFLICT DO NOTHING"
 
 
 class Database(ABC):
-    """One connection. In a query, `?` is a parameter, and `IN ANY?` takes a list as one."""
+    """One connection. It runs the named queries of `scripts`, and writes rows in batches."""
 
+    dialect: Dialect
     is_shared = False  # whether other processes may write too
 
     @abstractmethod
-    def rows(self, sql: str, *params: Any) -> list[Row]: ...
+    def rows(self, query: str, /, **params: Any) -> list[Row]: ...
 
     @abstractmethod
-    def stream(self, sql: str, size: int) -> Iterator[list[Row]]:
-        """Within a transaction: all rows, that many at a time."""
-
-    @abstractmethod
-    def change(self, sql: str, *params: Any) -> int:
+    def change(self, query: str, /, **params: Any) -> int:
         """Returns how many rows it changed."""
+
+    @abstractmethod
+    def execute(self, sql: str) -> list[Row]:
+        """Runs a statement as it is written, for schemas and settings."""
+
+    @abstractmethod
+    def stream(self, table: str, columns: Columns, size: int) -> Iterator[list[Row]]:
+        """Within a transaction: all rows, that many at a time."""
 
     @abstractmethod
     def insert(self, table: str, columns: Columns, rows: Rows) -> None: ...
 
     @abstractmethod
-    def merge(self, table: str, columns: Columns, rows: Rows, on_conflict: str) -> int:
-        """Inserts rows whose keys differ from each other's. Returns how many were added or changed."""
+    def merge(
+        self,
+        table: str,
+        columns: Columns,
+        rows: Rows,
+        *,
+        key: Columns = (),
+        replacing: Columns = (),
+        adding: Columns = (),
+    ) -> int:
+        """Inserts rows whose keys differ from each other's. Returns how many were added or changed.
+
+        In a row that is there already, some columns are replaced and some are added to.
+        """
 
     @abstractmethod
     def update(self, table: str, key: Columns, columns: Columns, rows: Rows) -> None:
@@ -78,10 +83,17 @@ class Database(ABC):
         """Those that write take turns, so what one has read stays true until it commits."""
 
     @abstractmethod
+    def stored_format(self) -> int | None:
+        """None if the database holds no store."""
+
+    @abstractmethod
+    def set_format(self, number: int) -> None: ...
+
+    @abstractmethod
     def close(self) -> None: ...
 
-    def value(self, sql: str, *params: Any) -> Any:
-        rows = self.rows(sql, *params)
+    def value(self, query: str, /, **params: Any) -> Any:
+        rows = self.rows(query, **params)
         return rows[0][0] if rows else None
 
     def damage(self, *, thorough: bool) -> list[str]:

@@ -1,22 +1,18 @@
 """Opens the database that the settings name."""
 
 import contextlib
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from types import ModuleType
 
-from crawld.errors import UsageError, missing_extra
+from crawld.errors import StoreError, UsageError, missing_extra
 from crawld.settings.schema import DaemonSettings
-from crawld.store import folder, postgres_schema, sqlite
+from crawld.store import folder, formats, sqlite
 from crawld.store.database import Database
-
-if TYPE_CHECKING:
-    from types import ModuleType
-
-    from crawld.store.postgres import Postgres
 
 _ELSEWHERE = "store-in-postgresql"  # a file in the state, with the database's name
 
 
-def _driver() -> "ModuleType":
+def _driver() -> ModuleType:
     try:
         from crawld.store import postgres
     except ImportError:
@@ -29,9 +25,9 @@ def database_name(place: DaemonSettings) -> str | None:
     return _driver().name_of(place.store_url) if place.store else None
 
 
-def connect(place: DaemonSettings, *, writable: bool) -> "Postgres":
+def connect(place: DaemonSettings, *, writable: bool) -> Database:
     """To the PostgreSQL database, whether or not it holds a store."""
-    database: Postgres = _driver().Postgres(place.store_url, place.lease if writable else None)
+    database: Database = _driver().Postgres(place.store_url, place.lease if writable else None)
     return database
 
 
@@ -51,23 +47,52 @@ def exists(place: DaemonSettings) -> bool:
         require_local(place)
         return sqlite.exists(place.state)
     with contextlib.closing(connect(place, writable=False)) as database:
-        return postgres_schema.format_of(database) is not None
+        return database.stored_format() is not None
 
 
 def for_reading(place: DaemonSettings) -> Database:
     if place.store is None:
         require_local(place)
         return sqlite.open_for_reading(place.state)
-    return postgres_schema.checked(connect(place, writable=False))
+    with _closed_on_error(connect(place, writable=False)) as database:
+        if database.stored_format() is None:
+            raise StoreError(f"there is no crawl in {database}; start one, or bring one with `crawld migrate`")
+        formats.show_as_current(database)
+    return database
 
 
-def for_writing(place: DaemonSettings) -> Database:
+def for_writing(place: DaemonSettings, progress: formats.Progress) -> Database:
     """Creates the store, or brings it up to date. The caller holds the state's lock."""
     if place.store is None:
         require_local(place)
-        return sqlite.open_for_writing(place.state)
-    database = postgres_schema.prepared(connect(place, writable=True))
+        return sqlite.open_for_writing(place.state, progress)
+    with _closed_on_error(connect(place, writable=True)) as database, database.transaction(writing=True):
+        if database.stored_format() is None:
+            create_in_postgres(database)
+        elif formats.require_known(database) < formats.FORMAT:
+            if name := database.value("living_node", locks=_driver().NODE_LOCKS):
+                raise StoreError(f"the store {database} needs an upgrade; first stop the older nodes, such as {name}")
+            formats.upgrade(database, progress)
     with contextlib.suppress(OSError):  # a full disk here need not stop the crawl
         (place.state / _ELSEWHERE).write_text(f"{database}\n")
         folder.hand_over(place.state / _ELSEWHERE)
     return database
+
+
+def create_in_postgres(database: Database) -> None:
+    """Within a transaction."""
+    [(encoding,)] = database.execute("SHOW server_encoding")
+    if encoding not in ("UTF8", "SQL_ASCII"):
+        raise StoreError(f"the database {database} has the encoding {encoding}; create one with UTF8")
+    if not database.value("has_schema"):
+        database.execute("CREATE SCHEMA crawld")
+    formats.create(database)
+
+
+@contextlib.contextmanager
+def _closed_on_error(database: Database) -> Iterator[Database]:
+    try:
+        yield database
+    except StoreError:
+        database.close()
+        raise

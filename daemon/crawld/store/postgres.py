@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import os
 import re
 import socket
@@ -20,7 +19,10 @@ from psycopg.pq import TransactionStatus
 from psycopg.types.numeric import Int8BinaryDumper
 
 from crawld.errors import StoreError, UsageError
-from crawld.store.database import AwayError, Columns, Database, Row, Rows, storable
+from crawld.store import scripts
+from crawld.store.database import AwayError, Columns, Database, Row, Rows, on_conflict, storable
+
+NODE_LOCKS = 0x43524C45  # each node holds the advisory lock of its id for as long as it is connected
 
 _TURN = 0x43524C44  # the advisory lock that a writing transaction holds
 _ROWS_A_STATEMENT = 5000
@@ -30,17 +32,15 @@ _SETTINGS = "SET search_path = crawld; SET jit = off; SET enable_seqscan = off; 
 _WRITER_SETTINGS = """SET enable_hashjoin = off; SET enable_mergejoin = off; SET plan_cache_mode = force_generic_plan;
     SET idle_in_transaction_session_timeout = {0}; SET lock_timeout = {0};
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"""
-# The server's own timeout misses a client that froze in the middle of a statement.
-_END_FROZEN_WRITER = f"""SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
-    WHERE locktype = 'advisory' AND classid = {_TURN} AND objid = 0 AND granted AND datname = current_database()
-    AND wait_event_type = 'Client' AND state_change < clock_timestamp() - make_interval(secs => ?)"""
+_PARAMETER = re.compile(r"(?<!:):([a-z_]+)")
 
 
-@functools.lru_cache(512)
-def _translated(sql: str) -> bytes:
-    numbers = itertools.count(1)
-    sql = sql.replace("IN ANY?", "= ANY(?)").replace(" LIKE ", " ILIKE ")
-    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql).encode()
+@functools.cache
+def numbered(query: str) -> tuple[bytes, list[str]]:
+    """The query with $1, $2 and so on, as the server wants them, and the names that those stand for."""
+    sql = scripts.queries("postgres")[query]
+    names = list(dict.fromkeys(_PARAMETER.findall(sql)))
+    return _PARAMETER.sub(lambda match: f"${names.index(match[1]) + 1}", sql).encode(), names
 
 
 def _parameter(value: Any) -> Any:
@@ -67,6 +67,9 @@ def name_of(url: str) -> str:
 
 
 class Postgres(Database):
+    """A connection to a PostgreSQL database."""
+
+    dialect = "postgres"
     is_shared = True
 
     def __init__(self, url: str, lease: float | None) -> None:
@@ -95,7 +98,7 @@ class Postgres(Database):
             self._cursor = psycopg.RawCursor(self._connection)
             self._connection.execute(_SETTINGS)
             if self._lease:
-                self.run_script(_WRITER_SETTINGS.format(int(1000 * self._lease)))
+                self.execute(_WRITER_SETTINGS.format(int(1000 * self._lease)))
 
     def reconnect(self) -> None:
         with self._lock:
@@ -135,7 +138,7 @@ class Postgres(Database):
         while not self._closed.wait(every):
             with contextlib.suppress(StoreError), self._lock:
                 if self._is_in_transaction and time.monotonic() > self._used_at + every:
-                    self.run_script("SELECT 1")
+                    self.execute("SELECT 1")
 
     @property
     def _is_in_transaction(self) -> bool:
@@ -143,35 +146,49 @@ class Postgres(Database):
 
     # Statements
 
-    def run_script(self, sql: str) -> None:
+    def execute(self, sql: str) -> list[Row]:
         with self._using():
             self._cursor.execute(sql.encode(), prepare=False)
+            return self._fetched()
 
-    def rows(self, sql: str, *params: Any) -> list[Row]:
+    def _run(self, sql: bytes, values: list[Any]) -> tuple[list[Row], int]:
         with self._using():
-            self._cursor.execute(_translated(sql), [_parameter(value) for value in params], binary=True)
-            result = self._cursor.pgresult
-            return self._cursor.fetchall() if result and result.ntuples else []
+            self._cursor.execute(sql, values, binary=True)
+            return self._fetched(), self._cursor.rowcount
 
-    def stream(self, sql: str, size: int) -> Iterator[list[Row]]:
-        self.run_script(f"DECLARE streamed NO SCROLL CURSOR FOR {sql}")
+    def _fetched(self) -> list[Row]:
+        result = self._cursor.pgresult
+        return self._cursor.fetchall() if result and result.ntuples else []
+
+    def _run_named(self, query: str, params: dict[str, Any]) -> tuple[list[Row], int]:
+        sql, names = numbered(query)
+        return self._run(sql, [_parameter(params[name]) for name in names])
+
+    def rows(self, query: str, /, **params: Any) -> list[Row]:
+        return self._run_named(query, params)[0]
+
+    def change(self, query: str, /, **params: Any) -> int:
+        return self._run_named(query, params)[1]
+
+    def stream(self, table: str, columns: Columns, size: int) -> Iterator[list[Row]]:
+        self.execute(f"DECLARE streamed NO SCROLL CURSOR FOR SELECT {', '.join(columns)} FROM {table}")
+        fetch = f"FETCH {size} FROM streamed".encode()
         while True:
             with self._using():
-                rows = self._cursor.execute(
-                    f"FETCH {size} FROM streamed".encode(), prepare=False, binary=True
-                ).fetchall()
+                rows = self._cursor.execute(fetch, prepare=False, binary=True).fetchall()
             if not rows:
                 break
             yield rows
-        self.run_script("CLOSE streamed")
+        self.execute("CLOSE streamed")
 
-    def change(self, sql: str, *params: Any) -> int:
-        with self._lock:
-            self.rows(sql, *params)
-            return self._cursor.rowcount
+    def stored_format(self) -> int | None:
+        return int(self.value("format")) if self.value("has_format") else None
+
+    def set_format(self, number: int) -> None:
+        self.execute(f"DELETE FROM format; INSERT INTO format VALUES ({number})")
 
     def now(self) -> float:
-        return float(self.value("SELECT extract(epoch FROM clock_timestamp())::float8"))
+        return float(self.value("now"))
 
     def notices(self, timeout: float) -> list[str]:
         """The payloads of the notifications that have come, or else of the first within the timeout."""
@@ -184,35 +201,33 @@ class Postgres(Database):
             if writing:
                 self._await_turn()
             else:
-                self.run_script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+                self.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             yield
             with self._lock:
-                self.run_script("COMMIT")
+                self.execute("COMMIT")
                 if self._cursor.statusmessage != "COMMIT":  # as when a keep-alive was cancelled
                     raise AwayError(f"cannot use the store {self}: it rolled a transaction back")
         finally:
             if self._is_in_transaction:
                 with contextlib.suppress(AwayError):
-                    self.run_script("ROLLBACK")
+                    self.execute("ROLLBACK")
 
     def _await_turn(self) -> None:
         while True:
             try:
-                self.run_script(f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_TURN}, 0)")
+                self.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_TURN}, 0)")
                 return
             except AwayError as error:
                 if not isinstance(error.__cause__, errors.LockNotAvailable):
                     raise
-            self.run_script("ROLLBACK")
-            self.rows(_END_FROZEN_WRITER, self._lease)
+            self.execute("ROLLBACK")
+            self.rows("end_frozen_writer", lock=_TURN, seconds=self._lease)
 
     # Batches
 
     def types(self, table: str, columns: Columns) -> list[str]:
         if table not in self._types:
-            query = """SELECT attname, typname FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
-                WHERE attrelid = to_regclass(?)"""
-            self._types[table] = dict(self.rows(query, table))
+            self._types[table] = dict(self.rows("column_types", table=table))
         return [self._types[table][column] for column in columns]
 
     def _batches(self, table: str, columns: Columns, rows: Rows) -> Iterator[Rows]:
@@ -230,12 +245,21 @@ class Postgres(Database):
                 for row in batch:
                     copy.write_row(row)
 
-    def merge(self, table: str, columns: Columns, rows: Rows, on_conflict: str) -> int:
+    def merge(
+        self,
+        table: str,
+        columns: Columns,
+        rows: Rows,
+        *,
+        key: Columns = (),
+        replacing: Columns = (),
+        adding: Columns = (),
+    ) -> int:
         if not rows:
             return 0
         values = ", ".join(self._cells(table, columns))
         sql = f"""INSERT INTO {table} ({", ".join(columns)})
-            SELECT {values} FROM jsonb_array_elements(?) AS given ON CONFLICT {on_conflict}"""
+            SELECT {values} FROM jsonb_array_elements($1) AS given {on_conflict(table, key, replacing, adding)}"""
         return self._send(sql, table, columns, rows)
 
     def update(self, table: str, key: Columns, columns: Columns, rows: Rows) -> None:
@@ -243,7 +267,7 @@ class Postgres(Database):
             names = key + columns
             pairs = [f"{name} = {cell}" for name, cell in zip(names, self._cells(table, names), strict=True)]
             sql = f"""UPDATE {table} SET {", ".join(pairs[len(key) :])}
-                FROM jsonb_array_elements(?) AS given WHERE {" AND ".join(pairs[: len(key)])}"""
+                FROM jsonb_array_elements($1) AS given WHERE {" AND ".join(pairs[: len(key)])}"""
             self._send(sql, table, names, rows)
 
     def _cells(self, table: str, columns: Columns) -> list[str]:
@@ -254,4 +278,5 @@ class Postgres(Database):
         ]
 
     def _send(self, sql: str, table: str, columns: Columns, rows: Rows) -> int:
-        return sum(self.change(sql, msgspec.json.encode(part).decode()) for part in self._batches(table, columns, rows))
+        arrays = (msgspec.json.encode(part).decode() for part in self._batches(table, columns, rows))
+        return sum(self._run(sql.encode(), [array])[1] for array in arrays)

@@ -4,25 +4,24 @@ import functools
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from crawld.errors import StoreError
-from crawld.store import database as common
-from crawld.store import folder
-from crawld.store.database import Columns, Database, DiskError, Row, Rows
-
-# MIGRATIONS[n] is the script that turns format n into format n + 1.
-MIGRATIONS: dict[int, str] = {
-    1: common.script("format_1_to_2.sql")
-    + "CREATE INDEX urls_ready ON urls (job, site, attempts, depth) WHERE outcome = 'queued' AND due IS NULL"
-}
+from crawld.store import folder, formats, scripts
+from crawld.store.database import Columns, Database, DiskError, Row, Rows, on_conflict
 
 _APPLICATION_ID = 0x43524C44
 _ROWS_A_STATEMENT = 50
 _CHECK_AT_START_BELOW = 64 << 20
+_WRITER_SETTINGS = (
+    "synchronous = FULL",
+    "cache_size = -32768",
+    "wal_autocheckpoint = 4000",
+    f"journal_size_limit = {32 << 20}",
+)
 
 
 @functools.cache
@@ -37,18 +36,18 @@ def _update(table: str, key: Columns, columns: Columns) -> str:
     return f"UPDATE {table} SET {', '.join(pairs[len(key) :])} WHERE {' AND '.join(pairs[: len(key)])}"
 
 
-def _with_lists(sql: str, params: Row) -> tuple[str, Row]:
-    first = params[0]
-    if isinstance(first, list) and first and isinstance(first[0], bytes):  # JSON has no bytes
-        padded = first + first[:1] * (-len(first) % 16)  # so that few statements need preparing
-        return sql.replace("ANY?", f"({', '.join('?' * len(padded))})"), (*padded, *params[1:])
-    as_json = tuple(json.dumps(item) if isinstance(item, list) else item for item in params)
-    return sql.replace("ANY?", "(SELECT value FROM json_each(?))"), as_json
+def _as_json(items: list[Any]) -> str:
+    return json.dumps([item.hex() for item in items] if items and isinstance(items[0], bytes) else items)
 
 
 class Sqlite(Database):
+    """A connection to the SQLite file."""
+
+    dialect = "sqlite"
+
     def __init__(self, path: Path, *, writable: bool) -> None:
         self.path = path
+        self._queries = scripts.queries("sqlite")
         try:
             self._connection = sqlite3.connect(
                 f"{path.absolute().as_uri()}?mode={'rw' if writable else 'ro'}",
@@ -58,23 +57,42 @@ class Sqlite(Database):
                 check_same_thread=False,
                 cached_statements=256,
             )
+            self._connection.create_function("unhex", 1, bytes.fromhex, deterministic=True)
         except sqlite3.Error as error:
             raise self._explained(error) from None
 
     def __str__(self) -> str:
         return str(self.path.absolute())
 
-    def rows(self, sql: str, *params: Any) -> list[Row]:
-        if "ANY?" in sql:
-            sql, params = _with_lists(sql, params)
+    def _run(self, sql: str, params: dict[str, Any]) -> tuple[list[Row], int]:
+        bound = {name: _as_json(value) if type(value) is list else value for name, value in params.items()}
         try:
-            return self._connection.execute(sql, params).fetchall()
+            cursor = self._connection.execute(sql, bound)
+            return cursor.fetchall(), cursor.rowcount
         except sqlite3.Error as error:
             raise self._explained(error) from None
 
-    def stream(self, sql: str, size: int) -> Iterator[list[Row]]:
+    def rows(self, query: str, /, **params: Any) -> list[Row]:
+        return self._run(self._queries[query], params)[0]
+
+    def change(self, query: str, /, **params: Any) -> int:
+        return self._run(self._queries[query], params)[1]
+
+    def execute(self, sql: str) -> list[Row]:
+        return self._run(sql, {})[0]
+
+    def pragma(self, name: str) -> Any:
+        return self.execute(f"PRAGMA {name}")[0][0]
+
+    def stored_format(self) -> int | None:
+        return int(self.pragma("user_version")) or None
+
+    def set_format(self, number: int) -> None:
+        self.execute(f"PRAGMA user_version = {number}")
+
+    def stream(self, table: str, columns: Columns, size: int) -> Iterator[list[Row]]:
         try:
-            cursor = self._connection.execute(sql)
+            cursor = self._connection.execute(f"SELECT {', '.join(columns)} FROM {table}")
             while rows := cursor.fetchmany(size):
                 yield rows
         except sqlite3.Error as error:
@@ -87,9 +105,6 @@ class Sqlite(Database):
         except sqlite3.Error as error:
             raise target._explained(error) from None
 
-    def change(self, sql: str, *params: Any) -> int:
-        return self._many(sql, [params])
-
     def insert(self, table: str, columns: Columns, rows: Rows) -> None:
         whole = len(rows) - len(rows) % _ROWS_A_STATEMENT
         if whole:
@@ -99,8 +114,19 @@ class Sqlite(Database):
         if whole < len(rows):
             self._many(f"INSERT {_into(table, columns, 1)}", rows[whole:])
 
-    def merge(self, table: str, columns: Columns, rows: Rows, on_conflict: str) -> int:
-        return self._many(f"INSERT {_into(table, columns, 1)} ON CONFLICT {on_conflict}", rows) if rows else 0
+    def merge(
+        self,
+        table: str,
+        columns: Columns,
+        rows: Rows,
+        *,
+        key: Columns = (),
+        replacing: Columns = (),
+        adding: Columns = (),
+    ) -> int:
+        if not rows:
+            return 0
+        return self._many(f"INSERT {_into(table, columns, 1)} {on_conflict(table, key, replacing, adding)}", rows)
 
     def update(self, table: str, key: Columns, columns: Columns, rows: Rows) -> None:
         self._many(_update(table, key, columns), rows)
@@ -113,16 +139,16 @@ class Sqlite(Database):
 
     @contextmanager
     def transaction(self, *, writing: bool) -> Iterator[None]:
-        self.rows("BEGIN IMMEDIATE" if writing else "BEGIN")
+        self.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
         try:
             yield
-            self.rows("COMMIT")
+            self.execute("COMMIT")
         finally:
             if self._connection.in_transaction:  # a full disk rolls back by itself
-                self.rows("ROLLBACK")
+                self.execute("ROLLBACK")
 
     def damage(self, *, thorough: bool) -> list[str]:
-        found = self.rows("PRAGMA integrity_check(20)" if thorough else "PRAGMA quick_check(1)")
+        found = self.execute("PRAGMA integrity_check(20)" if thorough else "PRAGMA quick_check(1)")
         return [" ".join(text.split()) for (text,) in found if text != "ok"]
 
     def close(self) -> None:
@@ -150,60 +176,47 @@ def exists(state: Path) -> bool:
         raise StoreError(f"no permission to read the state {state}") from None
 
 
-def show_as_current(database: Sqlite) -> None:
-    """For a connection that reads. A store of an older format stays as it is."""
-    found = database.value("PRAGMA user_version")
-    views = common.views_of(found, "main")
-    common.require_format(database.path, found, found if views else common.FORMAT)
-    if views:
-        database.rows("PRAGMA temp_store = MEMORY")
-        for statement in views.split(";\n"):
-            database.rows(statement)
-
-
-def open_for_reading(state: Path, *, as_it_is: bool = False) -> Sqlite:
+def _open_as_it_is(state: Path) -> Sqlite:
     if not exists(state):
         raise StoreError(f"there is no crawl in {state}; start one with `crawld crawl URL`, or name another --state")
     database = Sqlite(state / folder.DATABASE, writable=False)
     try:
-        if database.value("PRAGMA application_id") != _APPLICATION_ID:
+        if database.pragma("application_id") != _APPLICATION_ID:
             raise _damaged(database.path, "it is empty, or not crawld's")
-        common.require_format(database.path, database.value("PRAGMA user_version"), 1)
-        if not as_it_is:
-            show_as_current(database)
-        database.rows("SELECT 1 FROM meta LIMIT 1")
+        formats.require_known(database)
+        database.rows("meta", name="id")
     except StoreError:
         database.close()
         raise
     return database
 
 
-def open_for_writing(state: Path) -> Sqlite:
+def open_for_reading(state: Path) -> Sqlite:
+    database = _open_as_it_is(state)
+    try:
+        formats.show_as_current(database)
+    except StoreError:
+        database.close()
+        raise
+    return database
+
+
+def open_for_writing(state: Path, progress: formats.Progress) -> Sqlite:
     """The caller holds the lock. A store that is refused stays untouched."""
     path = state / folder.DATABASE
     if not exists(state):
         _create(path)
-    look = open_for_reading(state, as_it_is=True)
-    try:
+    with closing(_open_as_it_is(state)) as look:
         if path.stat().st_size < _CHECK_AT_START_BELOW and (damage := look.damage(thorough=False)):
             raise _damaged(path, damage[0])
-    finally:
-        look.close()
 
     database = Sqlite(path, writable=True)
-    for pragma in ("synchronous = FULL", "cache_size = -32768", "wal_autocheckpoint = 4000"):
-        database.rows(f"PRAGMA {pragma}")
-    database.rows(f"PRAGMA journal_size_limit = {32 << 20}")
-    for version in range(database.value("PRAGMA user_version"), common.FORMAT):
-        _apply(database, MIGRATIONS[version], version + 1)
+    for setting in _WRITER_SETTINGS:
+        database.execute(f"PRAGMA {setting}")
+    if database.stored_format() != formats.FORMAT:
+        with database.transaction(writing=True):
+            formats.upgrade(database, progress)
     return database
-
-
-def _apply(database: Database, script: str, version: int) -> None:
-    with database.transaction(writing=True):
-        for statement in script.split(";\n"):
-            database.rows(statement)
-        database.rows(f"PRAGMA user_version = {version}")
 
 
 def _create(path: Path) -> None:
@@ -214,11 +227,11 @@ def _create(path: Path) -> None:
             leftover.unlink()
         draft.touch(0o640)
         folder.hand_over(draft)
-        database = Sqlite(draft, writable=True)
-        database.rows(f"PRAGMA application_id = {_APPLICATION_ID}")
-        _apply(database, common.script("schema.sql"), common.FORMAT)
-        database.rows("PRAGMA journal_mode = WAL")
-        database.close()
+        with closing(Sqlite(draft, writable=True)) as database:
+            database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            with database.transaction(writing=True):
+                formats.create(database)
+            database.execute("PRAGMA journal_mode = WAL")
         folder.sync(draft)
         draft.rename(path)
         folder.sync(path.parent)

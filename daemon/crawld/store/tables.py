@@ -2,14 +2,12 @@
 
 import json
 import zlib
-from collections.abc import Iterable
 from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec.structs import astuple
 
 from crawld.model.records import Answer, Attempt, Cursor, Doubt, Host, Job, LogEntry, Notice, Run, Site, Source, Url
-from crawld.store.database import Database, Row
 
 Record = TypeVar("Record", bound=msgspec.Struct)
 
@@ -25,62 +23,47 @@ def fingerprint(site: int, url: str) -> int:
     return site << 32 | zlib.crc32(url.encode())
 
 
-def fingerprint_range(site: int) -> tuple[int, int]:
-    return site << 32, (site + 1 << 32) - 1
+def fingerprint_range(site: int) -> dict[str, int]:
+    """As the parameters of a query."""
+    return {"low": site << 32, "high": (site + 1 << 32) - 1}
 
 
 class Table(Generic[Record]):
-    """`as_json` names the fields that are kept as JSON text."""
+    """How one kind of record is stored. With a `key` a row is replaced when it is saved, and else it is added."""
 
-    def __init__(self, name: str, kind: type[Record], key: str = "", as_json: tuple[str, ...] = ()) -> None:
-        fields = kind.__struct_fields__
+    def __init__(self, name: str, kind: type[Record], key: tuple[str, ...] = (), as_json: tuple[str, ...] = ()) -> None:
         self.name = name
-        self.kind = kind
-        self.columns = ", ".join(f"{name}.{field}" for field in fields)
-        self._json = [fields.index(field) for field in as_json]
-        self._flags = [index for index, field in enumerate(fields) if kind.__annotations__[field] is bool]
-        self._fields = fields
-        updates = ", ".join(f"{field} = excluded.{field}" for field in fields if field not in key.split(", "))
-        self._on_conflict = f"({key}) DO UPDATE SET {updates}" if key else None
+        self.key = key
+        self.fields = kind.__struct_fields__
+        self._kind = kind
+        self._json = [self.fields.index(field) for field in as_json]
+        self._flags = [index for index, field in enumerate(self.fields) if kind.__annotations__[field] is bool]
 
-    def select(self, database: Database, condition: str, *params: Any) -> list[Record]:
-        rows = database.rows(f"SELECT {self.columns} FROM {self.name} {condition}", *params)
-        return [self.record(row) for row in rows]
-
-    def first(self, database: Database, condition: str, *params: Any) -> Record | None:
-        return next(iter(self.select(database, f"{condition} LIMIT 1", *params)), None)
-
-    def record(self, row: Row) -> Record:
+    def record(self, row: tuple[Any, ...]) -> Record:
         values = list(row)
         for index in self._json:
             values[index] = json.loads(values[index])
         for index in self._flags:
             values[index] = bool(values[index])
-        return self.kind(*values)
+        return self._kind(*values)
 
-    def save(self, database: Database, records: Iterable[Record]) -> None:
-        rows: list[Any] = list(map(self._row if self._json else astuple, records))
-        if self._on_conflict:
-            database.merge(self.name, self._fields, rows, self._on_conflict)
-        else:
-            database.insert(self.name, self._fields, rows)
-
-    def _row(self, record: Record) -> list[Any]:
-        values = list(astuple(record))
-        for index in self._json:
-            values[index] = json.dumps(values[index])
-        return values
+    def row(self, record: Record) -> tuple[Any, ...]:
+        if not self._json:
+            return astuple(record)
+        return tuple(json.dumps(value) if index in self._json else value for index, value in enumerate(astuple(record)))
 
 
-JOBS = Table("jobs", Job, "id", ("settings", "overrides", "listed", "witnesses", "review", "software"))
-RUNS = Table("runs", Run, "job, number", ("warnings", "hints"))
-HOSTS = Table("hosts", Host, "name")
+JOBS = Table("jobs", Job, ("id",), as_json=("settings", "overrides", "listed", "probe_origins", "review", "software"))
+RUNS = Table("runs", Run, ("job", "number"), as_json=("warnings", "hints"))
+HOSTS = Table("hosts", Host, ("name",))
 SITES = Table("sites", Site)
 URLS = Table("urls", Url)
-DOUBTS = Table("doubts", Doubt, "url")
+DOUBTS = Table("doubts", Doubt, ("url",))
 ATTEMPTS = Table("attempts", Attempt)
 LOG = Table("log", LogEntry)
 ANSWERS = Table("answers", Answer)
-SOURCES = Table("sources", Source, "id", ("header",))
-NOTICES = Table("notices", Notice, "id")
-CURSORS = Table("cursors", Cursor, "job, name", ("state",))
+SOURCES = Table("sources", Source, ("id",), as_json=("header",))
+NOTICES = Table("notices", Notice, ("id",))
+CURSORS = Table("cursors", Cursor, ("job", "name"), as_json=("state",))
+
+ALL: list[Table[Any]] = [JOBS, RUNS, HOSTS, SITES, URLS, DOUBTS, ATTEMPTS, LOG, ANSWERS, SOURCES, NOTICES, CURSORS]

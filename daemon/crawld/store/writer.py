@@ -2,9 +2,9 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 from msgspec.structs import astuple
@@ -25,17 +25,19 @@ from crawld.model.records import (
     Source,
     Url,
 )
-from crawld.settings.schema import DaemonSettings
-from crawld.store import opening, tables
+from crawld.store import tables
 from crawld.store.database import Database
-from crawld.store.reader import Reader
+from crawld.store.reader import Reader, site_range
+from crawld.store.tables import Record, Table
 
-_FIELDS = Url.__struct_fields__
+_URL_FIELDS = Url.__struct_fields__
 # Binding is most of an insert's cost, so a new row leaves what it can to the columns' defaults.
-_REFERRER = _FIELDS.index("referrer")
+_REFERRER = _URL_FIELDS.index("referrer")
 _DEFAULTS = astuple(Url(0, 0, "", 0, 0))[_REFERRER + 1 :]
-_FIXED = _FIELDS.index("depth")  # the fields before it never change
-_SET_VALUE = "(name) DO UPDATE SET value = excluded.value"
+_FIXED = _URL_FIELDS.index("depth")  # the fields before it never change
+_TIMERS = tuple(field for field in Host.__struct_fields__ if field not in ("name", "paused"))
+_HEALTH = ("run", "health", "failures", "bad_streaks", "due", "wait", "given_up", "detail")
+_TALLY_KEY = ("job", "run", "outcome", "reason", "has_copy")
 
 Tally = tuple[int, str, str, int]
 
@@ -44,116 +46,128 @@ def _tally(row: Url) -> Tally:
     return row.run, row.outcome, row.reason or "", 0 if row.version is None else 1
 
 
-class Writer(Reader):
-    def __init__(self, database: Database) -> None:
-        super().__init__(database)
-        self._series: dict[str, int] = {}
-        self._stored_series: dict[str, int] | None = None
-
-    @classmethod
-    def open(cls, place: DaemonSettings) -> Self:
-        """The caller holds the state's lock."""
-        return cls(opening.for_writing(place))
+class Store(Reader):
+    """The one connection through which a process writes. Its caller holds the state's lock."""
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def write(self) -> Iterator["Transaction"]:
         """Durable when it ends; or, if it raises, as if it had not been."""
-        self._series, self._stored_series = {}, None
         with self.db.transaction(writing=True):
-            yield
-            self.db.merge("series", ("name", "value"), list(self._series.items()), _SET_VALUE)
+            tx = Transaction(self.db)
+            yield tx
+            tx.save_series()
+
+
+class Transaction(Reader):
+    """All that can be written. It owns the ids that it gives out until it commits."""
+
+    def __init__(self, database: Database) -> None:
+        super().__init__(database)
+        self._given: dict[str, int] = {}
+        self._stored_series: dict[str, int] | None = None
+
+    def _save(self, table: Table[Record], records: Iterable[Record]) -> None:
+        rows = list(map(table.row, records))
+        if table.key:
+            others = tuple(field for field in table.fields if field not in table.key)
+            self.db.merge(table.name, table.fields, rows, key=table.key, replacing=others)
+        else:
+            self.db.insert(table.name, table.fields, rows)
 
     def next_id(self, series: str) -> int:
-        self._series[series] = number = (self._series.get(series) or self._last_given(series)) + 1
+        self._given[series] = number = (self._given.get(series) or self._last_given(series)) + 1
         return number
 
     def _last_given(self, series: str) -> int:
         if self._stored_series is None:
             self._stored_series = self.series()
-        return self._series.get(series) or self._stored_series.get(series, 0)
+        return self._given.get(series) or self._stored_series.get(series, 0)
+
+    def save_series(self) -> None:
+        self.db.merge("series", ("name", "value"), list(self._given.items()), key=("name",), replacing=("value",))
 
     def set_meta(self, name: str, value: Any) -> None:
-        self.db.merge("meta", ("name", "value"), [(name, json.dumps(value))], _SET_VALUE)
+        self.db.merge("meta", ("name", "value"), [(name, json.dumps(value))], key=("name",), replacing=("value",))
 
     def clamp_timers(self, now: float) -> None:
         """No timer has more left than its whole length, whatever the clock did since it was set."""
-        for table, index in (
-            ("hosts", "due > ?"),
-            ("urls", "due > ?"),
-            ("sites", "failures + bad_streaks > 0 AND due > ?"),
-        ):
-            self.db.rows(f"UPDATE {table} SET due = ? + wait WHERE {index} AND due > ? + wait", now, now, now)
+        for query in ("clamp_host_timers", "clamp_retry_timers", "clamp_site_timers"):
+            self.db.change(query, now=now)
 
     # Jobs and runs
 
     def save_job(self, job: Job) -> None:
-        tables.JOBS.save(self.db, [job])
+        self._save(tables.JOBS, [job])
+
+    def erase_job(self, job: int) -> None:
+        """All but its URLs, which go first, and its log, whose readers must learn of the purge."""
+        for source in (*self.sources(job), *self.replaced_sources(job)):
+            self.drop_source(source.id)
+        self.delete_runs(job, before=1 << 62)
+        for table in ("sites", "roots", "jars", "families", "marks", "notices"):
+            self.db.change(f"delete_{table}", job=job)
 
     def save_run(self, run: Run) -> None:
-        tables.RUNS.save(self.db, [run])
+        self._save(tables.RUNS, [run])
+
+    def delete_runs(self, job: int, *, before: int) -> int:
+        self.db.change("delete_run_counts", job=job, before=before)
+        return self.db.change("delete_runs", job=job, before=before)
 
     def count(self, job: int, run: int, counts: Counter[str]) -> None:
         rows = [(job, run, name, number) for name, number in counts.items() if number]
-        add = "(job, run, name) DO UPDATE SET n = run_counts.n + excluded.n"
-        self.db.merge("run_counts", ("job", "run", "name", "n"), rows, add)
+        self.db.merge("run_counts", ("job", "run", "name", "n"), rows, key=("job", "run", "name"), adding=("n",))
 
     def save_notice(self, notice: Notice) -> None:
-        tables.NOTICES.save(self.db, [notice])
+        self._save(tables.NOTICES, [notice])
 
     def drop_notice(self, notice: Notice) -> None:
-        self.db.rows("DELETE FROM notices WHERE id = ?", notice.id)
+        self.db.change("delete_notice", id=notice.id)
 
     def save_cursor(self, cursor: Cursor) -> None:
-        tables.CURSORS.save(self.db, [cursor])
+        self._save(tables.CURSORS, [cursor])
 
     def drop_cursor(self, cursor: Cursor) -> None:
-        self.db.rows("DELETE FROM cursors WHERE job = ? AND name = ?", cursor.job, cursor.name)
+        self.db.change("delete_cursor", job=cursor.job, name=cursor.name)
 
     # Hosts, sites and scope
 
     def save_hosts(self, hosts: Iterable[Host]) -> None:
-        tables.HOSTS.save(self.db, hosts)
+        """Their timers. Whether a known host is paused is left as it is."""
+        self.db.merge("hosts", tables.HOSTS.fields, list(map(astuple, hosts)), key=("name",), replacing=_TIMERS)
+
+    def set_host_paused(self, name: str, *, paused: bool) -> None:
+        row = astuple(Host(name, paused=paused))
+        self.db.merge("hosts", tables.HOSTS.fields, [row], key=("name",), replacing=("paused",))
 
     def add_sites(self, sites: Iterable[Site]) -> None:
-        tables.SITES.save(self.db, sites)
+        self._save(tables.SITES, sites)
 
-    def save_troubles(self, sites: Iterable[Site]) -> None:
-        rows = [(s.id, s.run, s.failures, s.due, s.wait, s.given_up, s.detail, s.bad_streaks) for s in sites]
-        self.db.update("sites", ("id",), ("run", "failures", "due", "wait", "given_up", "detail", "bad_streaks"), rows)
+    def save_health(self, sites: Iterable[Site]) -> None:
+        rows = [(site.id, *(getattr(site, field) for field in _HEALTH)) for site in sites]
+        self.db.update("sites", ("id",), _HEALTH, rows)
 
     def forgive_sites(self, job: int) -> None:
-        query = """UPDATE sites SET failures = 0, bad_streaks = 0, due = 0, given_up = NULL
-            WHERE job = ? AND failures + bad_streaks > 0"""
-        self.db.rows(query, job)
+        self.db.change("forgive_sites", job=job)
 
     def mark_seeded(self, sites: Collection[int]) -> None:
-        self.db.rows("UPDATE sites SET seeded = TRUE WHERE id IN ANY?", list(sites))
+        self.db.change("seed_sites", ids=list(sites))
 
     def add_roots(self, job: int, roots: Iterable[tuple[str, str]]) -> int:
         """Returns how many are new."""
-        return self.db.merge("roots", ("job", "name", "prefix"), [(job, *root) for root in roots], "DO NOTHING")
+        return self.db.merge("roots", ("job", "name", "prefix"), [(job, *root) for root in roots])
 
     def clear_scope(self, job: int) -> None:
-        self.db.rows("DELETE FROM roots WHERE job = ?", job)
-        self.db.rows("UPDATE sites SET seeded = FALSE WHERE job = ? AND seeded", job)
+        self.db.change("delete_roots", job=job)
+        self.db.change("unseed_sites", job=job)
 
-    def save_jars(self, jars: dict[tuple[int, str], list[Cookie]]) -> None:
+    def save_jars(self, jars: Mapping[tuple[int, str], list[Cookie]]) -> None:
         """By job and domain."""
         rows = [(*key, msgspec.json.encode(cookies).decode()) for key, cookies in jars.items()]
-        replace = "(job, domain) DO UPDATE SET cookies = excluded.cookies"
-        self.db.merge("jars", ("job", "domain", "cookies"), rows, replace)
+        self.db.merge("jars", ("job", "domain", "cookies"), rows, key=("job", "domain"), replacing=("cookies",))
 
     def clear_jars(self, job: int) -> None:
-        self.db.rows("DELETE FROM jars WHERE job = ?", job)
-
-    def add_marks(self, job: int, marks: list[int]) -> bool:
-        """Returns whether any is new."""
-        return self.db.merge("marks", ("job", "mark"), [(job, mark) for mark in marks], "DO NOTHING") > 0
-
-    def count_in_family(self, job: int, family: int, *, novel: bool) -> None:
-        query = """INSERT INTO families VALUES (?, ?, ?, ?) ON CONFLICT (job, family) DO UPDATE
-            SET barren = families.barren + excluded.barren, novel = families.novel + excluded.novel"""
-        self.db.rows(query, job, family, int(not novel), int(novel))
+        self.db.change("delete_jars", job=job)
 
     # URLs
 
@@ -165,15 +179,15 @@ class Writer(Reader):
 
     def write_urls(self, job: int, new: list[Url], changed: list[tuple[Url, Url]]) -> None:
         """Writes rows and their tallies. `changed` pairs each row as it was with what it is now."""
-        by_width: dict[int, list[tuple[Any, ...]]] = {_REFERRER: [], _REFERRER + 1: [], len(_FIELDS): []}
+        by_width: dict[int, list[tuple[Any, ...]]] = {_REFERRER: [], _REFERRER + 1: [], len(_URL_FIELDS): []}
         for row in new:
             values = astuple(row)
-            width = _REFERRER + bool(row.referrer) if values[_REFERRER + 1 :] == _DEFAULTS else len(_FIELDS)
+            width = _REFERRER + bool(row.referrer) if values[_REFERRER + 1 :] == _DEFAULTS else len(_URL_FIELDS)
             by_width[width].append((*values[:width], job, tables.fingerprint(row.site, row.url)))
         for width, rows in by_width.items():
-            self.db.insert("urls", (*_FIELDS[:width], "job", "fingerprint"), rows)
+            self.db.insert("urls", (*_URL_FIELDS[:width], "job", "fingerprint"), rows)
         updates = [(row.id, row.site, *astuple(row)[_FIXED:]) for _, row in changed]
-        self.db.update("urls", ("id", "site"), _FIELDS[_FIXED:], updates)
+        self.db.update("urls", ("id", "site"), _URL_FIELDS[_FIXED:], updates)
         deltas = Counter(map(_tally, new))
         deltas.update(_tally(row) for _, row in changed)
         deltas.subtract(_tally(row) for row, _ in changed)
@@ -181,75 +195,84 @@ class Writer(Reader):
 
     def delete_urls(self, job: int, rows: list[Url]) -> None:
         ids = [row.id for row in rows]
-        self.delete_answers([seq for (seq,) in self.db.rows("SELECT seq FROM answers WHERE url IN ANY?", ids)])
-        self.db.rows("DELETE FROM attempts WHERE url IN ANY?", ids)
+        self.delete_answers(self._column("seqs_of_urls", urls=ids))
+        self.db.change("delete_attempts", urls=ids)
         self.delete_doubts(ids)
-        self.db.rows("DELETE FROM urls WHERE id IN ANY?", ids)
+        self.db.change("delete_urls", ids=ids)
         deltas: Counter[Tally] = Counter()
         deltas.subtract(map(_tally, rows))
         self._add_tallies(job, deltas)
 
     def _add_tallies(self, job: int, deltas: Counter[Tally]) -> None:
         if rows := [(job, *key, delta) for key, delta in deltas.items() if delta]:
-            add = "(job, run, outcome, reason, has_copy) DO UPDATE SET n = tallies.n + excluded.n"
-            self.db.merge("tallies", ("job", "run", "outcome", "reason", "has_copy", "n"), rows, add)
-            self.db.rows("DELETE FROM tallies WHERE job = ? AND n = 0", job)
+            self.db.merge("tallies", (*_TALLY_KEY, "n"), rows, key=_TALLY_KEY, adding=("n",))
+            self.db.change("delete_empty_tallies", job=job)
 
     def release_retries(self, now: float, limit: int) -> list[tuple[int, int]]:
         """Returns URLs whose wait is over to their queues, and names each one's job and site."""
-        rows = self.db.rows("SELECT id, job, site FROM urls WHERE due <= ? ORDER BY due LIMIT ?", now, limit)
-        self.db.rows("UPDATE urls SET due = NULL, wait = NULL WHERE id IN ANY?", [row[0] for row in rows])
+        rows = self.db.rows("due_retries", now=now, limit=limit)
+        self.db.change("release_retries", ids=[row[0] for row in rows])
         return [(job, site) for _, job, site in rows]
 
     def add_attempts(self, attempts: Iterable[Attempt]) -> None:
-        tables.ATTEMPTS.save(self.db, attempts)
+        self._save(tables.ATTEMPTS, attempts)
+
+    def delete_old_attempts(self, job: int, *, before_run: int) -> int:
+        first, end = tables.id_range(job)
+        return self.db.change("delete_old_attempts", first=first, end=end, before=before_run)
+
+    def add_marks(self, job: int, marks: Collection[int]) -> None:
+        self.db.merge("marks", ("job", "mark"), [(job, mark) for mark in marks])
+
+    def add_to_families(self, job: int, pages: Mapping[int, tuple[int, int]]) -> None:
+        """By family: its further barren and novel pages."""
+        rows = [(job, family, *counts) for family, counts in pages.items()]
+        columns = ("job", "family", "barren", "novel")
+        self.db.merge("families", columns, rows, key=columns[:2], adding=columns[2:])
 
     # Doubts
 
     def save_doubts(self, doubts: Iterable[Doubt]) -> None:
-        tables.DOUBTS.save(self.db, doubts)
+        self._save(tables.DOUBTS, doubts)
 
     def delete_doubts(self, urls: list[int]) -> None:
-        self.db.rows("DELETE FROM doubts WHERE url IN ANY?", urls)
+        self.db.change("delete_doubts", urls=urls)
 
     def hold_back(self, job: int, site: int | None, kind: str, likeness: int) -> int:
         """Marks a crowd of doubts, on one site or on all. Returns how many were not held before."""
-        first, last = (site, site) if site else (0, 1 << 62)
-        query = """UPDATE doubts SET is_held = TRUE
-            WHERE job = ? AND site BETWEEN ? AND ? AND kind = ? AND likeness = ? AND is_fresh AND NOT is_held"""
-        return self.db.change(query, job, first, last, kind, likeness)
+        return self.db.change("hold_back", job=job, **site_range(site), kind=kind, likeness=likeness)
 
     # Answers and the log
+
+    def append(self, entries: list[LogEntry], answers: list[Answer], bodies: dict[int, bytes]) -> None:
+        """`bodies` has the packed body of each answer that keeps one, by its seq."""
+        if keeping := [answer for answer in answers if answer.seq in bodies]:
+            digests = [answer.digest for answer in keeping]
+            ids: dict[bytes | None, int] = dict(self.db.rows("bodies_by_digest", digests=digests))
+            for answer in keeping:
+                answer.body = ids.setdefault(answer.digest, answer.seq)
+            new = [(answer.seq, answer.digest, bodies[answer.seq]) for answer in keeping if answer.body == answer.seq]
+            self.db.insert("bodies", ("id", "digest", "packed"), new)
+        self._save(tables.ANSWERS, answers)
+        self._save(tables.LOG, entries)
 
     def revise_answers(self, answers: Iterable[Answer]) -> None:
         """Writes the few fields of a stored answer that follow the site, or that pruning goes by."""
         rows = [(answer.seq, answer.site, answer.links, answer.nofollow, answer.is_pinned) for answer in answers]
         self.db.update("answers", ("seq", "site"), ("links", "nofollow", "is_pinned"), rows)
 
-    def append(self, entries: list[LogEntry], answers: list[Answer], bodies: dict[int, bytes]) -> None:
-        """`bodies` has the packed body of each answer that keeps one, by its seq."""
-        if keeping := [answer for answer in answers if answer.seq in bodies]:
-            query = "SELECT digest, id FROM bodies WHERE digest IN ANY?"
-            ids: dict[bytes | None, int] = dict(self.db.rows(query, [answer.digest for answer in keeping]))
-            for answer in keeping:
-                answer.body = ids.setdefault(answer.digest, answer.seq)
-            new = [(answer.seq, answer.digest, bodies[answer.seq]) for answer in keeping if answer.body == answer.seq]
-            self.db.insert("bodies", ("id", "digest", "packed"), new)
-        tables.ANSWERS.save(self.db, answers)
-        tables.LOG.save(self.db, entries)
-
     def delete_answers(self, seqs: list[int]) -> None:
-        query = "SELECT DISTINCT body FROM answers WHERE seq IN ANY? AND body IS NOT NULL"
-        bodies = [body for (body,) in self.db.rows(query, seqs)]
-        self.db.rows("DELETE FROM answers WHERE seq IN ANY?", seqs)
-        self.db.rows(
-            "DELETE FROM bodies WHERE id IN ANY? AND NOT EXISTS (SELECT 1 FROM answers WHERE body = bodies.id)", bodies
-        )
+        bodies = self._column("bodies_of_answers", seqs=seqs)
+        self.db.change("delete_answers", seqs=seqs)
+        self.db.change("delete_unused_bodies", ids=bodies)
+
+    def delete_log(self, seqs: list[int]) -> None:
+        self.db.change("delete_log", seqs=seqs)
 
     # Seed files
 
     def save_source(self, source: Source) -> None:
-        tables.SOURCES.save(self.db, [source])
+        self._save(tables.SOURCES, [source])
 
     def add_inputs(self, source: int, rows: list[InputRow], ids: Iterator[int]) -> None:
         """`ids` has the id of each row's URL."""
@@ -266,13 +289,10 @@ class Writer(Reader):
             self.db.insert("inputs", ("source", "line", "url", "cells", "problem"), values)
 
     def drop_source(self, source: int) -> None:
-        self.db.rows("DELETE FROM inputs WHERE source = ?", source)
-        self.db.rows("DELETE FROM sources WHERE id = ?", source)
+        self.db.change("delete_inputs", source=source)
+        self.db.change("delete_source", source=source)
 
     def unseed_absent(self, job: int, bit: int) -> int:
         """Takes the bit from seeds that no file with that bit has any more. Returns how many."""
-        query = """UPDATE urls SET seed = seed & ~? WHERE id IN (
-            SELECT id FROM urls WHERE id > ? AND id < ? AND seed & ? > 0
-            EXCEPT SELECT url FROM inputs WHERE source IN
-                (SELECT id FROM sources WHERE job = ? AND seed = ? AND replaced_at IS NULL))"""
-        return self.db.change(query, bit, *tables.id_range(job), bit, job, bit)
+        first, end = tables.id_range(job)
+        return self.db.change("unseed_absent", job=job, first=first, end=end, bit=bit)

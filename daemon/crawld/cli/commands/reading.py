@@ -1,0 +1,119 @@
+"""The commands that give out pages and their changes."""
+
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from crawld.cli import screen
+from crawld.cli.commands.looking import show_list
+from crawld.cli.common import Context, command
+from crawld.errors import NotFoundError
+from crawld.model.times import rfc3339
+from crawld.outputs import lookup
+from crawld.outputs.exports import changes as feed
+from crawld.outputs.terminal import printable
+from crawld.settings.schema import DaemonSettings
+from crawld.store.database import AwayError
+from crawld.store.reader import Reader
+
+_RUN = click.option("--run", type=click.IntRange(1, 2**62), metavar="N", help="Of this run, not the last.")
+SINCE = click.option("--since", type=click.IntRange(0, 2**62), metavar="SEQ", help="Only what changed after SEQ.")
+_RECONNECT_EVERY = 2.0
+_FOLLOW_EVERY = 0.25
+
+
+@command()
+@click.argument("url")
+@_RUN
+@click.option("--text", "as_text", is_flag=True, help="Its visible text.")
+@click.option("--raw", is_flag=True, help="The bytes as the site sent them, in its charset.")
+@click.option("--suspect", is_flag=True, help="The suspect answer, not the good copy.")
+def show(context: Context, url: str, run: int | None, as_text: bool, raw: bool, suspect: bool) -> None:
+    """Print a stored page."""
+    import json
+
+    from crawld.content import charset, text
+    from crawld.outputs.exports import pages
+
+    with Reader.open(context.place) as store, store.snapshot():
+        job, row = lookup.known_url(store, context.job, url)
+        row, answer = pages.stored_page(store, row, run, suspect=suspect)
+        body = pages.body_of(store, answer)
+    source = charset.decode_as(body, answer.encoding) if body is not None and answer.encoding else None
+    if context.as_json:
+        names = ("outcome", "run", "seq", "status", "title", "description", "content_type", "encoding", "size")
+        facts = {name: getattr(answer, name) for name in names} | {"fetched_at": rfc3339(answer.fetched_at)}
+        screen.json_lines(
+            [{"job": job.name, "url": row.url, **facts, "headers": json.loads(answer.headers), "html": source}]
+        )
+        return
+    if body is None:
+        raise NotFoundError(f"the body of {row.url} was not kept (keep_bodies = false); --json shows its fields")
+    if run is None and (answer.seq != row.version or lookup.is_stale(job, row)):
+        screen.note(
+            f"This answer is from run {answer.run}. The URL is now {row.outcome}: {row.detail or 'unconfirmed'}"
+        )
+    if as_text:
+        source = text.of_body(body, answer.content_type, answer.encoding)
+    if source is None and (as_text or sys.stdout.isatty()):
+        raise NotFoundError(f"{row.url} is {answer.content_type}, not text; redirect the output to a file")
+    if source is not None and sys.stdout.isatty():
+        print(printable(source.replace("\r\n", "\n"), keep="\n\t"))
+    else:
+        sys.stdout.buffer.write(body if source is None or raw else (source + "\n" * as_text).encode())
+
+
+@command()
+@click.argument("url")
+@_RUN
+def diff(context: Context, url: str, run: int | None) -> None:
+    """Show how a page's title, text and links last changed."""
+    found = context.client().get("diff", job=context.job, url=url, run=run)
+    if context.as_json:
+        screen.json_lines([found])
+        return
+    for sign, side in (("---", found["old"]), ("+++", found["new"])):
+        click.secho(f"{sign} {found['url']}  run {side['run']}, {screen.local_time(side['fetched_at'])}", bold=True)
+    for line in found["lines"]:
+        click.secho(printable(line), fg={"+": "green", "-": "red", "@": "cyan"}.get(line[0]))
+
+
+@command()
+@_RUN
+@SINCE
+@click.option("--follow", is_flag=True, help="Go on printing changes as they come.")
+def changes(context: Context, run: int | None, since: int | None, follow: bool) -> None:
+    """List what is new, changed, moved, gone or removed: in the last run, or after SEQ."""
+
+    def show_change(change: dict[str, Any]) -> str:
+        extra = {"moved": " -> {final_url}", "removed": " ({reason})"}.get(change["change"], "")
+        return f"{change['change']:<8} {change['url']}{extra.format(**change)}"
+
+    if follow:
+        items = _followed(context.place, context.job, run, since)
+    else:
+        items = context.client().get("changes", job=context.job, run=run, since=since)
+    show_list(context, items, show_change, "No changes.")
+
+
+def _followed(place: DaemonSettings, job: str | None, run: int | None, since: int | None) -> Iterator[dict[str, Any]]:
+    """Reads the store itself, so it carries on while the daemon or the database restarts."""
+    while True:
+        try:
+            with Reader.open(place) as store:
+                while True:
+                    with store.snapshot():
+                        for change in feed.changes(store, job, run, since):
+                            yield change
+                            since = since if since is None else change["seq"]
+                        run, since = None, store.last_id("log")
+                    sys.stdout.flush()
+                    time.sleep(_FOLLOW_EVERY)
+        except AwayError as error:
+            if since is None:
+                raise
+            screen.note(f"{error}; trying again")
+            time.sleep(_RECONNECT_EVERY)

@@ -1,0 +1,160 @@
+"""The commands that fetch, and the one that checks their config."""
+
+import contextlib
+import re
+import shlex
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crawld.cli import describe, screen
+from crawld.cli.common import FILE, Context, command
+from crawld.errors import UsageError
+from crawld.model.times import rfc3339
+from crawld.service.signals import Signals
+from crawld.settings import config as configs
+from crawld.store import opening
+
+_USUAL_ADDRESS = "127.0.0.1:8421"
+_DASHBOARD = click.option(
+    "--dashboard",
+    is_flag=False,
+    flag_value=_USUAL_ADDRESS,
+    metavar="[HOST:PORT]",
+    help=f"Serve the dashboard, by default on {_USUAL_ADDRESS}.",
+)
+
+
+@command(system_wide=False)
+@click.argument("urls", nargs=-1, metavar="[URL]...")
+@click.option("--seeds", type=FILE, metavar="FILE", help="A list, CSV or TSV of URLs; - is standard input.")
+@click.option("--recrawl", is_flag=True, help="Start the next run, which looks for changes.")
+@click.option("--threads", metavar="N", help="Fetches at once.  [default: 32]")
+@click.option("--delay", metavar="S", help="Seconds between requests to a host.  [default: 0.3 to 0.8]")
+@click.option("--depth", "max_depth", metavar="N", help="Links to follow from a seed; 0 fetches the seeds alone.")
+@click.option("--max-pages", metavar="N", help="End the run after this many pages.")
+@click.option("-o", "--output", metavar="DIR", help="Mirror the pages into this folder.")
+@click.option("--strict", is_flag=True, help="Exit with status 3 after a run with warnings.")
+@_DASHBOARD
+def crawl(
+    context: Context,
+    urls: tuple[str, ...],
+    seeds: Path | None,
+    recrawl: bool,
+    output: str | None,
+    strict: bool,
+    dashboard: str | None,
+    **flags: str | None,
+) -> None:
+    """Crawl in the foreground until the run ends. Run it again to resume."""
+    context.overrides |= configs.assignments(f"{key}={value}" for key, value in flags.items() if value is not None)
+    if dashboard and not re.fullmatch(r"[^/]*:\d+", dashboard):  # the flag stood right before a URL
+        urls, dashboard = (dashboard, *urls), _USUAL_ADDRESS
+    context.overrides |= {key: value for key, value in (("output", output), ("dashboard", dashboard)) if value}
+    config = context.config()
+    # While a pipe is being read, Ctrl-C must work as usual.
+    signals = None if seeds and not seeds.is_file() else Signals(hangup_stops=True)
+
+    import structlog
+
+    from crawld.dashboard import access
+    from crawld.service import foreground, logs
+    from crawld.service.daemon import tune_process
+
+    is_shown = sys.stderr.isatty() and config.daemon.log_format != "json"
+    level = "warning" if is_shown and "log_level" not in config.daemon_given else config.daemon.log_level
+    logs.configure(level, config.daemon.log_format)
+    request = foreground.Request(config, context.job, urls, seeds, recrawl)
+    with foreground.prepared(request) as daemon, contextlib.ExitStack() as display:
+        signals = signals or Signals(hangup_stops=True)
+        if is_shown:
+            from crawld.cli import progress
+
+            screen.note(f"Crawling the job {daemon.job}. State: {daemon.state}")
+            if daemon.dashboard:
+                screen.note(f"Dashboard: {access.link(daemon.dashboard, daemon.state)}")
+            display.enter_context(
+                progress.shown(lambda: daemon.status()["jobs"][daemon.job], lambda: daemon.latest.is_stopping)
+            )
+        structlog.get_logger().info("crawling", job=daemon.job, state=str(daemon.state))
+        tune_process()
+        result = daemon.crawl(signals)
+
+    options = _options_to_repeat(context, result["job"] if daemon.is_one_of_many else None)
+    if is_shown or config.daemon.log_format == "text":
+        screen.note(describe.summary(result, options))
+    else:
+        resume = {"resume_with": f"crawld crawl{options}"} if result["ended"] in ("interrupted", "network") else {}
+        structlog.get_logger().info("summary", **result, **resume)
+    if context.as_json:
+        screen.json_lines([result])
+    sys.exit(_exit_status(result, signals.stopped_by, strict=strict))
+
+
+def _options_to_repeat(context: Context, job: str | None) -> str:
+    words = ["--config", str(context.config_path)] if context.is_explicit and context.config_path else []
+    words += ["--state", context.overrides["state"]] if "state" in context.overrides else []
+    words += ["--job", job] if job else []
+    return f" {shlex.join(words)}" if words else ""
+
+
+def _exit_status(result: dict[str, Any], stopped_by: int | None, *, strict: bool) -> int:
+    if result["ended"] == "interrupted":
+        return 128 + (stopped_by or signal.SIGTERM)
+    if strict and result["warnings"]:
+        return 3
+    has_only_other_types = "content_type" in result["skips"] and not result["warnings"]
+    was_read = result["ok"] or result["gone"] or has_only_other_types
+    has_lost_output = result["output_errors"].keys() - {"webhook", "on_finish"}
+    return 1 if result["ended"] == "network" or not was_read or has_lost_output else 0
+
+
+@command(job=False)
+@_DASHBOARD
+def serve(context: Context, dashboard: str | None) -> None:
+    """Run the config's jobs on their schedules, as a daemon."""
+    context.overrides |= {"dashboard": dashboard} if dashboard else {}
+    signals = Signals(hangup_stops=False)
+    config = context.config()
+    from crawld.service import serve as service
+
+    if not (config.path or context.is_explicit or dashboard) and not opening.exists(config.daemon):
+        raise UsageError(f"found no config: looked for $CRAWLD_CONFIG, ./crawld.toml and {configs.SYSTEM_CONFIG}")
+    service.serve(config, signals)
+
+
+@command(job=False)
+def check(context: Context) -> None:
+    """Validate the config, and show each job's next three times."""
+    from crawld.engine.jobs import plans
+
+    if context.config_path is None:
+        raise UsageError(
+            f"found no config to check: give --config FILE, or write ./crawld.toml or {configs.SYSTEM_CONFIG}"
+        )
+    config = context.config()
+    plans.own_paces(config, config.daemon.politeness)
+    if config.daemon.store:
+        opening.exists(config.daemon)  # it must answer
+    jobs: dict[str, Any] = {}
+    for plan in plans.for_daemon(config, []):
+        schedule, times = plan.settings.schedule, [time.time()]
+        while schedule and len(times) <= 3:
+            times.append(schedule.next_after(times[-1], plan.settings.timezone, times[-1]))
+        jobs[plan.name] = {
+            "seeds": len(plan.settings.seeds),
+            "seed_file": str(plan.settings.seed_file or "") or None,
+            "schedule": schedule.text if schedule else None,
+            "timezone": str(plan.settings.timezone or "") or None,
+            "next_runs": [rfc3339(moment) for moment in times[1:]],
+        }
+    if context.as_json:
+        screen.json_lines([{"config": str(config.path), "state": str(config.daemon.state), "jobs": jobs}])
+    else:
+        screen.say(describe.checked_config(config.path, config.daemon.state, jobs))
+        if store := opening.database_name(config.daemon):
+            screen.say(f"The store {store} answers. This node is named {config.daemon.node_name}.")

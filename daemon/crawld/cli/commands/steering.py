@@ -1,0 +1,184 @@
+"""The commands that change what a crawl does."""
+
+import gc
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crawld.cli import screen
+from crawld.cli.common import FILE, Context, command
+from crawld.errors import CrawldError, NoDaemonError, UsageError
+from crawld.model.times import counted
+from crawld.store import folder
+
+_JOB = click.argument("job", required=False)
+_HOST = click.option("--host", metavar="HOST", help="One host, for all jobs.")
+
+
+def _post(context: Context, route: str, **params: Any) -> dict[str, Any]:
+    with context.client() as client:
+        return client.post(route, **params)
+
+
+def _named_job(context: Context, job: str | None) -> str:
+    if name := job or context.job:
+        return name
+    raise UsageError("name the job; `crawld status` lists them")
+
+
+def _set_paused(context: Context, route: str, job: str | None, host: str | None) -> None:
+    answer = _post(context, route, job=job or context.job, host=host)
+    what = f"the job {answer['job']}" if answer["job"] else f"the host {answer['host']}" if host else "everything"
+    if answer["changed"]:
+        sentence = f"{route.capitalize()}d {what}."
+    else:
+        what = "the crawl as a whole" if what == "everything" and route == "resume" else what
+        sentence = f"{what[0].upper()}{what[1:]} was {'already' if route == 'pause' else 'not'} paused."
+    still = f" Still paused: {', '.join(answer['still_paused'])}." if answer["still_paused"] else ""
+    context.tell(answer, sentence + still)
+
+
+@command()
+@_JOB
+@_HOST
+def pause(context: Context, job: str | None, host: str | None) -> None:
+    """Pause everything, a job or a host. A pause outlasts restarts."""
+    _set_paused(context, "pause", job, host)
+
+
+@command()
+@_JOB
+@_HOST
+def resume(context: Context, job: str | None, host: str | None) -> None:
+    """End a pause of everything, of a job or of a host."""
+    _set_paused(context, "resume", job, host)
+
+
+@command()
+@_JOB
+def run(context: Context, job: str | None) -> None:
+    """Have the daemon start a run of JOB now."""
+    answer = _post(context, "run", job=_named_job(context, job))
+    which = f"run {answer['run']} of {answer['job']}"
+    context.tell(
+        answer, f"Started {which}." if answer["started"] else f"A run is going, so {which} starts when it ends."
+    )
+
+
+@command()
+@_JOB
+def cancel(context: Context, job: str | None) -> None:
+    """Give up the current run of JOB. What it has fetched stays."""
+    answer = _post(context, "cancel", job=_named_job(context, job))
+    name = answer["job"]
+    context.tell(answer, f"Cancelled run {answer['run']} of {name}." if answer["run"] else f"{name} has no run going.")
+
+
+@command()
+@click.argument("urls", nargs=-1, metavar="[URL]...")
+@click.option("--seeds", type=FILE, metavar="FILE", help="A list, CSV or TSV of URLs; - is standard input.")
+def add(context: Context, urls: tuple[str, ...], seeds: Path | None) -> None:
+    """Queue URLs, with or without a daemon up. It returns when they are on disk."""
+    from crawld.control import adding
+    from crawld.settings.schema import JobSettings, names
+
+    if not urls and seeds is None:
+        raise UsageError("give a URL or --seeds FILE")
+    settings = context.overrides.keys() & set(names(JobSettings)) - {"seed_column"}
+    if settings and folder.holder(context.state):
+        raise UsageError(f"--set cannot change {', '.join(sorted(settings))} in a running crawld; edit its config")
+    column = context.overrides.get("seed_column")
+    gc.set_threshold(200_000)  # a batch is many objects and no cycle
+    with context.client() as client:
+        answer = adding.add(client, context.job, urls, seeds, column and str(column), _report_bad_line)
+        hint = " `crawld crawl` or `crawld serve` fetches them." if client.is_alone and answer["added"] else ""
+    others = (("known", "already known"), ("skipped", "left out by the job's rules"), ("bad", "bad"))
+    rest = "".join(f"; {answer[key]:,} {text}" for key, text in others if answer[key])
+    context.tell(answer, f"Added {counted(answer['added'], 'URL')} to the job {answer['job']}{rest}.{hint}")
+
+
+def _report_bad_line(where: str, problem: str, text: str) -> None:
+    screen.note(f"{where}: {problem}: {text[:200]!r}")
+
+
+@command()
+def retry(context: Context) -> None:
+    """Queue the failed and suspect URLs again."""
+    with context.client() as client:
+        answer = client.post("retry", job=context.job)
+        total = sum(answer["queued"].values())
+        hint = " `crawld crawl` fetches them." if client.is_alone and total else ""
+    context.tell(answer, f"Queued {counted(total, 'URL')} again.{hint}")
+
+
+@command()
+@_JOB
+def accept(context: Context, job: str | None) -> None:
+    """Apply what the runs of JOB have held back, without waiting for it to last."""
+    with context.client() as client:
+        answer = client.post("accept", job=_named_job(context, job))
+        hint = " The next `crawld crawl` or `crawld serve` brings the outputs up to date." if client.is_alone else ""
+    pages = counted(answer["accepted"], "page")
+    done = f"Accepted the loss that was held back for {pages}; `crawld changes` lists it.{hint}"
+    context.tell(answer, done if answer["accepted"] else f"{answer['job']} holds nothing back.")
+
+
+@command(job=False)
+def reload(context: Context) -> None:
+    """Have the daemon read its config again."""
+    answer = _post(context, "reload")
+    context.tell(answer, f"Reloaded {answer['config'] or 'the stored jobs'}: {counted(len(answer['jobs']), 'job')}.")
+
+
+@command(job=False)
+def stop(context: Context) -> None:
+    """Stop the running crawld in order, and wait until it has."""
+    state = context.state
+    holder = folder.holder(state)
+    grace = 0.0
+    try:
+        grace = _post(context, "stop")["stop_grace"]
+    except NoDaemonError:
+        if not (holder and holder.get("socket")):  # else it was gone before its answer was
+            raise
+    patience = time.monotonic() + grace + 30
+    while holder and folder.holder(state) == holder:
+        if time.monotonic() > patience:
+            raise CrawldError(f"crawld (pid {holder.get('pid')}) has not stopped; killing it loses nothing")
+        time.sleep(0.02)
+    context.tell({"stopped": True}, "Stopped.")
+
+
+@command()
+@_JOB
+@click.option("--match", metavar="REGEX", help="Delete the URLs that match.")
+@click.option("--all", "everything", is_flag=True, help="Delete the whole job.")
+@click.option("--dry-run", is_flag=True, help="Only show how many.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def purge(context: Context, job: str | None, match: str | None, everything: bool, dry_run: bool, yes: bool) -> None:
+    """Delete JOB, or those of its URLs that match, with all their versions."""
+    params = {"job": _named_job(context, job), "match": match, "all": everything}
+    with context.client() as client:
+        answer = client.post("purge", **params, dry_run=True)
+        what = f"{counted(answer['urls'], 'URL')} with {counted(answer['pages'], 'page')}"
+        what = f"the job {answer['job']} and its {what}" if everything else f"{what} of the job {answer['job']}"
+        if dry_run:
+            context.tell(answer, f"Would delete {what}.")
+            return
+        if not yes and not sys.stdin.isatty():
+            raise UsageError(f"this would delete {what}; add --yes to do it")
+        if not yes:
+            click.confirm(f"Delete {what}?", abort=True, err=True)
+        answer = client.post("purge", **params)
+    context.tell(answer, f"Deleted {what}.")
+
+
+@command()
+def prune(context: Context) -> None:
+    """Free old versions and records now. Each run's end does it too."""
+    answer = _post(context, "prune", job=context.job)
+    freed = ", ".join(f"{count:,} {name}" for name, count in answer.items() if count)
+    context.tell(answer, f"Pruned {freed or 'nothing'}.")

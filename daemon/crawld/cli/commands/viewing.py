@@ -1,0 +1,57 @@
+"""The commands that lead to a browser."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from crawld.cli import screen
+from crawld.cli.common import FILE, Context, command
+from crawld.errors import CrawldError
+from crawld.outputs import lookup
+from crawld.outputs.exports import formats
+from crawld.store.reader import Reader
+
+
+@command(job=False)
+def dashboard(context: Context) -> None:
+    """Print the link that opens the dashboard. It holds the token."""
+    from crawld.dashboard import access
+
+    status = context.client().get("status")
+    if not status["dashboard"]:
+        what = (
+            "the running crawld serves no dashboard"
+            if status["running"]
+            else f"no crawld is running on {context.state}"
+        )
+        raise CrawldError(f'{what}; start it with --dashboard, or set dashboard = "127.0.0.1:8421"')
+    link = access.link(status["dashboard"], context.state)
+    if context.as_json:
+        screen.json_lines([{"url": link}])
+    else:
+        screen.say(link)
+
+
+@command()
+@click.option("--run", type=click.IntRange(1, 2**62), metavar="N", help="Of this run, not the last.")
+@click.option("-o", "--output", type=FILE, metavar="FILE", help="By default crawld-report.html, or into a pipe.")
+def report(context: Context, run: int | None, output: Path | None) -> None:
+    """Write a run's changes, with diffs, as one HTML file to send on."""
+    from crawld.dashboard.report import as_file
+
+    with Reader.open(context.place) as store, store.snapshot():
+        html = as_file(store, lookup.jobs(store, context.job), run).encode()
+    if str(output) == "-" or (output is None and not sys.stdout.isatty() and not context.as_json):
+        sys.stdout.buffer.write(html)
+        return
+    output = output or Path("crawld-report.html")
+    try:
+        with formats.replacing(output) as draft:
+            draft.write_bytes(html)
+    except OSError as error:
+        raise CrawldError(f"cannot write {output}: {error.strerror}") from None
+    if context.as_json:
+        screen.json_lines([{"path": str(output)}])
+    else:
+        screen.note(f"Wrote {output}.")

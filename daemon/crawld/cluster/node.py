@@ -1,0 +1,229 @@
+"""This daemon as one of a cluster: it joins, keeps up with the others, keeps jobs, and leaves."""
+
+import contextlib
+import math
+import os
+import time
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
+from typing import cast
+
+import structlog
+
+from crawld.cluster import sharing
+from crawld.cluster.heartbeat import LAPSED, Heartbeat
+from crawld.cluster.leases import Leases
+from crawld.cluster.peers import Peers
+from crawld.cluster.roster import Roster
+from crawld.engine.clock import Clock
+from crawld.engine.commands import Command, Commit, SettleKeepers
+from crawld.engine.coordination import Situation
+from crawld.engine.events import Event, HostsWanted
+from crawld.engine.jobs.job import ActiveJob
+from crawld.errors import BusyError
+from crawld.model.records import Job, Member, NodeFacts
+from crawld.settings.schema import DaemonSettings
+from crawld.store import opening
+from crawld.store.database import AwayError
+from crawld.store.postgres import Postgres
+from crawld.store.writer import Store, Transaction
+from crawld.version import VERSION
+
+log = structlog.get_logger()
+
+_SHARE_EVERY = 0.5
+_FACTS_EVERY = 0.25
+_CLOCK_EVERY = 60.0
+_CLOCK_JUMP = 1.0
+
+
+class Node(Peers):
+    """Owns this daemon's membership, with its heartbeat and its leases."""
+
+    node_name: str
+
+    def __init__(self, store: Store, clock: Clock, place: DaemonSettings) -> None:
+        super().__init__(store, clock)
+        self.node_name = place.node_name
+        self._place = place
+        self._roster = Roster(cast(Postgres, store.db))
+        self._leases = Leases(self._roster, 0, clock)
+        self._heartbeat: Heartbeat | None = None
+        self._wake: Callable[[], None] = lambda: None
+        self._may_keep = True
+        self._given_back: set[str] = set()
+        self._share_at = self._clock_at = self._facts_at = 0.0
+
+    # Joining and leaving
+
+    def join(self) -> None:
+        """Waits for the lease of a node of the same name, whose machine may have lost power."""
+        patience = time.monotonic() + self._place.lease + 1
+        while not self._try_to_join():
+            if time.monotonic() > patience:
+                raise BusyError(f"another running node is named {self.node_name}; give each its own `node`")
+            time.sleep(0.2)
+
+    def _try_to_join(self) -> bool:
+        facts, lease = NodeFacts(VERSION, os.getpid(), self._place.threads), self._place.lease
+        with self._store.write() as tx:
+            self._remove(tx, self.node_id, self.node_name)
+            number = tx.next_id("nodes")
+            has_joined = self._roster.join(number, self.node_name, lease, facts)
+            self._read_members()
+        if has_joined:
+            self.node_id = number
+            own = Roster(cast(Postgres, opening.connect(self._place, writable=True)))
+            self._heartbeat = Heartbeat(own, number, lease, facts, lambda: self._wake(), self._roster.db.sever)
+            self._leases = Leases(self._roster, number, self._clock)
+            self._share_at = self._clock_at = 0.0
+            log.info("joined", node=self.node_name, nodes=len(self._heartbeat.members))
+        return has_joined
+
+    def drop_out(self) -> str | None:
+        """Stops renewing the lease."""
+        heartbeat, self._heartbeat = self._heartbeat, None
+        if heartbeat is None:
+            return None
+        fault = heartbeat.fault
+        heartbeat.stop()
+        return fault
+
+    def rejoin(self) -> None:
+        """As a new node that knows only what the store holds."""
+        self.drop_out()
+        self._roster.db.reconnect()
+        self._start_following()
+        if not self._try_to_join():
+            raise AwayError(f"another node is named {self.node_name}")
+        with self._store.write() as tx:
+            tx.clamp_timers(self._clock.now())
+
+    def leave(self) -> None:
+        """Passes its hosts on at once. If it cannot, they pass on when the lease lapses."""
+        was_member = self._heartbeat is not None
+        self.drop_out()
+        if was_member:
+            with contextlib.suppress(AwayError), self._store.write() as tx:
+                self._remove(tx, self.node_id, None)
+
+    def _remove(self, tx: Transaction, node: int | None, name: str | None) -> None:
+        """This node learns of it like the others, when it next catches up."""
+        for removed in self._roster.remove(node, name, self._clock.now()):
+            if removed != self.node_name:
+                log.warning("node_lost", node=removed)
+        self._tell(tx, ["members"])
+
+    # Hosts and jobs
+
+    @property
+    def may_send(self) -> bool:
+        return self._heartbeat is not None and self._heartbeat.is_safe
+
+    @property
+    def _peers(self) -> list[Member]:
+        known = self._heartbeat.members if self._heartbeat else []
+        return [member for member in known if member.id != self.node_id and member.id in self._member_ids]
+
+    def has_able_peers(self, job: ActiveJob) -> bool:
+        return bool(sharing.able(self._peers, job))
+
+    def own(self, name: str) -> str:
+        return f"{name}.{self.node_name}"
+
+    def lease(self, job: int, hosts: Collection[str], due_by: float = math.inf, *, insist: bool = False) -> list[str]:
+        held = self._leases.take(job, hosts, due_by, insist=insist)
+        return [name for name in hosts if name in held]
+
+    def keeps(self, job: Job) -> bool:
+        return job.keeper == self.node_id
+
+    def writes_files(self, job: Job) -> bool:
+        return job.output_node == self.node_name
+
+    def _keeper_of(self, job: ActiveJob) -> int | None:
+        if self.is_kept_elsewhere(job.record):
+            return job.record.keeper
+        return self.node_id if job.is_fetching and self._may_keep else None
+
+    def settle_keeper(self, draft: ActiveJob, *, insist: bool = False) -> bool:
+        before = draft.record.keeper
+        draft.record.keeper = self.node_id if insist else self._keeper_of(draft)
+        return draft.record.keeper not in (before, None)
+
+    def settle_output_node(self, draft: ActiveJob, *, is_serving: bool) -> None:
+        """A daemon waits for the node that has the files. A foreground crawl is asked to write them now."""
+        settings, last = draft.settings, draft.record.output_node
+        if not is_serving and not any(m.name == last and m.lease_left > 0 for m in self._store.members()):
+            last = None
+        has_files = settings.output or settings.warc
+        draft.record.output_node = (settings.output_node or last or self.node_name) if has_files else None
+
+    # Around each transaction
+
+    def fence(self, tx: Transaction) -> list[Event]:
+        self._require_alive()
+        return super().fence(tx)
+
+    def _require_alive(self) -> None:
+        """Leases pass on only within a transaction, so a node that is alive at its start is so until its end."""
+        if self._heartbeat and self.node_id and not self._roster.is_alive(self.node_id):
+            raise AwayError(LAPSED)
+
+    def publish(self, tx: Transaction, events: Sequence[Event], hosts_in_use: Container[str]) -> None:
+        super().publish(tx, events, hosts_in_use)
+        self._given_back = self._leases.give_back(hosts_in_use)
+        if self._given_back:
+            self._told |= self._tell(tx, ["leases"])
+
+    def committed(self) -> None:
+        super().committed()
+        self._leases.gave_back(self._given_back)
+
+    # Around each turn
+
+    def wake_by(self, wake: Callable[[], None]) -> None:
+        self._wake = wake
+
+    def announce(self, facts: Callable[[], NodeFacts], *, is_idle: bool) -> None:
+        if self._heartbeat and (is_idle or self._clock.monotonic() >= self._facts_at):
+            self._facts_at = self._clock.monotonic() + _FACTS_EVERY
+            self._heartbeat.facts = facts()
+
+    def tend(self, situation: Callable[[], Situation]) -> Iterator[Event | Command]:
+        heartbeat = self._heartbeat
+        assert heartbeat
+        if heartbeat.fault:
+            raise AwayError(heartbeat.fault)
+        if any(member.lease_left <= 0 and member.id in self._member_ids for member in heartbeat.members):
+            with self._store.write() as tx:
+                self._require_alive()
+                self._remove(tx, None, None)
+            heartbeat.members = [member for member in heartbeat.members if member.lease_left > 0]
+            heartbeat.has_news = True
+        if heartbeat.has_news:
+            heartbeat.has_news = False
+            with self._store.snapshot():
+                events = self._catch_up()
+            yield from events
+        present = situation()
+        self._may_keep = present.can_write
+        if any(self._keeper_of(job) != job.record.keeper for job in present.jobs):
+            yield SettleKeepers()
+        if (now := self._clock.now()) >= self._share_at:
+            self._share_at = now + _SHARE_EVERY
+            yield from self._share(situation())
+        if now >= self._clock_at:
+            self._clock_at = now + _CLOCK_EVERY
+            if abs(self._set_clock()) > _CLOCK_JUMP:
+                raise AwayError("the database's clock has jumped")
+
+    def _share(self, situation: Situation) -> Iterator[Event | Command]:
+        leases, peers, sending = self._leases, self._peers, situation.sending
+        leases.strangers = {job.id: [p.id for p in peers if job.name not in p.facts.rates] for job in sending}
+        leases.shunned = {job.id for job in sending if situation.is_cut_off and sharing.able(peers, job)}
+        if peers and leases.held and (surplus := sharing.surplus(leases, peers, situation)):
+            for name in surplus:
+                leases.leave(name)
+            yield HostsWanted(surplus)
+        if any(name not in situation.hosts_in_use for name in leases.held):
+            yield Commit()  # each one gives them back

@@ -1,0 +1,1 @@
+"""The control API: its routes, its server and its client."""

@@ -1,0 +1,145 @@
+"""The control API as a web application: JSON in, and JSON or JSON Lines out."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+import msgspec
+import structlog
+from flask import Flask, Response, request
+from werkzeug.exceptions import HTTPException
+
+from crawld.control import metrics, queries, routes
+from crawld.control.controls import Controls
+from crawld.engine.waiting import STALLED
+from crawld.errors import CrawldError, NotFoundError, PrunedError, StoreError, UsageError
+from crawld.outputs.exports import formats
+from crawld.outputs.exports.formats import json_line
+from crawld.outputs.exports.rows import Choice, Rows
+from crawld.settings.schema import DaemonSettings
+from crawld.store.reader import Reader
+
+log = structlog.get_logger()
+
+_EXPORT_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv", "tsv": "text/tab-separated-values"}
+_HEALTH_TIMEOUT = 10.0
+_STATUSES = ((UsageError, 400), (NotFoundError, 404), (PrunedError, 410), (StoreError, 503), (CrawldError, 409))
+
+
+def http_status(error: CrawldError) -> int:
+    return next(status for kind, status in _STATUSES if isinstance(error, kind))
+
+
+def _json(value: Any, status: int = 200) -> Response:
+    return Response(json_line(value), status, mimetype="application/json")
+
+
+def in_blocks(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    block = bytearray()
+    for piece in pieces:
+        block += piece
+        if len(block) > 1 << 16:
+            yield bytes(block)
+            block.clear()
+    yield bytes(block)
+
+
+def _body() -> Any:
+    try:
+        body = msgspec.json.decode(request.get_data() or b"{}", type=dict)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise UsageError(f"the body must be a JSON object: {error}") from None
+    return request.args.to_dict() | body
+
+
+class _Export(queries.OfJob):
+    format: Literal["jsonl", "csv", "tsv"] = "jsonl"
+    fields: str = ""
+    all: bool = False
+    outcome: str | None = None
+    host: str | None = None
+    match: str | None = None
+    since: queries.Count | None = None
+
+
+def _exported(place: DaemonSettings, params: _Export) -> Iterator[bytes]:
+    """The snapshot's seq, and then the lines."""
+    fields = [name for name in params.fields.split(",") if name]
+    choice = Choice(params.job, fields, params.all, params.outcome, params.host, params.match, params.since)
+    with Reader.open(place) as store, store.snapshot():
+        rows = Rows(store, choice)
+        yield str(rows.seq).encode()
+        yield from formats.lines(rows, rows.columns, params.format, raw=False, bom=True)
+
+
+def _is_healthy(daemon: Controls) -> bool:
+    try:
+        report = daemon.report(_HEALTH_TIMEOUT)
+    except CrawldError:
+        return False
+    if stalled := [name for name, wait in report.waits.items() if wait is STALLED]:
+        log.error("stalled", jobs=stalled, detail=STALLED.detail)
+    return not (report.status.trouble or stalled)
+
+
+def application(daemon: Controls) -> Flask:
+    app = Flask("crawld", static_folder=None)
+
+    def query(route: str) -> Response:
+        live = daemon.live() if route == "status" else None
+        reply = queries.query(daemon.place, route, request.args.to_dict(), live)
+        if isinstance(reply, dict):
+            return _json(reply)
+        return Response(in_blocks(map(json_line, reply)), mimetype="application/jsonl")
+
+    def command(route: str) -> Response:
+        return _json(daemon.execute(routes.command_for(route, _body())))
+
+    for method, view, names in (("GET", query, queries.ROUTES), ("POST", command, routes.ROUTES)):
+        for route in names:
+            app.add_url_rule(f"/{route}", route, view, methods=[method], defaults={"route": route})
+
+    @app.post("/reload")
+    def reload() -> Response:
+        return _json(daemon.reload())
+
+    @app.post("/threads")
+    def threads() -> Response:
+        return _json(daemon.execute(routes.set_threads(_body().get("threads"))))
+
+    @app.get("/export")
+    def export() -> Response:
+        params = queries.checked(request.args.to_dict(), _Export)
+        lines = _exported(daemon.place, params)
+        headers = {
+            "Crawld-Seq": next(lines).decode(),
+            "Content-Disposition": f"attachment; filename=pages.{params.format}",
+        }
+        return Response(in_blocks(lines), headers=headers, mimetype=_EXPORT_TYPES[params.format])
+
+    @app.post("/stop")
+    def stop() -> Response:
+        response = _json({"stopping": True, "stop_grace": daemon.stop_grace})
+        response.call_on_close(daemon.stop)
+        return response
+
+    @app.get("/healthz")
+    def health() -> Response:
+        is_healthy = _is_healthy(daemon)
+        return _json({"ok": is_healthy}, 200 if is_healthy else 503)
+
+    @app.get("/metrics")
+    def prometheus() -> Response:
+        report = daemon.report()
+        text = metrics.render(daemon.status(), report.requests, report.wire_bytes)
+        return Response(text, content_type="text/plain; version=0.0.4")
+
+    @app.errorhandler(Exception)
+    def failed(error: Exception) -> Response:
+        if isinstance(error, CrawldError):
+            return _json({"error": str(error).encode(errors="replace").decode()}, http_status(error))
+        if isinstance(error, HTTPException):
+            return _json({"error": f"{request.method} {request.path}: {error.name.lower()}"}, error.code or 500)
+        log.error("api_failed", path=request.path, exc_info=error)
+        return _json({"error": "internal error; see the log"}, 500)
+
+    return app

@@ -1,0 +1,60 @@
+"""All that the API and the dashboard can do to a running daemon."""
+
+import os
+from abc import ABC, abstractmethod
+from typing import Any
+
+from crawld.engine.commands import Command, Reply
+from crawld.engine.status import Report
+from crawld.errors import StoreError
+from crawld.outputs.reports import status
+from crawld.outputs.reports.status import Live
+from crawld.settings.schema import DaemonSettings
+from crawld.store.reader import Reader
+
+_STATUS_TIMEOUT = 60.0
+
+
+class Controls(ABC):
+    """For any thread."""
+
+    mode: str
+    place: DaemonSettings
+    dashboard: str | None = None  # its URL, without the token
+
+    @abstractmethod
+    def execute(self, command: Command) -> Reply:
+        """Returns when it is durable."""
+
+    @abstractmethod
+    def report(self, timeout: float | None = None) -> Report: ...
+
+    @abstractmethod
+    def reload(self) -> Reply: ...
+
+    @abstractmethod
+    def stop(self) -> None: ...
+
+    @property
+    @abstractmethod
+    def stop_grace(self) -> float: ...
+
+    def live(self) -> Live:
+        report = self.report(_STATUS_TIMEOUT)
+        if trouble := report.status.store_trouble:
+            raise StoreError(f"this node (pid {os.getpid()}) has stopped fetching, and keeps trying: {trouble}")
+        return Live(
+            mode=self.mode,
+            node=report.node,
+            facts=report.facts,
+            dashboard=self.dashboard,
+            disk_trouble=report.status.disk_trouble,
+            network_fault=report.status.network_fault,
+            network_retry=report.network_retry,
+            waits=report.waits,
+        )
+
+    def status(self) -> dict[str, Any]:
+        live = self.live()
+        with Reader.open(self.place) as store, store.snapshot():
+            return status.status(store, store.jobs(), live)

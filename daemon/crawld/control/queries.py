@@ -1,0 +1,87 @@
+"""The API's GET routes. They read the store, so they work the same with or without a daemon."""
+
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from crawld.errors import UsageError
+from crawld.outputs import lookup
+from crawld.outputs.exports import changes
+from crawld.outputs.reports import lists, status
+from crawld.outputs.reports.status import Live
+from crawld.settings.schema import DaemonSettings
+from crawld.store.reader import Reader
+
+T = TypeVar("T")
+Reply = dict[str, Any] | Iterator[dict[str, Any]]
+Count = Annotated[int, Meta(ge=0, le=2**62)]
+
+
+class OfJob(Struct, forbid_unknown_fields=True, kw_only=True):
+    job: str | None = None
+
+
+class _Hosts(OfJob):
+    limit: Count = 100
+
+
+class _Changes(OfJob):
+    run: Count | None = None
+    since: Count | None = None
+
+
+class _OfUrl(OfJob):
+    url: str
+    run: Count | None = None
+
+
+def checked(params: Any, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(params, kind, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise UsageError(f"bad request: {error}") from None
+
+
+def _status(store: Reader, params: OfJob, live: Live | None) -> Reply:
+    return status.status(store, lookup.jobs(store, params.job), live)
+
+
+def _why(store: Reader, params: _OfUrl, _: Live | None) -> Reply:
+    from crawld.outputs.reports import why
+
+    return iter(why.why(store, lookup.jobs(store, params.job), params.url))
+
+
+def _diff(store: Reader, params: _OfUrl, _: Live | None) -> Reply:
+    from crawld.outputs.exports import pages
+
+    return pages.diff(store, *lookup.known_url(store, params.job, params.url), params.run)
+
+
+ROUTES: dict[str, tuple[type, Callable[[Reader, Any, Live | None], Reply]]] = {
+    "status": (OfJob, _status),
+    "runs": (OfJob, lambda store, p, _: lists.runs(store, lookup.jobs(store, p.job))),
+    "hosts": (_Hosts, lambda store, p, _: lists.hosts(store, lookup.jobs(store, p.job), p.limit)),
+    "errors": (OfJob, lambda store, p, _: lists.errors(store, lookup.jobs(store, p.job))),
+    "changes": (_Changes, lambda store, p, _: changes.changes(store, p.job, p.run, p.since)),
+    "why": (_OfUrl, _why),
+    "diff": (_OfUrl, _diff),
+}
+
+
+def query(place: DaemonSettings, route: str, params: dict[str, Any], live: Live | None) -> Reply:
+    """A list keeps its snapshot open until it is read to the end or dropped."""
+    kind, handle = ROUTES[route]
+    arguments: Any = checked(params, kind)
+
+    def read() -> Iterator[Any]:
+        with Reader.open(place) as store, store.snapshot():
+            reply = handle(store, arguments, live)
+            yield reply
+            yield from reply
+
+    items = read()
+    first = next(items)  # so that a wrong request raises here, not in the middle of an answer
+    return first if isinstance(first, dict) else items

@@ -1,0 +1,98 @@
+"""The API's POST routes that change the crawl, as commands for the engine."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from crawld.content.seed_rows import typed_row
+from crawld.control.queries import Count, OfJob, checked
+from crawld.engine.commands import (
+    Accept,
+    Add,
+    AddRows,
+    Cancel,
+    Command,
+    Prune,
+    Purge,
+    Retry,
+    SetPaused,
+    SetThreads,
+    StartRun,
+)
+from crawld.errors import UsageError
+from crawld.model.records import SEED_ADDED, InputRow, Source
+from crawld.rules import urls
+from crawld.settings.schema import DaemonSettings, parse
+
+
+class _Named(Struct, forbid_unknown_fields=True):
+    job: str
+
+
+class _Pause(OfJob):
+    host: str | None = None
+
+
+class _Add(OfJob):
+    urls: list[str]
+
+
+class _Purge(_Named):
+    match: str | None = None
+    all: bool = False
+    dry_run: bool = False
+
+
+class _Rows(OfJob):
+    path: str
+    fingerprint: str
+    column: str | None
+    header: list[str] | None
+    width: Count
+    rows: list[InputRow]
+    done: bool
+
+
+def _add(params: _Add) -> Command:
+    return Add(params.job, [typed_row(number, text) for number, text in enumerate(params.urls, 1)])
+
+
+def _add_rows(params: _Rows) -> Command:
+    last = 0
+    for row in params.rows:
+        if not last < row.line < 2**62 or (row.url is not None and urls.canonical(row.url) != row.url):
+            raise UsageError(f"bad request: the row of line {row.line} is out of order or has no valid URL")
+        last = row.line
+    source = Source(0, 0, params.path, SEED_ADDED, params.fingerprint, params.column, params.header, params.width)
+    source.remote = True
+    return AddRows(params.job, source, params.rows, params.done)
+
+
+def _purge(params: _Purge) -> Command:
+    if params.all == bool(params.match):
+        raise UsageError("give either --match REGEX or --all")
+    return Purge(params.job, params.match or None, params.dry_run)
+
+
+ROUTES: dict[str, tuple[type, Callable[[Any], Command]]] = {
+    "pause": (_Pause, lambda p: SetPaused(True, p.job, p.host)),
+    "resume": (_Pause, lambda p: SetPaused(False, p.job, p.host)),
+    "run": (_Named, lambda p: StartRun(p.job)),
+    "cancel": (_Named, lambda p: Cancel(p.job)),
+    "accept": (_Named, lambda p: Accept(p.job)),
+    "retry": (OfJob, lambda p: Retry(p.job)),
+    "prune": (OfJob, lambda p: Prune(p.job)),
+    "add": (_Add, _add),
+    "add-rows": (_Rows, _add_rows),
+    "purge": (_Purge, _purge),
+}
+
+
+def command_for(route: str, params: Any) -> Command:
+    kind, build = ROUTES[route]
+    return build(checked(params, kind))
+
+
+def set_threads(threads: Any) -> Command:
+    return SetThreads(parse(DaemonSettings, {"threads": threads}).threads)

@@ -1,0 +1,156 @@
+"""All that can be asked of the engine, as data. `handlers` has one function for each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from crawld.model.records import Cursor, InputRow, Notice, Source, Url
+from crawld.settings.config import Raw
+
+Reply = dict[str, Any]  # as JSON
+
+
+class Command:
+    pass
+
+
+# Steering
+
+
+@dataclass(frozen=True)
+class SetPaused(Command):
+    """Of a job, of a host, or with neither of everything."""
+
+    paused: bool
+    job: str | None = None
+    host: str | None = None
+
+
+@dataclass(frozen=True)
+class StartRun(Command):
+    job: str
+
+
+@dataclass(frozen=True)
+class Cancel(Command):
+    job: str
+
+
+@dataclass(frozen=True)
+class Retry(Command):
+    job: str | None
+
+
+@dataclass(frozen=True)
+class Accept(Command):
+    job: str
+
+
+@dataclass(frozen=True)
+class Purge(Command):
+    """Deletes the URLs that match or, with no pattern, the whole job."""
+
+    job: str
+    match: str | None
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class Prune(Command):
+    job: str | None
+
+
+# Adding URLs
+
+
+@dataclass(frozen=True)
+class Add(Command):
+    job: str | None
+    rows: Sequence[InputRow]
+
+
+@dataclass(frozen=True)
+class AddRows(Command):
+    """A part of a seed file. The reply's `line` says how far the file is durable."""
+
+    job: str | None
+    source: Source
+    rows: Sequence[InputRow]
+    done: bool
+
+
+# Settings
+
+
+@dataclass(frozen=True)
+class BeginCrawl(Command):
+    """Makes one job the one that fetches, with all that `crawld crawl` asks for."""
+
+    job: str
+    overrides: Raw = field(default_factory=dict)
+    seeds: Sequence[str] = ()  # in their stored form
+    source: Source | None = None
+    recrawl: bool = False
+
+
+@dataclass(frozen=True)
+class BeginServing(Command):
+    """Makes the config's jobs, and those that were made without one, the ones that fetch."""
+
+
+@dataclass(frozen=True)
+class Reload(Command):
+    pass
+
+
+@dataclass(frozen=True)
+class SetThreads(Command):
+    """Until the next start or reload."""
+
+    threads: int
+
+
+@dataclass(frozen=True)
+class FireSchedules(Command):
+    pass
+
+
+# For a coordinator
+
+
+@dataclass(frozen=True)
+class SettleKeepers(Command):
+    """Keeps the jobs that no other node keeps, and lets go of those that this one cannot."""
+
+
+@dataclass(frozen=True)
+class Commit(Command):
+    """Just saves what is unsaved."""
+
+
+# For outputs
+
+
+@dataclass(frozen=True)
+class MoveCursor(Command):
+    """`links` are what a processor has returned for each page, and commit with its cursor."""
+
+    job: str
+    cursor: Cursor
+    links: Sequence[tuple[Url, Sequence[str]]] = ()
+
+
+@dataclass(frozen=True)
+class SettleNotice(Command):
+    notice: Notice
+    is_over: bool
+
+
+@dataclass(frozen=True)
+class AmendVerdict(Command):
+    """Adds how these outputs have fared to the verdict on a run that has finished."""
+
+    job: str
+    run: int
+    outputs: Sequence[str]
+    errors: Mapping[str, str]

@@ -1,0 +1,52 @@
+"""What fetching has found out that changes a job's URLs, beside the results. It is recorded with the next commit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from crawld.model.records import Url
+
+
+@dataclass(frozen=True)
+class Errand:
+    job: str
+
+
+@dataclass(frozen=True)
+class QueueSitemaps(Errand):
+    """That a robots.txt names."""
+
+    urls: Sequence[str]
+
+
+@dataclass(frozen=True)
+class RetryForbidden(Errand):
+    """The 403s that led to a rest may have been a block, so each gets a second attempt."""
+
+    site: int
+    count: int
+
+
+@dataclass(frozen=True)
+class DropRetries(Errand):
+    """The site's URLs that have failed before fail for good."""
+
+    site: int
+
+
+@dataclass(frozen=True)
+class CountAttempt(Errand):
+    """Before its request, which may kill the process."""
+
+    url: int
+
+
+@dataclass(frozen=True)
+class UncountAttempt(Errand):
+    """It was counted, and then the request was taken back."""
+
+    before: Url
+
+
+@dataclass(frozen=True)
+class RememberProbeOrigins(Errand):
+    origins: Sequence[str]

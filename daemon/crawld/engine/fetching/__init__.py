@@ -1,0 +1,1 @@
+"""The requests that are out, and their results until they are recorded."""

@@ -1,0 +1,356 @@
+"""Hands claims to the workers, takes their results back, and keeps those until they are committed."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from crawld.engine.clock import Clock
+from crawld.engine.coordination import Coordinator
+from crawld.engine.errands import CountAttempt, Errand, UncountAttempt
+from crawld.engine.events import (
+    ConfigChanged,
+    CookiesChanged,
+    CookiesSaved,
+    Event,
+    JobChanged,
+    QueuesChanged,
+    SeedsAdded,
+)
+from crawld.engine.fetching import outages
+from crawld.engine.fetching.activity import Activity
+from crawld.engine.fetching.crashes import CrashGuard
+from crawld.engine.fetching.flights import Flight, Workers
+from crawld.engine.fetching.jars import Jars
+from crawld.engine.fetching.tasks import Tasks
+from crawld.engine.frontier.claims import Claim
+from crawld.engine.frontier.frontier import LEASE_WAIT, Frontier
+from crawld.engine.jobs.job import ActiveJob
+from crawld.engine.jobs.registry import Jobs
+from crawld.engine.recording.recorder import Finished, Recorder
+from crawld.engine.recording.work import Work
+from crawld.engine.waiting import STALLED, Wait
+from crawld.model.reasons import Is, has
+from crawld.model.records import Url
+from crawld.model.tasks import CRASHED, Fault, Refusal, Result
+from crawld.store.reader import Reader
+from crawld.store.writer import Transaction
+
+_COMMIT_WITHIN = 0.05
+_MOST_REFUSED = 1000
+
+Screen = Callable[[ActiveJob, Url], Fault | None]  # why the job's rules leave a queued URL out after all
+
+
+class Fetching:
+    """Owns the requests that are out, and the batch of what is finished and not yet committed."""
+
+    def __init__(
+        self,
+        store: Reader,
+        jobs: Jobs,
+        frontier: Frontier,
+        screen: Screen,
+        workers: Workers,
+        guard: CrashGuard,
+        activity: Activity,
+        clock: Clock,
+        coordinator: Coordinator,
+    ) -> None:
+        self._jobs = jobs
+        self._frontier = frontier
+        self._screen = screen
+        self._workers = workers
+        self._guard = guard
+        self._activity = activity
+        self._clock = clock
+        self._coordinator = coordinator
+        self._jars = Jars(store)
+        self._tasks = Tasks(store, self._jars)
+        self._outages = outages.Outages()
+        self._in_flight: dict[int, Flight] = {}  # by task
+        self._unsent: Flight | None = None  # it waits for a commit
+        self._answered: list[Flight] = []
+        self._refused: list[Claim] = []
+        self._errands: list[Errand] = []
+        self._commit_by = math.inf
+        self._active_at: dict[int, float] = {}
+
+    # How it stands
+
+    @property
+    def _threads(self) -> int:
+        return self._jobs.config.daemon.threads
+
+    @property
+    def in_flight(self) -> int:
+        return len(self._in_flight)
+
+    @property
+    def is_saturated(self) -> bool:
+        return len(self._in_flight) >= self._threads
+
+    @property
+    def is_quiet(self) -> bool:
+        return not (self._in_flight or self._unsent or self._answered or self._refused or self._outages.suspended)
+
+    @property
+    def _can_send(self) -> bool:
+        """A crash repeats what is out and what is not committed, so the two together are bounded."""
+        if self._unsent or len(self._refused) >= _MOST_REFUSED or not self._coordinator.may_send:
+            return False
+        if self._guard.is_careful:
+            return not (self._in_flight or self._answered or self._errands)
+        return not self.is_saturated and len(self._in_flight) + len(self._answered) < 2 * self._threads
+
+    @property
+    def commit_at(self) -> float:
+        is_full = len(self._answered) >= self._threads or len(self._refused) >= _MOST_REFUSED
+        is_complete = not self._in_flight and bool(self._answered or self._refused or self._errands)
+        return 0.0 if self._frontier.must_commit or is_full or is_complete else self._commit_by
+
+    def next_time(self, jobs: list[ActiveJob]) -> float:
+        """When there is next something to do for these jobs, if no result comes first."""
+        return min(
+            self._frontier.next_time(jobs, can_send=self._can_send),
+            self._outages.next_time(others_in_flight=bool(self._in_flight)),
+            self.commit_at,
+        )
+
+    def outage(self) -> outages.Outage | None:
+        return self._outages.present(self._clock.now())
+
+    def workers_tasks(self) -> list[dict[str, Any]]:
+        now, claims = self._clock.now(), (flight.claim for flight in self._in_flight.values())
+        return [{"job": claim.job.name, "url": claim.url, "seconds": now - claim.started} for claim in claims]
+
+    def quiet_for(self, job: ActiveJob) -> float:
+        """Since it last sent a request, got an answer or changed the store."""
+        return self._clock.now() - self._active_at.get(job.id, -math.inf)
+
+    def is_working_on(self, job: ActiveJob) -> bool:
+        flights = (*self._in_flight.values(), *self._answered, self._unsent)
+        claims = (*(flight.claim for flight in flights if flight), *self._refused)
+        return any(claim.job is job for claim in claims)
+
+    def wait_of(self, job: ActiveJob) -> Wait | None:
+        """Why a job that may fetch has no request out. None if nothing in memory holds it up."""
+        if self._outages.suspended:
+            is_stuck = self._outages.is_stuck(self._clock.now()) and not self._in_flight
+            return STALLED if is_stuck else Wait("network", "a request could not connect, so others are being tried")
+        if not self._can_send:
+            return Wait("threads", "all threads are busy with other jobs")
+        return self._frontier.wait_of(job)
+
+    # Sending
+
+    def dispatch(self, jobs: list[ActiveJob]) -> None:
+        frontier = self._frontier
+        if self._unsent and self._commit_by == math.inf:
+            flight, self._unsent = self._unsent, None
+            if flight.claim.job in jobs:
+                self._send(flight)
+            else:
+                self._take_back(flight, self._clock.now())
+        frontier.load(jobs, may_evict=self._outages.down_since is None)
+        while self._can_send:
+            claim = frontier.claim(jobs, is_quarantine_free=self._workers.is_quarantine_free)
+            if claim is None:
+                break
+            self._take(claim)
+        self._workers.flush()
+
+    def _take(self, claim: Claim) -> None:
+        if claim.row and (fault := self._screen(claim.job, claim.row)):
+            claim.refusal = Refusal("skipped", fault)
+        if claim.refusal:
+            self._refused.append(claim)
+            self._commit_soon()
+            return
+        flight = Flight(claim, claim.job.record.variant)
+        if claim.row and self._guard.is_careful:
+            flight.is_counted, claim.is_quarantined = True, False
+            self._errands.append(CountAttempt(claim.job.name, claim.row.id))
+        if claim.row and (not self._guard.may_send() or flight.is_counted):
+            self._unsent, self._commit_by = flight, 0.0
+        else:
+            self._send(flight)
+
+    def _send(self, flight: Flight) -> None:
+        claim = flight.claim
+        task = self._tasks.fetch(claim, self._clock.wall())
+        has_delay = self._frontier.begin(claim)
+        self._active_at[claim.job.id] = claim.started
+        self._in_flight[task.id] = flight
+        if claim.is_quarantined:
+            self._workers.submit_alone(task)
+        else:
+            self._workers.submit(task, claim.host_name)
+        if has_delay:  # any time that it waited here would shorten the delay
+            self._workers.flush()
+
+    def _take_back(self, flight: Flight, not_before: float) -> None:
+        claim = flight.claim
+        if flight.is_counted and claim.row:
+            self._errands.append(UncountAttempt(claim.job.name, claim.row))
+        self._frontier.release(claim, not_before)
+
+    # Receiving
+
+    def receive(self, result: Result) -> None:
+        flight = self._in_flight.pop(result.id, None)
+        if flight is None:  # from before the store was read anew
+            return
+        if flight.result:
+            self._receive_comparison(flight, flight.result, result)
+            return
+        claim, now = flight.claim, self._clock.now()
+        flight.result, self._active_at[claim.job.id] = result, now
+        self._activity.note_request(claim, result, self._clock.wall())
+        is_probe = claim.origin is None
+        if result.status is not None:
+            if errand := self._outages.note_answer(claim, now):
+                self._errands.append(errand)
+            for suspended in self._outages.end(now):
+                self._finish(suspended)
+        elif is_probe:
+            self._outages.was_silent(claim)
+        elif result.fault and has(result.fault.reason, Is.UNCONNECTED) and self._outages.may_be_ours(now):
+            self._outages.suspend(flight, now)
+            self._frontier.suspend(claim)
+            return
+        if is_probe:
+            self._outages.is_probing = False
+        self._finish(flight)
+
+    def _finish(self, flight: Flight) -> None:
+        claim, result = flight.claim, flight.result
+        assert result
+        self._frontier.finish(claim, result)
+        if result.set_cookies:
+            self._jars.take(claim.job, claim.url, result.set_cookies, self._clock.wall())
+        if task := self._tasks.compare(claim, result):
+            flight.has_old_body = task.old is not None
+            self._in_flight[task.id] = flight
+            self._workers.submit(task, claim.host_name)
+            return
+        if claim.row:
+            self._answered.append(flight)
+        self._commit_soon()
+
+    def _receive_comparison(self, flight: Flight, fetched: Result, compared: Result) -> None:
+        flight.is_alike = compared.unchanged if flight.has_old_body else None
+        fetched.likeness = compared.likeness or fetched.likeness
+        if compared.fault == CRASHED:
+            fetched.fault = CRASHED
+        self._answered.append(flight)
+        self._commit_soon()
+
+    # Outages
+
+    def judge_outage(self, *, may_probe: bool) -> None:
+        """Settles the suspended requests, or probes, when no answer has come by itself."""
+        state, now = self._outages, self._clock.now()
+        if state.down_since is not None:
+            self._weigh_outage(now)
+        if now < state.next_time(others_in_flight=bool(self._in_flight)):
+            return
+        jobs = [job for job in self._jobs.fetching if not job.record.paused]
+        if not (may_probe and self._coordinator.may_send):
+            for flight in state.release():
+                self._take_back(flight, now)
+        elif self._probe(jobs, now):
+            pass
+        elif state.is_ours(jobs):
+            state.begin_round(now)
+            for flight in state.release():
+                self._take_back(flight, state.retry_at)
+        else:
+            for flight in state.release():
+                self._finish(flight)
+
+    def _weigh_outage(self, now: float) -> None:
+        if not any(job.run for job in self._jobs.fetching):
+            self._outages.forget()
+        elif any(map(self._coordinator.has_able_peers, self._jobs.fetching)):
+            self._outages.be_patient(now)
+
+    def _probe(self, jobs: list[ActiveJob], now: float) -> bool:
+        """Asks the next origin, or plans to. False if there is none to ask."""
+        state = self._outages
+        for job, origin in state.to_probe(jobs):
+            claim = self._frontier.claim_probe(job, origin, state.next_probe)
+            if isinstance(claim, Claim):
+                state.probe_sent(now)
+                self._send(Flight(claim, job.record.variant))
+                return True
+            if claim is None and state.may_await(origin, now):
+                state.look_again(now + LEASE_WAIT)
+                return True
+            if claim is not None and claim < now + outages.LONGEST_WAIT:
+                state.look_again(claim)
+                return True
+        return False
+
+    # Commits
+
+    def _commit_soon(self) -> None:
+        self._commit_by = min(self._commit_by, self._clock.now() + _COMMIT_WITHIN)
+
+    def prepare_commit(self) -> None:
+        self._guard.note_progress(len(self._answered))
+
+    def record(self, work: Work) -> None:
+        """Writes the batch. Call `recorded` when that has committed."""
+        finished: defaultdict[str, list[Finished]] = defaultdict(list)
+        errands: defaultdict[str, list[Errand]] = defaultdict(list)
+        for flight in self._answered:
+            finished[flight.claim.job.name].append(_finished(flight))
+        for claim in self._refused:
+            assert claim.row
+            finished[claim.job.name].append(Finished(claim.row.id, refusal=claim.refusal))
+        for errand in (*self._errands, *self._frontier.take_errands()):
+            errands[errand.job].append(errand)
+        for name in dict.fromkeys((*finished, *errands)):
+            Recorder(work.ledger(name)).record(finished[name], errands[name])
+
+    def recorded(self) -> None:
+        claims = [*(flight.claim for flight in self._answered), *self._refused]
+        self._answered, self._refused, self._errands, self._commit_by = [], [], [], math.inf
+        self._outages.origins_saved()
+        self._activity.note_done([claim.job.name for claim in claims], self._clock.now())
+        for claim in claims:
+            self._frontier.complete(claim)
+
+    def save(self, tx: Transaction) -> list[Event]:
+        """With every transaction."""
+        self._guard.save(tx)
+        return [CookiesSaved()] if self._jars.save(tx) else []
+
+    def committed(self) -> None:
+        self._guard.committed()
+        self._jars.committed()
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case JobChanged(record):
+                self._active_at[record.id] = self._clock.now()
+            case SeedsAdded() | QueuesChanged():
+                self._tasks.forget()
+            case CookiesChanged():
+                self._jars.forget()
+            case ConfigChanged(config):
+                self._workers.resize(config.daemon.threads, config.daemon.processes)
+
+
+def _finished(flight: Flight) -> Finished:
+    claim = flight.claim
+    assert claim.row
+    return Finished(
+        claim.row.id,
+        flight.result,
+        variant=flight.variant,
+        is_alike=flight.is_alike,
+        is_counted=flight.is_counted,
+        was_alone=flight.is_counted or claim.is_quarantined,
+    )

@@ -1,0 +1,64 @@
+"""A job's cookies: a jar for each registrable domain, which commits with the results that filled it."""
+
+from lru import LRU
+
+from crawld.engine.jobs.job import ActiveJob
+from crawld.model.records import Cookie
+from crawld.rules import cookies, urls
+from crawld.store.reader import Reader
+from crawld.store.writer import Transaction
+
+_CACHED_JARS = 4096
+
+_Key = tuple[int, str]  # a job and a domain
+
+
+class Jars:
+    """Owns the cookies that sites have set, and those of them that are unsaved."""
+
+    def __init__(self, store: Reader) -> None:
+        self._store = store
+        self._jars: LRU[_Key, list[Cookie]] = LRU(_CACHED_JARS)
+        self._unsaved: dict[_Key, list[tuple[list[Cookie], float]]] = {}  # what came, and when
+        self._has_any: dict[int, bool] = {}
+
+    def header(self, job: ActiveJob, url: str, now: float, *, is_seeded: bool) -> str:
+        if job.id not in self._has_any:
+            self._has_any[job.id] = self._store.has_jars(job.id)
+        imported = job.identity.file_cookies if is_seeded else {}
+        if not imported and not self._has_any[job.id]:
+            return ""
+        domain = urls.domain(urls.hostname(url))
+        jar = self._jar((job.id, domain))
+        return cookies.header(cookies.merged(imported[domain], jar, now) if domain in imported else jar, url, now)
+
+    def take(self, job: ActiveJob, url: str, headers: list[str], now: float) -> None:
+        new = [cookie for header in headers if (cookie := cookies.parse(header, url, now))]
+        key = job.id, urls.domain(urls.hostname(url))
+        if (jar := cookies.merged(self._jar(key), new, now)) != self._jar(key):
+            self._jars[key] = jar
+            self._unsaved.setdefault(key, []).append((new, now))
+            self._has_any[job.id] = True
+
+    def forget(self) -> None:
+        """The stored ones have changed."""
+        self._jars.clear()
+        self._has_any = {job: True for job, _ in self._unsaved}
+
+    def save(self, tx: Transaction) -> bool:
+        """Returns whether there was anything to save."""
+        if self._unsaved:
+            tx.save_jars({key: self._jar(key) for key in self._unsaved})
+        return bool(self._unsaved)
+
+    def committed(self) -> None:
+        self._unsaved.clear()
+
+    def _jar(self, key: _Key) -> list[Cookie]:
+        """The stored one, with what is unsaved laid over it."""
+        if (jar := self._jars.get(key)) is None:
+            jar = self._store.jar(*key)
+            for new, now in self._unsaved.get(key, ()):
+                jar = cookies.merged(jar, new, now)
+            self._jars[key] = jar
+        return jar

@@ -1,0 +1,86 @@
+"""Builds the tasks for a claim."""
+
+import itertools
+from typing import NamedTuple
+
+from lru import LRU
+
+from crawld.engine.fetching.jars import Jars
+from crawld.engine.frontier.claims import Claim
+from crawld.engine.jobs.identity import comparison
+from crawld.engine.jobs.job import ActiveJob
+from crawld.engine.recording.versions import reads_alike
+from crawld.model.records import SEED_GIVEN, Url
+from crawld.model.tasks import Access, Body, Compare, Fetch, Result
+from crawld.rules import addresses, traps, urls
+from crawld.store.reader import Reader
+
+_CACHED_ORIGINS = 20_000
+# No number comes twice in a process, so a result from before a failed write is taken for no later task's.
+_numbers = itertools.count(1)
+
+
+class _Rights(NamedTuple):
+    gets_credentials: bool
+    access: Access
+
+
+class Tasks:
+    """Owns what it has looked up about each origin: whether it gets credentials, and which addresses it may have."""
+
+    def __init__(self, store: Reader, jars: Jars) -> None:
+        self._store = store
+        self._jars = jars
+        self._rights: LRU[tuple[int, str], _Rights] = LRU(_CACHED_ORIGINS)
+
+    def forget(self) -> None:
+        """Seeds or settings have changed."""
+        self._rights.clear()
+
+    def fetch(self, claim: Claim, wall_now: float) -> Fetch:
+        job, origin = claim.job, urls.origin(claim.url)
+        is_seeded, access = self._rights_of(job, origin)
+        headers = job.identity.headers(origin, is_seeded=is_seeded)
+        if cookie := self._jars.header(job, claim.url, wall_now, is_seeded=is_seeded):
+            headers["Cookie"] = f"{headers['Cookie']}; {cookie}" if "Cookie" in headers else cookie
+        task = Fetch(next(_numbers), claim.purpose, claim.url, headers, job.identity.profile, access)
+        if claim.row:
+            _ask_about(task, job, claim.row)
+        return task
+
+    def _rights_of(self, job: ActiveJob, origin: str) -> _Rights:
+        if (rights := self._rights.get((job.id, origin))) is None:
+            name = urls.split_origin(origin)[1]
+            seeded = [site.origin for site in self._store.sites_named(job.id, [name]) if site.seeded]
+            access = addresses.access_for(job.settings.private_addresses, name, is_seed_host=bool(seeded))
+            rights = self._rights[job.id, origin] = _Rights(origin in seeded, access)
+        return rights
+
+    def compare(self, claim: Claim, result: Result) -> Compare | None:
+        """The second task, for a page or a text that differs from its stored copy."""
+        page = result.page
+        if not (page and page.packed and page.encoding and claim.row and claim.row.version) or result.suspicion:
+            return None
+        old = self._store.answer(claim.row.version)
+        if not old or reads_alike(old, page):
+            return None
+        packed = self._store.packed_body(old)
+        before = None if packed is None else Body(packed, old.content_type or "", old.encoding)
+        after = Body(page.packed, page.content_type, page.encoding)
+        return Compare(next(_numbers), claim.url, before, after, comparison(claim.job.settings))
+
+
+def _ask_about(task: Fetch, job: ActiveJob, row: Url) -> None:
+    settings, has_copy = job.settings, row.version is not None
+    task.is_seed = bool(row.seed) and settings.sitemaps and settings.max_depth != 0 and not has_copy
+    task.is_given = bool(row.seed & SEED_GIVEN)
+    task.wants_software = bool(row.seed)
+    task.wants_likeness = job.is_recrawling and not (has_copy and settings.keep_bodies)
+    if not has_copy:
+        task.trap_kind = traps.kind(row.url, row.depth) if settings.trap_budget else None
+    elif row.variant == job.record.variant:
+        task.known_digest = row.digest
+        if row.etag:
+            task.headers["If-None-Match"] = row.etag
+        if row.last_modified:
+            task.headers["If-Modified-Since"] = row.last_modified

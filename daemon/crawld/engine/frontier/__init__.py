@@ -1,0 +1,1 @@
+"""Which URL may be asked for next, and when."""

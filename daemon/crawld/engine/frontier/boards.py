@@ -1,0 +1,266 @@
+"""Which lane may send next: a heap by time for each job, over a bounded number of lanes in memory."""
+
+import heapq
+import itertools
+import math
+import random
+from collections.abc import Collection, Mapping
+
+from crawld.engine.clock import Clock
+from crawld.engine.coordination import COOL_OFF, Coordinator
+from crawld.engine.frontier.hosts import Hosts, HostState
+from crawld.engine.frontier.lanes import Lane, UrlQueue
+from crawld.engine.jobs.job import ActiveJob
+from crawld.model.records import Site
+from crawld.rules import health, politeness
+from crawld.store.reader import Reader
+
+_FEWEST_LANES = 1000
+_LANES_PER_THREAD = 8
+_LOAD_STEP = 128
+_LANES_PER_HOST = 8
+# When other sites wait on disk, a lane makes room if it rests this long or has served this many.
+_LONG_REST = 2.0
+_TURN = 512
+
+
+class _Board:
+    """One job's lanes, and its round through the sites that wait on disk."""
+
+    def __init__(self) -> None:
+        self.lanes: dict[int, Lane] = {}
+        self.heap: list[tuple[float, int, Lane]] = []
+        self.in_flight = 0
+        self.last_turn = 0
+        self.cursor: int | None = None  # None between rounds
+        self.next_round = 0.0
+        self.round_began = -math.inf
+        self.thinned_at = 0.0
+
+    def look_again(self, at: float) -> None:
+        self.next_round = min(self.next_round, max(at, self.round_began + 1))
+
+
+class Boards:
+    """Owns the lanes: which are in memory, and whose turn it is."""
+
+    def __init__(self, store: Reader, hosts: Hosts, clock: Clock, coordinator: Coordinator) -> None:
+        self._store = store
+        self._hosts = hosts
+        self._clock = clock
+        self._coordinator = coordinator
+        self._capacity = 0
+        self._boards: dict[ActiveJob, _Board] = {}
+        self._sharers: dict[HostState, list[Lane]] = {}
+        self._parked: dict[HostState, list[Lane]] = {}  # until a request to the host ends
+        self._ticks = itertools.count(1)
+
+    def size_for(self, threads: int) -> None:
+        self._capacity = max(_FEWEST_LANES, _LANES_PER_THREAD * threads)
+
+    def _board(self, job: ActiveJob) -> _Board:
+        return self._boards.get(job) or self._boards.setdefault(job, _Board())
+
+    def lanes(self, job: ActiveJob) -> Collection[Lane]:
+        return self._board(job).lanes.values()
+
+    def lane(self, job: ActiveJob, site: int) -> Lane | None:
+        return self._board(job).lanes.get(site)
+
+    # Lanes come and go
+
+    def wake(self, job: ActiveJob, sites: Mapping[int, int], now: float) -> None:
+        """The sites have new URLs on disk, of that least depth."""
+        board, absent = self._board(job), []
+        for site, depth in sites.items():
+            if lane := board.lanes.get(site):
+                lane.queue.has_grown(depth)
+                self.schedule(lane, now)
+            else:
+                absent.append(site)
+        room = max(self._capacity - len(board.lanes), 0) if job.is_fetching and board.cursor is None else 0
+        self._open(job, absent[:room], now)
+        if len(absent) > room:
+            board.look_again(now)
+
+    def reset(self, job: ActiveJob, now: float) -> None:
+        """The job's queues or settings changed on disk, so what is in memory is read again."""
+        board = self._board(job)
+        board.heap.clear()
+        for lane in list(board.lanes.values()):
+            lane.queue.forget()
+            lane.is_scheduled = False
+            if lane.is_idle:
+                self._close(lane)
+            else:
+                self.schedule(lane, now)
+        board.cursor, board.next_round = None, 0.0
+
+    def look_again(self, job: ActiveJob, now: float) -> None:
+        self._board(job).look_again(now)
+
+    def let_go(self, host: HostState, now: float) -> None:
+        """Closes the host's lanes as their requests end, so that another node can have it."""
+        host.is_leaving = True
+        for lane in list(self._sharers.get(host, ())):
+            self._boards[lane.job].look_again(now + COOL_OFF)
+            self.schedule(lane, now)
+
+    def load(self, job: ActiveJob, now: float, *, may_evict: bool) -> None:
+        """Takes a step through the sites on disk, if some may be waiting and there is room."""
+        board = self._board(job)
+        if board.cursor is None:
+            if now < board.next_round:
+                return
+            board.cursor, board.next_round, board.round_began = 0, math.inf, now
+        if len(board.lanes) >= self._capacity and now >= board.thinned_at + 1:
+            board.thinned_at = now
+            if may_evict:
+                self._thin(board, now)
+        if (room := min(self._capacity - len(board.lanes), _LOAD_STEP)) > 0:
+            found = self._store.ready_sites(job.id, board.cursor, room)
+            board.cursor = found[-1] if len(found) == room else None
+            for lane in filter(None, map(board.lanes.get, found)):  # another node may have queued for it
+                lane.queue.has_grown()
+                self.schedule(lane, now)
+            self._open(job, [site for site in found if site not in board.lanes], now)
+
+    def _open(self, job: ActiveJob, ids: list[int], now: float) -> None:
+        if not ids:
+            return
+        board = self._board(job)
+        sites = self._leased(job, self._store.sites(ids), now)
+        hosts = self._hosts.acquire([site.host for site in sites], job.settings.delay[0])
+        for site, host in zip(sites, hosts, strict=True):
+            if site.run < job.record.last_run:
+                health.forgive(site)
+            lane = Lane(job, site, host, UrlQueue(self._store, site), self._clock)
+            would_only_rest = self._is_crowded(board) and lane.ready_at > now + _LONG_REST
+            if host.is_shut:
+                self._hosts.release(host)
+            elif would_only_rest or self._has_enough_lanes(job, host):
+                board.look_again(lane.ready_at)
+                self._hosts.release(host)
+            else:
+                board.lanes[site.id] = lane
+                self._sharers.setdefault(host, []).append(lane)
+                self.schedule(lane, now)
+
+    def _is_crowded(self, board: _Board) -> bool:
+        return 2 * len(board.lanes) > self._capacity
+
+    def _leased(self, job: ActiveJob, sites: list[Site], now: float) -> list[Site]:
+        board, names = self._board(job), {site.host for site in sites}
+        leased = self._coordinator.lease(job.id, names, now + _LONG_REST if self._is_crowded(board) else math.inf)
+        if len(leased) < len(names):
+            board.look_again(now + COOL_OFF)
+        return [site for site in sites if site.host in leased]
+
+    def _has_enough_lanes(self, job: ActiveJob, host: HostState) -> bool:
+        """So that a domain of a thousand subdomains does not crowd the others out."""
+        mine = [lane for lane in self._sharers.get(host, ()) if lane.job is job and lane.site.health == "sound"]
+        return len(mine) >= max(_LANES_PER_HOST, mine[0].per_host if mine else 0)
+
+    def _thin(self, board: _Board, now: float) -> None:
+        for lane in list(board.lanes.values()):
+            if lane.is_idle and (lane.served >= _TURN or lane.ready_at > now + _LONG_REST):
+                board.look_again(lane.ready_at)
+                self._close(lane)
+        board.heap = [entry for entry in board.heap if not entry[2].is_closed]
+        heapq.heapify(board.heap)
+
+    def _close(self, lane: Lane) -> None:
+        lane.is_closed = True
+        del self._boards[lane.job].lanes[lane.site.id]
+        self._sharers[lane.host].remove(lane)
+        if not self._sharers[lane.host]:
+            del self._sharers[lane.host]
+            self._parked.pop(lane.host, None)
+        self._hosts.release(lane.host)
+
+    # Turns
+
+    def schedule(self, lane: Lane, now: float) -> None:
+        """Gives the lane its next turn, or closes it if it has nothing left."""
+        if lane.is_closed or lane.is_checking:
+            return
+        if lane.host.is_shut or lane.queue.is_empty:
+            if lane.is_idle:
+                self._close(lane)
+        elif not lane.is_scheduled:
+            lane.is_scheduled = True
+            heapq.heappush(self._boards[lane.job].heap, (max(lane.ready_at, now), next(self._ticks), lane))
+
+    def hurry(self, host: HostState, now: float) -> None:
+        """Some of its lanes may be ready sooner than they were scheduled for."""
+        for lane in list(self._sharers.get(host, ())):
+            if lane.ready_at <= now:
+                lane.is_scheduled = False
+                self.schedule(lane, now)
+
+    def next_lane(self, jobs: list[ActiveJob], now: float) -> Lane | None:
+        """A lane that may send now, of the job with the fewest requests out. Schedule it again afterwards."""
+        for board in sorted(map(self._board, jobs), key=lambda board: (board.in_flight, board.last_turn)):
+            while board.heap and board.heap[0][0] <= now:
+                lane = heapq.heappop(board.heap)[2]
+                was_scheduled, lane.is_scheduled = lane.is_scheduled, False
+                if not was_scheduled or lane.is_closed or lane.is_checking:
+                    continue
+                if lane.host.is_shut or lane.ready_at > now:
+                    self.schedule(lane, now)
+                elif lane.host.in_flight >= min(other.per_host for other in self._active_sharers(lane)):
+                    if lane not in (parked := self._parked.setdefault(lane.host, [])):
+                        parked.append(lane)
+                else:
+                    board.last_turn = next(self._ticks)
+                    return lane
+        return None
+
+    def _active_sharers(self, lane: Lane) -> list[Lane]:
+        """The lanes whose settings the host is held to. The strictest wins."""
+        return [
+            other
+            for other in self._sharers[lane.host]
+            if other is lane or (other.job.is_fetching and other.job.run and not other.job.record.paused)
+        ]
+
+    def next_time(self, jobs: list[ActiveJob], *, can_send: bool) -> float:
+        """When `load` or `next_lane` next has something to do."""
+        times = [math.inf]
+        for board in map(self._board, jobs):
+            if board.cursor is None:
+                times.append(board.next_round)
+            else:
+                times.append(0.0 if len(board.lanes) < self._capacity else board.thinned_at + 1)
+            if board.heap and can_send:
+                times.append(board.heap[0][0])
+        return min(times)
+
+    def time_for_outsider(self, job: ActiveJob, host: HostState, now: float) -> float:
+        """When a request may go to a host from outside its lanes: a probe, or a redirected robots.txt."""
+        if host.record.paused:
+            return max(host.record.due, now + _LONG_REST)
+        most = min((lane.per_host for lane in self._sharers.get(host, ())), default=job.settings.per_host)
+        is_full = host.in_flight - host.suspended >= most
+        return max(host.record.due, now + 0.1) if is_full else host.record.due
+
+    def begin_request(self, job: ActiveJob, host: HostState, lane: Lane | None, now: float) -> None:
+        if lane and lane.host is host:
+            delays = [other.delay for other in self._active_sharers(lane)]
+        else:  # the host's last gap stands in for its Crawl-delay
+            delays = [host.own.delay if host.own and host.own.delay else job.settings.delay, (host.record.gap,) * 2]
+        host.least_gap = max(shortest for shortest, _ in delays)
+        gap = max(random.uniform(host.least_gap, max(longest for _, longest in delays)), host.record.slow)
+        host.record.gap, host.last_start = gap, now
+        if gap:
+            politeness.hold(host.record, now, gap)
+        host.in_flight += 1
+        self._board(job).in_flight += 1
+        self._hosts.touch(host)
+
+    def end_request(self, job: ActiveJob, host: HostState, now: float) -> None:
+        host.in_flight -= 1
+        self._board(job).in_flight -= 1
+        self._hosts.touch(host)
+        for lane in self._parked.pop(host, ()):
+            self.schedule(lane, now)

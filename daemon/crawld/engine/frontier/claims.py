@@ -1,0 +1,35 @@
+"""What the frontier hands out."""
+
+from dataclasses import dataclass
+
+from crawld.engine.frontier.hosts import HostState
+from crawld.engine.frontier.lanes import Lane
+from crawld.engine.jobs.job import ActiveJob
+from crawld.model.records import Url
+from crawld.model.tasks import Purpose, Refusal
+
+
+@dataclass(slots=True, eq=False)
+class Claim:
+    """The right to one request, or to settle one URL without any. It goes back through `complete` or `release`."""
+
+    job: ActiveJob
+    url: str
+    purpose: Purpose
+    row: Url | None  # as it was when claimed; None for robots.txt and probes
+    # The next two are the frontier's own.
+    host: HostState
+    lane: Lane | None  # None for a probe of the network
+    refusal: Refusal | None = None  # it needs no request
+    is_quarantined: bool = False  # it may have killed a process, so it runs in one of its own
+    started: float = 0.0
+    is_suspended: bool = False
+
+    @property
+    def host_name(self) -> str:
+        return self.host.record.name
+
+    @property
+    def origin(self) -> str | None:
+        """That it is made for. None for a probe of the network."""
+        return self.lane.site.origin if self.lane else None

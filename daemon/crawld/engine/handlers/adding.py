@@ -1,0 +1,50 @@
+"""Adding URLs and the rows of seed files."""
+
+from collections import Counter
+from copy import copy
+
+from crawld.engine.commands import Add, AddRows, Reply
+from crawld.engine.handlers.steps import Steps, living_or_new, require_not_cancelling
+from crawld.engine.jobs import plans
+from crawld.engine.recording.ledger import Ledger
+from crawld.engine.recording.work import Work
+from crawld.engine.runs import seeding
+from crawld.model.records import SEED_ADDED
+
+_STEP = 2000
+
+
+def _ledger_for_urls(work: Work, name: str | None) -> Ledger:
+    config = work.jobs.config
+    running = [job.name for job in work.jobs.fetching]
+    stored = [job.name for job in work.jobs.living if not (job.record.declared and config.path)]
+    name = plans.chosen_name(running or list(dict.fromkeys([*config.jobs, *stored])), name)
+    ledger = living_or_new(work, name, may_invent=True)
+    require_not_cancelling(ledger)
+    if not ledger.job.record.full_run:
+        seeding.take_from_settings(ledger)
+    return ledger
+
+
+def add(work: Work, command: Add) -> Steps[Reply]:
+    name = _ledger_for_urls(work, command.job).job.name
+    seeds = [row.url for row in command.rows if row.url]
+    total: Counter[str] = Counter()
+    for start in range(0, len(seeds), _STEP):
+        if start:
+            work = yield
+        total.update(seeding.add(work.ledger(name), seeds[start : start + _STEP], SEED_ADDED)[1])
+    bad = [
+        {"line": row.line, "text": (row.cells or [""])[0], "problem": row.problem}
+        for row in command.rows
+        if row.problem
+    ]
+    return {"job": name} | {key: total[key] for key in ("added", "skipped", "known")} | {"bad": bad}
+
+
+def add_rows(work: Work, command: AddRows) -> Reply:
+    ledger = _ledger_for_urls(work, command.job)
+    source = seeding.open_source(ledger, copy(command.source))
+    source.header, source.width = command.source.header, command.source.width
+    counts = seeding.take_rows(ledger, source, command.rows, done=command.done or source.done)
+    return {"job": ledger.job.name, **counts, "line": source.line, "done": source.done}

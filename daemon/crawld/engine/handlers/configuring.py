@@ -1,0 +1,129 @@
+"""Brings the jobs in the store in line with their plans."""
+
+from crawld.engine.events import CookiesChanged
+from crawld.engine.jobs import plans
+from crawld.engine.jobs.identity import Identity
+from crawld.engine.jobs.job import ActiveJob, Standing
+from crawld.engine.jobs.plans import Plan, PlanChanged
+from crawld.engine.recording.ledger import Ledger
+from crawld.engine.recording.work import Work
+from crawld.engine.runs import review, seeding
+from crawld.model.lifecycles import RunStep
+from crawld.model.records import Cursor
+from crawld.settings.schema import JobSettings
+
+_VARIANT_KEYS = ("user_agent", "headers", "auth", "suspect_patterns", "min_bytes")
+
+
+def apply(work: Work, plan: Plan) -> Ledger:
+    """Creates the job if need be. One that was purged comes back, so that its changes go on."""
+    ledger = work.ledger(plan.name)
+    job, record, before = ledger.job, ledger.job.record, ledger.job.settings
+    if record.full_run:
+        _plan_review(ledger, [key for key in review.SETTINGS if getattr(before, key) != getattr(plan.settings, key)])
+    record.settings, record.overrides, record.deleted = plan.raw, plan.overrides, False
+    record.declared = record.declared or plan.is_declared
+    job.follow(plan)
+    work.emit(PlanChanged(plan.name, plan))
+    if plan.identity:
+        work.coordinator.settle_keeper(job)
+        work.coordinator.settle_output_node(job, is_serving=work.jobs.is_serving)
+        _note_identity(ledger, plan.identity, before)
+    _sync_cursors(ledger)
+    _plan_next_run(ledger)
+    ledger.reread_queues()
+    return ledger
+
+
+def _plan_review(ledger: Ledger, changed: list[str]) -> None:
+    record, run = ledger.job.record, ledger.job.run
+    if not changed:
+        return
+    record.review, record.reviewed = sorted({*record.review, *changed}), 0
+    record.rescope = record.rescope or "scope" in changed
+    if {"robots", "private_addresses"} & {*changed}:
+        ledger.tx.forgive_sites(record.id)
+    if run and run.ending == "max_pages" and "max_pages" in changed:
+        run.ending = None
+        ledger.advance_run(RunStep.LIMIT_RAISED)
+
+
+def _note_identity(ledger: Ledger, identity: Identity, before: JobSettings) -> None:
+    """A site may answer another visitor with another page under the same validators, so those are not sent again."""
+    record = ledger.job.record
+    if record.variant_digest is None:  # it has not fetched yet, or did in format 1
+        has_changed = any(getattr(before, key) != getattr(ledger.job.settings, key) for key in _VARIANT_KEYS)
+        has_changed = has_changed or bool(ledger.job.settings.selectors)
+    else:
+        has_changed = identity.variant_digest != record.variant_digest
+    if identity.cookie_file_digest != record.cookie_file_digest:
+        ledger.tx.clear_jars(record.id)  # the user has logged in again, so what the site set before is outdated
+        ledger.emit(CookiesChanged())
+        has_changed = True
+    record.variant += has_changed
+    record.variant_digest, record.cookie_file_digest = identity.variant_digest, identity.cookie_file_digest
+
+
+def disputed(work: Work, plan: Plan) -> list[str]:
+    """The settings in which the plan differs from those that another node runs the job with."""
+    job = work.jobs.get(plan.name)
+    is_theirs = job is not None and work.coordinator.is_kept_elsewhere(job.record)
+    return plans.differences(plan, job.record.settings) if job and is_theirs else []
+
+
+def apply_all(work: Work, planned: list[Plan], *, overrule: bool) -> None:
+    """Makes these the jobs that fetch. Other nodes' settings stand unless it is to `overrule`."""
+    names = {plan.name for plan in planned}
+    for job in work.jobs.all:
+        if job.name not in names and job.standing is not Standing.DORMANT:
+            work.emit(PlanChanged(job.name, None))
+            work.ledger(job.name).reread_queues()
+    for plan in planned:
+        if not overrule and disputed(work, plan):
+            work.emit(PlanChanged(plan.name, plan))
+            continue
+        ledger = apply(work, plan)
+        record = ledger.job.record
+        fire_if_due(ledger)
+        if not record.full_run:  # its first run, which starts now, is the one that was due
+            record.run_waiting = False
+        if ledger.job.run or not record.run_waiting:
+            seeding.take_from_settings(ledger)
+
+
+def adopt(work: Work, job: ActiveJob) -> None:
+    """Lays the config's [defaults] under a job that was made elsewhere, as a start would."""
+    config = work.jobs.config
+    plan = plans.unasked(config, job.record) if plans.runs_unasked(config, job.record) else None
+    if plan and plan.raw != job.record.settings:
+        apply(work, plan)
+
+
+def _sync_cursors(ledger: Ledger) -> None:
+    """An output holds pruning back from when it is set until it is taken out."""
+    cursors = ledger.tx.cursors(ledger.job.id)
+    for name in ("warc", "processor"):
+        if getattr(ledger.job.settings, name) and name not in cursors:
+            ledger.tx.save_cursor(Cursor(ledger.job.id, name))
+        elif name in cursors and not getattr(ledger.job.settings, name):
+            ledger.tx.drop_cursor(cursors[name])
+
+
+def _plan_next_run(ledger: Ledger) -> None:
+    schedule, zone = ledger.job.settings.schedule, ledger.job.settings.timezone
+    text = f"{schedule.text} {zone or 'local'}" if schedule else None
+    if text != ledger.job.record.schedule:
+        ledger.job.record.schedule = text
+        ledger.job.record.next_run_at = schedule.next_after(ledger.now, zone) if schedule else None
+
+
+def fire_if_due(ledger: Ledger) -> None:
+    """However many times were missed, one run waits."""
+    record, schedule, now = ledger.job.record, ledger.job.settings.schedule, ledger.now
+    if schedule is None or record.next_run_at is None:
+        return
+    if record.next_run_at <= now:
+        record.run_waiting = True
+        record.next_run_at = schedule.next_after(now, ledger.job.settings.timezone, record.next_run_at)
+    elif schedule.interval:  # the clock may have been set back
+        record.next_run_at = min(record.next_run_at, now + schedule.interval)

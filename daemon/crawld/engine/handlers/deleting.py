@@ -1,0 +1,67 @@
+"""Purging and pruning."""
+
+from collections import Counter
+
+from crawld.engine.commands import Prune, Purge, Reply
+from crawld.engine.events import CookiesChanged, JobSuspended
+from crawld.engine.handlers.steps import Steps, doing
+from crawld.engine.recording.ledger import Ledger
+from crawld.engine.recording.work import Work
+from crawld.engine.runs import pruning
+from crawld.model.records import Url
+from crawld.settings import values
+
+
+def purge(work: Work, command: Purge) -> Steps[Reply]:
+    name, record = command.job, work.living(command.job).job.record
+    matches = values.searcher(command.match, "--match")
+    is_whole = command.match is None and not command.dry_run
+    if is_whole:  # nothing may add to it meanwhile
+        work.emit(JobSuspended(record.id, is_suspended=True))
+    count: Counter[str] = Counter()
+    while True:
+        for rows in work.tx.batches(record, "all", 1000):
+            doomed = [row for row in rows if matches(row.url)]
+            count.update(urls=len(doomed), pages=sum(row.version is not None for row in doomed))
+            if doomed and not command.dry_run:
+                _delete(work.ledger(name), doomed)
+            work = yield
+        if not is_whole or not work.tx.has_urls(record.id):  # another command may have added some
+            break
+    if is_whole:
+        _erase(work, work.ledger(name))
+        work.emit(JobSuspended(record.id, is_suspended=False))
+    return {"job": name, "urls": count["urls"], "pages": count["pages"], "purged": not command.dry_run}
+
+
+def _delete(ledger: Ledger, rows: list[Url]) -> None:
+    for row in rows:
+        if row.version is not None:
+            ledger.log(row, "removed", reason="purged")
+    ledger.delete(rows)
+    deleted, record = {row.url for row in rows}, ledger.job.record
+    record.listed = [url for url in record.listed if url not in deleted]
+    ledger.reread_queues()
+
+
+def _erase(work: Work, ledger: Ledger) -> None:
+    job, record = ledger.job, ledger.job.record
+    ledger.tx.erase_job(job.id)
+    job.run = job.finished = None
+    record.full_run, record.listed, record.probe_origins, record.review = 0, [], [], []
+    record.run_waiting = record.rescope = record.widened = record.narrowed = False
+    record.software, record.scope_doubt, record.seed_file_problem = [], None, None
+    is_declared_elsewhere = record.declared and work.coordinator.is_kept_elsewhere(record)
+    if job.name not in work.jobs.config.jobs and not is_declared_elsewhere:
+        record.deleted, record.declared, record.paused = True, False, False
+        record.settings, record.overrides, record.schedule, record.next_run_at = {}, {}, None, None
+    ledger.emit(CookiesChanged())
+    ledger.reread_queues()
+
+
+def prune(work: Work, command: Prune) -> Steps[Reply]:
+    freed: Counter[str] = Counter()
+    for job in [work.jobs.named(command.job)] if command.job else work.jobs.all:
+        work, of_job = yield from doing(work, job.name, pruning.prune)
+        freed += of_job
+    return {key: freed[key] for key in ("versions", "changes", "attempts", "urls", "runs")}

@@ -1,0 +1,53 @@
+"""What outputs ask to have committed."""
+
+from copy import copy
+
+import structlog
+
+from crawld.engine import backlog
+from crawld.engine.commands import AmendVerdict, MoveCursor, Reply, SettleNotice
+from crawld.engine.recording.admission import Admission
+from crawld.engine.recording.work import Work
+from crawld.errors import CrawldError
+
+log = structlog.get_logger()
+
+
+def move_cursor(work: Work, command: MoveCursor) -> Reply:
+    """An output that has passed to another node must not move the cursor back."""
+    ledger, name = work.ledger(command.job), command.cursor.name
+    record = ledger.job.record
+    if not (work.coordinator.keeps(record) if name == "processor" else work.coordinator.writes_files(record)):
+        raise CrawldError("it has passed to another node")
+    if command.links and record.full_run:
+        admission = Admission(ledger)
+        for row, links in command.links:
+            beside = copy(row)
+            beside.depth -= 1  # like a redirect, it costs no depth
+            admission.offer(beside, links)
+        admission.finish()
+    if getattr(ledger.job.settings, name):  # a cursor that outlived its output would hold pruning back
+        work.tx.save_cursor(command.cursor)
+    return {}
+
+
+def settle_notice(work: Work, command: SettleNotice) -> Reply:
+    (work.tx.drop_notice if command.is_over else work.tx.save_notice)(command.notice)
+    return {}
+
+
+def amend_verdict(work: Work, command: AmendVerdict) -> Reply:
+    tx, job = work.tx, work.ledger(command.job).job
+    if run := tx.run(job.id, command.run):
+        late = backlog.behind(tx, job.record, run.number)
+        of_all = backlog.warnings(tx, job.record, run.number, command.errors, late)
+        found = [warning for warning in of_all if warning["output"] in command.outputs]
+        for warning in found:
+            if warning not in run.warnings:
+                log.warning("run_warning", job=job.name, run=run.number, **warning)
+        run.warnings = backlog.without(run.warnings, command.outputs) + found
+        if job.finished and job.finished.number == run.number:
+            job.finished = run
+        else:
+            tx.save_run(run)
+    return {}

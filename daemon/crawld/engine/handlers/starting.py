@@ -1,0 +1,108 @@
+"""Commands that decide which jobs this process runs, and with what."""
+
+from copy import copy
+from dataclasses import replace
+
+from crawld.engine.commands import (
+    BeginCrawl,
+    BeginServing,
+    Commit,
+    FireSchedules,
+    Reload,
+    Reply,
+    SetThreads,
+    SettleKeepers,
+)
+from crawld.engine.events import ConfigChanged
+from crawld.engine.handlers import configuring
+from crawld.engine.jobs import plans
+from crawld.engine.recording.work import Work
+from crawld.engine.runs import phases, seeding
+from crawld.errors import CrawldError, UsageError
+from crawld.model.records import SEED_ADDED
+from crawld.settings import config as configs
+
+_REMEMBERED = ("threads", "processes")
+_NEED_RESTART = ("state", "store", "node", "lease", "socket", "dashboard")
+
+
+def begin_crawl(work: Work, command: BeginCrawl) -> Reply:
+    known = work.jobs.get(command.job)
+    plan = plans.plan(work.jobs.config, command.job, known.record if known else None, overrides=command.overrides)
+    if keys := configuring.disputed(work, plan):
+        raise UsageError(f"another node runs the job {plan.name} with other settings: {', '.join(keys)}")
+    _recall_options(work)
+    ledger = configuring.apply(work, plan)
+    job = ledger.job
+    if command.recrawl and job.run is None and job.record.full_run:
+        phases.start_full(ledger)
+    if not (command.seeds or command.source) or job.record.full_run:
+        seeding.take_from_settings(ledger)
+    if command.seeds:
+        seeding.add(ledger, command.seeds, SEED_ADDED)
+    if command.source:
+        source = seeding.open_source(ledger, copy(command.source))
+        source.remote = False
+        work.tx.save_source(source)
+        if not source.done:  # the keeper reads it, and it may be on this machine alone
+            work.coordinator.settle_keeper(job, insist=True)
+    return {"is_barren": job.run is None and bool(job.record.full_run) and not job.totals.pages}
+
+
+def _recall_options(work: Work) -> None:
+    config, name = work.jobs.config, work.coordinator.own("crawl_options")
+    given = {key: getattr(config.daemon, key) for key in _REMEMBERED if key in config.overrides}
+    options = work.tx.meta(name, {}) | given
+    work.tx.set_meta(name, options)
+    if not any(job.run for job in work.jobs.all):
+        options = {key: value for key, value in options.items() if key not in config.daemon_given}
+    work.emit(ConfigChanged(replace(config, daemon=replace(config.daemon, **options))))
+
+
+def begin_serving(work: Work, _: BeginServing) -> Reply:
+    configuring.apply_all(work, plans.for_daemon(work.jobs.config, work.tx.jobs()), overrule=False)
+    return {}
+
+
+def reload(work: Work, _: Reload) -> Reply:
+    if not work.jobs.is_serving:
+        raise CrawldError("this is a foreground crawl, which cannot reload; stop it and start it again")
+    old = work.jobs.config
+    try:
+        config = configs.load(old.path, old.overrides)
+        for key in _NEED_RESTART:
+            if getattr(config.daemon, key) != getattr(old.daemon, key):
+                raise UsageError(f"{config.path}: {key}: this cannot change without a restart")
+        planned = plans.for_daemon(config, work.tx.jobs())
+        plans.require_fit(config, work.politeness)
+    except UsageError as error:
+        raise UsageError(f"{error} (the old config stays in force)") from None
+    work.emit(ConfigChanged(config))
+    configuring.apply_all(work, planned, overrule=True)
+    return {"reloaded": True, "config": str(config.path) if config.path else None, "jobs": [p.name for p in planned]}
+
+
+def set_threads(work: Work, command: SetThreads) -> Reply:
+    config = work.jobs.config
+    work.emit(ConfigChanged(replace(config, daemon=replace(config.daemon, threads=command.threads))))
+    return {"threads": command.threads}
+
+
+def fire_schedules(work: Work, _: FireSchedules) -> Reply:
+    for job in work.jobs.fetching:
+        configuring.fire_if_due(work.ledger(job.name))
+    return {}
+
+
+def settle_keepers(work: Work, _: SettleKeepers) -> Reply:
+    for job in work.jobs.all:
+        ledger = work.ledger(job.name)
+        if work.coordinator.settle_keeper(ledger.job):
+            ledger.reread_queues()
+            if work.jobs.is_serving:
+                configuring.adopt(work, ledger.job)
+    return {}
+
+
+def commit(work: Work, _: Commit) -> Reply:
+    return {}

@@ -1,0 +1,104 @@
+"""Pausing, starting, cancelling, retrying and accepting."""
+
+from crawld.engine.commands import Accept, Cancel, Reply, Retry, SetPaused, StartRun
+from crawld.engine.events import PausesChanged
+from crawld.engine.handlers.steps import Steps, doing, living_or_new, require_not_cancelling
+from crawld.engine.recording.ledger import Ledger
+from crawld.engine.recording.work import Work
+from crawld.engine.runs import chores, judging, phases
+from crawld.engine.runs.runs import Runs
+from crawld.errors import CrawldError, UsageError
+from crawld.rules import urls
+
+
+def set_paused(work: Work, command: SetPaused) -> Reply:
+    paused, job, host = command.paused, command.job, command.host
+    is_all_paused = work.jobs.is_paused
+    if job and host:
+        raise UsageError("a host is paused for all jobs at once, so name a job or a host, not both")
+    if host:
+        try:
+            host = urls.host_from_user(host, work.politeness)
+        except ValueError as error:
+            raise UsageError(str(error)) from None
+        was = any(stored.paused for stored in work.tx.hosts([host]).values())
+        work.tx.set_host_paused(host, paused=paused)
+    elif job:
+        record = living_or_new(work, job).job.record
+        was, record.paused = record.paused, paused
+    else:
+        was, is_all_paused = is_all_paused, paused
+        work.tx.set_meta("paused", paused)
+    work.emit(PausesChanged(is_all_paused))
+    still = [] if paused or job else [f"the job {each.name}" for each in work.jobs.living if each.record.paused]
+    still += ["everything"] if is_all_paused and not paused else []
+    return {"paused": paused, "job": job, "host": host, "changed": was != paused, "still_paused": still}
+
+
+def start_run(work: Work, command: StartRun) -> Reply:
+    ledger = work.living(command.job)
+    job = ledger.job
+    if not job.is_fetching:
+        raise CrawldError(f"the running crawld does not run the job {job.name}; is it in its config?")
+    if job.run:
+        job.record.run_waiting = True
+        return {"job": job.name, "run": job.run.number + 1, "started": False}
+    phases.start_full(ledger)
+    return {"job": job.name, "run": job.record.last_run, "started": True}
+
+
+def cancel(runs: Runs, work: Work, command: Cancel) -> Steps[Reply]:
+    ledger = work.living(command.job)
+    ledger.job.record.run_waiting = False
+    if (run := ledger.job.run) is None:
+        return {"job": command.job, "run": None}
+    run.ending = "cancelled"
+    ledger.reread_queues()
+    work = yield
+    while _is_ours_to_end(work, command.job, run.number) and runs.advance(work.ledger(command.job)):
+        work = yield
+    return {"job": command.job, "run": run.number}
+
+
+def _is_ours_to_end(work: Work, name: str, number: int) -> bool:
+    job = work.ledger(name).job
+    return job.run is not None and job.run.number == number and not work.coordinator.is_kept_elsewhere(job.record)
+
+
+def retry(work: Work, command: Retry) -> Steps[Reply]:
+    names = [living_or_new(work, command.job).job.name] if command.job else [job.name for job in work.jobs.living]
+    queued = {}
+    for name in names:
+        work, queued[name] = yield from doing(work, name, _queue_failures)
+    return {"queued": queued}
+
+
+def _queue_failures(ledger: Ledger) -> chores.Steps[int]:
+    require_not_cancelling(ledger)
+    ledger.tx.forgive_sites(ledger.job.id)
+    ledger.reread_queues()
+    queued = 0
+    for rows in ledger.tx.batches(ledger.job.record, "unsuccessful", 2000):
+        for row in ledger.adopt(rows):
+            ledger.queue(row)
+            row.hops = 0
+        queued += len(rows)
+        ledger = yield
+    ledger.reread_queues()
+    return queued
+
+
+def accept(runs: Runs, work: Work, command: Accept) -> Steps[Reply]:
+    """Believes what is held back. With no run going, that is a partial run of its own."""
+    name = command.job
+    was_idle = work.living(name).job.run is None
+    work, accepted = yield from doing(work, name, judging.accept)
+    run = work.ledger(name).job.run
+    work.ledger(name).reread_queues()
+    work = yield
+    while was_idle and run and _is_ours_to_end(work, name, run.number):
+        if work.ledger(name).job.totals.queued or not runs.advance(work.ledger(name)):
+            break
+        work = yield
+    queued = work.ledger(name).job.totals.queued
+    return {"job": name, "accepted": accepted, "run": run.number if run else None, "queued": queued}

@@ -1,0 +1,38 @@
+"""The handler of each command."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from crawld.engine import commands
+from crawld.engine.commands import Command, Reply
+from crawld.engine.handlers import adding, deleting, following, starting, steering
+from crawld.engine.handlers.steps import Steps
+from crawld.engine.recording.work import Work
+from crawld.engine.runs.runs import Runs
+
+
+def handle(runs: Runs, work: Work, command: Command) -> Steps[Reply]:
+    handlers: dict[type[Command], Callable[[Work, Any], Reply | Steps[Reply]]] = {
+        commands.SetPaused: steering.set_paused,
+        commands.StartRun: steering.start_run,
+        commands.Cancel: partial(steering.cancel, runs),
+        commands.Retry: steering.retry,
+        commands.Accept: partial(steering.accept, runs),
+        commands.Purge: deleting.purge,
+        commands.Prune: deleting.prune,
+        commands.Add: adding.add,
+        commands.AddRows: adding.add_rows,
+        commands.BeginCrawl: starting.begin_crawl,
+        commands.BeginServing: starting.begin_serving,
+        commands.Reload: starting.reload,
+        commands.SetThreads: starting.set_threads,
+        commands.FireSchedules: starting.fire_schedules,
+        commands.SettleKeepers: starting.settle_keepers,
+        commands.Commit: starting.commit,
+        commands.MoveCursor: following.move_cursor,
+        commands.SettleNotice: following.settle_notice,
+        commands.AmendVerdict: following.amend_verdict,
+    }
+    outcome = handlers[type(command)](work, command)
+    return outcome if isinstance(outcome, dict) else (yield from outcome)

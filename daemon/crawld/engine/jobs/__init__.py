@@ -1,0 +1,1 @@
+"""The jobs: their settings in force, and who they say they are."""

@@ -1,0 +1,95 @@
+"""A job as the engine holds it in memory. All of it is a cache of the store."""
+
+import math
+from copy import copy
+from enum import Enum, auto
+
+from crawld.engine.jobs import plans
+from crawld.engine.jobs.identity import Identity
+from crawld.model.records import Job, Run, Totals
+from crawld.rules import urls
+from crawld.rules.scope import Filters
+from crawld.settings.schema import JobSettings, parse_stored
+
+
+class Standing(Enum):
+    """What this process has to do with a job."""
+
+    FETCHING = auto()
+    DISPUTED = auto()  # it would fetch, but another node runs the job with other settings
+    DORMANT = auto()
+
+
+class ActiveJob:
+    """A job's record, runs and settings. `Jobs` owns the committed one, and a transaction changes a `draft`."""
+
+    def __init__(
+        self, record: Job, run: Run | None = None, finished: Run | None = None, totals: Totals | None = None
+    ) -> None:
+        self.id = record.id
+        self.name = record.name
+        self.record = record
+        self.run = run  # the unfinished one
+        self.finished = finished  # the last that has
+        self.totals = totals or Totals()
+        self.follow(None)
+
+    def draft(self) -> "ActiveJob":
+        draft = copy(self)
+        draft.record, draft.run, draft.totals = copy(self.record), copy(self.run), copy(self.totals)
+        return draft
+
+    def follow(self, plan: plans.Plan | None) -> None:
+        """Fetches by this process's plan, if the settings in force agree with it."""
+        self.standing = Standing.DORMANT
+        self.disputed: list[str] = []
+        self._identity: Identity | None = None
+        if plan and plan.identity and not self.record.deleted:
+            self.disputed = plans.differences(plan, self.record.settings)
+            self.standing = Standing.DISPUTED if self.disputed else Standing.FETCHING
+        if plan and self.is_fetching:
+            self._identity = plan.identity
+            self._use(plan.settings)
+        else:
+            self._use(parse_stored(self.record.settings)[0])
+
+    def _use(self, settings: JobSettings) -> None:
+        self.settings = settings
+        self.filters = Filters(settings)
+        self.period = settings.schedule.period if settings.schedule else math.inf
+
+    @property
+    def is_fetching(self) -> bool:
+        return self.standing is Standing.FETCHING
+
+    @property
+    def identity(self) -> Identity:
+        """Only of a job that is fetching."""
+        assert self._identity
+        return self._identity
+
+    @property
+    def has_credentials(self) -> bool:
+        if self.is_fetching:
+            return self.identity.profile.has_credentials
+        return bool(self.settings.auth or self.settings.cookies)
+
+    @property
+    def is_recrawling(self) -> bool:
+        return self.record.last_run > 1
+
+    @property
+    def listed_seeds(self) -> list[str]:
+        return list(dict.fromkeys(map(urls.from_user, self.settings.seeds)))
+
+    @property
+    def pages_left(self) -> float:
+        if self.settings.max_pages is None or self.run is None:
+            return math.inf
+        return self.settings.max_pages - (self.totals.ok + self.totals.undecided - self.run.budget_base)
+
+    @property
+    def may_fetch(self) -> bool:
+        if not self.is_fetching or self.run is None or self.run.ending:
+            return False
+        return not self.record.paused and not self.record.rescope

@@ -1,0 +1,143 @@
+"""Works out which settings a job runs with, from the config, the store and the command line."""
+
+import importlib
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import structlog
+
+from crawld.content.seeds import SeedFile
+from crawld.engine.events import Event
+from crawld.engine.jobs.identity import Identity
+from crawld.errors import UsageError
+from crawld.model.records import Job
+from crawld.rules import urls
+from crawld.settings.config import Config, Raw, job_name
+from crawld.settings.schema import HostSettings, JobSettings, parse, parse_stored
+
+log = structlog.get_logger()
+
+_EACH_NODES_OWN = {"cookies", "ca_file", "proxy"}
+_FOLDERS = {"output", "warc"}  # nodes need only agree on whether there is one
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A job's settings, checked as far as they can be without a request."""
+
+    name: str
+    raw: Raw
+    overrides: Raw
+    settings: JobSettings
+    identity: Identity | None  # None if the job will not fetch in this process
+    is_declared: bool
+
+
+@dataclass(frozen=True)
+class PlanChanged(Event):
+    """Of this process alone. With no plan it does not run the job."""
+
+    job: str
+    plan: Plan | None
+
+
+def chosen_name(names: Sequence[str], name: str | None) -> str:
+    """The job that URLs go to."""
+    if name is None and len(names) > 1:
+        raise UsageError(f"there are several jobs; name one with --job: {', '.join(names)}")
+    return job_name(name or (names[0] if names else "default"))
+
+
+def own_paces(config: Config, politeness: str) -> dict[str, HostSettings]:
+    """The config's `[hosts]`, by their units of politeness."""
+    try:
+        return {urls.host_from_user(name, politeness): pace for name, pace in config.hosts.items()}
+    except ValueError as error:
+        raise UsageError(f"{config.path}: hosts: {error}") from None
+
+
+def require_fit(config: Config, politeness: str) -> None:
+    """Raises UsageError if a store that was made with that `politeness` cannot take the config."""
+    if "politeness" in config.daemon_given and config.daemon.politeness != politeness:
+        raise UsageError(f'politeness: this state was made with "{politeness}", which cannot be changed')
+    own_paces(config, politeness)
+
+
+def plan(config: Config, name: str, stored: Job | None, *, overrides: Raw, fetching: bool = True) -> Plan:
+    """`overrides` are laid over the config's job or, if it has none of that name, over what is stored."""
+    is_declared = name in config.jobs
+    if is_declared or stored is None or stored.deleted:
+        raw = config.declared(name) | overrides
+    else:
+        overrides = stored.overrides | overrides
+        raw = stored.settings | config.defaults | overrides
+    where = config.where(name)
+    settings = parse(JobSettings, raw, where)
+    for seed in settings.seeds:
+        try:
+            urls.from_user(seed)
+        except ValueError as error:
+            raise UsageError(f"{where}seeds: {urls.without_password(seed)!r} is {error}") from None
+    if settings.seed_file and is_declared:
+        try:
+            SeedFile(settings.seed_file, settings.seed_column)
+        except UsageError as error:
+            raise UsageError(f"{where}seed_file: {error}") from None
+    identity = Identity(settings, where) if fetching else None
+    if fetching and settings.processor:
+        load_processor(config, settings.processor, where)
+    return Plan(name, raw, overrides, settings, identity, is_declared)
+
+
+def differences(plan: Plan, stored: Raw) -> list[str]:
+    """The settings in which a node's plan differs from those in force."""
+    if plan.raw == stored:
+        return []
+    theirs, unreadable = parse_stored(stored)
+    differing = set(unreadable)
+    for key in (plan.raw.keys() | stored.keys()) - differing - _EACH_NODES_OWN:
+        mine, other = getattr(plan.settings, key), getattr(theirs, key)
+        if bool(mine) != bool(other) if key in _FOLDERS else mine != other:
+            differing.add(key)
+    return sorted(differing)
+
+
+def runs_unasked(config: Config, job: Job) -> bool:
+    """Whether a daemon runs a stored job that its config does not have."""
+    return job.name not in config.jobs and not job.deleted and not (job.declared and config.path)
+
+
+def load_processor(config: Config, name: str, where: str = "") -> Callable[[dict[str, Any]], Any]:
+    """The module may also lie beside the config or, with none, in the current folder."""
+    module, _, function = name.partition(":")
+    folder = str(config.path.parent if config.path else Path.cwd())
+    if folder not in sys.path:
+        sys.path.append(folder)
+    try:
+        found = getattr(importlib.import_module(module), function)
+    except Exception as error:
+        raise UsageError(f"{where}processor: cannot load {name}: {type(error).__name__}: {error}") from None
+    if not callable(found):
+        raise UsageError(f"{where}processor: {name} is not a function")
+    return found  # type: ignore[no-any-return]
+
+
+def for_daemon(config: Config, stored: list[Job]) -> list[Plan]:
+    """The config's jobs, and those made on the command line. One that left the config does not run."""
+    planned = [plan(config, name, None, overrides=config.job_overrides) for name in config.jobs]
+    return planned + [found for job in stored if runs_unasked(config, job) and (found := unasked(config, job))]
+
+
+def unasked(config: Config, job: Job, *, as_stored: bool = False) -> Plan | None:
+    """None if it cannot run here, which must not keep the config's jobs from running."""
+    if as_stored:  # its keeper's [defaults] are in it
+        own = {key: value for key, value in config.defaults.items() if key in _EACH_NODES_OWN}
+        config = replace(config, defaults=own, overrides={})
+    try:
+        return plan(config, job.name, job, overrides=config.job_overrides)
+    except UsageError as error:
+        log.error("job_not_run", job=job.name, error=str(error))
+        return None

@@ -1,0 +1,110 @@
+"""All jobs, as they are committed."""
+
+import structlog
+
+from crawld.engine.events import ConfigChanged, Event, JobChanged, JobSuspended, PausesChanged
+from crawld.engine.jobs import plans
+from crawld.engine.jobs.job import ActiveJob
+from crawld.engine.jobs.plans import Plan, PlanChanged
+from crawld.errors import no_such_job
+from crawld.settings.config import Config
+from crawld.store.reader import Reader
+
+log = structlog.get_logger()
+
+_HOW_TO_AGREE = "this node does not run the job; give all nodes the same config, and reload each"
+
+
+class Jobs:
+    """Owns the config, the pause of everything, each job's committed state, and this process's plan for each."""
+
+    def __init__(self, store: Reader, config: Config, *, is_serving: bool) -> None:
+        """A daemon that `is_serving` also runs the jobs that commands and other nodes create."""
+        self.config = config
+        self.is_serving = is_serving
+        self._plans: dict[str, Plan | None] = {}
+        self._read(store)
+
+    def _read(self, store: Reader) -> None:
+        self._by_name: dict[str, ActiveJob] = {}
+        self._by_id: dict[int, ActiveJob] = {}
+        self._suspended: set[int] = set()
+        self.fetching: list[ActiveJob] = []
+        with store.snapshot():
+            self.is_paused: bool = store.meta("paused", False)
+            for record in store.jobs(deleted_too=True):
+                run, finished = store.unfinished_run(record), store.last_finished_run(record.id)
+                self._add(ActiveJob(record, run, finished, store.totals(record.id, record.full_run)))
+
+    def reread(self, store: Reader) -> None:
+        """After a failed write. The plans stay."""
+        self._read(store)
+        for job in self.all:
+            self._follow_stored_settings(job)
+
+    def _add(self, job: ActiveJob) -> None:
+        self._by_name[job.name] = self._by_id[job.id] = job
+
+    @property
+    def all(self) -> list[ActiveJob]:
+        """Also those that were purged."""
+        return list(self._by_id.values())
+
+    @property
+    def living(self) -> list[ActiveJob]:
+        return [job for job in self._by_id.values() if not job.record.deleted]
+
+    def get(self, name: str) -> ActiveJob | None:
+        return self._by_name.get(name)
+
+    def named(self, name: str) -> ActiveJob:
+        """Raises UsageError unless it is living."""
+        job = self._by_name.get(name)
+        if job is None or job.record.deleted:
+            raise no_such_job(name, [job.name for job in self.living])
+        return job
+
+    def numbered(self, job_id: int) -> ActiveJob:
+        return self._by_id[job_id]
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case JobChanged():
+                self._take(event)
+            case PlanChanged(name, plan):
+                self._plans[name] = plan
+                self._follow(self._by_name[name])
+            case JobSuspended(job_id, is_suspended):
+                (self._suspended.add if is_suspended else self._suspended.discard)(job_id)
+                self._follow(self._by_id[job_id])
+            case PausesChanged(is_paused):
+                self.is_paused = is_paused
+            case ConfigChanged(config):
+                self.config = config
+
+    def _take(self, change: JobChanged) -> None:
+        record, job = change.record, self._by_id.get(change.record.id)
+        has_new_settings = job is None or (job.record.settings, job.record.deleted) != (record.settings, record.deleted)
+        if job is None:
+            self._add(job := ActiveJob(record))
+        job.record, job.run, job.finished, job.totals = record, change.run, change.finished, change.totals
+        if has_new_settings and change.is_foreign:
+            self._follow_stored_settings(job)
+        elif has_new_settings:  # the plan that they came from, if any, is the next event
+            job.follow(None)
+            self._list_fetching()
+
+    def _follow_stored_settings(self, job: ActiveJob) -> None:
+        """For when they may not be this process's."""
+        if self.is_serving and plans.runs_unasked(self.config, job.record):
+            self._plans[job.name] = plans.unasked(self.config, job.record, as_stored=True)
+        self._follow(job)
+
+    def _follow(self, job: ActiveJob) -> None:
+        job.follow(None if job.id in self._suspended else self._plans.get(job.name))
+        self._list_fetching()
+        if job.disputed:
+            log.error("settings_disagree", job=job.name, settings=job.disputed, hint=_HOW_TO_AGREE)
+
+    def _list_fetching(self) -> None:
+        self.fetching = [job for job in self._by_id.values() if job.is_fetching]

@@ -1,0 +1,280 @@
+"""Decides what becomes of the URLs that a run meets: seeds, links, redirects and sitemap entries."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise, takewhile
+from typing import NamedTuple
+
+from crawld.content import packing
+from crawld.engine.events import SeedsAdded
+from crawld.engine.recording.ledger import Ledger
+from crawld.model import limits
+from crawld.model.reasons import Is, Reason, has
+from crawld.model.records import LOGS_OUT, SEED_GIVEN, SEED_REDIRECT, Url
+from crawld.model.tasks import Fault, Sitemap
+from crawld.rules import revisit, scope, traps, urls
+
+_NEVER = 1 << 62
+
+
+class _Link(NamedTuple):
+    """A URL that a batch of pages links to, and that needs a look."""
+
+    as_written: str
+    pages: list[Url]
+
+    @property
+    def nearest(self) -> Url:
+        return min(self.pages, key=lambda page: page.depth)
+
+    def family(self, url: str) -> int | None:
+        """That of the trap which it would belong to, unless a page from outside that trap has the link."""
+        kind = traps.kind(url, self.nearest.depth + 1)
+        is_self_fed = kind and all(not p.sitemap and traps.feeds(p.url, p.depth, url, kind) for p in self.pages)
+        return traps.family(url, kind) if kind and is_self_fed else None
+
+
+class Admission:
+    """Collects the links of a batch of pages, so that `finish` looks them up together."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._job = ledger.job
+        self._fresh: list[tuple[Url, Sequence[str]]] = []
+        self._stored: list[Url] = []
+
+    def judge(self, row: Url) -> None:
+        """Queues the URL or skips it."""
+        if fault := self._ledger.gate.refusal(row, self._ledger.now):
+            self._ledger.skip(row, fault)
+        else:
+            self._ledger.queue(row)
+
+    def revisit(self, row: Url) -> None:
+        """For a URL of an earlier run that this one meets for the first time."""
+        settings, now = self._job.settings, self._ledger.now
+        row.hops = 0
+        if row.outcome == "gone" and not revisit.is_gone_page_due(row.changed_at or 0, row.tried_at or 0, now):
+            row.run = self._ledger.run().number
+            return
+        can_wait = settings.revisit == "adaptive" and row.variant == self._job.record.variant
+        can_wait = can_wait and not revisit.is_due(row, now, settings.revisit_bounds)
+        self.judge(row)
+        if can_wait and row.outcome == "queued":
+            row.handling, row.reason = "not_due", Reason.NOT_DUE
+
+    def seeds(self, wanted: Sequence[str], bit: int) -> list[Url]:
+        """The row of each, in order."""
+        ledger = self._ledger
+        known = ledger.find(wanted)
+        rows = []
+        for url in wanted:
+            if row := known.get(url):
+                row.seed |= bit
+                row.family = None
+                self._meet(row, 0, insist=True)
+                self.pass_on(row)
+            else:
+                row = ledger.create(url, 0)
+                row.seed = bit
+                if fault := self._job.filters.refusal(url, 0, is_start=True):
+                    ledger.skip(row, fault)
+            rows.append(row)
+        self.widen(rows)
+        return rows
+
+    def links(self, page: Url, links: Sequence[str]) -> None:
+        if self._job.settings.max_depth != 0:
+            self.offer(page, links)
+
+    def offer(self, page: Url, links: Sequence[str]) -> None:
+        self._fresh.append((page, links))
+
+    def logout_links(self, page: Url, links: Sequence[str]) -> None:
+        job, ledger = self._job, self._ledger
+        covered = [link for link in links if ledger.gate.covers_host(link)]
+        wanted = [urls.drop_params(link, job.settings.drop_params) for link in covered if link != page.url]
+        known = ledger.find(wanted)
+        for url in wanted if job.settings.max_depth != 0 else ():
+            row = known.get(url) or ledger.create(url, page.depth + 1, page)
+            row.traits |= LOGS_OUT
+            if row.outcome == "queued":
+                self.judge(row)
+
+    def stored_links(self, page: Url) -> None:
+        if self._job.settings.max_depth != 0 and (page.version or page.answer):
+            self._stored.append(page)
+
+    def redirect(self, row: Url, location: str) -> Url:
+        """Follows a redirect, which costs no depth, and returns its target. One that is in doubt widens no scope."""
+        ledger = self._ledger
+        target = ledger.find([location]).get(location)
+        is_new = target is None or not ledger.is_visited(target)
+        if target is None:
+            target = ledger.create(location, row.depth, row)
+            target.family, target.sitemap = row.family, row.sitemap
+        row.target = target.id
+        if row.doubt and target.version is None:
+            target.referrer = row.id
+            if target.doubt is None:
+                ledger.doubt(target, "newcomer")
+        if row.seed and not row.doubt:
+            target.seed |= SEED_REDIRECT
+            self.widen([target])
+        # A site may send a visitor round in a circle, to set a cookie on the way.
+        if is_new or any(hop is row for hop in self.chain(target)):
+            target.depth, target.hops = min(target.depth, row.depth), row.hops + 1
+            self.judge(target)
+        else:
+            self._meet(target, row.depth)
+            self.pass_on(target)
+        return target
+
+    def chain(self, row: Url) -> Iterable[Url]:
+        """The row and those that it redirects through."""
+        hop: Url | None = row
+        for _ in range(limits.REDIRECTS + 1):
+            if hop is None:
+                return
+            yield hop
+            hop = self._ledger.row(hop.target) if hop.outcome == "redirect" else None
+
+    def believed_chain(self, row: Url) -> Iterable[Url]:
+        """The row and those that it last redirected through, leaving aside a redirect that is in doubt."""
+        hop: Url | None = row
+        for _ in range(limits.REDIRECTS + 1):
+            if hop is None:
+                return
+            yield hop
+            doubt = self._ledger.doubt_of(hop)
+            target = doubt.former_target if doubt and doubt.kind == "redirected" else hop.target
+            hop = self._ledger.row(target)
+
+    def sitemaps(self, wanted: Sequence[str], parent: Url | None) -> None:
+        """Those that an index names or, with no parent, that a robots.txt does."""
+        ledger = self._ledger
+        known = ledger.find(wanted)
+        for url in wanted:
+            row = known.get(url)
+            if row is None or not ledger.is_visited(row):
+                row = row or ledger.create(url, parent.depth if parent else 1, parent)
+                row.sitemap, row.hops = True, parent.hops + 1 if parent else 0
+                if row.hops > limits.SITEMAP_NESTING:
+                    ledger.skip(row, Fault(Reason.TOO_COMPLEX, "sitemap indexes are nested too deeply"))
+                else:
+                    self.judge(row)
+
+    def sitemap_entries(self, row: Url, sitemap: Sitemap) -> None:
+        self.sitemaps(sitemap.sitemaps, row)
+        self.links(row, [url for url, _ in sitemap.pages])
+        settings, now = self._job.settings, self._ledger.now
+        if settings.revisit != "adaptive":
+            return
+        dates = {urls.drop_params(url, settings.drop_params): date for url, date in sitemap.pages if date}
+        known = self._ledger.find(dates)
+        for url, date in dates.items():
+            page, edited_at = known.get(url), revisit.edited_by(date, now)
+            if page and page.fetched_at and edited_at and page.fetched_at < edited_at:
+                page.hinted_at = edited_at
+                if page.handling == "not_due" and self._ledger.is_visited(page):
+                    self._ledger.queue(page)
+
+    def finish(self) -> None:
+        ledger = self._ledger
+        while self._fresh or self._stored:
+            self._unpack_stored()
+            offers, self._fresh = self._fresh, []
+            links = self._unseen(offers)
+            known = ledger.find(links)
+            families = {url: link.family(url) for url, link in links.items()}
+            ledger.gate.load_families(families.values())
+            for url, link in links.items():
+                row = self._admit(url, known.get(url), link.nearest, families[url])
+                if row.family is None:  # otherwise a link from outside its trap must still be noticed
+                    ledger.memo.seen[link.as_written] = row.depth
+
+    def _unpack_stored(self) -> None:
+        pages, self._stored = self._stored, []
+        self._ledger.load_answers(page.version or page.answer for page in pages)
+        for page in pages:
+            answer = self._ledger.answer(page.version or page.answer)
+            if answer and not (answer.nofollow and self._job.settings.obeys_meta):
+                self._fresh.append((page, packing.unpack_links(answer.links)))
+
+    def _unseen(self, offers: list[tuple[Url, Sequence[str]]]) -> dict[str, _Link]:
+        seen, gate, dropped = self._ledger.memo.seen, self._ledger.gate, self._job.settings.drop_params
+        seen_at = seen.get
+        wanted: dict[str, _Link] = {}
+        for page, links in offers:
+            depth = page.depth + 1
+            for link in [link for link in links if seen_at(link, _NEVER) > depth]:
+                if gate.covers_host(link):
+                    url = urls.drop_params(link, dropped)[: limits.URL_LENGTH + 1]
+                    wanted.setdefault(url, _Link(link, [])).pages.append(page)
+                else:
+                    seen[link] = 0
+        return wanted
+
+    def _admit(self, url: str, row: Url | None, referrer: Url, family: int | None) -> Url:
+        if row is None:
+            row = self._ledger.create(url, referrer.depth + 1, referrer)
+            row.family = family
+            self.judge(row)
+        else:
+            row.family = None if family is None else row.family
+            self._meet(row, referrer.depth + 1)
+        return row
+
+    def _meet(self, row: Url, depth: int, *, insist: bool = False) -> None:
+        """A known URL is met again, perhaps by a shorter path."""
+        is_nearer = depth < row.depth
+        row.depth = min(depth, row.depth)
+        if not self._ledger.is_visited(row):
+            self.revisit(row)
+        elif row.outcome == "skipped" and has(row.reason, Is.JUDGED_AGAIN):
+            if not self._ledger.gate.refusal(row, self._ledger.now):
+                self._ledger.queue(row)
+        elif insist and has(row.reason, Is.UNDONE_BY_ADDING):
+            self.judge(row)
+        elif is_nearer and row.outcome == "redirect":
+            *between, end = self.chain(row)
+            for hop in between:
+                hop.depth = min(depth, hop.depth)
+            if end.outcome != "redirect":
+                self._meet(end, depth)
+        elif is_nearer and row.outcome in ("ok", "skipped") and self._job.settings.max_depth is not None:
+            self.stored_links(row)
+
+    def pass_on(self, row: Url) -> None:
+        """A seed's standing passes down the redirects that it is already known to take."""
+        if row.seed and row.outcome == "redirect":
+            hops = [hop for _, hop in takewhile(lambda pair: pair[0].doubt != "redirected", pairwise(self.chain(row)))]
+            self.make_seeds(hops)
+
+    def make_seeds(self, hops: list[Url]) -> None:
+        """For the URLs that a seed redirects through."""
+        for hop in hops:
+            hop.seed |= SEED_REDIRECT
+            self._meet(hop, 0)
+        self.widen(hops)
+
+    def widen(self, seeds: Iterable[Url]) -> None:
+        """Opens the scope to these seeds, and lets credentials go to the origins of those that were given."""
+        ledger, job, mode = self._ledger, self._job, self._job.settings.scope
+        roots, opened = set(), set()
+        for row in seeds:
+            if row.site in opened:
+                continue
+            site = ledger.site(row.url)
+            if mode == "prefix" or (mode != "any" and not site.seeded):
+                roots.add((scope.root_key(mode, site.hostname), scope.root_prefix(mode, row.url)))
+            if row.seed & SEED_GIVEN and not site.seeded:
+                ledger.mark_seeded(site)
+                ledger.emit(SeedsAdded(job.id))
+            if site.seeded and mode != "prefix":
+                opened.add(site.id)
+        if roots and ledger.tx.add_roots(job.id, roots):
+            ledger.memo.forget_scope()
+            ledger.emit(SeedsAdded(job.id))
+            # Links to these hosts were dropped without a trace, so the stored pages must be gone through.
+            if job.totals.pages and job.settings.max_depth != 0:
+                job.record.widened = True

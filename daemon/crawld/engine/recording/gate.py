@@ -1,0 +1,95 @@
+"""Whether a job's rules let a URL in: its scope, its filters, its session and its trap budgets."""
+
+from collections.abc import Iterable
+
+from lru import LRU
+
+from crawld.engine.jobs.job import ActiveJob
+from crawld.model.reasons import Reason
+from crawld.model.records import LOGS_OUT, SEED_GIVEN, Url
+from crawld.model.tasks import Fault
+from crawld.rules import scope, sessions, traps, urls
+from crawld.store.reader import Reader
+
+_SEEN_LINKS = 100_000
+_CACHED = 25_000
+_LOGOUT = Fault(Reason.LOGOUT, "it would end the job's session; give it as a seed to fetch it all the same")
+
+
+class Memo:
+    """What has been worked out for one job, and may be forgotten at any time."""
+
+    def __init__(self) -> None:
+        self.seen: LRU[str, int] = LRU(_SEEN_LINKS)  # links that need no look unless met at less than this depth
+        self.scope: LRU[str, bool] = LRU(_CACHED)  # by origin, or by folder
+        self.families: LRU[int, tuple[int, int]] = LRU(_CACHED)  # their barren and their novel pages
+        self.sound_sites: LRU[int, bool] = LRU(_CACHED)  # that have confirmed a copy in this run
+        self.login_forms: LRU[str, bool] = LRU(_CACHED)  # places that this run's redirects have led to
+
+    def forget_scope(self) -> None:
+        self.seen.clear()
+        self.scope.clear()
+
+
+class Gate:
+    """Asks a job's rules, robots.txt aside. The scope is in the store, because there may be millions of seeds."""
+
+    def __init__(self, store: Reader, job: ActiveJob, memo: Memo | None = None) -> None:
+        self._store = store
+        self._job = job
+        self._memo = memo or Memo()
+
+    def covers_host(self, url: str) -> bool:
+        mode = self._job.settings.scope
+        if mode == "any":
+            return True
+        origin = urls.origin(url)
+        if (is_covered := self._memo.scope.get(origin)) is None:
+            name = scope.root_key(mode, urls.split_origin(origin)[1])
+            is_covered = self._memo.scope[origin] = self._store.has_root(self._job.id, name)
+        return is_covered
+
+    def covers(self, url: str) -> bool:
+        if self._job.settings.scope != "prefix":
+            return self.covers_host(url)
+        # /a/b is covered by a root of its folder /a/, or by the root /a/b/ itself.
+        *folders, own = scope.folders(url)
+        return self._has_root_among(url, folders) or self._has_root_among(url, [own])
+
+    def _has_root_among(self, url: str, prefixes: list[str]) -> bool:
+        key = urls.origin(url) + prefixes[-1] + str(len(prefixes))
+        if (is_covered := self._memo.scope.get(key)) is None:
+            name = scope.root_key("prefix", urls.hostname(url))
+            is_covered = self._memo.scope[key] = self._store.has_root(self._job.id, name, prefixes)
+        return is_covered
+
+    def refusal(self, row: Url, now: float) -> Fault | None:
+        if not row.seed and not (self.covers_host if row.sitemap else self.covers)(row.url):
+            return scope.OUT_OF_SCOPE
+        fault = self._job.filters.refusal(row.url, row.depth, is_start=bool(row.seed or row.sitemap))
+        return fault or self.late_refusal(row, now)
+
+    def late_refusal(self, row: Url, now: float) -> Fault | None:
+        """By the rules whose answer can change while a URL is queued."""
+        may_end_session = self._job.has_credentials and not row.seed & SEED_GIVEN
+        if may_end_session and (row.traits & LOGS_OUT or sessions.logs_out(row.url)):
+            return _LOGOUT
+        budget = self._job.settings.trap_budget
+        if row.family is None or budget is None or row.version is not None:
+            return None
+        kind = traps.kind(row.url, row.depth) or "series"
+        if traps.is_spent(kind, *self.family(row.family), budget):
+            return traps.refusal(kind)
+        return traps.plain_refusal(row.url, kind, row.depth, now)
+
+    def family(self, family: int) -> tuple[int, int]:
+        """How many of a trap family's pages were barren, and how many novel."""
+        self.load_families([family])
+        return self._memo.families[family]
+
+    def load_families(self, families: Iterable[int | None]) -> None:
+        known = self._memo.families
+        if missing := {family for family in families if family is not None and family not in known}:
+            stored = self._store.families(self._job.id, missing)
+            for family in missing:
+                known[family] = stored.get(family, (0, 0))

@@ -1,0 +1,395 @@
+"""What one transaction does to one job: rows are loaded once, changed in memory, and written together."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from copy import copy
+
+import msgspec
+from msgspec.structs import replace
+
+from crawld.engine.clock import Clock
+from crawld.engine.coordination import Coordinator
+from crawld.engine.events import Event, JobChanged, QueuesChanged, RetryPlanned, RunStarted, UrlsQueued
+from crawld.engine.jobs.job import ActiveJob
+from crawld.engine.recording.gate import Gate, Memo
+from crawld.model import lifecycles
+from crawld.model.lifecycles import RunStep, UrlStep
+from crawld.model.reasons import consequences
+from crawld.model.records import Answer, Attempt, Change, Doubt, DoubtKind, LogEntry, Outcome, Run, Site, Url
+from crawld.model.tasks import Fault, Result
+from crawld.rules import urls
+from crawld.store.writer import Transaction
+
+
+class Ledger:
+    """Owns a job's draft and the rows that it has loaded, until `write`."""
+
+    def __init__(
+        self,
+        tx: Transaction,
+        draft: ActiveJob,
+        committed: ActiveJob | None,
+        memo: Memo,
+        clock: Clock,
+        coordinator: Coordinator,
+        politeness: str,
+    ) -> None:
+        self.tx = tx
+        self.job = draft
+        self.memo = memo
+        self.gate = Gate(tx, draft, memo)
+        self.now = clock.wall()
+        self.is_kept_here = coordinator.keeps(draft.record)
+        self.counts: Counter[str] = Counter()  # to be added to the run's
+        self._committed = committed
+        self._clock = clock
+        self._politeness = politeness
+        self._events: list[Event] = []
+        self._woken: dict[int, int] = {}  # sites that got URLs to fetch, with the least depth
+        self._first_retry: float | None = None
+        self._has_written_rows = False
+        self._forget_rows()
+
+    def _forget_rows(self) -> None:
+        self._rows: dict[int, Url] = {}
+        self._by_url: dict[str, Url] = {}
+        self._before: dict[int, Url] = {}
+        self._new: list[Url] = []
+        self._sites: dict[str, Site] = {}
+        self._hostnames: set[str] = set()
+        self._new_sites: list[Site] = []
+        self._seeded: list[int] = []
+        self._attempts: list[Attempt] = []
+        self._entries: list[LogEntry] = []
+        self._answers: dict[int, Answer] = {}  # loaded or new
+        self._new_answers: list[Answer] = []
+        self._bodies: dict[int, bytes] = {}
+        self._revised: dict[int, Answer] = {}
+        self._doubts: dict[int, Doubt] = {}
+        self._ended_doubts: set[int] = set()
+        self._discarded: list[int] = []  # answers that were in doubt
+        self._new_marks: set[int] = set()
+        self._family_pages: dict[int, tuple[int, int]] = {}
+
+    def emit(self, event: Event) -> None:
+        if event not in self._events:
+            self._events.append(event)
+
+    def reread_queues(self) -> None:
+        """To be called when the transaction changes queued URLs that a lane may hold."""
+        self.emit(QueuesChanged(self.job.id))
+
+    def wake(self, row: Url) -> None:
+        """The row is queued as it was, and its lane has let go of it."""
+        self._woken[row.site] = 0
+
+    # Rows and sites
+
+    def adopt(self, rows: Iterable[Url]) -> list[Url]:
+        """The ledger's own objects for rows that were read from the store."""
+        adopted = []
+        for row in rows:
+            if row.id not in self._rows:
+                self._before[row.id] = copy(row)
+                self._rows[row.id] = self._by_url[row.url] = row
+            adopted.append(self._rows[row.id])
+        return adopted
+
+    def load(self, ids: Collection[int]) -> dict[int, Url]:
+        if missing := [number for number in ids if number not in self._rows]:
+            self.adopt(self.tx.urls(missing))
+        return {number: self._rows[number] for number in ids if number in self._rows}
+
+    def row(self, url_id: int | None) -> Url | None:
+        return self.load([url_id]).get(url_id) if url_id else None
+
+    def redirecting_to(self, target: Url) -> list[Url]:
+        self.adopt(self.tx.redirecting_to([target.id]))
+        return [row for row in self._rows.values() if row.target == target.id]
+
+    def find(self, wanted: Iterable[str]) -> dict[str, Url]:
+        """Loads those that are known. The result may hold other rows too, and will hold those created later."""
+        origins = {url: urls.origin(url) for url in wanted if url not in self._by_url}
+        self.load_sites(set(origins.values()))
+        sites = self._sites
+        if findable := {url: sites[origin].id for url, origin in origins.items() if origin in sites}:
+            self.adopt(self.tx.find(findable))
+        return self._by_url
+
+    def load_sites(self, origins: Iterable[str]) -> None:
+        names = {urls.split_origin(origin)[1] for origin in origins if origin not in self._sites} - self._hostnames
+        if names:
+            self._hostnames |= names
+            self._sites.update((site.origin, site) for site in self.tx.sites_named(self.job.id, names))
+
+    def site(self, url: str) -> Site:
+        origin = urls.origin(url)
+        if known := self._sites.get(origin):
+            return known
+        self.load_sites([origin])
+        if origin not in self._sites:
+            name = urls.split_origin(origin)[1]
+            host = urls.host_of(name, self._politeness)
+            self._sites[origin] = Site(self.tx.next_id("sites"), self.job.id, name, origin, host)
+            self._new_sites.append(self._sites[origin])
+        return self._sites[origin]
+
+    def mark_seeded(self, site: Site) -> None:
+        site.seeded = True
+        self._seeded.append(site.id)
+
+    def create(self, url: str, depth: int, referrer: Url | None = None) -> Url:
+        """A queued row for a URL that `find` did not find."""
+        row = Url(self.tx.next_url_id(self.job.id), self.site(url).id, url, depth, self.run().number)
+        row.referrer = referrer.id if referrer else None
+        self._rows[row.id] = self._by_url[url] = row
+        self._new.append(row)
+        return row
+
+    def delete(self, rows: list[Url]) -> None:
+        """For rows that it has not adopted."""
+        if rows:
+            self.tx.delete_urls(self.job.id, rows)
+            self._has_written_rows = True
+
+    # Runs
+
+    def run(self) -> Run:
+        """The unfinished run. If there is none, one starts: a partial one, unless it is the first."""
+        return self.job.run or self.start_run(is_full=not self.job.record.full_run)
+
+    def start_run(self, *, is_full: bool) -> Run:
+        job, record = self.job, self.job.record
+        record.last_run += 1
+        is_recrawl = is_full and record.full_run > 0
+        job.run = Run(job.id, record.last_run, is_full, self.now, "seeds" if is_recrawl else "links")
+        job.run.known_sites = self.tx.last_id("sites")
+        if is_full:
+            record.full_run = record.last_run
+            job.totals.ok = 0
+            self.memo.forget_scope()
+        job.run.budget_base = job.totals.ok
+        self.emit(RunStarted(job.name, job.run))
+        return job.run
+
+    def advance_run(self, step: RunStep) -> None:
+        run = self.run()
+        run.phase, run.swept = lifecycles.after(lifecycles.RUN, run.phase, step), 0
+
+    def is_visited(self, row: Url) -> bool:
+        return row.run >= self.job.record.full_run
+
+    # Outcomes
+
+    def settle(self, row: Url, step: UrlStep, fault: Fault | None = None) -> None:
+        """The one place where a URL's outcome changes."""
+        row.outcome = lifecycles.after(lifecycles.URL, row.outcome, step)
+        row.run, row.due, row.wait, row.handling = self.run().number, None, None, None
+        row.reason, row.detail = (fault.reason, fault.detail) if fault else (None, None)
+
+    def queue(self, row: Url) -> None:
+        self.settle(row, UrlStep.QUEUE)
+        row.attempts = 0
+
+    def retry_after(self, row: Url, seconds: float) -> None:
+        row.due, row.wait = self._clock.now() + seconds, seconds
+        self._first_retry = min(self._first_retry or row.due, row.due)
+
+    def skip(self, row: Url, fault: Fault) -> None:
+        """If that costs a copy, and is not the user's own doing, the loss is put in doubt."""
+        kind = consequences(fault.reason).doubted_as
+        if kind == "unscoped":  # whether the scope shrank by the user's wish is not in the reason
+            kind = row.doubt if row.doubt in ("unlisted", "unscoped") else self.job.record.scope_doubt
+        if kind and row.version is not None:
+            self.settle(row, UrlStep.SKIP, fault)
+            self.doubt(row, kind)
+        else:
+            self.leave_out(row, fault)
+
+    def leave_out(self, row: Url, fault: Fault) -> None:
+        """Skips it for certain."""
+        self.settle(row, UrlStep.SKIP, fault)
+        if removed_as := consequences(fault.reason).removed_as:
+            self.withdraw(row, "removed", reason=removed_as)
+
+    def withdraw(self, row: Url, change: Change, *, reason: str | None = None) -> None:
+        """Takes a page's copy, if it has one, out of the exports."""
+        if row.version is not None:
+            self.log(row, change, reason=reason)
+            self.drop_copy(row)
+
+    def drop_copy(self, row: Url) -> None:
+        row.version = row.digest = row.etag = row.last_modified = row.revisit_after = None
+        row.changed_at = self.now
+        self.end_doubt(row)
+
+    def note_attempt(self, row: Url, status: int | None, fault: Fault) -> None:
+        run = self.run().number
+        self._attempts.append(Attempt(row.id, row.site, run, self.now, status, fault.reason, fault.detail))
+
+    # Traps
+
+    def add_marks(self, marks: Iterable[int]) -> None:
+        self._new_marks.update(marks)
+
+    def count_in_family(self, family: int, *, is_novel: bool) -> None:
+        self.memo.families[family] = _plus_page(self.gate.family(family), is_novel)
+        self._family_pages[family] = _plus_page(self._family_pages.get(family, (0, 0)), is_novel)
+
+    # Doubts
+
+    def load_doubts(self, rows: Iterable[Url]) -> None:
+        if missing := [row.id for row in rows if row.doubt and row.id not in self._doubts]:
+            self._doubts.update((doubt.url, doubt) for doubt in self.tx.doubts(missing))
+
+    def doubt_of(self, row: Url) -> Doubt | None:
+        if row.doubt is None:
+            return None
+        self.load_doubts([row])
+        return self._doubts[row.id]
+
+    def doubt(self, row: Url, kind: DoubtKind, likeness: int = 0) -> Doubt:
+        """Notes a sighting. What was held back stays so, for as long as the same thing is seen."""
+        old = self.doubt_of(row)
+        doubt = Doubt(row.id, self.job.id, row.site, kind, self.now, likeness=likeness, former=row.id)
+        if old and old.kind == kind:
+            doubt.since, doubt.sightings, doubt.former_target = old.since, old.sightings, old.former_target
+            doubt.is_held = old.is_held and old.likeness == likeness and kind != "newcomer"
+        doubt.run, doubt.sightings = self.run().number, doubt.sightings + 1
+        self.end_doubt(row)
+        self._ended_doubts.discard(row.id)
+        self._doubts[row.id], row.doubt = doubt, kind
+        return doubt
+
+    def end_doubt(self, row: Url) -> None:
+        if doubt := self.doubt_of(row):
+            if doubt.answer:
+                self._discarded.append(doubt.answer)
+            del self._doubts[row.id]
+            self._ended_doubts.add(row.id)
+            row.doubt = None
+
+    # Answers and the log
+
+    def log(self, row: Url, change: Change | None, *, final_url: str | None = None, reason: str | None = None) -> int:
+        seq = self.tx.next_id("log")
+        run = self.job.run.number if self.job.run else self.job.record.last_run
+        self._entries.append(LogEntry(seq, row.site, self.job.id, run, row.url, self.now, change, final_url, reason))
+        if change and self.job.run:
+            self.counts[change] += 1
+        return seq
+
+    def load_answers(self, seqs: Iterable[int | None]) -> None:
+        if missing := {seq for seq in seqs if seq and seq not in self._answers}:
+            self._answers |= self.tx.answers(missing)
+
+    def answer(self, seq: int | None) -> Answer | None:
+        self.load_answers([seq])
+        return self._answers.get(seq or 0)
+
+    def keep(self, row: Url, seq: int, result: Result, *, with_body: bool = True) -> None:
+        """Stores an answer under the number of its log entry."""
+        self._add_answer(self._answer_from(row, seq, row.outcome, result, with_body=with_body))
+        row.answer = seq
+
+    def keep_in_doubt(self, row: Url, doubt: Doubt, result: Result) -> None:
+        """Stores an answer outside the log and the page's history, so that no output meets it. Its seq is below 0."""
+        doubt.answer = -self.tx.next_id("doubts")
+        self._add_answer(self._answer_from(row, doubt.answer, "undecided", result, with_body=True))
+
+    def keep_believed(self, row: Url, seq: int, answer: Answer) -> None:
+        """Stores an answer that was in doubt anew, under the number of its log entry."""
+        self._add_answer(replace(answer, seq=seq, run=row.run, outcome=row.outcome))
+        row.answer = seq
+
+    def revise(self, answer: Answer) -> None:
+        self._revised[answer.seq] = answer
+
+    def _add_answer(self, answer: Answer) -> None:
+        self._answers[answer.seq] = answer
+        self._new_answers.append(answer)
+
+    def _answer_from(self, row: Url, seq: int, outcome: Outcome, result: Result, *, with_body: bool) -> Answer:
+        headers = msgspec.json.encode(result.headers if self.job.settings.keep_bodies else []).decode()
+        answer = Answer(seq, row.site, row.id, row.run, outcome, self.now, result.status or 0, headers)
+        if page := result.page:
+            answer.content_type, answer.encoding, answer.size = page.content_type, page.encoding, page.size
+            answer.title, answer.description, answer.links = page.title, page.description, page.packed_links
+            answer.digest, answer.view_digest = page.digest, page.view_digest
+            answer.noindex, answer.nofollow = page.noindex, page.nofollow
+            if with_body and page.packed is not None:
+                self._bodies[seq] = page.packed
+        return answer
+
+    # Writing
+
+    def spill(self) -> None:
+        """Writes the rows and lets go of them, within a transaction too large for memory."""
+        self._write_rows()
+        self._forget_rows()
+        if not self.job.is_fetching and self._woken:  # it has no lanes here, and other nodes need no list
+            self._woken = dict([self._woken.popitem()])
+
+    def _write_rows(self) -> None:
+        tx, job = self.tx, self.job.id
+        changed = [(old, self._rows[key]) for key, old in self._before.items() if old != self._rows[key]]
+        for row in (*self._new, *(row for _, row in changed)):
+            if row.outcome == "queued" and row.due is None and row.depth < self._woken.get(row.site, 1 << 62):
+                self._woken[row.site] = row.depth
+        if self._new_sites:
+            tx.add_sites(self._new_sites)
+        if self._seeded:
+            tx.mark_seeded(self._seeded)
+        if self._new or changed:
+            tx.write_urls(job, self._new, changed)
+            self._has_written_rows = True
+        if self._attempts:
+            tx.add_attempts(self._attempts)
+        if self._entries or self._new_answers:
+            tx.append(self._entries, self._new_answers, self._bodies)
+        if self._revised:
+            tx.revise_answers(self._revised.values())
+        if self._ended_doubts:
+            tx.delete_doubts(list(self._ended_doubts))
+        if self._doubts:
+            tx.save_doubts(self._doubts.values())
+        if self._discarded:
+            tx.delete_answers(self._discarded)
+        if self._new_marks:
+            tx.add_marks(job, self._new_marks)
+        if self._family_pages:
+            tx.add_to_families(job, self._family_pages)
+
+    def write(self) -> list[Event]:
+        """Ends the ledger's work, and says what it has changed."""
+        self._write_rows()
+        events = self._events
+        if self._write_job():
+            events.append(JobChanged(self.job.record, self.job.run, self.job.finished, self.job.totals))
+        if self._woken:
+            events.append(UrlsQueued(self.job.id, self._woken))
+        if self._first_retry is not None:
+            events.append(RetryPlanned(self._first_retry))
+        return events
+
+    def _write_job(self) -> bool:
+        tx, job, before = self.tx, self.job, self._committed
+        has_new_record = before is None or job.record != before.record
+        has_new_run = before is None or job.run != before.run
+        has_new_verdict = before is None or job.finished is not before.finished
+        if has_new_record:
+            tx.save_job(job.record)
+        if job.run:
+            tx.count(job.id, job.run.number, self.counts)
+            if has_new_run:
+                tx.save_run(job.run)
+        if job.finished and has_new_verdict:
+            tx.save_run(job.finished)
+        if self._has_written_rows or has_new_record:
+            job.totals = tx.totals(job.id, job.record.full_run)
+        return has_new_record or has_new_run or has_new_verdict or self._has_written_rows
+
+
+def _plus_page(pages: tuple[int, int], is_novel: bool) -> tuple[int, int]:
+    barren, novel = pages
+    return (barren, novel + 1) if is_novel else (barren + 1, novel)

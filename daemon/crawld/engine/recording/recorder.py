@@ -1,0 +1,389 @@
+"""Turns what fetching has finished into outcomes, versions, changes and new URLs, within one transaction."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import structlog
+
+from crawld.content import charset
+from crawld.engine.errands import Errand
+from crawld.engine.events import LoginWallsMet, UrlsFirst
+from crawld.engine.recording import errands, versions
+from crawld.engine.recording.admission import Admission
+from crawld.engine.recording.ledger import Ledger
+from crawld.engine.recording.versions import Validators
+from crawld.engine.recording.walls import ONLY_A_WALL, Walls
+from crawld.fetch import reader
+from crawld.model import limits
+from crawld.model.lifecycles import UrlStep
+from crawld.model.reasons import Is, Reason, has
+from crawld.model.records import CUT_SHORT, LOGIN_FORM, LOGS_OUT, SEED_GIVEN, Answer, DoubtKind, Url
+from crawld.model.tasks import CRASHED, Fault, Likeness, Page, Refusal, Result, Sitemap
+from crawld.model.times import counted
+from crawld.rules import answers, politeness, robots, sessions, software, traps, urls
+
+log = structlog.get_logger()
+
+_UNDECIDED = Fault(Reason.UNDECIDED, "the end of the run decides whether this answer is the page")
+
+
+@dataclass(slots=True)
+class Finished:
+    """What became of a URL: the result of its request, or else why it needed none."""
+
+    url: int
+    result: Result | None = None
+    refusal: Refusal | None = None
+    variant: int = 0  # the job's, when the request was sent
+    is_alike: bool | None = None  # as its stored copy, if the two bodies were compared
+    is_counted: bool = False  # its attempt was committed before the request
+    was_alone: bool = False  # so if a process died, it died of this URL
+
+
+class Recorder:
+    """Records one job's part of a batch. It owns what it has looked up for all those URLs together."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._job = ledger.job
+        self._admission = Admission(ledger)
+        self._walls = Walls(ledger, self._admission)
+        self._known_marks: set[int] = set()
+        self._stand_ins: set[int] = set()  # the likenesses that pages with a copy have turned into
+        self._first: list[Url] = []
+
+    def record(self, batch: Sequence[Finished], others: Sequence[Errand]) -> None:
+        ledger, job = self._ledger, self._job
+        rows = self._load(batch)
+        # Other nodes have not waited for these URLs, as this one's own chores and budget do.
+        room = 0 if job.record.rescope and not ledger.is_kept_here else job.pages_left
+        for finished in batch:
+            row = rows.get(finished.url)
+            if row is None or not _is_queued(row):  # purged or excluded meanwhile
+                continue
+            if room <= 0:
+                ledger.wake(row)
+                continue
+            if finished.result:
+                self._record_result(finished, row, finished.result)
+            elif finished.refusal:
+                self._record_refusal(row, finished.refusal)
+            if row.outcome in ("ok", "undecided"):
+                room -= 1
+            ledger.run().progress_at = ledger.now
+        self._admission.finish()
+        if self._first:
+            ledger.emit(UrlsFirst(job.id, self._first))
+        if self._walls.charged:
+            ledger.emit(LoginWallsMet(job.id, self._walls.charged))
+        errands.run(ledger, others)
+
+    def _load(self, batch: Sequence[Finished]) -> dict[int, Url]:
+        """Asks the store once for each kind of thing that the batch will need."""
+        ledger, job = self._ledger, self._job
+        results = [finished.result for finished in batch if finished.result]
+        rows = ledger.load([finished.url for finished in batch])
+        ledger.load([row.target for row in rows.values() if row.target])
+        ledger.find(result.location for result in results if result.location)
+        ledger.load_doubts(rows.values())
+        ledger.load_answers(seq for row in rows.values() for seq in (row.version, row.answer))
+        ledger.gate.load_families(row.family for row in rows.values() if row.version is None)
+        if marks := {mark for result in results if result.page for mark in result.page.marks}:
+            self._known_marks = ledger.tx.known_marks(job.id, marks)
+        likenesses = {versions.likeness_of(None, result, result.page).likeness for result in results if result.page}
+        if job.is_recrawling and likenesses and any(row.version is None for row in rows.values()):
+            self._stand_ins = ledger.tx.shared_likenesses(job.id, likenesses)
+        return rows
+
+    def _record_refusal(self, row: Url, refusal: Refusal) -> None:
+        ledger, fault = self._ledger, refusal.fault
+        if fault and self._walls.charge_unseen(row, fault):
+            ledger.skip(row, ONLY_A_WALL)
+        elif fault and refusal.outcome == "skipped":
+            ledger.skip(row, fault)
+        elif fault:
+            ledger.settle(row, UrlStep.FAIL, fault)
+        elif row.handling == "not_due":
+            ledger.settle(row, UrlStep.CONFIRM)
+            row.handling, row.reason = "not_due", Reason.NOT_DUE
+            self._admission.stored_links(row)
+        else:  # a sitemap has brought it forward since it was claimed
+            ledger.wake(row)
+
+    def _record_result(self, finished: Finished, row: Url, result: Result) -> None:
+        ledger = self._ledger
+        ledger.counts.update(requests=1, bytes=result.wire_bytes)
+        if result.fault == CRASHED and not finished.was_alone:
+            ledger.settle(row, UrlStep.RETRY, CRASHED)
+            row.handling = "quarantined"  # perhaps it was a bystander
+            return
+        row.attempts += not finished.is_counted
+        had_no_page = row.status is not None and row.attempts == 1
+        row.status, row.tried_at = result.status, ledger.now
+        copy = ledger.answer(row.version)
+        if result.page and not result.unchanged:
+            row.traits, row.matched = result.page.traits | row.traits & LOGS_OUT, result.page.matched
+        if result.fault:
+            self._record_failure(row, result)
+        elif self._is_only_a_wall(row, result):
+            ledger.end_doubt(row)
+            ledger.skip(row, ONLY_A_WALL)
+        elif result.suspicion:
+            self._record_suspect(row, result)
+        elif result.status == 304 and copy:
+            self._record_not_modified(row, result, copy)
+        elif result.unchanged and copy:
+            self._confirm(row, versions.validators_of(result), finished.variant)
+            self._admission.stored_links(row)
+        elif result.page and not result.unchanged:
+            self._record_page(finished, row, result, result.page, had_no_page=had_no_page)
+        elif result.location:
+            self._record_redirect(row, result, result.location)
+        elif result.sitemap:
+            self._record_sitemap(row, result.sitemap)
+        elif result.unchanged:  # its copy was withdrawn while the request was out
+            ledger.queue(row)
+        else:
+            self._record_failure(row, result)
+
+    def _is_only_a_wall(self, row: Url, result: Result) -> bool:
+        """Charges a login form to the URLs that redirect to it. True if it is no page in its own right."""
+        if not (row.traits & LOGIN_FORM and (result.page or result.status == 304)):
+            return False
+        is_wall = self._walls.charge_all_that_lead_to(row)
+        return is_wall and row.hops > 0 and row.version is None and not row.seed & SEED_GIVEN
+
+    def _record_sitemap(self, row: Url, sitemap: Sitemap) -> None:
+        row.sitemap, row.traits = True, CUT_SHORT if sitemap.cut_short else 0
+        listed = counted(len(sitemap.pages) + len(sitemap.sitemaps), "URL")
+        cut = f"; the rest is left out: {sitemap.cut_short}" if sitemap.cut_short else ""
+        self._ledger.skip(row, Fault(Reason.SITEMAP, f"read as a sitemap of {listed}{cut}"))
+        self._admission.sitemap_entries(row, sitemap)
+
+    # Failures
+
+    def _retry(self, row: Url, result: Result, fault: Fault, retries: int) -> bool:
+        """Queues the URL again, if the same request may succeed and it has attempts left."""
+        if not answers.may_pass(result) or row.attempts > retries:
+            return False
+        self._ledger.settle(row, UrlStep.RETRY, fault)
+        row.handling = "quarantined" if fault == CRASHED else None
+        if not answers.pushes_back(result):  # else the whole host waits
+            wait = politeness.retry_wait(self._job.settings.retry_wait, row.attempts, random.random())
+            self._ledger.retry_after(row, wait)
+        return True
+
+    def _record_failure(self, row: Url, result: Result) -> None:
+        ledger, fault = self._ledger, answers.fault_of(result)
+        ledger.note_attempt(row, result.status, fault)
+        if self._retry(row, result, fault, self._job.settings.retries):
+            return
+        if has(fault.reason, Is.A_SKIP):
+            ledger.skip(row, fault)
+            return
+        is_missing = result.status in answers.MISSING and not result.fault
+        if is_missing and (row.version or row.misses):
+            row.misses += 1
+        if is_missing and row.version:
+            ledger.doubt(row, "missing")
+        elif row.doubt == "newcomer":
+            ledger.end_doubt(row)
+        is_still_gone = is_missing and row.misses and not row.version
+        ledger.settle(row, UrlStep.VANISH if is_still_gone else UrlStep.FAIL, fault)
+        log.info("fetch_failed", job=self._job.name, url=row.url, reason=fault.reason, detail=fault.detail)
+
+    def _record_suspect(self, row: Url, result: Result) -> None:
+        ledger, fault = self._ledger, answers.fault_of(result)
+        ledger.note_attempt(row, result.status, fault)
+        if self._retry(row, result, fault, min(self._job.settings.retries, 1)):
+            return
+        ledger.settle(row, UrlStep.SUSPECT, fault)
+        if result.page:
+            self._keep_unless_same(row, result, result.page, with_body=True)
+        if fault.reason == Reason.LOGIN_WALL:
+            self._walls.charged.append(row)
+        log.info("page_suspect", job=self._job.name, url=row.url, reason=fault.reason, detail=fault.detail)
+
+    def _keep_unless_same(self, row: Url, result: Result, page: Page, *, with_body: bool) -> None:
+        last = self._ledger.answer(row.answer)
+        if not last or (last.outcome, last.digest) != (row.outcome, page.digest):
+            if row.outcome == "suspect":
+                page.packed_links = None
+            self._ledger.keep(row, self._ledger.log(row, None), result, with_body=with_body)
+
+    # Redirects
+
+    def _record_redirect(self, row: Url, result: Result, location: str) -> None:
+        ledger = self._ledger
+        if fault := _bad_redirect(row, location):
+            result.fault = fault
+            self._record_failure(row, result)
+            return
+        ledger.settle(row, UrlStep.REDIRECT)
+        row.misses = 0
+        if self._walls.is_known_form(row, location) and self._walls.charge(row, location):
+            return
+        last, last_target = ledger.answer(row.answer), ledger.row(row.target)
+        is_same_target = last_target is not None and last_target.url == location
+        is_stored = last is not None and last.status == result.status and is_same_target
+        if self._is_doubtful_redirect(row, location, is_same_target=is_same_target):
+            is_first_sighting = row.doubt != "redirected"
+            doubt = ledger.doubt(row, "redirected", traps.mark(sessions.place(location, row.url)))
+            doubt.former_target = row.target if is_first_sighting else doubt.former_target
+            if not is_stored:
+                ledger.keep_in_doubt(row, doubt, result)
+        else:
+            if row.doubt == "newcomer" and row.hops:  # a hop of a redirect that is in doubt
+                ledger.doubt(row, "newcomer")
+            else:
+                ledger.end_doubt(row)
+            if not is_same_target:
+                versions.leave_target(ledger, row)
+            if not is_stored:
+                ledger.keep(row, ledger.log(row, None, final_url=location), result)
+        target = self._admission.redirect(row, location)
+        self._walls.check_redirect(row)
+        if self._job.has_credentials:
+            self._first.append(target)  # so that an ended session is noticed before all its URLs are spent
+
+    def _is_doubtful_redirect(self, row: Url, location: str, *, is_same_target: bool) -> bool:
+        """Whether it leads away from a good copy: the URL's own, or the one that a seed led to."""
+        if row.version is not None:
+            return location != row.url
+        if is_same_target:
+            return row.doubt == "redirected"
+        if not row.seed:
+            return False
+        _, *hops = self._admission.believed_chain(row)
+        if not hops or hops[0].url == location or hops[-1].version is None:
+            return False
+        is_back_home = hops[-1].site != row.site and urls.origin(location) == urls.origin(row.url)
+        return not is_back_home
+
+    # Pages
+
+    def _record_not_modified(self, row: Url, result: Result, copy: Answer) -> None:
+        """The body is the same, and the headers are today's."""
+        directives = reader.header_directives(result, robots.agent_token(self._job.settings.user_agent))
+        is_stricter = ("noindex" in directives and not copy.noindex) or ("nofollow" in directives and not copy.nofollow)
+        if is_stricter and self._job.settings.obeys_meta:
+            self._obey(row, copy, directives)
+        elif (row.etag or row.last_modified) and _names_another_type(result, copy):
+            row.etag = row.last_modified = row.digest = None
+            self._ledger.queue(row)
+        else:
+            _, etag, last_modified = versions.validators_of(result)
+            validators = Validators(row.digest, etag or row.etag, last_modified or row.last_modified)
+            self._confirm(row, validators, row.variant)
+            self._admission.stored_links(row)
+
+    def _obey(self, row: Url, copy: Answer, directives: set[str]) -> None:
+        copy.nofollow = copy.nofollow or "nofollow" in directives
+        self._ledger.revise(copy)
+        self._admission.stored_links(row)
+        row.etag = row.last_modified = row.digest = None  # the next 304 need not say whether this still holds
+        if "noindex" in directives:
+            self._ledger.skip(row, versions.NOINDEX)
+        else:
+            self._confirm(row, Validators(None, None, None), row.variant)
+
+    def _record_page(self, finished: Finished, row: Url, result: Result, page: Page, *, had_no_page: bool) -> None:
+        ledger, copy = self._ledger, self._ledger.answer(row.version)
+        if row.sitemap:  # it is none, so it must pass the rules for pages
+            row.sitemap = False
+            if fault := ledger.gate.refusal(row, ledger.now):
+                ledger.skip(row, fault)
+                return
+        change, is_stored = versions.judge_change(copy, page, finished.is_alike)
+        likeness = versions.likeness_of(copy, result, page)
+        is_stand_in = change == "new" and likeness.likeness in self._stand_ins
+        if not is_stand_in:
+            self._learn_from(row, page)
+        if fault := versions.withheld(self._job, page):
+            row.etag = row.last_modified = row.digest = None  # a 304 would not say whether this still holds
+            ledger.skip(row, fault)
+            self._keep_unless_same(row, result, page, with_body=False)
+        elif change and (kind := "newcomer" if is_stand_in else self._doubt_about(row, likeness, had_no_page)):
+            self._put_in_doubt(row, result, kind, likeness)
+            row.variant = finished.variant
+        else:
+            self._confirm(row, versions.validators_of(result), finished.variant, changed=change is not None)
+            if is_stored:
+                row.version = ledger.log(row, change)
+                ledger.keep(row, row.version, result)
+            elif copy and (copy.links, copy.nofollow) != (page.packed_links, page.nofollow):
+                copy.links, copy.nofollow = page.packed_links, page.nofollow
+                ledger.revise(copy)
+            log.debug("page_fetched", job=self._job.name, url=row.url, change=change)
+
+    def _learn_from(self, row: Url, page: Page) -> None:
+        """Follows its links, and counts it in its trap's budget if that has not been done before."""
+        job = self._job
+        if page.marks:
+            new_marks = set(page.marks) - self._known_marks
+            self._known_marks |= new_marks
+            self._ledger.add_marks(new_marks)
+            if row.family is not None and row.fetched_at is None and row.answer is None and row.doubt is None:
+                self._ledger.count_in_family(row.family, is_novel=bool(new_marks))
+        if page.logout_links:
+            self._admission.logout_links(row, page.logout_links)
+        if not (page.nofollow and job.settings.obeys_meta):
+            self._admission.links(row, page.links)
+        if (name := software.named_by(page.software)) and name not in job.record.software:
+            job.record.software = [*job.record.software, name]
+
+    def _doubt_about(self, row: Url, likeness: Likeness, had_no_page: bool) -> DoubtKind | None:
+        """Why a page that is new or changed must wait for the end of the run, if it must."""
+        job, run = self._job, self._ledger.run()
+        if not (job.settings.hold_back and job.is_recrawling):
+            return None
+        if row.version is not None:
+            return "blank" if likeness.is_blank else None if likeness.is_edit else "replaced"
+        # Until a site has confirmed one copy, it may be answering every URL with a stand-in.
+        if row.site <= run.known_sites:
+            is_unproven = row.site not in self._ledger.memo.sound_sites
+        else:  # a new site is as doubtful as the page that led to it
+            is_unproven = (referrer := self._ledger.row(row.referrer)) is not None and referrer.doubt == "newcomer"
+        return "newcomer" if row.doubt or (run.is_full and (is_unproven or had_no_page)) else None
+
+    def _put_in_doubt(self, row: Url, result: Result, kind: DoubtKind, likeness: Likeness) -> None:
+        ledger = self._ledger
+        ledger.settle(row, UrlStep.DOUBT, _UNDECIDED)
+        if kind == "newcomer":
+            versions.leave_target(ledger, row)
+            row.target = None
+        else:
+            self._stand_ins.add(likeness.likeness)
+        doubt = ledger.doubt(row, kind, likeness.likeness)
+        doubt.former, doubt.own, doubt.opening = likeness.former, likeness.own, likeness.opening
+        doubt.digest, doubt.etag, doubt.last_modified = versions.validators_of(result)
+        ledger.keep_in_doubt(row, doubt, result)
+        row.etag = row.last_modified = row.digest = None  # so that the next answer is read whole
+
+    def _confirm(self, row: Url, validators: Validators, variant: int, *, changed: bool = False) -> None:
+        if row.version is not None:
+            self._ledger.memo.sound_sites[row.site] = True
+        versions.confirm(self._ledger, row, validators, UrlStep.CONFIRM, changed=changed)
+        row.variant = variant
+
+
+def _is_queued(row: Url) -> bool:
+    return row.outcome == "queued"
+
+
+def _bad_redirect(row: Url, location: str) -> Fault | None:
+    if row.hops >= limits.REDIRECTS:
+        return Fault(Reason.TOO_MANY_REDIRECTS, f"more than {limits.REDIRECTS} redirects in a row")
+    if len(location) > limits.URL_LENGTH:
+        return Fault(Reason.BAD_REDIRECT, f"redirects to a URL of more than {limits.URL_LENGTH} characters")
+    return None
+
+
+def _names_another_type(result: Result, copy: Answer) -> bool:
+    """Of a 304. Many servers put a bare text/html on every answer that has no body."""
+    kind, label = reader.content_type(result)
+    if not kind or (kind, label) == ("text/html", None):
+        return False
+    encoding = charset.encoding_named(label)
+    return kind != copy.content_type or (None not in (encoding, copy.encoding) and encoding != copy.encoding)

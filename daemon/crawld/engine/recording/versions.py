@@ -1,0 +1,108 @@
+"""Whether an answer is a new version of its page, and what confirming a page does to its row."""
+
+from typing import NamedTuple
+
+from crawld.content import compare, likeness, media
+from crawld.engine.jobs.job import ActiveJob
+from crawld.engine.recording.ledger import Ledger
+from crawld.model.lifecycles import UrlStep
+from crawld.model.reasons import Reason
+from crawld.model.records import SEED_REDIRECT, Answer, Change, Url
+from crawld.model.tasks import Fault, Likeness, Page, Result
+from crawld.rules import revisit, traps
+
+NOINDEX = Fault(Reason.NOINDEX, "the page asks not to be indexed")
+
+_WITHOUT_CONTENT = (202, 204, 205)
+
+
+class Validators(NamedTuple):
+    digest: bytes | None
+    etag: str | None
+    last_modified: str | None
+
+
+def validators_of(result: Result) -> Validators:
+    etag, last_modified = (_usable(result.header(name)) for name in ("etag", "last-modified"))
+    if result.page and result.page.nofollow and result.header("x-robots-tag"):
+        etag = last_modified = None  # a 304 need not say that the header has been taken away
+    return Validators(result.page.stamp if result.page else None, etag, last_modified)
+
+
+def _usable(validator: str | None) -> str | None:
+    return validator if validator and len(validator) <= 1024 else None
+
+
+def withheld(job: ActiveJob, page: Page | Answer) -> Fault | None:
+    """Why a page that was read for its links is not kept."""
+    settings = job.settings
+    if page.noindex and settings.obeys_meta:
+        return NOINDEX
+    if not media.is_wanted(page.content_type or "", settings.content_types, settings.skip_types):
+        return Fault(Reason.CONTENT_TYPE, f"{page.content_type} is left out by content_types or skip_types")
+    return None
+
+
+def reads_alike(old: Answer, page: Page) -> bool:
+    return (old.digest, old.content_type, old.encoding) == (page.digest, page.content_type, page.encoding)
+
+
+def judge_change(old: Answer | None, page: Page, is_alike: bool | None) -> tuple[Change | None, bool]:
+    """The change, and whether the page is stored. A new way of keeping it is stored, but is no change."""
+    if old is None:
+        return "new", True
+    if reads_alike(old, page):
+        is_alike = True
+    elif old.view_digest and page.view_digest and compare.views_differ(old.view_digest, page.view_digest):
+        is_alike = False
+    elif is_alike is None:  # no two bodies to compare, so the fields must tell
+        html = [kind in media.HTML_TYPES for kind in (old.content_type, page.content_type)]
+        if any(html):
+            is_alike = all(html) and (
+                bool(old.view_digest and old.view_digest == page.view_digest) or old.title == page.title
+            )
+        else:
+            is_alike = old.digest == page.digest
+    if not is_alike:
+        return "changed", True
+    is_read_anew = old.digest == page.digest and not reads_alike(old, page)
+    is_kept_alike = (old.body is None, old.view_digest, old.noindex) == (
+        page.packed is None,
+        page.view_digest,
+        page.noindex,
+    )
+    return None, is_read_anew or not is_kept_alike
+
+
+def likeness_of(old: Answer | None, result: Result, page: Page) -> Likeness:
+    """What the workers found, completed from the stored fields where they had no earlier body."""
+    if result.status in _WITHOUT_CONTENT and not (old and old.status in _WITHOUT_CONTENT):
+        return likeness.BLANK
+    found = result.likeness or Likeness(int.from_bytes(page.digest[:6]))
+    if old is None or found.former or found.is_blank:
+        return found
+    former = traps.mark((old.view_digest or old.digest or b"").hex())
+    return Likeness(found.likeness, former, likeness.kept_numbers(old.title or "", page.title or ""))
+
+
+def leave_target(ledger: Ledger, row: Url) -> None:
+    """The row no longer redirects to where it did. If it is a seed, what it let into the scope may have to go."""
+    target = ledger.row(row.target) if row.seed else None
+    if target and target is not row and target.seed == SEED_REDIRECT:
+        ledger.job.record.narrowed = True
+
+
+def confirm(ledger: Ledger, row: Url, validators: Validators, step: UrlStep, *, changed: bool) -> None:
+    """The row's copy is what the site has now."""
+    settings = ledger.job.settings
+    leave_target(ledger, row)
+    ledger.settle(row, step)
+    ledger.end_doubt(row)
+    row.fetched_at, row.misses, row.target, row.hinted_at = ledger.now, 0, None, None
+    row.digest, row.etag, row.last_modified = validators
+    if changed:
+        row.changed_at = ledger.now
+    else:
+        ledger.counts["unchanged"] += 1
+    if settings.revisit == "adaptive":
+        row.revisit_after = revisit.next_interval(row.revisit_after, changed, settings.revisit_bounds)

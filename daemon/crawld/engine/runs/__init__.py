@@ -1,0 +1,1 @@
+"""A run's phases, and the chores that take it through them."""

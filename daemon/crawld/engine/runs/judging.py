@@ -1,0 +1,269 @@
+"""Judges a job's doubts when a run has nothing left to fetch: each is believed, or held back."""
+
+import structlog
+
+from crawld.content import likeness
+from crawld.engine.recording import versions
+from crawld.engine.recording.admission import Admission
+from crawld.engine.recording.ledger import Ledger
+from crawld.engine.runs.chores import Steps
+from crawld.model.lifecycles import UrlStep
+from crawld.model.reasons import Reason
+from crawld.model.records import SEED_REDIRECT, Doubt, DoubtKind, Url
+from crawld.model.tasks import Fault
+from crawld.rules import answers, holding, sessions, traps
+from crawld.rules.holding import Crowd
+
+log = structlog.get_logger()
+
+_STEP = 500
+_SITES_A_STEP = 100
+_NOWHERE = 2  # the likeness of redirects that end in no page
+_REMOVED_AS: dict[DoubtKind, str] = {
+    "forbidden": "forbidden",
+    "noindex": "noindex",
+    "unwanted": "excluded",
+    "unlisted": "excluded",
+    "unscoped": "excluded",
+}
+_CANCELLED = Fault(Reason.CANCELLED, "the run was cancelled before it could tell whether this answer is the page")
+
+
+def _batch(ledger: Ledger, after: int) -> list[tuple[Url, Doubt]]:
+    """The job's doubts that follow that URL's, with their rows."""
+    found = ledger.tx.doubts_after(ledger.job.id, after, _STEP)
+    rows = ledger.load([doubt.url for doubt in found]).values()
+    ledger.load_doubts(rows)
+    ledger.load_answers([*(doubt.answer for doubt in found), *(row.version for row in rows)])
+    return [(row, doubt) for row in rows if (doubt := ledger.doubt_of(row))]
+
+
+def judge(ledger: Ledger) -> Steps[None]:
+    """A chore. All holds are marked before anything is believed, so a restart comes to the same result."""
+    ledger, moving = yield from _find_moving_seeds(ledger)
+    after = 0
+    while batch := _batch(ledger, after):
+        for row, doubt in batch:
+            if doubt.kind == "redirected" and doubt.is_fresh:
+                _follow_to_its_end(ledger, row, doubt, may_move=bool(moving))
+        after = batch[-1][0].id
+        ledger = yield
+    ledger = yield from _mark_mass_losses(ledger)
+    if moving and (yield from _look_at_new_places(ledger, moving)):
+        return
+    ledger = yield
+    is_too_early = ledger.run().ending == "cancelled" and _answered(ledger) < holding.FEWEST
+    for newcomers in (False, True):  # they share the fate of the others
+        after = 0
+        while batch := _batch(ledger, after):
+            court = _Court(ledger)
+            for row, doubt in batch:
+                if (doubt.kind == "newcomer") == newcomers:
+                    court.judge(row, doubt, is_too_early=is_too_early)
+            court.finish()
+            after = batch[-1][0].id
+            ledger = yield
+
+
+def accept(ledger: Ledger) -> Steps[int]:
+    """A chore: believes all that is held back. Its value is how many pages that was."""
+    after = accepted = 0
+    while batch := _batch(ledger, after):
+        court = _Court(ledger)
+        held = [(row, doubt) for row, doubt in batch if doubt.is_held]
+        accepted += sum(doubt.kind != "newcomer" for _, doubt in held)
+        for row, doubt in held:
+            if row.outcome == "queued":  # it is about to be asked for, and is believed if it says the same
+                doubt.since = 0.0
+            else:
+                court.believe(row, doubt)
+        court.finish()
+        after = batch[-1][0].id
+        ledger = yield
+    return accepted
+
+
+def _find_moving_seeds(ledger: Ledger) -> Steps[tuple[Ledger, list[int]]]:
+    """Those that have begun to redirect for good to a place that the scope keeps the run from looking at."""
+    after, moving = 0, []
+    while not ledger.run().ending and (batch := _batch(ledger, after)):
+        for row, doubt in batch:
+            if row.seed and doubt.kind == "redirected" and doubt.is_fresh and row.status in answers.PERMANENT_REDIRECTS:
+                *_, end = Admission(ledger).chain(row)
+                moving += [row.id] if end.reason == Reason.OUT_OF_SCOPE and not end.seed else []
+        after = batch[-1][0].id
+        ledger = yield
+    return ledger, moving
+
+
+def _look_at_new_places(ledger: Ledger, moving: list[int]) -> Steps[bool]:
+    """A move is believed only when the pages are there, so the scope opens on trial. True if it has."""
+    has_opened = False
+    for start in range(0, len(moving), _STEP):
+        admission = Admission(ledger)
+        for row in ledger.load(moving[start : start + _STEP]).values():
+            if (doubt := ledger.doubt_of(row)) and not doubt.is_held:
+                admission.make_seeds(list(admission.chain(row))[1:])
+                has_opened = True
+        admission.finish()
+        ledger = yield
+    return has_opened
+
+
+def _follow_to_its_end(ledger: Ledger, row: Url, doubt: Doubt, *, may_move: bool) -> None:
+    """Redirects are alike by where their chains end, which is known only now."""
+    *_, end = Admission(ledger).chain(row)
+    # A site that moves for good takes its seeds along, and they bring the new place into the scope.
+    may_come_in = may_move and end.reason == Reason.OUT_OF_SCOPE and row.status in answers.PERMANENT_REDIRECTS
+    if end.outcome in ("failed", "gone", "suspect", "redirect", "skipped") and not may_come_in:
+        doubt.likeness = _NOWHERE
+        return
+    doubt.likeness = traps.mark(sessions.place(end.url, row.url))
+    if (arrival := ledger.doubt_of(end)) and arrival.kind == "newcomer" and arrival.answer:
+        old, new = (ledger.answer(seq) for seq in (row.version, arrival.answer))
+        if old and new and old.title != new.title:  # many URLs may lead to as many copies of one stand-in
+            doubt.likeness, doubt.own = arrival.likeness, likeness.kept_numbers(old.title or "", new.title or "")
+
+
+def _answered(ledger: Ledger) -> int:
+    """How many of the job's pages the run has heard of."""
+    job = ledger.job
+    confirmed = job.totals.ok - job.totals.reasons.get("ok", {}).get(Reason.NOT_DUE, 0)
+    return confirmed + ledger.tx.count_doubted_pages(job.id, job.record.full_run)
+
+
+def _mark_mass_losses(ledger: Ledger) -> Steps[Ledger]:
+    job, since = ledger.job.id, ledger.job.record.full_run
+    # A proxy or a captive portal can do to a list of many small sites what a bad deploy does to one.
+    _mark(ledger, None, _answered(ledger))
+    for index, site in enumerate(ledger.tx.doubted_sites(job, since, holding.FEWEST_ON_A_SMALL_SITE), 1):
+        _mark(ledger, site, ledger.tx.count_answered_pages(site, since))
+        if index % _SITES_A_STEP == 0:
+            ledger = yield
+    return (yield)
+
+
+def _mark(ledger: Ledger, site: int | None, answered: int) -> None:
+    job, fewest_sites, to_hold = ledger.job, 1 if site else holding.FEWEST, []
+    for by_opening in (False, True):
+        rows = ledger.tx.crowds(job.id, site, job.record.full_run, fewest_sites, by_opening=by_opening)
+        to_hold += holding.to_hold([Crowd(*row) for row in rows], answered)
+    for crowd in to_hold:
+        newly_held = ledger.tx.hold_back(job.id, site, crowd.kind, crowd.likeness)
+        if newly_held and site and crowd.kind == "missing" and job.settings.hold_back:
+            log.warning("gone_held_back", job=job.name, origin=ledger.tx.sites([site])[0].origin, pages=newly_held)
+
+
+class _Court:
+    """Decides the doubts of one transaction, and carries that out."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._job = ledger.job
+        self._admission = Admission(ledger)
+
+    def finish(self) -> None:
+        self._admission.finish()
+
+    def judge(self, row: Url, doubt: Doubt, *, is_too_early: bool) -> None:
+        if doubt.kind == "newcomer" and doubt.run < self._job.record.full_run:  # it left with the bad night
+            self._ledger.end_doubt(row)
+        elif row.outcome == "queued":  # it was asked for again meanwhile, and its answer will be judged
+            doubt.is_fresh = False
+        elif not doubt.is_fresh:
+            pass
+        elif self._must_hold(row, doubt):
+            self._hold(row, doubt)
+        elif is_too_early and not doubt.is_held and row.outcome == "undecided":
+            self._ledger.end_doubt(row)
+            self._ledger.settle(row, UrlStep.SKIP, _CANCELLED)
+        else:
+            self.believe(row, doubt)
+
+    def _must_hold(self, row: Url, doubt: Doubt) -> bool:
+        if not self._job.settings.hold_back:
+            return False
+        if doubt.kind == "newcomer":
+            return self._came_with_a_held_page(row, doubt)
+        doubt.is_held = doubt.is_held or doubt.kind in holding.ALWAYS_HELD or self._is_seed_led_astray(row, doubt)
+        return doubt.is_held and not holding.has_lasted(doubt, self._ledger.now)
+
+    def _came_with_a_held_page(self, row: Url, doubt: Doubt) -> bool:
+        ledger = self._ledger
+        if doubt.likeness and ledger.tx.shared_likenesses(self._job.id, [doubt.likeness], only_held=True):
+            return True
+        referrer = ledger.row(row.referrer)
+        its_doubt = ledger.doubt_of(referrer) if referrer else None
+        if its_doubt is None or not its_doubt.is_held:
+            return False
+        return its_doubt.kind in ("replaced", "blank", "redirected", "newcomer")
+
+    def _is_seed_led_astray(self, row: Url, doubt: Doubt) -> bool:
+        """A temporary redirect must not bring a whole other site into a crawl that had one already."""
+        if doubt.kind != "redirected" or not row.seed or row.status in answers.PERMANENT_REDIRECTS:
+            return False
+        *_, end = self._admission.chain(row)
+        if end.doubt == "unscoped":  # it leads back to where it did before
+            return False
+        return self._job.settings.max_depth != 0 and not self._ledger.gate.covers(end.url)
+
+    def _hold(self, row: Url, doubt: Doubt) -> None:
+        doubt.is_held, doubt.is_fresh = True, False
+        fault = Fault(Reason.HELD_BACK, holding.explanation(doubt))
+        if doubt.kind == "newcomer":
+            if row.outcome == "undecided":
+                self._ledger.settle(row, UrlStep.SKIP, fault)
+            return
+        self._ledger.counts["held_back"] += 1
+        if doubt.kind == "redirected" and row.seed and (target := self._ledger.row(row.target)):
+            self._job.record.narrowed |= target.seed == SEED_REDIRECT  # what was opened on trial is closed again
+        if row.outcome in ("undecided", "failed"):
+            self._ledger.settle(row, UrlStep.HOLD_BACK, fault)
+
+    def believe(self, row: Url, doubt: Doubt) -> None:
+        ledger = self._ledger
+        ledger.run()
+        if doubt.is_held and (copy := ledger.answer(row.version)):
+            copy.is_pinned = True
+            ledger.revise(copy)
+        if doubt.kind == "missing":
+            status = row.status if row.status in answers.MISSING else 404
+            ledger.settle(row, UrlStep.BELIEVE_MISSING, answers.fault_of_status(status))
+            ledger.withdraw(row, "gone")
+        elif doubt.kind == "redirected":
+            self._believe_redirect(row, doubt)
+        elif doubt.kind in _REMOVED_AS:
+            ledger.withdraw(row, "removed", reason=_REMOVED_AS[doubt.kind])
+        elif doubt.answer:
+            self._believe_page(row, doubt)
+        ledger.end_doubt(row)
+        self._admission.pass_on(row)
+
+    def _believe_page(self, row: Url, doubt: Doubt) -> None:
+        ledger = self._ledger
+        answer = ledger.answer(doubt.answer)
+        assert answer
+        validators = versions.Validators(doubt.digest, doubt.etag, doubt.last_modified)
+        versions.confirm(ledger, row, validators, UrlStep.BELIEVE_PAGE, changed=True)
+        row.version = ledger.log(row, "new" if row.version is None else "changed")
+        row.fetched_at, row.status = answer.fetched_at, answer.status
+        ledger.keep_believed(row, row.version, answer)
+        self._admission.stored_links(row)
+
+    def _believe_redirect(self, row: Url, doubt: Doubt) -> None:
+        ledger = self._ledger
+        answer, target = ledger.answer(doubt.answer), ledger.row(row.target)
+        if target is None:  # it was purged
+            return
+        ledger.settle(row, UrlStep.BELIEVE_REDIRECT)
+        # A temporary redirect leaves the copy alone, unless it has outlasted being held back or is back in force.
+        is_for_good = doubt.is_held or row.status in answers.PERMANENT_REDIRECTS or target.doubt == "unscoped"
+        has_moved = row.version is not None and is_for_good
+        if has_moved or answer:
+            seq = ledger.log(row, "moved" if has_moved else None, final_url=target.url)
+            if answer:
+                ledger.keep_believed(row, seq, answer)
+        if has_moved:
+            ledger.drop_copy(row)
+        if row.seed and doubt.former_target not in (None, target.id):
+            self._job.record.narrowed = True

@@ -1,0 +1,148 @@
+"""The life of a run: which chore it needs next, and those that take it from phase to phase.
+
+A recrawl queues its seeds, follows links until nothing is queued, then queues the known pages that no
+link led to, and at last judges what is in doubt and gives its verdict.
+"""
+
+import uuid
+from collections import Counter
+from typing import Literal
+
+from crawld.engine.events import RunFinished
+from crawld.engine.jobs.job import ActiveJob
+from crawld.engine.recording.admission import Admission
+from crawld.engine.recording.ledger import Ledger
+from crawld.engine.runs import judging, pruning, review, seeding, verdict
+from crawld.engine.runs.chores import Chore, Steps, reading
+from crawld.engine.runs.survey import Survey
+from crawld.model.lifecycles import RunStep
+from crawld.model.reasons import Reason
+from crawld.model.records import Notice, Run
+from crawld.model.tasks import Fault
+from crawld.store.reader import Selection
+
+_ENDINGS = {
+    "max_pages": Fault(Reason.MAX_PAGES, "the run had reached max_pages"),
+    "cancelled": Fault(Reason.CANCELLED, "the run was cancelled"),
+}
+
+
+def next_chore(job: ActiveJob, *, has_claims: bool) -> Chore | None:
+    """What the job needs next, other than fetching and reading seed files."""
+    record, run = job.record, job.run
+    is_fetching = bool(job.totals.queued) or has_claims
+    if run and run.ending == "cancelled":  # it waits for no request: a late result finds its URL settled
+        return _close if run.phase == "closing" and not job.totals.queued else _drop_queue
+    if record.rescope:
+        return None if has_claims else seeding.rescope
+    if record.review:
+        return review.review
+    if record.narrowed and run and run.phase != "seeds" and not is_fetching:
+        return _narrow_scope
+    if run is None:
+        if record.widened:
+            return _follow_links_again
+        if record.run_waiting:
+            return start_full
+        return pruning.prune if record.pruned_run < record.last_run else None
+    if run.phase == "closing" and not job.totals.queued:
+        return _follow_links_again if record.widened and not run.ending else _close
+    if run.ending or (job.pages_left <= 0 and (job.totals.queued or run.phase != "links")):
+        return None if has_claims else _drop_queue
+    if run.phase == "seeds":
+        return _queue_seeds
+    if run.phase == "orphans":
+        return _queue_orphans
+    if is_fetching:
+        return None
+    return _follow_links_again if record.widened else _next_phase
+
+
+def start_full(ledger: Ledger) -> None:
+    ledger.job.record.run_waiting = False
+    ledger.start_run(is_full=True)
+    seeding.take_from_settings(ledger)
+
+
+def _next_phase(ledger: Ledger) -> None:
+    run = ledger.run()
+    has_orphans = run.phase == "links" and run.is_full and run.number > 1
+    ledger.advance_run(RunStep.LOOK_FOR_ORPHANS if has_orphans else RunStep.QUEUE_EMPTY)
+
+
+def _follow_links_again(ledger: Ledger) -> None:
+    record = ledger.job.record
+    record.widened, record.review, record.reviewed = False, ["scope"], 0
+
+
+def _narrow_scope(ledger: Ledger) -> None:
+    record = ledger.job.record
+    record.narrowed, record.rescope, record.scope_doubt = False, True, record.scope_doubt or "unscoped"
+
+
+def _sweep(ledger: Ledger, selection: Selection, then: RunStep) -> Steps[None]:
+    """Queues a selection of known URLs."""
+    horizon = ledger.job.settings.keep_history
+    while ledger.job.pages_left > 0:
+        run, admission = ledger.run(), Admission(ledger)
+        rows, cursor = ledger.tx.scan(ledger.job.record, selection, run.swept, 1000)
+        for row in ledger.adopt(rows):
+            is_long_gone = not row.version and horizon is not None and ledger.now - (row.changed_at or 0) > horizon
+            if row.seed or not is_long_gone:
+                admission.revisit(row)
+        if cursor is None:
+            ledger.advance_run(then)
+            return
+        run.swept = cursor
+        ledger = yield
+
+
+def _queue_seeds(ledger: Ledger) -> Steps[None]:
+    return _sweep(ledger, "unvisited_seeds", RunStep.SEEDS_QUEUED)
+
+
+def _queue_orphans(ledger: Ledger) -> Steps[None]:
+    return _sweep(ledger, "orphans", RunStep.ORPHANS_QUEUED)
+
+
+def _drop_queue(ledger: Ledger) -> Steps[None]:
+    run = ledger.run()
+    if not ledger.job.totals.queued and not run.ending and run.phase == "leftovers":
+        ledger.advance_run(RunStep.QUEUE_EMPTY)  # the last page was also the last that max_pages allows
+        return
+    run.ending = run.ending or "max_pages"
+    for rows in ledger.tx.batches(ledger.job.record, "queued", 2000):
+        for row in ledger.adopt(rows):
+            ledger.skip(row, _ENDINGS[run.ending])
+        ledger = yield
+    ledger.advance_run(RunStep.QUEUE_DROPPED)
+
+
+def _close(ledger: Ledger) -> Steps[None]:
+    """What it believes can bring more to fetch. Then the run goes on, and is closed again later."""
+    surveyed = ledger.job
+    if ledger.tx.has_fresh_doubts(surveyed.id):
+        yield from judging.judge(ledger)
+        return
+    survey = Survey(ledger.tx, surveyed)
+    ledger = yield from reading(ledger, survey.take())
+    job = ledger.job
+    if job.run and job.totals == surveyed.totals and not ledger.tx.has_fresh_doubts(job.id):
+        job.run.warnings, job.run.hints = verdict.findings(ledger.tx, job, survey)
+        seeding.forget_replaced(ledger)
+        _finish(ledger, job.run)
+
+
+def _finish(ledger: Ledger, run: Run) -> None:
+    tx, job = ledger.tx, ledger.job
+    totals = tx.totals(job.id, run.number)
+    counts = Counter({name: getattr(totals, name) for name in ("ok", "redirect", "suspect", "failed", "skipped")})
+    tx.count(job.id, run.number, counts)
+    run.finished_at = ledger.now
+    job.run, job.finished = None, run
+    channels: list[Literal["webhook", "on_finish"]] = ["webhook", "on_finish"]
+    for channel in channels:
+        if getattr(job.settings, channel):
+            tx.save_notice(Notice(str(uuid.uuid4()), job.id, channel, run.number))
+    ledger.reread_queues()
+    ledger.emit(RunFinished(job.name, run, counts))

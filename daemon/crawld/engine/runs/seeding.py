@@ -1,0 +1,205 @@
+"""Takes seeds in: from a job's settings, from commands, and from files of any size."""
+
+import itertools
+import os
+from array import array
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import structlog
+
+from crawld.content.seeds import SeedFile, fingerprint
+from crawld.engine.events import SeedFileOpened, SeedFileRead
+from crawld.engine.jobs.job import ActiveJob
+from crawld.engine.recording.admission import Admission
+from crawld.engine.recording.ledger import Ledger
+from crawld.engine.runs.chores import Steps
+from crawld.errors import UsageError
+from crawld.model.records import SEED_FILED, SEED_GIVEN, SEED_LISTED, SEED_REDIRECT, InputRow, Source
+from crawld.rules import holding, urls
+from crawld.store.reader import Reader
+
+log = structlog.get_logger()
+
+_STEP = 400
+_IN_MEMORY = 10_000
+_BAD_LINES_LOGGED = 20
+
+
+def add(ledger: Ledger, seeds: Sequence[str], bit: int) -> tuple[Sequence[int], Counter[str]]:
+    """Returns each seed's id, and how many were added, known or skipped."""
+    ids = array("q", bytes(8 * len(seeds)))
+    counts: Counter[str] = Counter(added=0, known=0, skipped=0)
+    order: Sequence[int] = range(len(seeds))
+    if len(seeds) > _IN_MEMORY:  # site by site, each page of the indexes is visited once
+        order = array("q", sorted(order, key=lambda index: hash(urls.origin(seeds[index])) >> 36))
+    for start in range(0, len(seeds), _IN_MEMORY):
+        if start:
+            ledger.spill()
+        part, last_id = order[start : start + _IN_MEMORY], ledger.tx.last_url_id(ledger.job.id)
+        admission = Admission(ledger)
+        rows = admission.seeds([seeds[index] for index in part], bit)
+        admission.finish()
+        for index, row in zip(part, rows, strict=True):
+            ids[index] = row.id
+        new = {row.id: row.outcome for row in rows if row.id > last_id}
+        skipped = list(new.values()).count("skipped")
+        counts.update(added=len(new) - skipped, skipped=skipped, known=len(rows) - len(new))
+    return ids, counts
+
+
+def take_from_settings(ledger: Ledger) -> None:
+    """Queues what is new among the seeds that the job's settings name."""
+    _sync_listed(ledger, ledger.job.listed_seeds)
+    _sync_file(ledger)
+    ledger.reread_queues()
+
+
+def _sync_listed(ledger: Ledger, seeds: list[str]) -> None:
+    listed, wanted = set(ledger.job.record.listed), set(seeds)
+    if dropped := listed - wanted:
+        known = ledger.find(dropped)
+        for url in dropped & known.keys():
+            known[url].seed &= ~SEED_LISTED
+        ledger.job.record.rescope = True
+    if new := [url for url in seeds if url not in listed]:
+        add(ledger, new, SEED_LISTED)
+    ledger.job.record.listed = seeds
+
+
+def _sync_file(ledger: Ledger) -> None:
+    """Notices that the job's `seed_file` is another, or has changed."""
+    path, column = ledger.job.settings.seed_file, ledger.job.settings.seed_column
+    ledger.job.record.seed_file_problem = None
+    try:
+        wanted = Source(0, ledger.job.id, str(path), SEED_FILED, fingerprint(path), column) if path else None
+    except UsageError as error:
+        log.warning("seed_file_unreadable", job=ledger.job.name, error=str(error))
+        ledger.job.record.seed_file_problem = str(error)
+        return
+    for source in ledger.tx.sources(ledger.job.id):
+        if source.seed == SEED_FILED and source.path != str(path):
+            _replace(ledger, source)
+            if path is None and ledger.tx.unseed_absent(ledger.job.id, SEED_FILED):
+                ledger.job.record.rescope = True
+    if wanted:
+        open_source(ledger, wanted)
+
+
+def open_source(ledger: Ledger, wanted: Source) -> Source:
+    """The record of a seed file. If the file has changed, it starts over; rows that stayed cost no fetch."""
+    for source in ledger.tx.sources(ledger.job.id):
+        if source.path == wanted.path:
+            is_same = (source.fingerprint, source.seed_column) == (wanted.fingerprint, wanted.seed_column)
+            if is_same and source.seed in (wanted.seed, SEED_FILED):
+                wanted = source
+                break
+            log.warning("seed_file_changed", job=ledger.job.name, path=source.path)
+            _replace(ledger, source)
+            wanted.seed = SEED_FILED if source.seed == SEED_FILED else wanted.seed
+    if not wanted.id:
+        wanted.id, wanted.job = ledger.tx.next_id("sources"), ledger.job.id
+        ledger.tx.save_source(wanted)
+    ledger.emit(SeedFileOpened(ledger.job.id))
+    return wanted
+
+
+def _replace(ledger: Ledger, source: Source) -> None:
+    """The rows of a job's `seed_file` stay until it is known that none of their pages is held back."""
+    if source.seed == SEED_FILED:
+        source.replaced_at = ledger.now
+        ledger.tx.save_source(source)
+    else:
+        ledger.tx.drop_source(source.id)
+
+
+def forget_replaced(ledger: Ledger) -> None:
+    """At the end of a run."""
+    if replaced := ledger.tx.replaced_sources(ledger.job.id):
+        earliest = ledger.tx.earliest_doubt(ledger.job.id, "unlisted")
+        # Pages are put in doubt after their file is replaced, and before it is replaced again.
+        for source, following in itertools.zip_longest(replaced, replaced[1:]):
+            if earliest is None or (following and (following.replaced_at or 0) < earliest):
+                ledger.tx.drop_source(source.id)
+
+
+def _drop_absent_seeds(ledger: Ledger) -> None:
+    if dropped := ledger.tx.unseed_absent(ledger.job.id, SEED_FILED):
+        ledger.job.record.rescope = True
+        if holding.list_has_collapsed(dropped, ledger.tx.count_seeds(ledger.job.id, SEED_FILED)):
+            ledger.job.record.scope_doubt = "unlisted"
+
+
+def take_rows(ledger: Ledger, source: Source, rows: Sequence[InputRow], *, done: bool) -> Counter[str]:
+    """The rows and the position after them commit together."""
+    rows = [row for row in rows if row.line > source.line]
+    ids, counts = add(ledger, [row.url for row in rows if row.url], source.seed)
+    ledger.tx.add_inputs(source.id, rows, iter(ids))
+    for row in rows:
+        if row.problem:
+            source.bad += 1
+            ledger.counts["bad_lines"] += 1
+            if source.bad <= _BAD_LINES_LOGGED and not source.remote:
+                log.warning("bad_seed", path=source.path, line=row.line, problem=row.problem)
+    source.line, source.done = rows[-1].line if rows else source.line, done
+    ledger.tx.save_source(source)
+    return counts
+
+
+def next_to_read(store: Reader, job: ActiveJob) -> Source | None:
+    """In a cluster, a file that is not here may be on another node's machine."""
+    unread = (source for source in store.sources(job.id) if not source.done and not source.remote)
+    return next((source for source in unread if not store.db.is_shared or os.path.exists(source.path)), None)
+
+
+def intake(ledger: Ledger) -> Steps[None]:
+    """A chore: reads the job's seed files from where their last commit left them."""
+    while source := next_to_read(ledger.tx, ledger.job):
+        path = Path(source.path)
+        try:
+            if (found := fingerprint(path)) != source.fingerprint:
+                open_source(ledger, Source(0, ledger.job.id, source.path, source.seed, found, source.seed_column))
+                continue
+            file = SeedFile(path, source.seed_column)
+            source.header, source.width = file.layout.header, file.layout.width
+            rows = file.rows(source.line)
+            while batch := list(itertools.islice(rows, _STEP if source.line else 200)):
+                take_rows(ledger, source, batch, done=False)
+                ledger = yield
+                if source not in ledger.tx.sources(ledger.job.id):  # `add` has sent rows of the same file
+                    break
+            if batch or fingerprint(path) != source.fingerprint:
+                continue
+        except UsageError as error:
+            log.error("seed_file_unreadable", job=ledger.job.name, error=str(error))
+            source.fingerprint = ""  # so that it is read again when it is next named
+            take_rows(ledger, source, [InputRow(source.line + 1, None, [""], str(error))], done=True)
+        else:
+            take_rows(ledger, source, [], done=True)
+            if source.seed == SEED_FILED:
+                _drop_absent_seeds(ledger)
+            ledger.emit(SeedFileRead(source.path))
+        ledger = yield
+
+
+def rescope(ledger: Ledger) -> Steps[None]:
+    """A chore: works the scope out anew, after seeds were dropped or `scope` changed. The job waits meanwhile."""
+    ledger.tx.clear_scope(ledger.job.id)
+    for rows in ledger.tx.batches(ledger.job.record, "seeds", 2000):
+        for row in ledger.adopt(rows):
+            row.seed &= SEED_GIVEN
+            row.depth = 0 if row.seed else max(row.depth, 1)
+        ledger = yield
+    for rows in ledger.tx.batches(ledger.job.record, "seeds", 2000):
+        ledger.load_sites({urls.origin(row.url) for row in rows})
+        hops = [
+            hop for row in ledger.adopt(rows) if row.seed & SEED_GIVEN for hop in Admission(ledger).believed_chain(row)
+        ]
+        for hop in hops:
+            hop.seed, hop.depth = hop.seed or SEED_REDIRECT, 0
+        Admission(ledger).widen(hops)
+        ledger = yield
+    ledger.job.record.rescope = ledger.job.record.widened = False
+    ledger.job.record.review, ledger.job.record.reviewed = sorted({*ledger.job.record.review, "scope"}), 0
+    ledger.reread_queues()

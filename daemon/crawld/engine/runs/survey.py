@@ -1,0 +1,167 @@
+"""Goes through a job's URLs at the end of a run, and collects what its verdict is drawn from."""
+
+from collections import Counter, defaultdict
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
+
+from crawld.content import media
+from crawld.engine.jobs.job import ActiveJob
+from crawld.model import limits
+from crawld.model.findings import EXAMPLES
+from crawld.model.reasons import Is, Reason, has
+from crawld.model.records import CUT_SHORT, NEEDS_SCRIPTS, NOFOLLOW, SEED_GIVEN, Url
+from crawld.rules import excludes, urls
+from crawld.store.reader import Reader
+
+MANY = 5
+SHARE = 10  # so many make one in ten, which is too many to be chance
+
+_STEP = 2000
+_SAMPLE = 5000
+_FEWEST_WASTED = 20
+_MOST_ORIGINS = 10_000
+# The site's own answer to a link that it has: there is no such page, or none for us.
+_DEAD_LINKS = {f"http_{status}" for status in (400, 401, 403, 404, 405, 410, 451)}
+
+
+@dataclass
+class Group:
+    """URLs that have something in common."""
+
+    count: int = 0
+    sample: list[Url] = field(default_factory=list)
+    reasons: Counter[str] = field(default_factory=Counter)
+    pages: int = 0  # those that have a copy
+    seeds: int = 0
+
+    def add(self, row: Url, sample_size: int = EXAMPLES) -> None:
+        self.count += 1
+        self.reasons[row.reason or row.outcome] += 1
+        self.pages += row.version is not None
+        self.seeds += bool(row.seed)
+        if len(self.sample) < sample_size:
+            self.sample.append(row)
+
+    @property
+    def urls(self) -> list[str]:
+        return [row.url for row in self.sample]
+
+
+class Survey:
+    """Of the URLs that have been met since the last full run began."""
+
+    def __init__(self, store: Reader, job: ActiveJob) -> None:
+        self._store = store
+        self._job = job
+        self.groups: defaultdict[str, Group] = defaultdict(Group)
+        self.matched = 0  # the selectors that find something in any page
+        self._watched: dict[str, bool] = {}  # by origin: whether `watch` finds something in any of its pages
+        self._parameters: set[frozenset[str]] = {frozenset()}  # the sets of names that pages and seeds have
+        self.saving_patterns: list[str] = []
+        self.saved_urls: list[str] = []
+
+    def take(self) -> Iterator[None]:
+        """It only reads, and yields between steps."""
+        for rows in self._store.batches(self._job.record, "notable", _STEP):
+            for row in rows:
+                self._sort(row)
+            yield
+        wasted = self.groups["wasted"]
+        is_wasteful = wasted.count >= _FEWEST_WASTED and 3 * wasted.count >= self._job.totals.ok
+        if is_wasteful or self.groups["noindex"].count:
+            yield from self._hold_against_pages(excludes.Savings(wasted.urls if is_wasteful else []))
+
+    @property
+    def unwatched_origins(self) -> list[str]:
+        return [origin for origin, is_watched in self._watched.items() if not is_watched]
+
+    @property
+    def noindex_pages(self) -> list[str]:
+        """Without those whose parameters no page has, which are views of pages: to edit, to print, to sort."""
+        return [url for url in self.groups["noindex"].urls if excludes.parameter_names(url) in self._parameters]
+
+    @property
+    def many_noindex_pages(self) -> int:
+        """How many there are, if that is too many to be meant. Else 0."""
+        group = self.groups["noindex"]
+        count = len(self.noindex_pages) * group.count // max(len(group.sample), 1)
+        return count if count >= MANY and SHARE * count >= self._job.totals.ok + count else 0
+
+    def asked_for(self, row: Url) -> str:
+        """The seed whose redirects end at the row."""
+        for _ in range(limits.REDIRECTS):
+            sources = [] if row.seed & SEED_GIVEN else self._store.redirecting_to([row.id])
+            row = next((source for source in sources if source.seed), row)
+        return row.url
+
+    def _sort(self, row: Url) -> None:
+        if row.outcome == "ok":
+            self._sort_page(row)
+        elif row.traits & CUT_SHORT:
+            self.groups["cut_short"].add(row)
+        elif row.outcome in ("failed", "gone", "suspect", "skipped") and row.doubt is None:
+            self._sort_miss(row)
+
+    def _sort_page(self, row: Url) -> None:
+        settings = self._job.settings
+        if row.traits & NEEDS_SCRIPTS:
+            self.groups["needs_scripts"].add(row)
+        if row.traits & NOFOLLOW and row.seed and settings.obeys_meta and settings.max_depth != 0:
+            self.groups["nofollow"].add(row)
+        if row.matched is not None and row.variant == self._job.record.variant:
+            self.groups["selected"].add(row)
+            self.matched |= row.matched
+            origin, watch_bits = urls.origin(row.url), (1 << len(settings.watch)) - 1
+            if watch_bits and (origin in self._watched or len(self._watched) < _MOST_ORIGINS):
+                self._watched[origin] = self._watched.get(origin, False) or bool(row.matched & watch_bits)
+
+    def _sort_miss(self, row: Url) -> None:
+        is_excused = has(row.reason, Is.EXCUSED) and (row.reason != Reason.EXCLUDED or self._job.totals.pages)
+        if row.seed and not is_excused and not self._only_leads_on(row):
+            self.groups["seeds"].add(row)
+        if row.reason == Reason.LOGIN_WALL:
+            self.groups["login_wall"].add(row)
+        elif row.reason == Reason.TRAP:
+            self.groups["trap"].add(row)
+        elif row.reason == Reason.NOINDEX:
+            self.groups["noindex"].add(row, _SAMPLE)
+        elif row.outcome in ("failed", "suspect") and (row.version or row.reason not in _DEAD_LINKS):
+            self.groups["failed"].add(row)
+        elif row.reason in ("http_401", "http_403"):
+            self.groups["refused"].add(row)
+        if self._is_wasted(row):
+            self.groups["wasted"].add(row, _SAMPLE)
+
+    def _only_leads_on(self, row: Url) -> bool:
+        """A job that keeps only documents still reads the pages that link to them."""
+        is_html = row.reason == Reason.CONTENT_TYPE and (row.detail or "").partition(" ")[0] in media.HTML_TYPES
+        return is_html and self._job.settings.max_depth != 0
+
+    def _is_wasted(self, row: Url) -> bool:
+        """Whether it costs a request in every run, and is not expected to give a page."""
+        if row.seed or row.version or row.sitemap or self._only_leads_on(row):
+            return False
+        return row.outcome != "gone" and (row.reason in _DEAD_LINKS or has(row.reason, Is.LEADING_ON))
+
+    def _hold_against_pages(self, savings: excludes.Savings) -> Generator[None, None, None]:
+        for rows in self._store.batches(self._job.record, "all", 200 if savings.has_candidates else _STEP):
+            pages = [row for row in rows if row.version or row.seed]
+            if len(self._parameters) < _SAMPLE:
+                self._parameters.update(excludes.parameter_names(row.url) for row in pages)
+            if savings.has_candidates:
+                wanted = [row for row in rows if not self._is_wasted(row) and not has(row.reason, Is.NEVER_ASKED)]
+                savings.protect(row.url for row in wanted if row.outcome != "redirect")
+                savings.protect(self._ways_to(pages))
+            yield
+        # A page that is noindex may be wanted, unless a folder of its own and no warning say that it is not.
+        is_warned_of = self.many_noindex_pages > 0
+        savings.protect(url for url in self.noindex_pages if is_warned_of or "?" in url)
+        self.saving_patterns, self.saved_urls = savings.best()
+
+    def _ways_to(self, pages: list[Url]) -> Iterator[str]:
+        """The URLs without a copy through which these pages were found."""
+        seen: set[int] = set()
+        while referrers := {row.referrer for row in pages if row.referrer} - seen:
+            seen |= referrers
+            pages = [row for row in self._store.urls(referrers) if row.version is None]
+            yield from (row.url for row in pages)

@@ -1,0 +1,245 @@
+"""A run's verdict. A warning says that something wanted may be missing or wrong, and a hint what could be better."""
+
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from crawld.engine.jobs.job import ActiveJob
+from crawld.engine.runs.survey import MANY, SHARE, Group, Survey
+from crawld.model.findings import EXAMPLES, finding
+from crawld.model.records import SEED_FILED, Finding
+from crawld.model.times import counted
+from crawld.rules import holding, software
+from crawld.store.reader import Reader
+
+# For the reason that URLs gave no page: what to do, and the settings that do it.
+_CURES: dict[str, tuple[str, dict[str, Any]]] = {
+    "noindex": ("If the site is yours, set robots_meta = false.", {"robots_meta": False}),
+    "robots": ("If the site is yours, set robots = false.", {"robots": False}),
+    "too_large": ("Raise max_bytes.", {"max_bytes": "none"}),
+    "content_type": ("See content_types and skip_types.", {}),
+    "private_address": ("If that is meant, allow it with private_addresses.", {}),
+    "certificate": ("If the site has a private authority, name it as ca_file.", {}),
+    "excluded": ("See exclude.", {}),
+}
+
+
+def findings(store: Reader, job: ActiveJob, seen: Survey) -> tuple[list[Finding], list[Finding]]:
+    """The warnings and the hints."""
+    verdict = _Verdict(store, job, seen)
+    warnings, hints = list(verdict.warnings()), list(verdict.hints())
+    _merge_lists([*warnings, *hints])
+    return warnings, hints
+
+
+def _merge_lists(findings: list[Finding]) -> None:
+    """A list is replaced whole when it is set, so all findings give the same one, and may be applied in any order."""
+    for key in ("exclude", "ignore"):
+        having = [each["set"] for each in findings if key in each.get("set", {})]
+        merged = list(dict.fromkeys(item for mend in having for item in mend[key]))
+        for mend in having:
+            mend[key] = merged
+
+
+def _causes(group: Group) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in group.reasons.most_common(3))
+
+
+class _Verdict:
+    """Puts what a survey has found into words."""
+
+    def __init__(self, store: Reader, job: ActiveJob, seen: Survey) -> None:
+        self._store = store
+        self._job = job
+        self._settings = job.settings
+        self._seen = seen
+        self._groups = seen.groups
+
+    def warnings(self) -> Iterator[Finding]:
+        yield from self._held_back()
+        yield from self._seed_file()
+        yield from self._given_up()
+        yield from self._seeds()
+        yield from self._login_walls(serious=True)
+        yield from self._failures(serious=True)
+        yield from self._noindex()
+        yield from self._unread()
+        yield from self._selectors("watch", "extract")
+        yield from self._cancelled()
+
+    def hints(self) -> Iterator[Finding]:
+        yield from self._software()
+        yield from self._waste()
+        yield from self._login_walls(serious=False)
+        yield from self._failures(serious=False)
+        yield from self._selectors("ignore")
+
+    def _is_notable(self, count: int) -> bool:
+        return count >= MANY or SHARE * count > self._job.totals.ok + count
+
+    # What was lost
+
+    def _held_back(self) -> Iterator[Finding]:
+        for kind, count, since in self._store.held_by_kind(self._job.id):
+            examples = [row.url for row in self._store.held_urls(self._job.id, kind, EXAMPLES)]
+            advice = (
+                f"{counted(count, 'page')} {holding.KINDS[kind].happened}. The good copies stay, and the loss is "
+                f"believed {holding.when_believed(kind, since)}. If it is real, run `crawld accept "
+                f"{shlex.quote(self._job.name)}`."
+            )
+            cure, mend = _CURES.get({"forbidden": "robots"}.get(kind, kind), ("", {}))
+            yield finding("held_back", count, examples, f"{advice} {cure}".strip(), mend) | {"kind": kind}
+
+    def _seed_file(self) -> Iterator[Finding]:
+        store, job = self._store, self._job
+        if problem := job.record.seed_file_problem:
+            advice = f"The run went by the seeds that it knew, because it {problem}. Mend the file or seed_file."
+            yield finding("seed_file", 1, [str(self._settings.seed_file)], advice)
+            return
+        has_read_bad_lines = job.run is not None and "bad_lines" in store.run_counts(job.id, job.run.number)
+        for source in store.sources(job.id):
+            is_own = source.seed == SEED_FILED
+            lines = [
+                f"line {line}: {problem}" for line, problem in store.bad_lines(source.id, EXAMPLES if source.bad else 0)
+            ]
+            if is_own and source.done and not store.has_seeds_in(source.id):
+                advice = f"The seed file {source.path} holds no URL. See whether what writes it has failed."
+                yield finding("seed_file", 1, lines or [source.path], advice)
+            elif source.bad and (is_own or has_read_bad_lines):
+                advice = (
+                    f"{source.path} has {counted(source.bad, 'line')} without a usable URL. "
+                    "`crawld export --per-input` lists them."
+                )
+                yield finding("seed_file", source.bad, lines, advice)
+
+    def _given_up(self) -> Iterator[Finding]:
+        job = self._job
+        if count := self._store.count_given_up(job.id, job.record.full_run):
+            sites = self._store.given_up_sites(job.id, job.record.full_run, EXAMPLES)
+            advice = (
+                f"The run gave up {counted(count, 'origin')}, such as {sites[0].origin}: {sites[0].detail}. "
+                "Known pages stay, stale. The next run and `crawld retry` try again, once any rest is over."
+            )
+            yield finding("given_up", count, (site.origin for site in sites), advice)
+
+    def _seeds(self) -> Iterator[Finding]:
+        if (group := self._groups["seeds"]).count:
+            [(reason, _)] = group.reasons.most_common(1)
+            cause = group.sample[0].detail if group.count == 1 else _causes(group)
+            cure, mend = _CURES.get(reason, ("`crawld why URL` tells more.", {}))
+            advice = f"{counted(group.count, 'seed')} gave no page: {cause}. {cure}"
+            yield finding("seed_failed", group.count, map(self._seen.asked_for, group.sample), advice, dict(mend))
+        if (group := self._groups["nofollow"]).count:
+            cure, mend = _CURES["noindex"]
+            advice = f"The links of {counted(group.count, 'seed')} were not followed, because of nofollow. {cure}"
+            yield finding("nofollow", group.count, group.urls, advice, dict(mend))
+
+    def _login_walls(self, *, serious: bool) -> Iterator[Finding]:
+        """Most public sites have a link or two for members."""
+        group, has_credentials = self._groups["login_wall"], self._job.has_credentials
+        is_serious = bool(has_credentials or group.pages or group.seeds or self._is_notable(group.count))
+        if group.count and is_serious == serious:
+            cure = (
+                "The session may have ended: log in again, renew the job's cookies, auth or headers, and run "
+                "`crawld retry`."
+                if has_credentials
+                else "To get in, give the job cookies, auth or headers. To stay out, exclude them."
+            )
+            yield finding(
+                "login_wall", group.count, group.urls, f"{counted(group.count, 'URL')} met a login wall. {cure}"
+            )
+
+    def _failures(self, *, serious: bool) -> Iterator[Finding]:
+        """Dead links are the site's own business, and so are a few that have never worked."""
+        group = self._groups["failed"]
+        is_told = group.count == group.seeds and not group.pages
+        if group.count and not is_told and serious == bool(group.pages or self._is_notable(group.count)):
+            cure, mend = _CURES.get(group.reasons.most_common(1)[0][0], ("`crawld retry` asks for them again.", {}))
+            kept = f" For {group.pages:,} of them the last good copy stays, stale." if group.pages else ""
+            advice = f"{counted(group.count, 'URL')} could not be fetched: {_causes(group)}.{kept} {cure}"
+            yield finding("failed", group.count, group.urls, advice, dict(mend))
+        refused = self._groups["refused"]
+        if serious and refused.count >= MANY and refused.count > self._job.totals.ok:
+            advice = (
+                f"The site refused most URLs: {_causes(refused)}. It may want a login, another user_agent or a "
+                "longer delay."
+            )
+            yield finding("refused", refused.count, refused.urls, advice)
+
+    def _noindex(self) -> Iterator[Finding]:
+        if count := self._seen.many_noindex_pages:
+            cure, mend = _CURES["noindex"]
+            advice = f"{count:,} pages are marked noindex, and so left out. {cure}"
+            yield finding("noindex", count, self._seen.noindex_pages, advice, dict(mend))
+
+    def _unread(self) -> Iterator[Finding]:
+        if (group := self._groups["needs_scripts"]).count:
+            advice = (
+                f"JavaScript, which crawld does not run, is needed for the text and the links of "
+                f"{counted(group.count, 'page')}. Seed the site's sitemap or its data, or exclude them."
+            )
+            yield finding("needs_javascript", group.count, group.urls, advice)
+        if (group := self._groups["trap"]).count:
+            advice = (
+                f"The run set {counted(group.count, 'URL')} aside as part of a trap. If real pages are among them, "
+                "raise trap_budget. If not, exclude them."
+            )
+            yield finding("trap", group.count, group.urls, advice)
+        if (group := self._groups["cut_short"]).count:
+            advice = f"The limits cut {counted(group.count, 'sitemap')} short. Give the other URLs as seeds."
+            yield finding("sitemap_cut", group.count, group.urls, advice)
+
+    def _selectors(self, *keys: str) -> Iterator[Finding]:
+        pages = self._groups["selected"]
+        effects = {
+            "watch": "so changes there go unnoticed",
+            "extract": "so its field is empty",
+            "ignore": "so it hides no change",
+        }
+        for index, (key, name, _) in enumerate(self._settings.selectors if pages.count else ()):
+            if key in keys and not self._seen.matched & 1 << index:
+                advice = (
+                    f"{name!r} of {key} matches nothing in {counted(pages.count, 'page')}, {effects[key]}. "
+                    "Look for a typing error, or a change of the site's markup."
+                )
+                yield finding("selector", pages.count, pages.urls, advice) | {"setting": key, "selector": name}
+        origins = self._seen.unwatched_origins
+        if "watch" in keys and origins and self._seen.matched & (1 << len(self._settings.watch)) - 1:
+            advice = (
+                f"watch matches nothing on {counted(len(origins), 'origin')}, so changes there go unnoticed. "
+                "Add a selector that fits, or crawl them as another job."
+            )
+            yield finding("selector", len(origins), origins, advice) | {"setting": "watch", "selector": None}
+
+    def _cancelled(self) -> Iterator[Finding]:
+        run, left = self._job.run, self._job.totals.reasons.get("skipped", {}).get("cancelled", 0)
+        if run and run.ending == "cancelled":
+            advice = (
+                f"The run was cancelled with {counted(left, 'URL')} in its queue. `crawld retry` queues them again."
+            )
+            yield finding("cancelled", left, [], advice)
+
+    # What could be better
+
+    def _software(self) -> Iterator[Finding]:
+        settings = self._settings
+        for name in self._job.record.software:
+            known, mend = software.KNOWN[name], dict[str, Any]()
+            if known.misuses_noindex and settings.obeys_meta:
+                mend["robots_meta"] = False
+            if settings.max_depth != 0 and not set(known.exclude) <= set(settings.exclude):
+                mend["exclude"] = [*settings.exclude, *known.exclude]
+            if not settings.watch and not set(known.ignore) <= set(settings.ignore):
+                mend["ignore"] = [*settings.ignore, *known.ignore]
+            if mend:
+                yield finding("known_software", 1, [name], known.advice, mend)
+
+    def _waste(self) -> Iterator[Finding]:
+        wasted, patterns, saved = self._groups["wasted"], self._seen.saving_patterns, self._seen.saved_urls
+        if patterns:
+            count = len(saved) * wasted.count // len(wasted.sample)
+            advice = (
+                f"{wasted.count:,} requests gave no page, beside {self._job.totals.ok:,} that did: {_causes(wasted)}. "
+                f"This exclude saves {count:,} of them, and loses no page that the job has."
+            )
+            yield finding("wasted_requests", count, saved, advice, {"exclude": [*self._settings.exclude, *patterns]})

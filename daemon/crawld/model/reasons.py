@@ -1,0 +1,134 @@
+"""Why a URL gave no page: each reason once, with all that follows from it."""
+
+from enum import Flag, StrEnum, auto
+from typing import NamedTuple
+
+from crawld.model.records import DoubtKind
+
+
+class Reason(StrEnum):
+    """The words that users see. An HTTP status is a reason too, spelled `http_404`."""
+
+    # No connection was made.
+    DNS = auto()
+    DNS_UNAVAILABLE = auto()
+    NO_ROUTE = auto()
+    REFUSED = auto()
+    CONNECT_TIMEOUT = auto()
+    PROXY = auto()
+    # The request failed.
+    TIMEOUT = auto()
+    DEADLINE = auto()
+    RESET = auto()
+    TRUNCATED = auto()
+    BAD_ANSWER = auto()
+    TLS = auto()
+    PROXY_REFUSED = auto()
+    CRASHED = auto()
+    CERTIFICATE = auto()
+    BAD_HOST = auto()
+    BAD_REDIRECT = auto()
+    TOO_MANY_REDIRECTS = auto()
+    TOO_LARGE = auto()
+    TOO_COMPLEX = auto()
+    TOO_MANY_LINKS = auto()
+    ROBOTS_UNAVAILABLE = auto()
+    RESTING = auto()
+    INTERNAL = auto()
+    # The answer is not the page, or may not be.
+    CHALLENGE = auto()
+    LOGIN_WALL = auto()
+    PATTERN = auto()
+    TOO_SMALL = auto()
+    UNDECIDED = auto()
+    HELD_BACK = auto()
+    # A rule leaves the URL out.
+    OUT_OF_SCOPE = auto()
+    EXCLUDED = auto()
+    TOO_DEEP = auto()
+    URL_TOO_LONG = auto()
+    DROPPED_PARAM = auto()
+    LOGOUT = auto()
+    TRAP = auto()
+    ROBOTS = auto()
+    NOINDEX = auto()
+    CONTENT_TYPE = auto()
+    PRIVATE_ADDRESS = auto()
+    LOGIN_FORM = auto()
+    SITEMAP = auto()
+    MAX_PAGES = auto()
+    CANCELLED = auto()
+    NOT_DUE = auto()
+
+
+class Is(Flag):
+    NOTHING_SPECIAL = 0
+    RETRIED = auto()  # the same request may succeed later
+    UNCONNECTED = auto()  # so the fault may lie in our own network
+    OUR_NETWORK = auto()  # even when no other origin can be asked
+    OF_THE_ORIGIN = auto()  # a streak of them suggests that the whole origin is down, though they are not retried
+    A_SKIP = auto()  # a worker found it, and it is the job's own settings that turn the URL away
+    JUDGED_AGAIN = auto()  # when the URL is met by another path
+    UNDONE_BY_ADDING = auto()  # giving the URL as a seed queues it again
+    LEADING_ON = auto()  # the page was read, and its links count
+    NEVER_ASKED = auto()  # no request is made for it, and none is wanted
+    EXCUSED = auto()  # a seed that ends so needs no warning of its own
+
+
+class Consequences(NamedTuple):
+    traits: Is = Is.NOTHING_SPECIAL
+    removed_as: str | None = None  # the page loses its copy, and the change has this reason
+    doubted_as: DoubtKind | None = None  # the site brought that about, so it waits for the end of the run
+    reviewed_by: tuple[str, ...] = ()  # settings whose change gives the URL another chance
+
+
+_NO_CONNECTION = Is.RETRIED | Is.UNCONNECTED
+_BY_RULE = Is.JUDGED_AGAIN | Is.NEVER_ASKED
+_SCOPE_SETTINGS = ("scope", "include", "exclude", "max_depth")
+
+CONSEQUENCES: dict[str, Consequences] = {
+    Reason.DNS: Consequences(_NO_CONNECTION),
+    Reason.DNS_UNAVAILABLE: Consequences(_NO_CONNECTION | Is.OUR_NETWORK),
+    Reason.NO_ROUTE: Consequences(_NO_CONNECTION | Is.OUR_NETWORK),
+    Reason.REFUSED: Consequences(_NO_CONNECTION),
+    Reason.CONNECT_TIMEOUT: Consequences(_NO_CONNECTION),
+    Reason.PROXY: Consequences(_NO_CONNECTION | Is.OUR_NETWORK),
+    Reason.TIMEOUT: Consequences(Is.RETRIED),
+    Reason.DEADLINE: Consequences(Is.RETRIED),
+    Reason.RESET: Consequences(Is.RETRIED),
+    Reason.TRUNCATED: Consequences(Is.RETRIED),
+    Reason.BAD_ANSWER: Consequences(Is.RETRIED),
+    Reason.TLS: Consequences(Is.RETRIED),
+    Reason.PROXY_REFUSED: Consequences(Is.RETRIED),
+    Reason.CRASHED: Consequences(Is.RETRIED),
+    Reason.CERTIFICATE: Consequences(Is.OF_THE_ORIGIN),
+    Reason.TOO_LARGE: Consequences(reviewed_by=("max_bytes",)),
+    Reason.ROBOTS_UNAVAILABLE: Consequences(reviewed_by=("robots",)),
+    Reason.HELD_BACK: Consequences(Is.EXCUSED),
+    Reason.OUT_OF_SCOPE: Consequences(_BY_RULE, "excluded", "unscoped", _SCOPE_SETTINGS),
+    Reason.EXCLUDED: Consequences(_BY_RULE | Is.EXCUSED, "excluded", reviewed_by=_SCOPE_SETTINGS),
+    Reason.TOO_DEEP: Consequences(Is.JUDGED_AGAIN, "excluded", "unscoped", _SCOPE_SETTINGS),
+    Reason.URL_TOO_LONG: Consequences(_BY_RULE, reviewed_by=_SCOPE_SETTINGS),
+    Reason.DROPPED_PARAM: Consequences(_BY_RULE, "excluded"),
+    Reason.LOGOUT: Consequences(_BY_RULE, "excluded"),
+    Reason.TRAP: Consequences(Is.JUDGED_AGAIN, reviewed_by=("trap_budget",)),
+    Reason.ROBOTS: Consequences(Is.NEVER_ASKED, "forbidden", "forbidden", ("robots",)),
+    Reason.NOINDEX: Consequences(Is.LEADING_ON, "noindex", "noindex", ("robots", "robots_meta")),
+    Reason.CONTENT_TYPE: Consequences(
+        Is.A_SKIP | Is.LEADING_ON, "excluded", "unwanted", ("content_types", "skip_types")
+    ),
+    Reason.PRIVATE_ADDRESS: Consequences(Is.A_SKIP, reviewed_by=("private_addresses",)),
+    Reason.LOGIN_FORM: Consequences(Is.UNDONE_BY_ADDING | Is.EXCUSED),
+    Reason.SITEMAP: Consequences(Is.EXCUSED, "excluded"),
+    Reason.MAX_PAGES: Consequences(Is.UNDONE_BY_ADDING | Is.EXCUSED, reviewed_by=("max_pages",)),
+    Reason.CANCELLED: Consequences(Is.UNDONE_BY_ADDING | Is.EXCUSED),
+}
+_NONE = Consequences()
+
+
+def consequences(reason: str | None) -> Consequences:
+    return CONSEQUENCES.get(reason or "", _NONE)
+
+
+def has(reason: str | None, trait: Is) -> bool:
+    return trait in consequences(reason).traits

@@ -1,0 +1,1 @@
+"""Pages, changes and links, as they are given out."""

@@ -1,0 +1,134 @@
+"""The link graph of a job, as its good copies have it now."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from lru import LRU
+
+from crawld.content import packing
+from crawld.engine.jobs.job import ActiveJob
+from crawld.engine.recording.gate import Gate
+from crawld.errors import missing_extra
+from crawld.model.reasons import Reason
+from crawld.model.records import Job, Url
+from crawld.outputs import lookup
+from crawld.rules import urls
+from crawld.store.reader import Reader
+
+DAMPING = 0.85
+
+_MOST_REFERRERS = 100
+_TOLERANCE = 1e-12
+
+Row = dict[str, Any]
+
+
+class Graph:
+    """Make and read it within one snapshot."""
+
+    def __init__(self, store: Reader, job: Job) -> None:
+        self._store = store
+        self._job = job
+        self._dropped = lookup.settings_of(job).drop_params
+
+    def _links_of(self, packed: bytes | None) -> list[str]:
+        """As the crawl followed them."""
+        links = packing.unpack_links(packed)
+        return list(dict.fromkeys(urls.drop_params(link, self._dropped) if "=" in link else link for link in links))
+
+    def _pages(self) -> Iterator[tuple[Url, list[str]]]:
+        for rows in self._store.batches(self._job, "pages", 200):
+            stored = self._store.links_to_follow([row.version for row in rows if row.version])
+            yield from ((row, self._links_of(stored[row.version or 0][0])) for row in rows)
+
+    def _redirects(self) -> dict[str, Url]:
+        """Where each URL that redirects ends."""
+        rows = (row for batch in self._store.batches(self._job, "redirects") for row in batch)
+        return {row.url: lookup.end_of_redirects(self._store, row) for row in rows}
+
+    def outgoing(self, row: Url) -> Iterator[Row]:
+        row = row if row.version else lookup.end_of_redirects(self._store, row)
+        answer = self._store.answer(row.version)
+        for link in self._links_of(answer.links if answer else None):
+            target = lookup.row_of(self._store, self._job, link)
+            yield {"url": link, "outcome": target and target.outcome, "status": target and target.status}
+
+    def incoming(self, url: str) -> Iterator[Row]:
+        """Also the pages that reach it through a redirect."""
+        names = {url, *(name for name, end in self._redirects().items() if end.url == url)}
+        for page, links in self._pages():
+            if page.url != url and not names.isdisjoint(links):
+                yield {"url": page.url, "via": None if url in links else min(names.intersection(links))}
+
+    def failures(self) -> dict[str, Row]:
+        """The known URLs that fail, themselves or at the end of their redirects."""
+        rows = (row for batch in self._store.batches(self._job, "broken") for row in batch)
+        ends = {row.url: row for row in rows} | self._redirects()
+        return {url: failure(url, end) for url, end in ends.items() if end.outcome in ("failed", "gone")}
+
+    def leaving_scope(self) -> Iterator[str]:
+        """Links that the crawl did not follow for its scope, some of them more than once."""
+        seen: LRU[str, bool] = LRU(100_000)
+        gate = Gate(self._store, ActiveJob(self._job))
+        yield from (url for url, end in self._redirects().items() if end.reason == Reason.OUT_OF_SCOPE)
+        for _, links in self._pages():
+            for link in links:
+                if link not in seen and not gate.covers(link):
+                    yield link
+                seen[link] = True
+
+    def broken(self, failures: dict[str, Row]) -> Iterator[Row]:
+        """Those that some page links to, the most linked first."""
+        counts: dict[str, int] = defaultdict(int)
+        referrers: dict[str, list[str]] = defaultdict(list)
+        for page, links in self._pages() if failures else ():
+            for link in failures.keys() & links:
+                counts[link] += 1
+                if counts[link] <= _MOST_REFERRERS:
+                    referrers[link].append(page.url)
+        for url in sorted(counts, key=lambda url: (-counts[url], url)):
+            yield failures[url] | {"inlinks": counts[url], "referrers": referrers[url]}
+
+    def _adjacency(self) -> tuple[list[str], Iterator[set[int]]]:
+        """The ok pages, and for each in turn the others that it links to, through redirects too."""
+        names = [row.url for rows in self._store.batches(self._job, "pages") for row in rows]
+        index = {url: number for number, url in enumerate(names)}
+        index |= {url: index[end.url] for url, end in self._redirects().items() if url not in index and end.version}
+        return names, (
+            {index.get(link, source) for link in links} - {source} for source, (_, links) in enumerate(self._pages())
+        )
+
+    def edges(self) -> Iterator[Row]:
+        names, adjacency = self._adjacency()
+        for source, targets in zip(names, adjacency, strict=True):
+            yield from ({"source": source, "target": names[target]} for target in sorted(targets))
+
+    def ranks(self) -> Iterator[Row]:
+        try:
+            import numpy
+        except ImportError:
+            raise missing_extra("ranking", "rank") from None
+
+        names, adjacency = self._adjacency()
+        if not names:
+            return iter(())
+        all_targets, all_degrees = array("i"), array("q")
+        for linked in adjacency:
+            all_targets.extend(linked)
+            all_degrees.append(len(linked))
+        targets, degrees, count = numpy.array(all_targets, numpy.intp), numpy.array(all_degrees), len(names)
+        rank, moved = numpy.full(count, 1 / count), 1.0
+        while moved > _TOLERANCE:
+            passed = numpy.bincount(targets, numpy.repeat(rank / numpy.maximum(degrees, 1), degrees), count)
+            # What pages without links hold is spread over all.
+            following = DAMPING * passed + (1 - DAMPING * passed.sum()) / count
+            rank, moved = following, numpy.abs(following - rank).sum()
+        inlinks = numpy.bincount(targets, minlength=count)
+        order = numpy.argsort(-rank, kind="stable")
+        return ({"url": names[page], "rank": float(rank[page]), "inlinks": int(inlinks[page])} for page in order)
+
+
+def failure(url: str, end: Url) -> Row:
+    return {"url": url, "status": end.status, "reason": end.reason, "detail": end.detail, "final_url": end.url}

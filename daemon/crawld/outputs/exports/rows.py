@@ -1,0 +1,242 @@
+"""The rows of an export: which URLs, and which of their fields."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, get_args
+
+from crawld.content import charset, extract, media, packing, text
+from crawld.content.html import Element
+from crawld.errors import UsageError, did_you_mean
+from crawld.model.records import Answer, Job, Outcome, Source, Url
+from crawld.model.times import rfc3339
+from crawld.outputs import lookup
+from crawld.outputs.exports import changes, pages
+from crawld.rules import urls
+from crawld.settings.values import searcher
+from crawld.store.reader import Reader
+
+USUAL_FIELDS = (
+    *("job", "url", "outcome", "status", "title", "description", "content_type", "encoding"),
+    *("depth", "fetched_at", "stale", "seq"),
+)
+
+
+class Item:
+    """A URL with its good copy. The body is read and parsed only if a field needs it."""
+
+    def __init__(self, store: Reader, job: Job, row: Url, answer: Answer | None) -> None:
+        self.store, self.job, self.row, self.answer = store, job, row, answer
+
+    @property
+    def outcome(self) -> Outcome:
+        """A page stays ok for as long as it has a good copy, whatever its last attempt gave."""
+        return "ok" if self.answer else self.row.outcome
+
+    def read_body(self) -> bytes | None:
+        return pages.body_of(self.store, self.answer) if self.answer else None
+
+    @cached_property
+    def body(self) -> bytes | None:
+        return self.read_body()
+
+    @cached_property
+    def source(self) -> str | None:
+        if self.body is None or not (self.answer and self.answer.encoding):
+            return None
+        return charset.decode_as(self.body, self.answer.encoding)
+
+    @cached_property
+    def html(self) -> str | None:
+        return self.source if self.answer and self.answer.content_type in media.HTML_TYPES else None
+
+    @cached_property
+    def tree(self) -> Element | None:
+        return (
+            None if self.html is None or self.answer is None else text.tree_of(self.body or b"", self.answer.encoding)
+        )
+
+    @property
+    def text(self) -> str | None:
+        return self.source if self.tree is None else "\n".join(text.blocks(self.tree))
+
+
+def with_copies(store: Reader, job: Job, rows: list[Url]) -> Iterator[Item]:
+    answers = store.answers([row.version for row in rows if row.version])
+    return (Item(store, job, row, answers.get(row.version or 0)) for row in rows)
+
+
+FIELDS: dict[str, Callable[[Item], Any]] = {
+    "job": lambda item: item.job.name,
+    "url": lambda item: item.row.url,
+    "outcome": lambda item: item.outcome,
+    "status": lambda item: item.answer.status if item.answer else item.row.status,
+    "title": lambda item: item.answer and item.answer.title,
+    "description": lambda item: item.answer and item.answer.description,
+    "content_type": lambda item: item.answer and item.answer.content_type,
+    "encoding": lambda item: item.answer and item.answer.encoding,
+    "depth": lambda item: item.row.depth,
+    "fetched_at": lambda item: rfc3339(item.row.fetched_at if item.answer else item.row.tried_at),
+    "stale": lambda item: lookup.is_stale(item.job, item.row),
+    "seq": lambda item: item.row.version,
+    "html": lambda item: item.html,
+    "text": lambda item: item.text,
+    "markdown": lambda item: None if item.tree is None else extract.markdown(item.tree, item.row.url),
+    "links": lambda item: packing.unpack_links(item.answer.links) if item.answer else None,
+    "reason": lambda item: None if item.row.outcome == "ok" else item.row.reason,
+    "detail": lambda item: item.row.detail,
+    "final_url": lambda item: lookup.end_of_redirects(item.store, item.row).url,
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which rows and fields an export has."""
+
+    job: str | None = None
+    fields: Sequence[str] = ()
+    everything: bool = False
+    outcome: str | None = None
+    host: str | None = None
+    match: str | None = None
+    since: int | None = None
+    per_input: bool = False
+    also: Sequence[str] = ()  # added to the usual fields
+
+
+class Rows:
+    """Raises UsageError for a wrong choice. Make and read it within one snapshot."""
+
+    def __init__(self, store: Reader, choice: Choice, extracts: dict[str, dict[str, Any]] | None = None) -> None:
+        """`extracts` has the jobs' extra fields, or under "*" all jobs', if they are newer than the store's."""
+        self._store = store
+        self._choice = choice
+        self.jobs = lookup.jobs(store, choice.job)
+        self.seq = store.last_id("log")
+        self._is_chosen = self._filter()
+        given = extracts or {}
+        self._extracts = {
+            job.name: given.get("*", given.get(job.name, job.settings.get("extract", {}))) for job in self.jobs
+        }
+        self._fields = self._chosen_fields()
+        self._sources = [(job, source) for job in self.jobs if choice.per_input for source in _sources_of(store, job)]
+        if choice.per_input and not self._sources:
+            raise UsageError("--per-input gives back the rows of a seed file, and there has been none")
+        if choice.since is not None:
+            changes.check_cursor(store, self.jobs, choice.since)
+        inputs = dict.fromkeys(name for _, source in self._sources for name in _input_names(source))
+        self.columns = [*inputs, *self._fields]
+
+    def _filter(self) -> Callable[[Item], bool]:
+        choice = self._choice
+        if choice.outcome and choice.outcome not in get_args(Outcome):
+            raise UsageError(f"an outcome is one of {', '.join(get_args(Outcome))}, not {choice.outcome!r}")
+        matches = searcher(choice.match, "--match")
+        try:
+            host = choice.host and urls.host_from_user(choice.host, "host")
+        except ValueError as error:
+            raise UsageError(str(error)) from None
+        return lambda item: bool(
+            matches(item.row.url) and (not host or urls.bare_host(urls.hostname(item.row.url)) == host)
+        )
+
+    def _chosen_fields(self) -> list[str]:
+        choice = self._choice
+        extra = list(dict.fromkeys(name for table in self._extracts.values() for name in table))
+        for name in choice.fields:
+            if name not in FIELDS and name not in extra:
+                known = [*FIELDS, *extra]
+                raise UsageError(f"there is no field {name!r}{did_you_mean(name, known) or ': ' + ', '.join(known)}")
+        if "markdown" in choice.fields:
+            extract.require_markdown()
+        reason = ["reason"] if choice.everything or choice.outcome or choice.per_input else []
+        final = ["final_url"] if choice.per_input else []
+        return list(dict.fromkeys(choice.fields or [*USUAL_FIELDS, *reason, *final, *choice.also, *extra]))
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return self._per_input() if self._choice.per_input else map(self._values, self.items())
+
+    def items(self) -> Iterator[Item]:
+        choice = self._choice
+        outcome = choice.outcome or (None if choice.everything else "ok")
+        for job in self.jobs:
+            if choice.since is None:
+                batches: Iterable[list[Url]] = self._store.batches(job, "pages" if outcome == "ok" else "all")
+            else:
+                batches = ([row] for row in self._changed(job, choice.since))
+            for rows in batches:
+                items = with_copies(self._store, job, rows)
+                yield from (item for item in items if outcome in (None, item.outcome) and self._is_chosen(item))
+
+    def _changed(self, job: Job, since: int) -> Iterator[Url]:
+        """Each URL once, at the entry that made it what it is."""
+        for entry in changes.entries(self._store, since, job.id):
+            if row := lookup.row_of(self._store, job, entry.url):
+                is_withdrawal = entry.change in ("moved", "gone", "removed") and entry.at == row.changed_at
+                if row.version == entry.seq or (row.version is None and is_withdrawal):
+                    yield row
+
+    def _values(self, item: Item) -> dict[str, Any]:
+        own = self._extracts[item.job.name]
+        return {
+            name: FIELDS[name](item) if name in FIELDS else extract.field(item.tree, own.get(name))
+            for name in self._fields
+        }
+
+    def _per_input(self) -> Iterator[dict[str, Any]]:
+        choice, store = self._choice, self._store
+        for job, source in self._sources:
+            after, names = 0, _input_names(source)
+            while inputs := store.inputs(source.id, after, 500):
+                after = inputs[-1][0]
+                firsts = {row.id: row for row in store.urls({url for _, url, _, _ in inputs if url})}
+                ends = [lookup.end_of_redirects(store, row) for row in firsts.values()]
+                items = {
+                    number: (i.row, i.answer) for number, i in zip(firsts, with_copies(store, job, ends), strict=True)
+                }
+                for line, url, cells, problem in inputs:
+                    if first := firsts.get(url or 0):
+                        item = Item(store, job, *items[first.id])
+                        values = self._values(item) | ({"url": first.url} if "url" in self._fields else {})
+                        is_chosen = self._is_chosen(Item(store, job, first, None))
+                        is_chosen &= choice.outcome in (None, item.outcome)
+                        is_chosen &= choice.since is None or (item.row.version or 0) > choice.since
+                    else:
+                        values = self._without_url(job, line, problem)
+                        is_chosen = not (choice.host or choice.match) and choice.since is None
+                        is_chosen &= choice.outcome in (None, "failed" if problem else "skipped")
+                    if source.replaced_at is not None:  # only the rows whose pages are held back still count
+                        is_chosen &= first is not None and not first.seed and items[first.id][0].doubt == "unlisted"
+                    if is_chosen:
+                        own = json.loads(cells) if cells else [first.url if first else None]
+                        yield dict.fromkeys(self.columns) | _named(own, names) | values
+
+    def _without_url(self, job: Job, line: int, problem: str | None) -> dict[str, Any]:
+        known = {
+            "job": job.name,
+            "outcome": "failed" if problem else "skipped",
+            "reason": "bad_line" if problem else "purged",
+            "detail": f"line {line}: {problem}" if problem else None,
+        }
+        return {name: known.get(name) for name in self._fields}
+
+
+def _sources_of(store: Reader, job: Job) -> list[Source]:
+    return [*store.sources(job.id), *store.replaced_sources(job.id)]
+
+
+def _input_names(source: Source) -> list[str]:
+    """A column goes by its number if its name is missing or taken."""
+    names: dict[str, None] = {}
+    header = source.header or []
+    for index in range(source.width):
+        name = f"input.{header[index]}" if index < len(header) and header[index] else f"input.{index + 1}"
+        while name in names:
+            name = f"{name}.{index + 1}"
+        names[name] = None
+    return list(names)
+
+
+def _named(cells: list[Any], names: list[str]) -> dict[str, Any]:
+    return dict(zip(names, cells, strict=False))

@@ -1,0 +1,1 @@
+"""The outputs that follow a job's log as it grows."""

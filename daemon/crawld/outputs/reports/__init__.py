@@ -1,0 +1,1 @@
+"""What is told of jobs, runs, hosts and URLs."""

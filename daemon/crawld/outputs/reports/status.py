@@ -1,0 +1,172 @@
+"""Where each job stands, and what it is waiting for."""
+
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from crawld.engine import backlog, waiting
+from crawld.engine.waiting import Wait
+from crawld.model.records import Job, Member, NodeFacts, Run, Totals
+from crawld.model.times import rfc3339
+from crawld.store.reader import Reader
+
+_WORTH_TELLING = 2.0  # seconds; a shorter wait is just the delay between requests
+
+
+@dataclass
+class Live:
+    """What only a running engine knows."""
+
+    mode: str
+    node: str | None
+    facts: NodeFacts
+    dashboard: str | None
+    disk_trouble: str | None
+    network_fault: str | None
+    network_retry: float
+    waits: Mapping[str, Wait]
+
+
+def status(store: Reader, jobs: list[Job], live: Live | None) -> dict[str, Any]:
+    is_paused = store.meta("paused", False)
+    members = store.members()
+    running = {member.name: member.facts for member in members if member.lease_left > 0}
+    running |= {live.node or "": live.facts} if live else {}
+    return {
+        "running": live is not None,
+        "paused": is_paused,
+        "pid": live.facts.pid if live else None,
+        "mode": live.mode if live else None,
+        "threads": live.facts.threads if live else None,
+        "in_flight": live.facts.in_flight if live else 0,
+        "dashboard": live.dashboard if live else None,
+        "store": str(store.db) if store.db.is_shared else None,
+        "node": live.node if live else None,
+        "nodes": [_of_node(member, running.get(member.name)) for member in members],
+        "jobs": {job.name: _of_job(store, job, live, running, is_paused) for job in jobs},
+    }
+
+
+def of_stopped_job(store: Reader, job: Job, output_errors: dict[str, str]) -> dict[str, Any]:
+    """For the process that has just stopped working on it."""
+    own = NodeFacts(output_errors={job.name: output_errors})
+    return _of_job(store, job, None, {"": own}, store.meta("paused", False)) | {"output_errors": output_errors}
+
+
+def _of_node(member: Member, running: NodeFacts | None) -> dict[str, Any]:
+    facts = running or member.facts
+    return {
+        "name": member.name,
+        "state": "up" if running else "lost",
+        "joined_at": rfc3339(member.joined_at),
+        "version": facts.version,
+        "pid": facts.pid,
+        "threads": facts.threads,
+        "in_flight": facts.in_flight,
+        "hosts": member.hosts,
+        "rate": round(sum(facts.rates.values()), 2),
+        "jobs": sorted(facts.rates),
+        "disagrees": facts.disputes,
+        "trouble": facts.trouble,
+    }
+
+
+def _output_errors(job: Job, running: dict[str, NodeFacts]) -> dict[str, str]:
+    errors = {name: text for facts in running.values() for name, text in facts.output_errors.get(job.name, {}).items()}
+    writer = running.get(job.output_node or "")
+    if job.output_node and any(running) and not (writer and job.name in writer.rates):
+        cure = "does not run the job; reload it" if writer else "is not up; start it"
+        absent = f"its node {job.output_node} {cure}, or name another as output_node"
+        errors |= {name: absent for name in ("output", "warc") if job.settings.get(name, "none") != "none"}
+    return errors
+
+
+def success_rate(totals: Totals) -> float | None:
+    ended = totals.ok + totals.failed + totals.suspect + totals.gone + totals.unreached
+    return round(totals.ok / ended, 4) if ended else None
+
+
+def _of_job(
+    store: Reader, job: Job, live: Live | None, running: dict[str, NodeFacts], all_paused: bool
+) -> dict[str, Any]:
+    run, totals = store.run(job.id, job.last_run), store.totals(job.id, job.full_run)
+    rates = [facts.rates[job.name] for facts in running.values() if job.name in facts.rates]
+    rate = sum(rates) if rates else None
+    is_unfinished = run is not None and run.finished_at is None
+    finished, errors = store.last_finished_run(job.id), _output_errors(job, running)
+    behind = backlog.behind(store, job, finished.number) if finished else {}
+    is_late = rate is None or time.time() - ((finished and finished.finished_at) or 0) >= backlog.GRACE
+    awaited = next((name for name in behind if name not in errors), None)
+    if all_paused or job.paused:
+        state = "paused"
+    else:
+        state = "idle" if not (is_unfinished or awaited) else "interrupted" if rate is None else "running"
+    if is_unfinished:
+        wait = _waiting(store, job, live, all_paused)
+    else:
+        wait = Wait("output", backlog.in_words(awaited, behind[awaited])) if awaited else None
+    rate = rate if state == "running" and is_unfinished else None
+    sources = store.sources(job.id)
+    # A recrawl queues its known pages as it goes, so they count as work to come.
+    to_come = max(totals.queued, totals.pages - totals.ok - totals.failed if run and run.is_full else 0)
+    return {
+        "state": state,
+        "run": run.number if run else None,
+        "next_run": rfc3339(job.next_run_at),
+        "paused": job.paused,
+        "unfinished": is_unfinished,
+        "run_waiting": job.run_waiting,
+        "queued": totals.queued,
+        "ok": totals.ok,
+        "failed": totals.failed,
+        "skipped": totals.skipped,
+        "suspect": totals.suspect,
+        "redirect": totals.redirect,
+        "gone": totals.gone,
+        "undecided": totals.undecided,
+        "pages": totals.pages,
+        "stale": totals.pages - totals.ok,
+        "success_rate": success_rate(totals),
+        "failures": totals.reasons.get("failed", {}) | totals.reasons.get("suspect", {}),
+        "skips": totals.reasons.get("skipped", {}),
+        "reading": next(({"path": s.path, "line": s.line} for s in sources if not s.done), None),
+        "bad_lines": sum(source.bad for source in sources),
+        "rate": None if rate is None else round(rate, 2),
+        "seconds_left": round(to_come / rate) if rate else None,
+        "last_progress_at": rfc3339(run.progress_at if run else None),
+        "waiting": _as_json(store, wait) if wait else None,
+        "output_errors": errors,
+        **_verdict(store, job, finished, errors, behind if is_late else {}),
+    }
+
+
+def _waiting(store: Reader, job: Job, live: Live | None, all_paused: bool) -> Wait | None:
+    """Of a job whose run is unfinished."""
+    if all_paused or job.paused:
+        return Wait("paused", "everything is paused" if all_paused else "the job is paused")
+    if live and live.disk_trouble:
+        return Wait("disk", live.disk_trouble)
+    if live and live.network_fault:
+        detail = f"nothing answers, so our network may be down ({live.network_fault})"
+        return Wait("network", detail, until=live.network_retry)
+    if live and job.name in live.waits:
+        return live.waits[job.name]
+    timer, now = waiting.first_timer(store, job), time.time() - store.meta("clock_skew", 0.0)
+    return timer if timer and timer.until >= now + (_WORTH_TELLING if timer.reason == "delay" else 0) else None
+
+
+def _as_json(store: Reader, wait: Wait) -> dict[str, Any]:
+    until = wait.until + store.meta("clock_skew", 0.0) if wait.until < math.inf else None
+    return {"reason": wait.reason, "host": wait.host, "until": rfc3339(until), "detail": wait.detail}
+
+
+def _verdict(store: Reader, job: Job, run: Run | None, errors: dict[str, str], late: dict[str, int]) -> dict[str, Any]:
+    """Of the last run that finished, with the outputs as they stand now."""
+    of_outputs = backlog.warnings(store, job, run.number if run else 0, errors, late)
+    return {
+        "verdict_run": run.number if run else None,
+        "warnings": backlog.without(run.warnings if run else []) + of_outputs,
+        "hints": run.hints if run else [],
+    }

@@ -1,0 +1,90 @@
+"""All that is known of a URL."""
+
+import time
+from typing import Any
+
+from crawld.content import packing
+from crawld.engine.jobs.job import ActiveJob
+from crawld.engine.recording.gate import Gate
+from crawld.model.records import SEED_GIVEN, Job, Url
+from crawld.model.times import rfc3339
+from crawld.outputs import lookup
+from crawld.rules import holding
+from crawld.store.reader import Reader
+
+
+def why(store: Reader, jobs: list[Job], text: str, patience: float = 3.0) -> list[dict[str, Any]]:
+    """One account for each job that knows the URL or, if none does, each job's reason.
+
+    For the latter, the pages are searched for a link to it for `patience` seconds.
+    """
+    rows = [(job, lookup.row_as_typed(store, job, text)) for job in jobs]
+    known = [account(store, job, row) for job, row in rows if row]
+    return known or [_of_unknown(store, job, lookup.stored_form(text), time.monotonic() + patience) for job in jobs]
+
+
+def account(store: Reader, job: Job, row: Url) -> dict[str, Any]:
+    referrer, target, history = store.url(row.referrer), store.url(row.target), store.history(row.id)
+    attempts = [(a.at, a.run, a.status, a.reason, a.detail) for a in store.attempts(row.id)]
+    if row.tried_at and not any(at == row.tried_at for at, *_ in attempts):
+        attempts.append((row.tried_at, row.run, row.status, "", ""))
+    return {
+        "job": job.name,
+        "url": row.url,
+        "outcome": row.outcome,
+        "reason": row.reason,
+        "detail": row.detail,
+        "run": row.run,
+        "status": row.status,
+        "depth": row.depth,
+        "seed": bool(row.seed & SEED_GIVEN),
+        "referrer": referrer.url if referrer else None,
+        "redirects_to": target.url if target and row.outcome == "redirect" else None,
+        "retry_at": rfc3339(row.due + store.meta("clock_skew", 0.0) if row.due else None),
+        "has_copy": row.version is not None,
+        "stale": lookup.is_stale(job, row),
+        "held_back": next((holding.explanation(doubt) for doubt in store.doubts([row.id]) if doubt.is_held), None),
+        "fetched_at": rfc3339(row.fetched_at),
+        "attempts": [
+            {"at": rfc3339(at), "run": run, "status": status, "reason": reason or None, "detail": detail or None}
+            for at, run, status, reason, detail in attempts
+        ],
+        "versions": [
+            {"seq": a.seq, "run": a.run, "fetched_at": rfc3339(a.fetched_at), "size": a.size, "title": a.title}
+            for a in history
+            if a.outcome == "ok"
+        ],
+    }
+
+
+def _of_unknown(store: Reader, job: Job, url: str, deadline: float) -> dict[str, Any]:
+    """Links that leave the scope get no row, so the rules are asked again and the pages searched."""
+    referrer, is_nofollow = _linking_page(store, job, url, deadline)
+    candidate = Url(0, 0, url, referrer.depth + 1 if referrer else 0, 0)
+    if fault := Gate(store, ActiveJob(job)).refusal(candidate, 0.0):
+        reason, detail = fault.reason, fault.detail
+    elif is_nofollow:
+        reason, detail = "nofollow", "the page that links to it says nofollow"
+    else:
+        reason, detail = "not_linked", "no rule keeps it out, but no page that was fetched led to it"
+    known = account(store, job, candidate)
+    return known | {
+        "outcome": None,
+        "reason": reason,
+        "detail": detail,
+        "run": None,
+        "depth": None,
+        "referrer": referrer and referrer.url,
+    }
+
+
+def _linking_page(store: Reader, job: Job, url: str, deadline: float) -> tuple[Url | None, bool]:
+    for rows in store.batches(job, "pages", 100):
+        links = store.links_to_follow([row.version for row in rows if row.version])
+        for row in rows:
+            packed, nofollow = links[row.version or 0]
+            if url in packing.unpack_links(packed):
+                return row, nofollow
+        if time.monotonic() > deadline:
+            break
+    return None, False

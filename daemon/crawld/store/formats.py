@@ -1,0 +1,72 @@
+"""Creates a store's tables, and brings those of an older format up to date."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+from crawld.errors import StoreError
+from crawld.store import scripts
+from crawld.store.database import Database
+
+FORMAT = 2
+
+_TELL_EVERY = 3.0
+
+Progress = Callable[..., None]  # takes the facts of a step that is under way, by keyword
+
+
+def _run(database: Database, text: str | None) -> None:
+    assert text
+    for statement in scripts.statements(text):
+        database.execute(statement)
+
+
+def create(database: Database) -> None:
+    """Within a transaction."""
+    _run(database, scripts.script(database.dialect, "schema"))
+    database.set_format(FORMAT)
+
+
+def require_known(database: Database) -> int:
+    found = database.stored_format() or 0
+    if found > FORMAT:
+        raise StoreError(f"the store {database} has format {found}, from a newer crawld; this one reads up to {FORMAT}")
+    return found
+
+
+def show_as_current(database: Database) -> None:
+    """For a connection that reads. Temporary views make an older store look current, and leave it as it is."""
+    found = require_known(database)
+    if found < FORMAT:
+        if (views := scripts.script(database.dialect, f"format_{found}_as_{FORMAT}")) is None:
+            raise StoreError(f"the store {database} has an older format; `crawld prune` upgrades it")
+        _run(database, views)
+
+
+def upgrade(database: Database, progress: Progress) -> None:
+    """Within one transaction, so a kill at any point leaves the old format whole."""
+    for found in range(require_known(database), FORMAT):
+        steps = scripts.named_parts(scripts.script(database.dialect, f"format_{found}_to_{found + 1}") or "")
+        facts: dict[str, object] = {"to_format": found + 1, "step": f"0 of {len(steps)}", "doing": "starting"}
+        with _telling(progress, facts):
+            for number, (name, text) in enumerate(steps.items(), 1):
+                facts.update(step=f"{number} of {len(steps)}", doing=name.replace("_", " "))
+                _run(database, text)
+        database.set_format(found + 1)
+
+
+@contextlib.contextmanager
+def _telling(progress: Progress, facts: dict[str, object]) -> Iterator[None]:
+    """From a thread, since one statement can take a minute."""
+    started, ended = time.monotonic(), threading.Event()
+
+    def tell() -> None:
+        while not ended.wait(_TELL_EVERY):
+            progress(**facts, seconds=round(time.monotonic() - started))
+
+    threading.Thread(target=tell, name="upgrade", daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()

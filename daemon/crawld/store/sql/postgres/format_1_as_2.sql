@@ -1,0 +1,26 @@
+-- Shows format 1 as format 2 to one connection, which leaves the store as it is.
+
+CREATE TEMP VIEW jobs AS SELECT *, witnesses AS probe_origins, 0 AS variant, CAST(NULL AS BIGINT) AS variant_digest,
+    FALSE AS narrowed, NULL AS scope_doubt, '[]' AS software, NULL AS seed_file_problem FROM crawld.jobs;
+CREATE TEMP VIEW runs AS SELECT job, number, is_full, started_at, budget_base, ending, progress_at, finished_at,
+    CASE WHEN phase = 'orphans' AND swept < 0 THEN 'leftovers' ELSE phase END AS phase, swept,
+    0 AS known_sites, '[]' AS warnings, '[]' AS hints FROM crawld.runs;
+CREATE TEMP VIEW sites AS SELECT *, 0 AS bad_streaks,
+    CASE WHEN failures = 0 THEN 'sound' WHEN given_up IS NULL THEN 'unreachable' ELSE 'given_up' END AS health
+    FROM crawld.sites;
+CREATE TEMP VIEW urls AS SELECT *, 0 AS variant, 0 AS traits, CAST(NULL AS BIGINT) AS matched,
+    CASE WHEN version IS NOT NULL AND misses > 0 THEN 'missing' END AS doubt,
+    CASE WHEN reason = 'not_due' THEN 'not_due' WHEN reason = 'crashed' AND outcome = 'queued' THEN 'quarantined' END
+    AS handling FROM crawld.urls;
+CREATE TEMP VIEW answers AS SELECT *, gist AS view_digest, FALSE AS is_pinned FROM crawld.answers;
+CREATE TEMP VIEW sources AS SELECT *, CAST(NULL AS FLOAT8) AS replaced_at FROM crawld.sources;
+CREATE TEMP VIEW meta AS SELECT * FROM crawld.meta UNION ALL
+    SELECT 'may_adopt', CASE count(*) WHEN 0 THEN '"any"' ELSE '"unclaimed"' END
+    FROM crawld.meta WHERE name IN ('id', 'lineage');
+CREATE TEMP VIEW doubts AS SELECT id AS url, job, site, 'missing' AS kind, tried_at AS since, run, misses AS sightings,
+    coalesce(reason, '') IN ('http_404', 'http_410') AS is_fresh,
+    misses > 1 OR coalesce(reason, '') NOT IN ('http_404', 'http_410') AS is_held,
+    0 AS likeness, id AS former, 0 AS own, 0 AS opening,
+    CAST(NULL AS BIGINT) AS answer, CAST(NULL AS BYTEA) AS digest, NULL AS etag,
+    NULL AS last_modified, CAST(NULL AS BIGINT) AS former_target
+    FROM crawld.urls WHERE version IS NOT NULL AND misses > 0;

@@ -1,0 +1,332 @@
+-- Format 2: the tables of sqlite/schema.sql, which explains them, and what a cluster needs beside them.
+-- "C" sorts as SQLite does, and no upgrade of the server's locales changes it.
+-- A site belongs to one host. With it in their keys, the large tables can be partitioned by it.
+-- SQLite ends each index with the row's id by itself, so some indexes here have one more column.
+
+CREATE TABLE format (number BIGINT NOT NULL);
+
+-- A node's lease covers all the hosts that name it.
+CREATE TABLE nodes (
+    id BIGINT PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    joined TIMESTAMPTZ NOT NULL,
+    expires TIMESTAMPTZ NOT NULL,
+    facts TEXT NOT NULL
+);
+
+CREATE TABLE meta (
+    name TEXT COLLATE "C" PRIMARY KEY,
+    value TEXT COLLATE "C" NOT NULL
+);
+
+CREATE TABLE series (
+    name TEXT COLLATE "C" PRIMARY KEY,
+    value BIGINT NOT NULL
+);
+
+CREATE TABLE jobs (
+    id BIGINT PRIMARY KEY,
+    name TEXT COLLATE "C" NOT NULL UNIQUE,
+    settings TEXT COLLATE "C",
+    overrides TEXT COLLATE "C",
+    listed TEXT COLLATE "C",
+    probe_origins TEXT COLLATE "C",
+    declared BOOLEAN,
+    deleted BOOLEAN,
+    paused BOOLEAN,
+    last_run BIGINT,
+    full_run BIGINT,
+    run_waiting BOOLEAN,
+    schedule TEXT COLLATE "C",
+    next_run_at FLOAT8,
+    review TEXT COLLATE "C",
+    reviewed BIGINT,
+    rescope BOOLEAN,
+    widened BOOLEAN,
+    cookie_file_digest TEXT COLLATE "C",
+    pruned_seq BIGINT,
+    pruned_run BIGINT,
+    keeper BIGINT,
+    output_node TEXT COLLATE "C",
+    variant BIGINT,
+    variant_digest BIGINT,
+    narrowed BOOLEAN,
+    scope_doubt TEXT COLLATE "C",
+    software TEXT COLLATE "C",
+    seed_file_problem TEXT COLLATE "C"
+);
+
+CREATE TABLE runs (
+    job BIGINT,
+    number BIGINT,
+    is_full BOOLEAN,
+    started_at FLOAT8,
+    phase TEXT COLLATE "C",
+    swept BIGINT,
+    budget_base BIGINT,
+    ending TEXT COLLATE "C",
+    progress_at FLOAT8,
+    finished_at FLOAT8,
+    known_sites BIGINT,
+    warnings TEXT COLLATE "C",
+    hints TEXT COLLATE "C",
+    PRIMARY KEY (job, number)
+);
+
+CREATE TABLE run_counts (
+    job BIGINT,
+    run BIGINT,
+    name TEXT COLLATE "C",
+    n BIGINT NOT NULL,
+    PRIMARY KEY (job, run, name)
+);
+
+CREATE TABLE tallies (
+    job BIGINT,
+    run BIGINT,
+    outcome TEXT COLLATE "C",
+    reason TEXT COLLATE "C",
+    has_copy BIGINT,
+    n BIGINT NOT NULL,
+    PRIMARY KEY (job, run, outcome, reason, has_copy)
+);
+
+CREATE TABLE hosts (
+    name TEXT COLLATE "C" PRIMARY KEY,
+    due FLOAT8,
+    wait FLOAT8,
+    gap FLOAT8,
+    slow FLOAT8,
+    strikes BIGINT,
+    rested FLOAT8,
+    forbidden BIGINT,
+    forbidden_rests BIGINT,
+    reason TEXT COLLATE "C",
+    paused BOOLEAN,
+    node BIGINT,
+    leased_for BIGINT,
+    wanted_by BIGINT,
+    wanted_until TIMESTAMPTZ
+);
+CREATE INDEX hosts_by_due ON hosts (due);
+CREATE INDEX hosts_leased ON hosts (node) WHERE node IS NOT NULL;
+CREATE INDEX hosts_paused ON hosts (name) WHERE paused;
+
+CREATE TABLE sites (
+    id BIGINT PRIMARY KEY,
+    job BIGINT,
+    hostname TEXT COLLATE "C",
+    origin TEXT COLLATE "C",
+    host TEXT COLLATE "C",
+    seeded BOOLEAN,
+    run BIGINT,
+    failures BIGINT,
+    due FLOAT8,
+    wait FLOAT8,
+    given_up TEXT COLLATE "C",
+    detail TEXT COLLATE "C",
+    bad_streaks BIGINT,
+    health TEXT COLLATE "C"
+);
+CREATE INDEX sites_by_name ON sites (job, hostname);
+CREATE INDEX sites_troubled ON sites (job, run) WHERE health != 'sound';
+
+-- A prefix may be longer than an index entry can be.
+CREATE TABLE roots (
+    job BIGINT NOT NULL,
+    name TEXT COLLATE "C" NOT NULL,
+    prefix TEXT COLLATE "C" NOT NULL
+);
+CREATE UNIQUE INDEX roots_by_name ON roots (job, name, md5(prefix));
+
+CREATE TABLE urls (
+    id BIGINT,
+    site BIGINT,
+    url TEXT COLLATE "C",
+    depth BIGINT,
+    run BIGINT,
+    outcome TEXT COLLATE "C",
+    seed BIGINT,
+    referrer BIGINT,
+    sitemap BOOLEAN DEFAULT FALSE,
+    family BIGINT,
+    hops BIGINT DEFAULT 0,
+    attempts BIGINT DEFAULT 0,
+    due FLOAT8,
+    wait FLOAT8,
+    reason TEXT COLLATE "C",
+    detail TEXT COLLATE "C",
+    status BIGINT,
+    tried_at FLOAT8,
+    target BIGINT,
+    answer BIGINT,
+    version BIGINT,
+    fetched_at FLOAT8,
+    digest BYTEA,
+    etag TEXT COLLATE "C",
+    last_modified TEXT COLLATE "C",
+    misses BIGINT DEFAULT 0,
+    changed_at FLOAT8,
+    revisit_after FLOAT8,
+    hinted_at FLOAT8,
+    job BIGINT,
+    fingerprint BIGINT,
+    variant BIGINT DEFAULT 0,
+    traits BIGINT DEFAULT 0,
+    matched BIGINT,
+    doubt TEXT COLLATE "C",
+    handling TEXT COLLATE "C",
+    PRIMARY KEY (id, site)
+);
+-- Each fetched URL leaves a dead entry at the head of its queue.
+ALTER TABLE urls SET (autovacuum_vacuum_scale_factor = 0.02);
+CREATE INDEX urls_by_fingerprint ON urls (fingerprint);
+CREATE INDEX urls_ready ON urls (job, site, attempts, depth, id) WHERE outcome = 'queued' AND due IS NULL;
+CREATE INDEX urls_retrying ON urls (due) WHERE due IS NOT NULL;
+CREATE INDEX urls_by_target ON urls (target) WHERE target IS NOT NULL;
+
+CREATE TABLE doubts (
+    url BIGINT PRIMARY KEY,
+    job BIGINT,
+    site BIGINT,
+    kind TEXT COLLATE "C",
+    since FLOAT8,
+    run BIGINT,
+    sightings BIGINT,
+    is_fresh BOOLEAN,
+    is_held BOOLEAN,
+    likeness BIGINT,
+    former BIGINT,
+    own BIGINT,
+    opening BIGINT,
+    answer BIGINT,
+    digest BYTEA,
+    etag TEXT COLLATE "C",
+    last_modified TEXT COLLATE "C",
+    former_target BIGINT
+);
+CREATE INDEX doubts_by_site ON doubts (job, site);
+CREATE INDEX doubts_by_likeness ON doubts (job, likeness) WHERE kind IN ('replaced', 'blank');
+
+CREATE TABLE attempts (
+    url BIGINT,
+    site BIGINT,
+    run BIGINT,
+    at FLOAT8,
+    status BIGINT,
+    reason TEXT COLLATE "C",
+    detail TEXT COLLATE "C"
+);
+CREATE INDEX attempts_by_url ON attempts (url);
+
+CREATE TABLE log (
+    seq BIGINT,
+    site BIGINT,
+    job BIGINT,
+    run BIGINT,
+    url TEXT COLLATE "C",
+    at FLOAT8,
+    change TEXT COLLATE "C",
+    final_url TEXT COLLATE "C",
+    reason TEXT COLLATE "C",
+    PRIMARY KEY (seq, site)
+);
+CREATE INDEX log_by_job ON log (job, seq);
+CREATE INDEX log_by_run ON log (job, run, seq);
+CREATE INDEX log_by_change ON log (job, run, change, seq) WHERE change != 'new';
+
+CREATE TABLE answers (
+    seq BIGINT,
+    site BIGINT,
+    url BIGINT,
+    run BIGINT,
+    outcome TEXT COLLATE "C",
+    fetched_at FLOAT8,
+    status BIGINT,
+    headers TEXT COLLATE "C",
+    content_type TEXT COLLATE "C",
+    encoding TEXT COLLATE "C",
+    title TEXT COLLATE "C",
+    description TEXT COLLATE "C",
+    size BIGINT,
+    digest BYTEA,
+    view_digest BYTEA,
+    noindex BOOLEAN,
+    nofollow BOOLEAN,
+    body BIGINT,
+    links BYTEA,
+    is_pinned BOOLEAN,
+    PRIMARY KEY (seq, site)
+);
+CREATE INDEX answers_by_url ON answers (url);
+CREATE INDEX answers_by_body ON answers (body) WHERE body IS NOT NULL;
+
+-- All hosts share the bodies, so their key has the digest. They are packed already.
+CREATE TABLE bodies (
+    id BIGINT,
+    digest BYTEA NOT NULL UNIQUE,
+    packed BYTEA NOT NULL,
+    PRIMARY KEY (id, digest)
+);
+ALTER TABLE bodies ALTER packed SET STORAGE EXTERNAL;
+
+CREATE TABLE sources (
+    id BIGINT PRIMARY KEY,
+    job BIGINT,
+    path TEXT COLLATE "C",
+    seed BIGINT,
+    fingerprint TEXT COLLATE "C",
+    seed_column TEXT COLLATE "C",
+    header TEXT COLLATE "C",
+    width BIGINT,
+    line BIGINT,
+    bad BIGINT,
+    done BOOLEAN,
+    remote BOOLEAN,
+    replaced_at FLOAT8
+);
+
+CREATE TABLE inputs (
+    source BIGINT,
+    line BIGINT,
+    url BIGINT,
+    cells TEXT COLLATE "C",
+    problem TEXT COLLATE "C",
+    PRIMARY KEY (source, line)
+);
+
+CREATE TABLE jars (
+    job BIGINT,
+    domain TEXT COLLATE "C",
+    cookies TEXT COLLATE "C",
+    PRIMARY KEY (job, domain)
+);
+
+CREATE TABLE families (
+    job BIGINT,
+    family BIGINT,
+    barren BIGINT,
+    novel BIGINT,
+    PRIMARY KEY (job, family)
+);
+CREATE TABLE marks (
+    job BIGINT,
+    mark BIGINT,
+    PRIMARY KEY (job, mark)
+);
+
+CREATE TABLE notices (
+    id TEXT COLLATE "C" PRIMARY KEY,
+    job BIGINT,
+    channel TEXT COLLATE "C",
+    run BIGINT,
+    attempts BIGINT
+);
+
+CREATE TABLE cursors (
+    job BIGINT,
+    name TEXT COLLATE "C",
+    seq BIGINT,
+    state TEXT COLLATE "C",
+    PRIMARY KEY (job, name)
+);

@@ -1,0 +1,52 @@
+-- Jobs, their runs and counters, and what follows their log.
+
+-- name: meta
+SELECT value FROM meta WHERE name = :name;
+
+-- name: last_id
+SELECT value FROM series WHERE name = :name;
+
+-- name: series
+SELECT name, value FROM series;
+
+-- name: jobs
+SELECT {jobs} FROM jobs ORDER BY id;
+
+-- name: run
+SELECT {runs} FROM runs WHERE job = :job AND number = :number;
+
+-- name: last_finished_run
+SELECT {runs} FROM runs WHERE job = :job AND finished_at IS NOT NULL ORDER BY number DESC LIMIT 1;
+
+-- name: runs
+SELECT {runs} FROM runs WHERE job = :job ORDER BY number;
+
+-- name: run_counts
+SELECT name, n FROM run_counts WHERE job = :job AND run = :run;
+
+-- name: delete_runs
+DELETE FROM runs WHERE job = :job AND number < :before;
+
+-- name: delete_run_counts
+DELETE FROM run_counts WHERE job = :job AND run < :before;
+
+-- name: tallies
+SELECT run, outcome, reason, has_copy, n FROM tallies WHERE job = :job;
+
+-- name: delete_empty_tallies
+DELETE FROM tallies WHERE job = :job AND n = 0;
+
+-- name: notices
+SELECT {notices} FROM notices ORDER BY job, run;
+
+-- name: delete_notice
+DELETE FROM notices WHERE id = :id;
+
+-- name: delete_notices
+DELETE FROM notices WHERE job = :job;
+
+-- name: cursors
+SELECT {cursors} FROM cursors WHERE job = :job;
+
+-- name: delete_cursor
+DELETE FROM cursors WHERE job = :job AND name = :name;

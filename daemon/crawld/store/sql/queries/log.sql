@@ -1,0 +1,27 @@
+-- Stored answers, and the numbered log.
+
+-- name: answer
+SELECT {answers} FROM answers WHERE seq = :seq;
+
+-- name: body
+SELECT packed FROM bodies WHERE id = :id;
+
+-- name: crowded_urls
+SELECT url FROM answers WHERE url > :after AND url <= :until GROUP BY url HAVING count(*) > :most;
+
+-- name: log
+SELECT {log} FROM log WHERE seq > :after ORDER BY seq LIMIT :limit;
+
+-- name: log_of_job
+SELECT {log} FROM log WHERE job = :job AND seq > :after ORDER BY seq LIMIT :limit;
+
+-- name: log_of_run
+SELECT {log} FROM log WHERE job = :job AND run = :run AND seq > :after ORDER BY seq LIMIT :limit;
+
+-- name: new_pages_of_run
+SELECT {log} FROM log WHERE job = :job AND run = :run AND change = 'new' AND seq > :after ORDER BY seq LIMIT :limit;
+
+-- name: other_changes_of_run
+-- The last condition lets the planner use the partial index.
+SELECT {log} FROM log WHERE job = :job AND run = :run AND change = :change AND seq > :after AND change != 'new'
+ORDER BY seq LIMIT :limit;

@@ -1,0 +1,69 @@
+-- A job's URLs. Its ids lie between :first and :end, and a site's fingerprints between :low and :high.
+-- Each scan is one bounded step through them. Its :run is the job's last full run.
+
+-- name: scan_all
+SELECT {urls} FROM urls WHERE id > :after AND id <= :until
+ORDER BY id LIMIT :limit;
+
+-- name: scan_pages
+SELECT {urls} FROM urls WHERE id > :after AND id <= :until AND version IS NOT NULL
+ORDER BY id LIMIT :limit;
+
+-- name: scan_seeds
+SELECT {urls} FROM urls WHERE id > :after AND id <= :until AND (seed > 0 OR depth = 0)
+ORDER BY id LIMIT :limit;
+
+-- name: scan_unvisited_seeds
+SELECT {urls} FROM urls WHERE id > :after AND id <= :until AND seed & :given > 0 AND run < :run
+ORDER BY id LIMIT :limit;
+
+-- name: scan_orphans
+SELECT {urls} FROM urls WHERE id > :after AND id <= :until AND run < :run
+    AND (version IS NOT NULL OR misses > 0)
+ORDER BY id LIMIT :limit;
+
+-- name: scan_queued
+SELECT {urls} FROM urls WHERE id > :after AND id <= :until AND outcome = 'queued'
+ORDER BY id LIMIT :limit;
+
+-- name: scan_redirects
+SELECT {urls} FROM urls WHERE id > :after AND id <= :until AND outcome = 'redirect'
+ORDER BY id LIMIT :limit;
+
+-- name: scan_broken
+SELECT {urls} FROM urls WHERE id > :after AND id <= :until AND outcome IN ('failed', 'gone')
+ORDER BY id LIMIT :limit;
+
+-- name: scan_unsuccessful
+SELECT {urls} FROM urls WHERE id > :after AND id <= :until AND run >= :run
+    AND (outcome IN ('failed', 'suspect') OR reason = 'cancelled' OR doubt IS NOT NULL)
+ORDER BY id LIMIT :limit;
+
+-- name: scan_notable
+SELECT {urls} FROM urls WHERE id > :after AND id <= :until AND run >= :run
+    AND (outcome IN ('failed', 'gone', 'suspect') OR traits > 0 OR matched IS NOT NULL
+        OR (outcome = 'skipped' AND (seed > 0 OR reason IN ('noindex', 'content_type', 'trap'))))
+ORDER BY id LIMIT :limit;
+
+-- name: url
+SELECT {urls} FROM urls WHERE id = :id;
+
+-- name: outcomes_on_site
+SELECT outcome, count(*) FROM urls WHERE fingerprint BETWEEN :low AND :high GROUP BY outcome;
+
+-- name: forbidden_urls
+SELECT {urls} FROM urls
+WHERE fingerprint BETWEEN :low AND :high AND run = :run AND outcome = 'failed' AND status = 403 AND attempts = 1
+ORDER BY tried_at DESC LIMIT :limit;
+
+-- name: attempts
+SELECT {attempts} FROM attempts WHERE url = :url ORDER BY at;
+
+-- name: delete_old_attempts
+DELETE FROM attempts WHERE url > :first AND url < :end AND run < :before;
+
+-- name: delete_families
+DELETE FROM families WHERE job = :job;
+
+-- name: delete_marks
+DELETE FROM marks WHERE job = :job;

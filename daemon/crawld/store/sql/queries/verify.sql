@@ -1,0 +1,51 @@
+-- What `crawld verify` looks for. Each of the first counts rows that should not be.
+
+-- name: urls_without_site
+SELECT count(*) FROM urls WHERE NOT EXISTS (SELECT 1 FROM sites WHERE sites.id = urls.site);
+
+-- name: pages_without_version
+SELECT count(*) FROM urls WHERE version IS NOT NULL AND NOT EXISTS (SELECT 1 FROM answers WHERE seq = urls.version);
+
+-- name: ok_without_version
+SELECT count(*) FROM urls WHERE outcome = 'ok' AND version IS NULL;
+
+-- name: answers_without_url
+SELECT count(*) FROM answers WHERE NOT EXISTS (SELECT 1 FROM urls WHERE urls.id = answers.url);
+
+-- name: answers_without_body
+SELECT count(*) FROM answers WHERE body IS NOT NULL
+    AND NOT EXISTS (SELECT 1 FROM bodies WHERE id = answers.body AND bodies.digest = answers.digest);
+
+-- name: unused_bodies
+SELECT count(*) FROM bodies WHERE NOT EXISTS (SELECT 1 FROM answers WHERE body = bodies.id);
+
+-- name: doubts_without_url
+SELECT count(*) FROM doubts WHERE NOT EXISTS (SELECT 1 FROM urls WHERE urls.id = doubts.url AND doubt = kind);
+
+-- name: urls_without_doubt
+SELECT count(*) FROM urls WHERE doubt IS NOT NULL AND NOT EXISTS (SELECT 1 FROM doubts WHERE doubts.url = urls.id);
+
+-- name: doubts_without_answer
+SELECT count(*) FROM doubts WHERE answer IS NOT NULL AND NOT EXISTS (SELECT 1 FROM answers WHERE seq = doubts.answer);
+
+-- name: urls_stored_twice
+SELECT count(*) FROM (SELECT 1 FROM urls GROUP BY fingerprint, url HAVING count(*) > 1) AS twice;
+
+-- name: sizes
+SELECT (SELECT count(*) FROM urls), (SELECT count(*) FROM answers), (SELECT count(*) FROM bodies);
+
+-- name: all_tallies
+SELECT job, run, outcome, reason, has_copy, n FROM tallies;
+
+-- name: recounted_tallies
+SELECT job, run, outcome, coalesce(reason, ''), CASE WHEN version IS NULL THEN 0 ELSE 1 END, count(*)
+FROM urls GROUP BY 1, 2, 3, 4, 5;
+
+-- name: fingerprints_after
+SELECT id, site, url, fingerprint FROM urls WHERE id > :after ORDER BY id LIMIT :limit;
+
+-- name: bodies_after
+SELECT id, digest, packed FROM bodies WHERE id > :after ORDER BY id LIMIT :limit;
+
+-- name: url_of_body
+SELECT urls.url FROM answers JOIN urls ON urls.id = answers.url WHERE body = :body LIMIT 1;

@@ -1,0 +1,100 @@
+-- The queries that SQLite spells its own way. A list is passed as JSON, with bytes in hexadecimal.
+
+-- name: jobs_numbered
+SELECT {jobs} FROM jobs WHERE id IN (SELECT value FROM json_each(:ids)) ORDER BY id;
+
+-- name: hosts
+SELECT {hosts} FROM hosts WHERE name IN (SELECT value FROM json_each(:names));
+
+-- name: host_names
+SELECT DISTINCT host FROM sites WHERE job IN (SELECT value FROM json_each(:jobs)) ORDER BY host LIMIT :limit;
+
+-- name: sites
+SELECT {sites} FROM sites WHERE id IN (SELECT value FROM json_each(:ids));
+
+-- name: sites_named
+SELECT {sites} FROM sites WHERE job = :job AND hostname IN (SELECT value FROM json_each(:hostnames));
+
+-- name: sites_of_hosts
+SELECT {sites} FROM sites WHERE job IN (SELECT value FROM json_each(:jobs)) AND host IN (SELECT value FROM json_each(:hosts));
+
+-- name: seed_sites
+UPDATE sites SET seeded = TRUE WHERE id IN (SELECT value FROM json_each(:ids));
+
+-- name: has_prefix
+SELECT 1 FROM roots WHERE job = :job AND name = :name AND prefix IN (SELECT value FROM json_each(:prefixes)) LIMIT 1;
+
+-- name: families
+SELECT family, barren, novel FROM families WHERE job = :job AND family IN (SELECT value FROM json_each(:families));
+
+-- name: known_marks
+SELECT mark FROM marks WHERE job = :job AND mark IN (SELECT value FROM json_each(:marks));
+
+-- name: urls
+SELECT {urls} FROM urls WHERE id IN (SELECT value FROM json_each(:ids));
+
+-- name: urls_by_fingerprint
+SELECT {urls} FROM urls WHERE fingerprint IN (SELECT value FROM json_each(:fingerprints));
+
+-- name: redirecting_to
+SELECT {urls} FROM urls WHERE target IS NOT NULL AND target IN (SELECT value FROM json_each(:targets));
+
+-- name: search
+SELECT {urls}, title FROM urls LEFT JOIN answers ON answers.seq = urls.version
+WHERE id > :after AND id <= :until AND urls.outcome = coalesce(:outcome, urls.outcome)
+    AND (urls.url LIKE :pattern ESCAPE '!' OR title LIKE :pattern ESCAPE '!')
+ORDER BY id LIMIT :limit;
+
+-- name: release_retries
+UPDATE urls SET due = NULL, wait = NULL WHERE id IN (SELECT value FROM json_each(:ids));
+
+-- name: delete_urls
+DELETE FROM urls WHERE id IN (SELECT value FROM json_each(:ids));
+
+-- name: delete_attempts
+DELETE FROM attempts WHERE url IN (SELECT value FROM json_each(:urls));
+
+-- name: doubts
+SELECT {doubts} FROM doubts WHERE url IN (SELECT value FROM json_each(:urls));
+
+-- name: delete_doubts
+DELETE FROM doubts WHERE url IN (SELECT value FROM json_each(:urls));
+
+-- name: shared_likenesses
+SELECT value FROM json_each(:likenesses) WHERE EXISTS (
+    SELECT 1 FROM doubts
+    WHERE job = :job AND likeness = value AND kind IN ('replaced', 'blank') AND (is_held OR NOT :only_held)
+);
+
+-- name: answers
+SELECT {answers} FROM answers WHERE seq IN (SELECT value FROM json_each(:seqs));
+
+-- name: histories
+SELECT {answers} FROM answers WHERE url IN (SELECT value FROM json_each(:urls)) ORDER BY seq;
+
+-- name: seqs_of_urls
+SELECT seq FROM answers WHERE url IN (SELECT value FROM json_each(:urls));
+
+-- name: links
+SELECT seq, links, nofollow FROM answers WHERE seq IN (SELECT value FROM json_each(:seqs));
+
+-- name: bodies_of_answers
+SELECT DISTINCT body FROM answers WHERE seq IN (SELECT value FROM json_each(:seqs)) AND body IS NOT NULL;
+
+-- name: delete_answers
+DELETE FROM answers WHERE seq IN (SELECT value FROM json_each(:seqs));
+
+-- name: bodies_by_digest
+SELECT digest, id FROM bodies WHERE digest IN (SELECT unhex(value) FROM json_each(:digests));
+
+-- name: delete_unused_bodies
+DELETE FROM bodies WHERE id IN (SELECT value FROM json_each(:ids)) AND NOT EXISTS (SELECT 1 FROM answers WHERE body = bodies.id);
+
+-- name: delete_log
+DELETE FROM log WHERE seq IN (SELECT value FROM json_each(:seqs));
+
+-- name: keep_lineage
+INSERT OR IGNORE INTO meta SELECT 'lineage', value FROM meta WHERE name = 'id';
+
+-- name: forget_id
+DELETE FROM meta WHERE name = 'id';

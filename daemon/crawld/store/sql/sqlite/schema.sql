@@ -1,0 +1,310 @@
+-- Format 2. The columns are the fields of the classes in model/records.py, which explain them.
+
+CREATE TABLE meta (
+    name TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+) WITHOUT ROWID;
+
+-- The last id given out of each series. Ids are never used twice.
+CREATE TABLE series (
+    name TEXT PRIMARY KEY,
+    value INTEGER NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE jobs (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    settings TEXT,
+    overrides TEXT,
+    listed TEXT,
+    probe_origins TEXT,
+    declared BOOLEAN,
+    deleted BOOLEAN,
+    paused BOOLEAN,
+    last_run INTEGER,
+    full_run INTEGER,
+    run_waiting BOOLEAN,
+    schedule TEXT,
+    next_run_at REAL,
+    review TEXT,
+    reviewed INTEGER,
+    rescope BOOLEAN,
+    widened BOOLEAN,
+    cookie_file_digest TEXT,
+    pruned_seq INTEGER,
+    pruned_run INTEGER,
+    keeper INTEGER,
+    output_node TEXT,
+    variant INTEGER,
+    variant_digest INTEGER,
+    narrowed BOOLEAN,
+    scope_doubt TEXT,
+    software TEXT,
+    seed_file_problem TEXT
+);
+
+CREATE TABLE runs (
+    job INTEGER,
+    number INTEGER,
+    is_full BOOLEAN,
+    started_at REAL,
+    phase TEXT,
+    swept INTEGER,
+    budget_base INTEGER,
+    ending TEXT,
+    progress_at REAL,
+    finished_at REAL,
+    known_sites INTEGER,
+    warnings TEXT,
+    hints TEXT,
+    PRIMARY KEY (job, number)
+) WITHOUT ROWID;
+
+CREATE TABLE run_counts (
+    job INTEGER,
+    run INTEGER,
+    name TEXT,
+    n INTEGER NOT NULL,
+    PRIMARY KEY (job, run, name)
+) WITHOUT ROWID;
+
+-- How many rows of urls have these values, so that status never counts them.
+CREATE TABLE tallies (
+    job INTEGER,
+    run INTEGER,
+    outcome TEXT,
+    reason TEXT,
+    has_copy INTEGER,
+    n INTEGER NOT NULL,
+    PRIMARY KEY (job, run, outcome, reason, has_copy)
+) WITHOUT ROWID;
+
+CREATE TABLE hosts (
+    name TEXT PRIMARY KEY,
+    due REAL,
+    wait REAL,
+    gap REAL,
+    slow REAL,
+    strikes INTEGER,
+    rested REAL,
+    forbidden INTEGER,
+    forbidden_rests INTEGER,
+    reason TEXT,
+    paused BOOLEAN
+) WITHOUT ROWID;
+CREATE INDEX hosts_by_due ON hosts (due);
+CREATE INDEX hosts_paused ON hosts (name) WHERE paused;
+
+CREATE TABLE sites (
+    id INTEGER PRIMARY KEY,
+    job INTEGER,
+    hostname TEXT,
+    origin TEXT,
+    host TEXT,
+    seeded BOOLEAN,
+    run INTEGER,
+    failures INTEGER,
+    due REAL,
+    wait REAL,
+    given_up TEXT,
+    detail TEXT,
+    bad_streaks INTEGER,
+    health TEXT
+);
+CREATE INDEX sites_by_name ON sites (job, hostname);
+CREATE INDEX sites_troubled ON sites (job, run) WHERE health != 'sound';
+
+-- The scope: what the seeds open, under the job's `scope` setting.
+CREATE TABLE roots (
+    job INTEGER,
+    name TEXT,
+    prefix TEXT,
+    PRIMARY KEY (job, name, prefix)
+) WITHOUT ROWID;
+
+-- The frontier and the visited set. Each job has its own range of ids.
+-- `fingerprint` is the site's id and the URL's CRC-32. It narrows a search and decides nothing.
+CREATE TABLE urls (
+    id INTEGER PRIMARY KEY,
+    site INTEGER,
+    url TEXT,
+    depth INTEGER,
+    run INTEGER,
+    outcome TEXT,
+    seed INTEGER,
+    referrer INTEGER,
+    sitemap BOOLEAN DEFAULT FALSE,
+    family INTEGER,
+    hops INTEGER DEFAULT 0,
+    attempts INTEGER DEFAULT 0,
+    due REAL,
+    wait REAL,
+    reason TEXT,
+    detail TEXT,
+    status INTEGER,
+    tried_at REAL,
+    target INTEGER,
+    answer INTEGER,
+    version INTEGER,
+    fetched_at REAL,
+    digest BLOB,
+    etag TEXT,
+    last_modified TEXT,
+    misses INTEGER DEFAULT 0,
+    changed_at REAL,
+    revisit_after REAL,
+    hinted_at REAL,
+    job INTEGER,
+    fingerprint INTEGER,
+    variant INTEGER DEFAULT 0,
+    traits INTEGER DEFAULT 0,
+    matched INTEGER,
+    doubt TEXT,
+    handling TEXT
+);
+CREATE INDEX urls_by_fingerprint ON urls (fingerprint);
+CREATE INDEX urls_ready ON urls (job, site, attempts, depth) WHERE outcome = 'queued' AND due IS NULL;
+CREATE INDEX urls_retrying ON urls (due) WHERE due IS NOT NULL;
+CREATE INDEX urls_by_target ON urls (target) WHERE target IS NOT NULL;
+
+CREATE TABLE doubts (
+    url INTEGER PRIMARY KEY,
+    job INTEGER,
+    site INTEGER,
+    kind TEXT,
+    since REAL,
+    run INTEGER,
+    sightings INTEGER,
+    is_fresh BOOLEAN,
+    is_held BOOLEAN,
+    likeness INTEGER,
+    former INTEGER,
+    own INTEGER,
+    opening INTEGER,
+    answer INTEGER,
+    digest BLOB,
+    etag TEXT,
+    last_modified TEXT,
+    former_target INTEGER
+);
+CREATE INDEX doubts_by_site ON doubts (job, site);
+CREATE INDEX doubts_by_likeness ON doubts (job, likeness) WHERE kind IN ('replaced', 'blank');
+
+CREATE TABLE attempts (
+    url INTEGER,
+    site INTEGER,
+    run INTEGER,
+    at REAL,
+    status INTEGER,
+    reason TEXT,
+    detail TEXT
+);
+CREATE INDEX attempts_by_url ON attempts (url);
+
+CREATE TABLE log (
+    seq INTEGER PRIMARY KEY,
+    site INTEGER,
+    job INTEGER,
+    run INTEGER,
+    url TEXT,
+    at REAL,
+    change TEXT,
+    final_url TEXT,
+    reason TEXT
+);
+CREATE INDEX log_by_job ON log (job);
+CREATE INDEX log_by_run ON log (job, run);
+CREATE INDEX log_by_change ON log (job, run, change) WHERE change != 'new';
+
+CREATE TABLE answers (
+    seq INTEGER PRIMARY KEY,
+    site INTEGER,
+    url INTEGER,
+    run INTEGER,
+    outcome TEXT,
+    fetched_at REAL,
+    status INTEGER,
+    headers TEXT,
+    content_type TEXT,
+    encoding TEXT,
+    title TEXT,
+    description TEXT,
+    size INTEGER,
+    digest BLOB,
+    view_digest BLOB,
+    noindex BOOLEAN,
+    nofollow BOOLEAN,
+    body INTEGER,
+    links BLOB,
+    is_pinned BOOLEAN
+);
+CREATE INDEX answers_by_url ON answers (url);
+CREATE INDEX answers_by_body ON answers (body) WHERE body IS NOT NULL;
+
+-- Once for each SHA-256, packed with zstd.
+CREATE TABLE bodies (
+    id INTEGER PRIMARY KEY,
+    digest BLOB NOT NULL UNIQUE,
+    packed BLOB NOT NULL
+);
+
+CREATE TABLE sources (
+    id INTEGER PRIMARY KEY,
+    job INTEGER,
+    path TEXT,
+    seed INTEGER,
+    fingerprint TEXT,
+    seed_column TEXT,
+    header TEXT,
+    width INTEGER,
+    line INTEGER,
+    bad INTEGER,
+    done BOOLEAN,
+    remote BOOLEAN,
+    replaced_at REAL
+);
+
+CREATE TABLE inputs (
+    source INTEGER,
+    line INTEGER,
+    url INTEGER,
+    cells TEXT,
+    problem TEXT,
+    PRIMARY KEY (source, line)
+) WITHOUT ROWID;
+
+CREATE TABLE jars (
+    job INTEGER,
+    domain TEXT,
+    cookies TEXT,
+    PRIMARY KEY (job, domain)
+);
+
+CREATE TABLE families (
+    job INTEGER,
+    family INTEGER,
+    barren INTEGER,
+    novel INTEGER,
+    PRIMARY KEY (job, family)
+) WITHOUT ROWID;
+CREATE TABLE marks (
+    job INTEGER,
+    mark INTEGER,
+    PRIMARY KEY (job, mark)
+) WITHOUT ROWID;
+
+CREATE TABLE notices (
+    id TEXT PRIMARY KEY,
+    job INTEGER,
+    channel TEXT,
+    run INTEGER,
+    attempts INTEGER
+);
+
+CREATE TABLE cursors (
+    job INTEGER,
+    name TEXT,
+    seq INTEGER,
+    state TEXT,
+    PRIMARY KEY (job, name)
+);

@@ -1,0 +1,67 @@
+"""Puts the engine together for a state: its lock, its store, its clock and its coordinator."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import structlog
+
+from crawld.cluster.peers import Peers
+from crawld.engine.clock import Clock
+from crawld.engine.committer import Committer
+from crawld.engine.coordination import Coordinator
+from crawld.engine.fetching.flights import MakeWorkers
+from crawld.engine.loop import Engine
+from crawld.fetch.pool import Pool
+from crawld.settings.config import Config
+from crawld.store import formats, opening
+from crawld.store.folder import Lock
+from crawld.store.writer import Store
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class State:
+    """A state that this process is the writer of."""
+
+    store: Store
+    committer: Committer
+    clock: Clock
+    coordinator: Coordinator
+
+    def engine(self, make_workers: MakeWorkers = Pool) -> Engine:
+        return Engine(self.store, self.committer, self.clock, self.coordinator, make_workers)
+
+
+def log_upgrade(**facts: object) -> None:
+    log.warning("upgrading_store", **facts)
+
+
+@contextmanager
+def opened(
+    config: Config,
+    socket: Path | None = None,
+    *,
+    is_serving: bool = False,
+    clock: Clock | None = None,
+    on_upgrade: formats.Progress = log_upgrade,
+) -> Iterator[State]:
+    """It has a `socket` if it is going to fetch."""
+    clock = clock or Clock()
+    with ExitStack() as held:
+        held.callback(Lock(config.daemon.state, socket).release)
+        store = held.enter_context(Store(opening.for_writing(config.daemon, on_upgrade)))
+        clock.start(store.meta("clock_skew", 0.0))
+        if store.db.is_shared and socket:
+            from crawld.cluster.node import Node  # it needs the `postgres` extra
+
+            node = Node(store, clock, config.daemon)
+            committer = Committer(store, config, clock, node, is_serving=is_serving)
+            held.callback(node.leave)
+            node.join()
+            yield State(store, committer, clock, node)
+        else:
+            coordinator = Peers(store, clock) if store.db.is_shared else Coordinator()
+            yield State(store, Committer(store, config, clock, coordinator, is_serving=is_serving), clock, coordinator)

@@ -1,0 +1,39 @@
+"""When `processes = "auto"` adds processes, whatever machine the test runs on."""
+
+import contextlib
+import queue
+import time
+
+import pytest
+
+from crawld.engine.jobs.identity import Identity
+from crawld.fetch import pool
+from crawld.model.tasks import Fetch
+from crawld.rules import addresses
+from crawld.settings.schema import JobSettings
+from tests.support.sites import page
+
+
+class Imagined(pool.Machine):
+    def __init__(self, cores, load):
+        self.cores = lambda: cores
+        self.cpu_seconds = lambda: load * time.monotonic()
+
+
+@pytest.mark.parametrize(
+    ("cores", "load", "hosts", "children"),
+    [(2, 1.0, 40, 2), (2, 0.2, 40, 0), (2, 1.0, 1, 0), (1, 1.0, 40, 0)],
+    ids=["busy", "idle", "one host", "one core"],
+)
+def test_auto_adds_processes_only_where_they_can_help(site, monkeypatch, cores, load, hosts, children):
+    monkeypatch.setattr(pool, "_CHECK_EVERY", 0)
+    site.otherwise, results = page(), queue.SimpleQueue()
+    profile, access = Identity(JobSettings()).profile, addresses.access_for("always", site.address, is_seed_host=True)
+    with contextlib.closing(pool.Pool(4, None, results.put, Imagined(cores, load))) as workers:
+        for _ in range(2):
+            for number in range(40):
+                workers.submit(Fetch(number, "page", site.url(), {}, profile, access), f"host {number % hosts}")
+            workers.flush()
+            assert [results.get(timeout=30).status for _ in range(40)] == [200] * 40
+            workers.check()
+        assert len(workers.pids) == children

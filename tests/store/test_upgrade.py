@@ -1,0 +1,133 @@
+"""What the first release left behind, when it was killed in the middle of a recrawl."""
+
+import io
+import subprocess
+import tarfile
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from crawld.store import formats, opening
+from crawld.store.reader import Reader
+from tests.support.nights import article, fill, index_from_changes, word
+from tests.support.running import Crawld, kill, wait_for
+from tests.support.sites import stall
+
+pytestmark = [pytest.mark.each_store, pytest.mark.slow]
+
+_FIRST_RELEASE = "a1aab17"
+_SCHEMA = {
+    False: """SELECT t.name, c.name, c.type FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'
+        UNION SELECT name, tbl_name, (SELECT group_concat(name) FROM pragma_index_info(i.name)) FROM sqlite_master i
+        WHERE type = 'index'""",
+    True: """SELECT table_name::text, column_name::text, data_type::text FROM information_schema.columns
+        WHERE table_schema = 'crawld' UNION SELECT indexname, tablename, indexdef FROM pg_indexes
+        WHERE schemaname = 'crawld'""",
+}
+
+
+@pytest.fixture(scope="session")
+def first_release(tmp_path_factory):
+    """The environment in which the command is that release."""
+    archive = subprocess.run(
+        ["git", "archive", _FIRST_RELEASE, "daemon"], cwd=Path(__file__).parents[2], capture_output=True
+    )
+    if archive.returncode:
+        pytest.skip("needs the repository's history")
+    folder = tmp_path_factory.mktemp("release")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder)
+    return {"PYTHONPATH": str(folder / "daemon")}
+
+
+@pytest.fixture
+def interrupted(crawld, site, first_release):
+    """Every page of 60 has changed, and the recrawl hangs at the thirtieth. Returns their URLs."""
+    expected = fill(site, 60)
+    crawld.run(
+        "crawl", site.url(), "--delay=0", "--set=per_host=1", "--set=warc=warc", "-o", "files", env=first_release
+    )
+    fill(site, 60, design="{}<p>A new footer")
+    edited, site.routes["/30"] = site.routes["/30"], stall()
+    site.log.clear()
+    process = crawld.start("crawl", "--recrawl", env=first_release)
+    wait_for(lambda: site.requests("/30") and len(crawld.get("changes")) == len(site.targets) - 1)
+    kill(process)
+    site.routes["/30"] = edited
+    return expected
+
+
+def stored_format(crawld):
+    with Reader.open(crawld.place) as store:
+        return store.db.stored_format()
+
+
+def test_it_resumes_exactly(crawld, site, interrupted):
+    assert stored_format(crawld) == 1
+    summary = crawld.crawl()
+    assert (summary["ended"], summary["run"], summary["ok"], summary["warnings"]) == ("finished", 2, 60, [])
+    assert Counter(site.targets) == dict.fromkeys(site.routes, 1) | {"/30": 2}
+    assert sorted((c["url"], c["change"]) for c in crawld.get("changes")) == [
+        (u, "changed") for u in sorted(interrupted)
+    ]
+    mirrored = crawld.mirrored("files")
+    assert mirrored.keys() == interrupted and all("A new footer" in text for text in mirrored.values())
+    assert Counter(crawld.archived("warc")) == dict.fromkeys(interrupted, 2)
+    assert stored_format(crawld) == formats.FORMAT and crawld.problems() == []
+
+    site.routes["/7"] = article(f"On {word(7)}", "Other words", ["/29", "/30", "/31", "/32"])
+    assert crawld.recrawl() == {"/7": "changed"} and index_from_changes(crawld) == interrupted
+
+
+def test_a_kill_after_any_statement_of_the_upgrade_leaves_the_old_format_whole(crawld, interrupted):
+    hook = crawld.folder / "hook"
+    hook.mkdir()
+    (hook / "sitecustomize.py").write_text(_DIE_AFTER_STATEMENTS)
+    before = crawld.rows(everything=True)
+    for statements in range(1, 999, 9):
+        status = crawld.start("prune", env={"PYTHONPATH": str(hook), "STATEMENTS": str(statements)}).wait()
+        assert crawld.rows(everything=True) == before and crawld.problems() == []
+        if status == 0:
+            break
+        assert (status, stored_format(crawld)) == (-9, 1)
+    assert statements > 20 and stored_format(crawld) == formats.FORMAT
+
+
+_DIE_AFTER_STATEMENTS = """
+import itertools, os
+from crawld.store import formats, scripts
+
+def run(database, text, numbers=itertools.count(1)):
+    for statement in scripts.statements(text):
+        database.execute(statement)
+        if next(numbers) == int(os.environ["STATEMENTS"]):
+            os.kill(os.getpid(), 9)
+
+formats._run = run
+"""
+
+
+def test_an_upgrade_tells_of_its_progress_and_gives_the_schema_of_a_new_store(
+    request, crawld, interrupted, monkeypatch
+):
+    monkeypatch.setattr(formats, "_TELL_EVERY", 0.0001)
+    told = []
+    upgraded = opening.for_writing(crawld.place, lambda **facts: told.append(facts))
+    new = Crawld(crawld.folder / "new", crawld.store and request.getfixturevalue("postgres").new_database())
+    new.post("prune")
+    with Reader(upgraded), new.writer() as fresh:
+        query = _SCHEMA[upgraded.is_shared]
+        assert set(upgraded.execute(query)) == set(fresh.db.execute(query))
+    assert told[-1].keys() == {"to_format", "step", "doing", "seconds"}
+
+
+@pytest.mark.sqlite_only
+def test_an_older_node_that_runs_keeps_the_format_as_it_is(postgres, crawld, first_release):
+    old, new = (Crawld(crawld.folder, url) for url in [postgres.new_database()] * 2)
+    try:
+        old.start("serve", "--state=old", env=first_release)
+        wait_for(lambda: "serving" in old.log)
+        assert "first stop the older nodes" in new.run("prune", status=1).stderr and stored_format(new) == 1
+    finally:
+        old.close()

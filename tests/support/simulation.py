@@ -1,0 +1,93 @@
+"""The engine on a clock of the test's own. Requests go to real servers, and take no time."""
+
+import contextlib
+import queue
+
+from crawld import wiring
+from crawld.engine.clock import Clock
+from crawld.engine.commands import BeginCrawl
+from crawld.engine.status import Observer
+from crawld.fetch.fetcher import perform
+from crawld.fetch.transport import Transport
+from crawld.model.tasks import Fetch
+from tests.support.running import QUICK, path_of
+
+
+class OwnClock(Clock):
+    """Time passes only when the engine sleeps, or when the test says so."""
+
+    def __init__(self):
+        self.steady, self.jump = 1.8e9, 0.0
+        super().__init__()
+
+    def monotonic(self):
+        return self.steady - 1.7e9
+
+    def wall(self):
+        return self.steady + self.jump
+
+    def wait_for(self, inbox, seconds):
+        if inbox.empty():
+            self.steady += max(seconds, 1e-6) if seconds > 0 else 0
+            raise queue.Empty
+        return inbox.get_nowait()
+
+
+class Workers:
+    """They only keep their tasks, until `answer` is called."""
+
+    is_quarantine_free = True
+
+    def __init__(self):
+        self.submitted = []
+        self._transport = Transport(1)
+
+    def __call__(self, threads, processes, deliver):
+        self._deliver = deliver
+        return self
+
+    def submit(self, task, host=None):
+        self.submitted.append(task)
+
+    def submit_alone(self, task):
+        self.submit(task)
+
+    def answer(self, task):
+        result = perform(task, self._transport)
+        result.sent_at = None  # it is by the real clock
+        self._deliver(result)
+
+    def close(self):
+        self._transport.close()
+
+    flush = check = resize = cut_off = staticmethod(lambda *_: None)
+
+
+class Simulation(Workers, Observer):
+    """A foreground crawl whose requests are answered at once."""
+
+    def __init__(self, crawld):
+        super().__init__()
+        self.clock = OwnClock()
+        self.requests = []  # when, in seconds from the first start, and what
+        self._crawld = crawld
+        self._start = self.clock.steady
+
+    def crawl(self, *seeds, **settings):
+        self._transport = Transport(1)
+        config = self._crawld.config(**QUICK | settings)
+        with wiring.opened(config, clock=self.clock) as state:
+            state.committer.carry_out(BeginCrawl("default", config.job_overrides, seeds))
+            with contextlib.closing(state.engine(self)) as self._engine:
+                self._engine.run(self)
+
+    def submit(self, task, host=None):
+        if isinstance(task, Fetch):
+            self.requests.append((round(self.clock.steady - self._start, 3), task.url))
+        self.answer(task)
+
+    def is_done(self):
+        return self._engine.status().jobs["default"].run is None
+
+    def times(self, path=None):
+        return [at for at, url in self.requests if path in (None, path_of(url))]
