@@ -31,6 +31,7 @@ def main(descriptor: int, threads: int) -> None:
     pool = ThreadPool(threads, deliver)
     gc.freeze()
     gc.set_threshold(50_000)
+    gc.enable()
     deliver(None)  # says that it is ready, and later that it is alive
     for tasks in wire.messages(channel, msgspec.msgpack.Decoder(list[Task])):
         for task in tasks:

@@ -36,7 +36,8 @@ class _Child:
 
     def __init__(self, threads: int, deliver: Callable[[Result], None]) -> None:
         self._channel, theirs = socket.socketpair()
-        start = f"from crawld.fetch.child import main; main({theirs.fileno()}, {threads})"
+        # Collecting garbage among the imports would only slow the start.
+        start = f"import gc; gc.disable(); from crawld.fetch.child import main; main({theirs.fileno()}, {threads})"
         with theirs:
             # In its own group, so that Ctrl-C reaches only the parent, which stops it in order.
             self.process = subprocess.Popen(

@@ -24,7 +24,8 @@ _BARE_HOST = re.compile(
 
 # A site's pages repeat each other's links, so those that do not depend on the page's own name are remembered.
 _PATH_START = re.compile(r"[./]|[\w-]+(?:[./]|$)|https?://")
-_resolved: "LRU[tuple[str, str], str]" = LRU(50_000)  # by the origin or folder, and the link
+_REMEMBERED_OF_A_BASE = 250
+_resolved: "LRU[str, dict[str, str]]" = LRU(500)  # by the origin or the folder
 
 
 def canonical(text: str) -> str | None:
@@ -44,21 +45,23 @@ def resolve_all(base: str, references: Iterable[str], codec: str = "utf-8") -> l
     """The distinct targets of a page's links, in order, less those that are not http(s)."""
     page = can_ada.parse(base)
     folder = base[: base.partition("?")[0].rindex("/")]
-    site, remembered = f"{origin(base)} ", _resolved.get
+    in_origin, in_folder = (_resolved.setdefault(key, {}) for key in (f"{origin(base)} ", folder))
     targets: dict[str | None, None] = {}
     for reference in references:
-        if target := remembered((site, reference)):
+        if target := in_origin.get(reference):
             targets[target] = None
             continue
         if "#" in reference:
             reference = reference[: reference.index("#") + 1]
-        if not (target := remembered((folder, reference))):
+        if not (target := in_folder.get(reference)):
             try:
                 target = _stored_form(page + (reference if codec == "utf-8" else _encode_query(reference, codec)))
             except (ValueError, TypeError):
                 continue
             if target and _PATH_START.match(reference) and reference.isascii() and len(reference) < 200:
-                _resolved[site if reference[0] == "/" and reference[-1] != "#" else folder, reference] = target
+                known = in_origin if reference[0] == "/" and reference[-1] != "#" else in_folder
+                if len(known) < _REMEMBERED_OF_A_BASE:
+                    known[reference] = target
         targets[target] = None
     return [target for target in targets if target]
 

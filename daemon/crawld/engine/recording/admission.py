@@ -13,8 +13,6 @@ from crawld.model.records import LOGS_OUT, SEED_GIVEN, SEED_REDIRECT, Url
 from crawld.model.tasks import Fault, Sitemap
 from crawld.rules import revisit, scope, traps, urls
 
-_NEVER = 1 << 62
-
 
 class _Link(NamedTuple):
     """A URL that a batch of pages links to, and that needs a look."""
@@ -202,11 +200,10 @@ class Admission:
 
     def _unseen(self, offers: list[tuple[Url, Sequence[str]]]) -> dict[str, _Link]:
         seen, gate, dropped = self._ledger.memo.seen, self._ledger.gate, self._job.settings.drop_params
-        seen_at = seen.get
         wanted: dict[str, _Link] = {}
         for page, links in offers:
             depth = page.depth + 1
-            for link in [link for link in links if seen_at(link, _NEVER) > depth]:
+            for link in [link for link in links if link not in seen or seen[link] > depth]:
                 if gate.covers_host(link):
                     url = urls.drop_params(link, dropped)[: limits.URL_LENGTH + 1]
                     wanted.setdefault(url, _Link(link, [])).pages.append(page)

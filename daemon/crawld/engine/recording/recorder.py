@@ -91,8 +91,8 @@ class Recorder:
         ledger.gate.load_families(row.family for row in rows.values() if row.version is None)
         if marks := {mark for result in results if result.page for mark in result.page.marks}:
             self._known_marks = ledger.tx.known_marks(job.id, marks)
-        likenesses = {versions.likeness_of(None, result, result.page).likeness for result in results if result.page}
-        if job.is_recrawling and likenesses and any(row.version is None for row in rows.values()):
+        if job.is_recrawling and any(row.version is None for row in rows.values()):
+            likenesses = {versions.likeness_of(None, result, result.page).likeness for result in results if result.page}
             self._stand_ins = ledger.tx.shared_likenesses(job.id, likenesses)
         return rows
 
@@ -113,7 +113,8 @@ class Recorder:
 
     def _record_result(self, finished: Finished, row: Url, result: Result) -> None:
         ledger = self._ledger
-        ledger.counts.update(requests=1, bytes=result.wire_bytes)
+        ledger.counts["requests"] += 1
+        ledger.counts["bytes"] += result.wire_bytes
         if result.fault == CRASHED and not finished.was_alone:
             ledger.settle(row, UrlStep.RETRY, CRASHED)
             row.handling = "quarantined"  # perhaps it was a bystander

@@ -23,7 +23,7 @@ class Validators(NamedTuple):
 
 
 def validators_of(result: Result) -> Validators:
-    etag, last_modified = (_usable(result.header(name)) for name in ("etag", "last-modified"))
+    etag, last_modified = _usable(result.header("etag")), _usable(result.header("last-modified"))
     if result.page and result.page.nofollow and result.header("x-robots-tag"):
         etag = last_modified = None  # a 304 need not say that the header has been taken away
     return Validators(result.page.stamp if result.page else None, etag, last_modified)
