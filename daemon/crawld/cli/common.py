@@ -20,6 +20,8 @@ FILE = click.Path(path_type=Path, readable=False)
 
 @dataclass
 class Context:
+    """The options of one command, and what they lead to."""
+
     config_path: Path | None
     overrides: Raw
     job: str | None

@@ -12,6 +12,8 @@ from crawld.version import VERSION
 
 
 class _Commands(click.Group):
+    """The group of all commands."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 

@@ -18,6 +18,8 @@ _SETTINGS_MARK = 8
 
 
 class View(NamedTuple):
+    """What counts of a page when two are compared."""
+
     title: str
     lines: list[str]
     links: list[str]

@@ -7,6 +7,8 @@ import zstandard
 
 
 class _Codecs(threading.local):
+    """zstd's contexts are not for sharing, so each thread has its own."""
+
     def __init__(self) -> None:
         self.compressor = zstandard.ZstdCompressor(level=1)
         self.decompressor = zstandard.ZstdDecompressor()

@@ -17,6 +17,8 @@ _TIMES = {
 
 
 class _Snapshot(Collector):
+    """The metrics of one moment."""
+
     def __init__(self, status: dict[str, Any], requests: Counter[tuple[str, str]], wire_bytes: Counter[str]) -> None:
         self._status, self._requests, self._wire_bytes = status, requests, wire_bytes
 

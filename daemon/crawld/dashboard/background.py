@@ -30,6 +30,8 @@ class Finding:
 
 
 class LinkFindings:
+    """Owns the latest findings, and the processes that are working some out."""
+
     def __init__(self, place: DaemonSettings) -> None:
         self._place = [f"--state={place.state}"]
         self._environment = None

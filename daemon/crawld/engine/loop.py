@@ -1,14 +1,12 @@
 """The engine's loop. It sleeps on its inbox until the next timer, and is the only writer."""
 
 import math
-import os
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 
 import structlog
 
-from crawld.engine import waiting
 from crawld.engine.clock import Clock
 from crawld.engine.commands import Command, Commit, Reply
 from crawld.engine.committer import Committer, Order
@@ -20,21 +18,19 @@ from crawld.engine.fetching.flights import MakeWorkers
 from crawld.engine.frontier.frontier import Frontier
 from crawld.engine.inbox import Inbox
 from crawld.engine.jobs.job import ActiveJob
-from crawld.engine.status import JobStatus, Observer, Report, Status
+from crawld.engine.reporting import Reporter
+from crawld.engine.status import Observer, Report, Status
 from crawld.engine.troubles import Troubles
-from crawld.engine.waiting import STALLED, Wait
+from crawld.engine.waiting import Wait
 from crawld.errors import CrawldError, StoreError
 from crawld.model.records import NodeFacts
 from crawld.model.tasks import Result
 from crawld.store.cache import RobotsCache
 from crawld.store.database import AwayError, DiskError
 from crawld.store.writer import Store
-from crawld.version import VERSION
 
 log = structlog.get_logger()
 
-_WORTH_TELLING = 2.0  # seconds; a shorter silence is just the delay between requests
-_PROGRESS_EVERY = 30.0
 _CHORES_SHARE = 0.1  # results wait while a step lasts, and their threads stand idle
 
 
@@ -59,7 +55,6 @@ class Engine:
         self._orders: deque[tuple[Order, Future[Reply]]] = deque()
         self._stop_by = math.inf
         self._next_checkup = self._chores_at = 0.0
-        self._progress_at = clock.now() + _PROGRESS_EVERY
         daemon = self._jobs.config.daemon
         self._guard = CrashGuard(store, coordinator.own("session"))
         self._guard.start(daemon.threads)
@@ -87,6 +82,15 @@ class Engine:
             coordinator,
         )
         self._committer.attach(self._frontier, self._fetching)
+        self._reporter = Reporter(
+            store,
+            self._committer,
+            self._frontier,
+            self._fetching,
+            self._activity,
+            self._troubles,
+            lambda: self._is_stopping,
+        )
 
     def close(self) -> None:
         self._inbox.is_closed = True
@@ -112,7 +116,7 @@ class Engine:
         self._inbox.post(action)
 
     def report(self, timeout: float | None = None) -> Report:
-        return self._inbox.ask(self._report, timeout)
+        return self._inbox.ask(lambda: self._reporter.report(self._observer.output_errors()), timeout)
 
     def wake(self) -> None:
         self._inbox.post(lambda: None)
@@ -259,7 +263,7 @@ class Engine:
     def _checkup(self) -> None:
         now = self._clock.now()
         self._next_checkup = now + 1
-        self._log_progress(now)
+        self._reporter.log_progress(now)
         self._activity.sample(now, sum(job.totals.queued for job in self._jobs.fetching))
         self._troubles.check_disk(self._jobs.config.daemon)
         if not self._troubles.of_disk and self._clock.has_jumped():
@@ -269,13 +273,8 @@ class Engine:
             log.warning("clock_jumped")
             self._observer.on_clock_jump()
 
-    def _log_progress(self, now: float) -> None:
-        if now >= self._progress_at:
-            self._progress_at = now + _PROGRESS_EVERY
-            for job in self._jobs.fetching:
-                if job.run and (rate := self._activity.rate(job.name, now)):
-                    counts = {name: getattr(job.totals, name) for name in ("queued", "ok", "failed", "skipped")}
-                    log.info("progress", job=job.name, run=job.run.number, **counts, rate=round(rate, 1))
+    def _facts(self) -> NodeFacts:
+        return self._reporter.facts(self._observer.output_errors())
 
     def _situation(self) -> Situation:
         outage = self._fetching.outage()
@@ -318,95 +317,14 @@ class Engine:
         self._troubles.store_back(self._clock.now())
         return True
 
-    # How it stands
+    # For the engine's thread, or for any while it is not running
 
     def status(self) -> Status:
-        """For the engine's thread, or for any while it is not running."""
-        jobs, fetching, outage = self._jobs, self._fetching, self._fetching.outage()
-        return Status(
-            changes=self._committer.changes,
-            config=jobs.config,
-            jobs={job.name: self._job_status(job) for job in jobs.fetching},
-            disputes={job.name: job.disputed for job in jobs.living if job.disputed},
-            is_paused=jobs.is_paused,
-            is_stopping=self._is_stopping,
-            disk_trouble=self._troubles.of_disk,
-            store_trouble=self._troubles.of_store,
-            in_flight=fetching.in_flight,
-            is_quiet=fetching.is_quiet,
-            outage_rounds=outage.rounds if outage else 0,
-            network_fault=outage.fault if outage else None,
-        )
-
-    def _job_status(self, job: ActiveJob) -> JobStatus:
-        return JobStatus(
-            name=job.name,
-            settings=job.settings,
-            is_paused=job.record.paused,
-            run=job.run.number if job.run else None,
-            finished=job.finished,
-            totals=job.totals,
-            next_run_at=job.record.next_run_at,
-            is_kept_here=self._coordinator.keeps(job.record),
-            writes_files=self._coordinator.writes_files(job.record),
-            webhook=job.identity.webhook,
-        )
-
-    def has_chores(self, name: str) -> bool:
-        """For the engine's thread."""
-        job = self._jobs.get(name)
-        return job is not None and job.is_fetching and self._committer.runs.has_chore(job)
-
-    def _facts(self) -> NodeFacts:
-        outage, now = self._fetching.outage(), self._clock.now()
-        trouble = self._troubles.of_disk or (
-            f"nothing answers ({outage.fault})" if outage and outage.is_waiting else None
-        )
-        return NodeFacts(
-            version=VERSION,
-            pid=os.getpid(),
-            threads=self._jobs.config.daemon.threads,
-            in_flight=self._fetching.in_flight,
-            trouble="it is stopping" if self._is_stopping else trouble,
-            rates={job.name: self._activity.rate(job.name, now) for job in self._jobs.fetching},
-            disputes={job.name: job.disputed for job in self._jobs.living if job.disputed},
-            output_errors=self._observer.output_errors(),
-        )
-
-    def _report(self) -> Report:
-        activity, outage = self._activity, self._fetching.outage()
-        quiet = [job for job in self._jobs.fetching if self._fetching.quiet_for(job) >= _WORTH_TELLING]
-        waits = {} if self._troubles.of_store else {job.name: wait for job in quiet if (wait := self.wait_of(job))}
-        return Report(
-            status=self.status(),
-            node=self._coordinator.node_name,
-            facts=self._facts(),
-            waits=waits,
-            network_retry=outage.retry_at if outage else 0.0,
-            requests=activity.requests.copy(),
-            wire_bytes=activity.wire_bytes.copy(),
-            workers=self._fetching.workers_tasks(),
-            latest=activity.latest(),
-            problems=activity.problems(),
-            history=activity.history(self._clock.now()),
-        )
+        return self._reporter.status()
 
     def wait_of(self, job: ActiveJob) -> Wait | None:
-        """None if the job has no run, or is being worked on. Else there is always a reason: at worst, STALLED."""
-        if job.run is None or self._fetching.is_working_on(job) or self._coordinator.has_able_peers(job):
-            return None
-        if self._jobs.is_paused or job.record.paused:
-            return Wait("paused", "everything is paused" if self._jobs.is_paused else "the job is paused")
-        if trouble := self._troubles.of_store or self._troubles.of_disk:
-            return Wait("disk", trouble)
-        if self._is_stopping:
-            return Wait("stopping", "crawld is stopping")
-        if self._committer.runs.has_chore(job) or not self._coordinator.keeps(job.record):
-            return Wait("chores", "it is going through its URLs")
-        if wait := self._fetching.wait_of(job):
-            return wait
-        if (timer := waiting.first_timer(self._store, job.record)) is None:
-            return STALLED
-        is_running = timer.reason in ("host_paused", "retry") or timer.until > self._clock.now()
-        has_turn_coming = self._frontier.next_time([job], can_send=True) < math.inf
-        return timer if is_running or has_turn_coming else STALLED
+        return self._reporter.wait_of(job)
+
+    def has_chores(self, name: str) -> bool:
+        job = self._jobs.get(name)
+        return job is not None and job.is_fetching and self._committer.runs.has_chore(job)

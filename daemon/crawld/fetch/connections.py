@@ -79,6 +79,8 @@ class IdleConnections:
 
 
 class _PlainConnection(HTTPConnection):
+    """A connection that is made for the thread's current task."""
+
     response_class = LenientResponse
 
     def _new_conn(self) -> socket.socket:

@@ -6,7 +6,7 @@ import re
 from crawld.content import compare, compression, likeness, media
 from crawld.fetch import reader
 from crawld.fetch.guard import Guard
-from crawld.fetch.transport import Answer, Transport
+from crawld.fetch.transport import Response, Transport
 from crawld.model import limits
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Compare, Fault, Fetch, FetchError, Result, Task
@@ -77,7 +77,7 @@ def _byte_limit(task: Fetch) -> int | None:
     return {"robots": limits.ROBOTS_BYTES, "sitemap": limits.SITEMAP_BYTES}.get(task.purpose, task.profile.max_bytes)
 
 
-def _download(task: Fetch, answer: Answer, result: Result) -> bytes:
+def _download(task: Fetch, answer: Response, result: Result) -> bytes:
     if not 200 <= answer.status < 300 or task.purpose == "probe":
         if (answer.length or 0) > _ERROR_BODY:
             return b""

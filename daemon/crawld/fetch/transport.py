@@ -84,7 +84,7 @@ class _Adapter(HTTPAdapter):
         return resp
 
 
-class Answer:
+class Response:
     """An answer whose head has arrived."""
 
     def __init__(self, raw: Any, guard: Guard) -> None:
@@ -113,6 +113,8 @@ class Answer:
 
 
 class Transport:
+    """Owns a process's connections, its DNS cache and its watchdog."""
+
     def __init__(self, threads: int, resolver: Resolver | None = None) -> None:
         files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
         spare = _MOST_IDLE if files == resource.RLIM_INFINITY else files - 2 * threads - 128
@@ -122,12 +124,12 @@ class Transport:
         self._watchdog = Watchdog()
 
     @contextmanager
-    def open(self, guard: Guard) -> Iterator[Answer]:
+    def open(self, guard: Guard) -> Iterator[Response]:
         """Sends the guard's task. Whatever goes wrong on the network is raised as a FetchError."""
         self._watchdog.add(guard)
         try:
             raw = self._send(guard)
-            answer = Answer(raw, guard)
+            answer = Response(raw, guard)
             try:
                 yield answer
             finally:

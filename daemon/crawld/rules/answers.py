@@ -42,10 +42,6 @@ def may_pass(result: Result) -> bool:
     return result.status is not None and (result.status in (408, 425) or result.status >= 500)
 
 
-def is_unconnected(result: Result) -> bool:
-    return result.fault is not None and has(result.fault.reason, Is.UNCONNECTED)
-
-
 def speaks_of_origin(result: Result) -> bool:
     """Whether a string of such results suggests that the whole origin is down."""
     if result.fault and has(result.fault.reason, Is.OF_THE_ORIGIN):

@@ -93,6 +93,8 @@ def _comparable(path: str) -> str:
 
 
 class _Rule(NamedTuple):
+    """An Allow or a Disallow line. Rules sort by their precedence."""
+
     length: int
     allows: bool
     pattern: str

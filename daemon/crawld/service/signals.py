@@ -9,6 +9,8 @@ _STOPS = (signal.SIGTERM, signal.SIGINT)
 
 
 class Signals:
+    """Owns the process's signal handlers."""
+
     def __init__(self, *, hangup_stops: bool) -> None:
         self.stopped_by: int | None = None
         self._hangup_stops = hangup_stops

@@ -21,6 +21,8 @@ _NAMED = {
 
 @dataclass(frozen=True)
 class Schedule:
+    """When a job's runs are due."""
+
     text: str
     cron: str | None = None
     interval: float = 0.0

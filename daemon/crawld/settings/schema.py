@@ -42,6 +42,8 @@ _patterns = v.several(v.pattern)
 
 @dataclass(frozen=True)
 class DaemonSettings:
+    """The settings that hold for the whole process."""
+
     state: Path = setting("crawld-state", v.path, "The folder that holds what crawld keeps on this machine.")
     store: v.Secret | None = setting(
         "sqlite",
@@ -105,6 +107,8 @@ class HostSettings:
 
 @dataclass(frozen=True)
 class JobSettings:
+    """The settings that each job has for itself."""
+
     seeds: tuple[str, ...] = setting([], v.several(v.text), "The URLs to start from.")
     seed_file: Path | None = setting(None, v.path, "A list, CSV or TSV of more seeds.")
     seed_column: str | None = setting(

@@ -26,6 +26,8 @@ _BY_SUFFIX = {".csv": "csv", ".tsv": "tsv", ".sqlite": "sqlite", ".sqlite3": "sq
 
 
 class _Counter:
+    """Counts the rows that an export has written."""
+
     def __init__(self) -> None:
         self.count = 0
 

@@ -33,6 +33,8 @@ def _cell(value: Any, *, guard: bool) -> str:
 
 
 class _Echo:
+    """A file that returns what is written to it."""
+
     def write(self, line: str) -> bytes:
         return line.encode()
 

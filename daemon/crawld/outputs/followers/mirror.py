@@ -65,6 +65,8 @@ def opened(root: Path, store: Reader) -> Iterator["Mirror"]:
 
 
 class Mirror:
+    """Owns a folder's files, and its record of them."""
+
     def __init__(self, root: Path, ledger: sqlite3.Connection) -> None:
         self._root = root
         self._drafts = root / ".crawld/drafts"

@@ -56,6 +56,8 @@ class _Notices(Output):
 
 
 class Webhook(_Notices):
+    """The summary is the body of a POST."""
+
     name = "webhook"
 
     def __init__(
@@ -82,6 +84,8 @@ class Webhook(_Notices):
 
 
 class _TrustingAdapter(requests.adapters.HTTPAdapter):
+    """Trusts the job's `ca_file` too."""
+
     def __init__(self, ca_file: str | None) -> None:
         super().__init__()
         self.init_poolmanager(1, 1, ssl_context=tls_context(ca_file))

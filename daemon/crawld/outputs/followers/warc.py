@@ -30,6 +30,8 @@ _BATCH_BYTES = 8 << 20
 
 
 class _Archive:
+    """Writes records to a stream."""
+
     def __init__(self, stream: IO[bytes], *, compress: bool = True) -> None:
         self._writer: Any = WARCWriter(stream, gzip=compress, warc_version="1.1")
 

@@ -1,0 +1,146 @@
+"""Works out how the engine stands, and what each job is waiting for."""
+
+import math
+import os
+from collections.abc import Callable
+
+import structlog
+
+from crawld.engine import waiting
+from crawld.engine.clock import Clock
+from crawld.engine.committer import Committer
+from crawld.engine.coordination import Coordinator
+from crawld.engine.fetching.activity import Activity
+from crawld.engine.fetching.fetching import Fetching
+from crawld.engine.frontier.frontier import Frontier
+from crawld.engine.jobs.job import ActiveJob
+from crawld.engine.status import JobStatus, Report, Status
+from crawld.engine.troubles import Troubles
+from crawld.engine.waiting import STALLED, Wait
+from crawld.model.records import NodeFacts
+from crawld.store.reader import Reader
+from crawld.version import VERSION
+
+log = structlog.get_logger()
+
+_WORTH_TELLING = 2.0  # seconds; a shorter silence is just the delay between requests
+_PROGRESS_EVERY = 30.0
+
+
+class Reporter:
+    """Only reads the components. It owns nothing but the time of the next line of progress."""
+
+    def __init__(
+        self,
+        store: Reader,
+        committer: Committer,
+        frontier: Frontier,
+        fetching: Fetching,
+        activity: Activity,
+        troubles: Troubles,
+        is_stopping: Callable[[], bool],
+    ) -> None:
+        self._store = store
+        self._committer = committer
+        self._jobs = committer.jobs
+        self._clock: Clock = committer.recording.clock
+        self._coordinator: Coordinator = committer.recording.coordinator
+        self._frontier = frontier
+        self._fetching = fetching
+        self._activity = activity
+        self._troubles = troubles
+        self._is_stopping = is_stopping
+        self._progress_at = self._clock.now() + _PROGRESS_EVERY
+
+    def log_progress(self, now: float) -> None:
+        if now >= self._progress_at:
+            self._progress_at = now + _PROGRESS_EVERY
+            for job in self._jobs.fetching:
+                if job.run and (rate := self._activity.rate(job.name, now)):
+                    counts = {name: getattr(job.totals, name) for name in ("queued", "ok", "failed", "skipped")}
+                    log.info("progress", job=job.name, run=job.run.number, **counts, rate=round(rate, 1))
+
+    def status(self) -> Status:
+        jobs, fetching, outage = self._jobs, self._fetching, self._fetching.outage()
+        return Status(
+            changes=self._committer.changes,
+            config=jobs.config,
+            jobs={job.name: self._job_status(job) for job in jobs.fetching},
+            disputes={job.name: job.disputed for job in jobs.living if job.disputed},
+            is_paused=jobs.is_paused,
+            is_stopping=self._is_stopping(),
+            disk_trouble=self._troubles.of_disk,
+            store_trouble=self._troubles.of_store,
+            in_flight=fetching.in_flight,
+            is_quiet=fetching.is_quiet,
+            outage_rounds=outage.rounds if outage else 0,
+            network_fault=outage.fault if outage else None,
+        )
+
+    def _job_status(self, job: ActiveJob) -> JobStatus:
+        return JobStatus(
+            name=job.name,
+            settings=job.settings,
+            is_paused=job.record.paused,
+            run=job.run.number if job.run else None,
+            finished=job.finished,
+            totals=job.totals,
+            next_run_at=job.record.next_run_at,
+            is_kept_here=self._coordinator.keeps(job.record),
+            writes_files=self._coordinator.writes_files(job.record),
+            webhook=job.identity.webhook,
+        )
+
+    def facts(self, output_errors: dict[str, dict[str, str]]) -> NodeFacts:
+        outage, now = self._fetching.outage(), self._clock.now()
+        trouble = self._troubles.of_disk or (
+            f"nothing answers ({outage.fault})" if outage and outage.is_waiting else None
+        )
+        return NodeFacts(
+            version=VERSION,
+            pid=os.getpid(),
+            threads=self._jobs.config.daemon.threads,
+            in_flight=self._fetching.in_flight,
+            trouble="it is stopping" if self._is_stopping() else trouble,
+            rates={job.name: self._activity.rate(job.name, now) for job in self._jobs.fetching},
+            disputes={job.name: job.disputed for job in self._jobs.living if job.disputed},
+            output_errors=output_errors,
+        )
+
+    def report(self, output_errors: dict[str, dict[str, str]]) -> Report:
+        activity, outage = self._activity, self._fetching.outage()
+        quiet = [job for job in self._jobs.fetching if self._fetching.quiet_for(job) >= _WORTH_TELLING]
+        waits = {} if self._troubles.of_store else {job.name: wait for job in quiet if (wait := self.wait_of(job))}
+        return Report(
+            status=self.status(),
+            node=self._coordinator.node_name,
+            facts=self.facts(output_errors),
+            waits=waits,
+            network_retry=outage.retry_at if outage else 0.0,
+            requests=activity.requests.copy(),
+            wire_bytes=activity.wire_bytes.copy(),
+            workers=self._fetching.workers_tasks(),
+            latest=activity.latest(),
+            problems=activity.problems(),
+            history=activity.history(self._clock.now()),
+        )
+
+    def wait_of(self, job: ActiveJob) -> Wait | None:
+        """None if the job has no run, or is being worked on. Else there is always a reason: at worst, STALLED."""
+        if job.run is None or self._fetching.is_working_on(job) or self._coordinator.has_able_peers(job):
+            return None
+        if self._jobs.is_paused or job.record.paused:
+            return Wait("paused", "everything is paused" if self._jobs.is_paused else "the job is paused")
+        if trouble := self._troubles.of_store or self._troubles.of_disk:
+            return Wait("disk", trouble)
+        if self._is_stopping():
+            return Wait("stopping", "crawld is stopping")
+        if self._committer.runs.has_chore(job) or not self._coordinator.keeps(job.record):
+            return Wait("chores", "it is going through its URLs")
+        if wait := self._fetching.wait_of(job):
+            return wait
+        if (timer := waiting.first_timer(self._store, job.record)) is None:
+            return STALLED
+        is_running = timer.reason in ("host_paused", "retry") or timer.until > self._clock.now()
+        has_turn_coming = self._frontier.next_time([job], can_send=True) < math.inf
+        return timer if is_running or has_turn_coming else STALLED
