@@ -10,13 +10,14 @@ import signal
 import threading
 import time
 from collections import Counter
-from datetime import datetime
 
+from crawld.store.reader import Reader
 from tests.support.running import Crawld, wait_for
 from tests.support.service import Service
 from tests.support.sites import Site, answer, page, redirect, slowly, stall, then_close
 
 THREADS = 6
+REST = 3
 PAGES = 60
 LIST_ROWS = 12_000
 
@@ -45,7 +46,7 @@ class Story:
             "/garbage": then_close(b"\0\xff not HTTP\r\n\r\n"),
         }
         turns = itertools.count()
-        self._resting.otherwise = lambda _: page() if next(turns) % 2 else answer(status=429, Retry_After=3)
+        self._resting.otherwise = lambda _: page() if next(turns) % 2 else answer(status=429, Retry_After=REST)
         self._listed.otherwise = self._added.otherwise = self._hook.otherwise = page()
         self._rests, self._acknowledged, self._feed, self._lists = [], set(), [], 0
         self._is_paused = False
@@ -145,10 +146,11 @@ class Story:
                 time.sleep(0.05)
 
     def _take_note(self):
-        for host in self.crawld.get("hosts", job="resting"):
-            if host["state"] == "resting":
-                left = datetime.fromisoformat(host["until"]).timestamp() - time.time()
-                self._rests.append((time.monotonic(), time.monotonic() + left - 0.01))
+        with Reader.open(self.crawld.place) as store:
+            for host in store.hosts([self._resting.address]).values():
+                # Any other timer is the delay after a request that is on its way, and may yet arrive.
+                if host.wait == REST and (left := host.due + store.meta("clock_skew", 0.0) - time.time()) > 0:
+                    self._rests.append((time.monotonic(), time.monotonic() + left - 0.01))
         self._feed = self.crawld.get("changes", since=0)
 
     def _check_what_was_acknowledged(self):
