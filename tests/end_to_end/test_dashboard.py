@@ -14,6 +14,8 @@ from tests.support.browser import chromium
 from tests.support.running import wait_for
 from tests.support.sites import answer, page, slowly
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<img src=x onerror=document.title='pwned'><script>document.title='pwned'</script>"
 
 

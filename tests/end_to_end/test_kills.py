@@ -14,6 +14,8 @@ import pytest
 from tests.support.running import children_of, kill, stands_still, wait_for
 from tests.support.sites import answer, in_turn, page, redirect, slowly, stall
 
+pytestmark = pytest.mark.slow
+
 THREADS = 4
 DELAY = 0.02
 
@@ -46,7 +48,6 @@ def kill_at_random(crawld, arguments, sites, dice, kills):
 
 
 @pytest.mark.parametrize("processes", [1, 2])
-@pytest.mark.slow
 def test_the_promise_holds_through_random_kills(crawld, new_site, processes):
     sites, resting = [new_site() for _ in range(4)], new_site()
     expected = set().union(*(site.tree(300) for site in sites)) | {resting.url()}

@@ -80,6 +80,7 @@ def test_with_robots_off_it_is_not_asked_for(crawld, site):
     assert [request.target for request in site.log] == ["/", "/1"]
 
 
+@pytest.mark.slow
 def test_a_thousand_truly_forbidden_pages_finish(crawld, site):
     site.routes["/"] = page(*range(1000))
     site.otherwise = answer(status=403)
