@@ -81,3 +81,10 @@ def test_twins_give_one_result_and_take_no_place_from_other_pages(crawld, site):
     site.routes = twins | {"/more": article("More", "We have kettles, and much else besides.")}
     crawld.crawl(*map(site.url, site.routes))
     assert found(crawld, "kettles", limit=2) == ["/", "/more"]
+
+
+def test_a_page_is_found_behind_any_number_of_twins(crawld, site):
+    site.otherwise = article("Kettles", "Kettles, and kettles.")
+    site.routes["/more"] = article("More", "We have kettles, and much else besides.")
+    crawld.crawl(site.url("/more"), *(site.url(f"/{number}") for number in reversed(range(1100))))
+    assert found(crawld, "kettles", limit=2) == ["/0", "/more"]

@@ -36,7 +36,7 @@ _STEP = 5000  # pages or entries of the log for one commit, at most
 _STEP_SECONDS = 2.0
 _HEAP = 64 << 20
 _TITLE_WEIGHT = 3
-_TWINS_PASSED_OVER = 1000  # in one search, at most
+_SPARE_HITS = 1000  # asked for at once, since twins take places
 _VERSION = 1  # of what is indexed, and how
 
 Progress = dict[str, Any]  # of one job: what it was built from, the last `seq`, and while it is built, `after`
@@ -60,11 +60,22 @@ class _Hit(NamedTuple):
     text: str
 
 
+def _hits(searcher: tantivy.Searcher, query: tantivy.Query, expected: int) -> Iterator[_Hit]:
+    """All of them, the best first. Each batch ranks the earlier ones again, so the batches double."""
+    offset, size = 0, expected
+    while True:
+        batch = searcher.search(query, size, count=False, offset=offset).hits
+        for score, address in batch:
+            yield _Hit(score, *msgspec.json.decode(searcher.doc(address)["kept"][0]))
+        if len(batch) < size:
+            return
+        offset, size = offset + size, 2 * size
+
+
 def _best(searcher: tantivy.Searcher, query: tantivy.Query, limit: int) -> list[_Hit]:
     """Of pages with the same title and text, the shortest URL stands for all. Twins score alike, so they adjoin."""
     best: dict[tuple[int, str | None, str], _Hit] = {}
-    for score, address in searcher.search(query, limit + _TWINS_PASSED_OVER, count=False).hits:
-        hit = _Hit(score, *msgspec.json.decode(searcher.doc(address)["kept"][0]))
+    for hit in _hits(searcher, query, limit + _SPARE_HITS):
         content = hit.job, hit.title, hit.text or hit.url
         if content not in best and len(best) == limit:
             break
