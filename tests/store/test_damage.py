@@ -73,7 +73,7 @@ def test_each_reader_does_the_rest(crawld, site, crawled):
     assert "crawld rescue" in crawld.run("verify", status=1).stdout
     assert url in crawld.run("backup", "copy", status=1).stderr and (crawld.folder / "copy/crawld.db").exists()
     taken = []
-    with pytest.raises(api.CrawldError, match="left out 1 page"):
+    with pytest.raises(api.CrawldError, match="left out what could not be read of 1 page"):
         taken.extend(api.pages(state=crawld.state, fields=["url", "text"]))
     assert len(taken) == 5
 

@@ -1,4 +1,4 @@
-"""The pages that a command had to leave out. It does the rest, and then fails."""
+"""The pages that a command had to leave out, whole or in part. It does the rest, and then fails."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,6 +31,6 @@ class Omissions:
 
     def raise_if_any(self) -> None:
         if self.count:
-            first = f"left out {counted(self.count, 'page')} that could not be read, and did the rest:"
+            first = f"left out what could not be read of {counted(self.count, 'page')}, and did the rest:"
             more = ["and more"] if len(self.reasons) == _NAMED else []
             raise UnreadablePageError("\n  ".join([first, *self.reasons, *more]))
