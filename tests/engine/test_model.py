@@ -302,7 +302,7 @@ class Crawling(RuleBasedStateMachine):
     def a_job_that_sends_nothing_says_why(self):
         for job in self.state.committer.jobs.fetching:
             if job.run and not any(self.job_of(task) == job.name for task in self.in_flight):
-                wait = self.engine.wait_of(job)
+                wait = self.engine._reporter.wait_of(job)
                 assert wait and wait.reason != "stalled"
                 assert (wait.reason == "paused") == (None in self.paused)
 

@@ -24,7 +24,6 @@ from crawld.engine.recording.work import Work
 from crawld.engine.reporting import Reporter
 from crawld.engine.status import Observer, Report, Status
 from crawld.engine.troubles import Troubles
-from crawld.engine.waiting import Wait
 from crawld.errors import CrawldError, StoreError
 from crawld.fetch.browser.client import Browser
 from crawld.model.browsing import Word
@@ -392,9 +391,6 @@ class Engine:
 
     def status(self) -> Status:
         return self._reporter.status()
-
-    def wait_of(self, job: ActiveJob) -> Wait | None:
-        return self._reporter.wait_of(job)
 
     def has_chores(self, name: str) -> bool:
         job = self._jobs.get(name)
