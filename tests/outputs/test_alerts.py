@@ -10,7 +10,7 @@ from crawld.engine.commands import ChangeSettings
 from crawld.errors import CrawldError
 from crawld.store.reader import Reader
 from tests.support.nights import article, codes, fill, word
-from tests.support.recipients import DINGTALK, DISCORD, SLACK
+from tests.support.recipients import DINGTALK, DISCORD, SLACK, ProvidersMailbox
 from tests.support.running import kill, wait_for
 from tests.support.scripted import data
 from tests.support.service import Service
@@ -160,3 +160,21 @@ def test_a_mail_server_that_lacks_tls_is_named_as_the_cause(crawld, mailbox):
     (crawld.folder / "crawld.toml").write_text(f'[jobs.shop]\nnotify = ["{address}"]\n')
     result = crawld.run("notify", "shop", "--test", status=1)
     assert "STARTTLS" in result.stdout + result.stderr
+
+
+@pytest.mark.filterwarnings("ignore:Requiring AUTH")  # aiosmtpd takes only STARTTLS for TLS
+@pytest.mark.parametrize("mode", ["starttls", "ssl"])
+def test_mail_goes_over_tls_with_a_password_and_only_to_a_trusted_server(crawld, request, mode):
+    def send(address, status, **options):
+        (crawld.folder / "crawld.toml").write_text(f'[jobs.shop]\nnotify = ["{address}"]\n')
+        result = crawld.run("notify", "shop", "--test", status=status, **options)
+        return result.stdout + result.stderr
+
+    mailbox = ProvidersMailbox(crawld.folder / "ca.pem", mode)
+    request.addfinalizer(mailbox.stop)
+    trusting = {"SSL_CERT_FILE": str(crawld.folder / "ca.pem")}
+    assert "certificate verify failed" in send(mailbox.url, 1)
+    assert "credentials invalid" in send(mailbox.url.replace("word@", "ward@"), 1, env=trusting)
+    assert mailbox.mails == []
+    send(mailbox.url, 0, env=trusting)
+    assert [mail["To"] for mail in mailbox.mails] == ["me@example.test"]

@@ -8,6 +8,7 @@ import ssl
 
 import trustme
 from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
 
 from tests.support.scripted import data
 from tests.support.sites import Site, answer
@@ -18,12 +19,12 @@ SLACK = "slack://T00000000/B00000000/XXXXXXXXXXXXXXXXXXXXXXXX"
 
 
 class Mailbox:
-    def __init__(self):
+    def __init__(self, **options):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         self.url = f"mailto://127.0.0.1:{port}?from=crawld@example.test&to=me@example.test"
         self.mails = []
-        self._server = Controller(self, "127.0.0.1", port, server_hostname="localhost")
+        self._server = Controller(self, "127.0.0.1", port, server_hostname="localhost", **options)
         self._server.start()
 
     async def handle_DATA(self, server, session, envelope):
@@ -32,6 +33,21 @@ class Mailbox:
 
     def stop(self):
         self._server.stop()
+
+
+class ProvidersMailbox(Mailbox):
+    """Takes mail only over TLS, from the user `me` with the password `p@ss/word`."""
+
+    def __init__(self, ca_file, mode):
+        authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert("127.0.0.1").configure_cert(context)
+        authority.cert_pem.write_to_path(ca_file)
+        tls = {"ssl_context": context, "auth_require_tls": False} if mode == "ssl" else {"tls_context": context}
+        super().__init__(authenticator=self._authenticate, auth_required=True, **tls)
+        self.url = self.url.replace("mailto://", "mailtos://me:p%40ss%2Fword@") + "&mode=ssl" * (mode == "ssl")
+
+    def _authenticate(self, server, session, envelope, mechanism, given):
+        return AuthResult(success=(given.login, given.password) == (b"me", b"p@ss/word"), handled=False)
 
 
 class Chats(Site):
