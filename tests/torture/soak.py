@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import random
+import statistics
 import sys
 import time
 from pathlib import Path
@@ -16,7 +17,9 @@ from tests.support.sites import Site, answer, page
 
 PAGES = 400
 RUNS_IN_A_ROUND = 50
+FEWEST_ROUNDS = 12
 LEVEL_ROUNDS = 3
+RISE_ALLOWED = 2.0  # kB a run, which is less than a byte for each page
 # The others move with the pace of the runs and with the moment of the sample.
 GROWTH_ALLOWED = {"memory MB": 1.01, "threads": 1.1, "open files": 1.1, "WAL MB": 1.1, "store MB": 1.1}
 
@@ -30,6 +33,7 @@ def _change(site, edition):
             # New links out of the scope fill the caches of links, so that their limits are reached early.
             links += [f"http://127.0.0.9/{site.address}/{number}/{edition}/{each}" for each in range(4)]
             text = random.Random(f"{site.address} {number} {edition}").randbytes(2000).hex()
+            text += f"<i data-v-{text[:8]}></i>"  # a name that the parser has never met
             routes[f"/{number}"] = page(*links, text=text, Set_Cookie=f"visit={edition}")
     news = [f"/news-{edition}-{number}" for number in range(20)]
     routes |= {path: page(text=path) for path in news}
@@ -65,18 +69,25 @@ def _samples_of_a_run(service):
             return
 
 
+def _rise(peaks):
+    """In kB a run: the slope of mean memory through the later half of the rounds. A slow leak hides among peaks."""
+    means = [peak["mean MB"] for peak in peaks[len(peaks) // 2 :]]
+    return statistics.linear_regression(range(len(means)), means).slope * 1000 / RUNS_IN_A_ROUND
+
+
 def _growing(peaks):
-    """What the latest rounds have raised over the peak of all rounds before them."""
+    """What is on the rise, or what the latest rounds have raised over the peak of all rounds before them."""
     earlier, latest = peaks[:-LEVEL_ROUNDS], peaks[-LEVEL_ROUNDS:]
-    return [
+    raised = [
         key
         for key, factor in GROWTH_ALLOWED.items()
         if max(peak[key] for peak in latest) > factor * max((peak[key] for peak in earlier), default=0)
     ]
+    return [*raised, "mean MB"] if _rise(peaks) > RISE_ALLOWED else raised
 
 
 def soak(folder, most_rounds):
-    """Returns the peaks of each round."""
+    """Returns the peaks of each round, with its mean memory."""
     sites, crawld, peaks = [Site(f"127.0.0.{number}") for number in range(1, 7)], Crawld(folder), []
     *web, hook = sites
     hook.otherwise = answer()
@@ -96,8 +107,9 @@ def soak(folder, most_rounds):
                     _change(site, edition)
                 samples += _samples_of_a_run(service)
             peaks.append({key: max(sample[key] for sample in samples) for key in GROWTH_ALLOWED})
+            peaks[-1]["mean MB"] = round(statistics.fmean(sample["memory MB"] for sample in samples), 2)
             print(edition, peaks[-1], service.job("web")["pages"], "pages", flush=True)
-            if not _growing(peaks):
+            if len(peaks) >= FEWEST_ROUNDS and not _growing(peaks):
                 break
         crawld.run("stop")
         assert crawld.problems() == [] and len(hook.log) >= edition
@@ -106,10 +118,13 @@ def soak(folder, most_rounds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=20, help=f"at most, each of {RUNS_IN_A_ROUND} runs")
+    parser.add_argument("--rounds", type=int, default=30, help=f"at most, each of {RUNS_IN_A_ROUND} runs")
     most_rounds = parser.parse_args().rounds
+    if most_rounds < FEWEST_ROUNDS:
+        parser.error(f"it takes {FEWEST_ROUNDS} rounds to tell a slow rise")
     with rig.scratch() as folder:
         peaks = soak(folder, most_rounds)
+    print(f"memory moved by {_rise(peaks):+.1f} kB a run in the later half")
     if growing := _growing(peaks):
         sys.exit(f"still growing: {', '.join(growing)}")
 

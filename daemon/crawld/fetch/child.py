@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from crawld.fetch import wire
+from crawld.fetch.memory import Trimmer
 from crawld.fetch.room import Room
 from crawld.fetch.threads import ThreadPool
 from crawld.model.tasks import Result, Task
@@ -35,6 +36,7 @@ def main(descriptor: int, threads: int, slots: int, scratch: str | None, core: i
 
     room = Room(Path(scratch) if scratch else None, slots)
     pool = ThreadPool(threads, deliver, room)
+    trimmer = Trimmer()
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
@@ -44,4 +46,5 @@ def main(descriptor: int, threads: int, slots: int, scratch: str | None, core: i
             pool.submit(task)
         if not tasks:
             deliver(room.has_queue)
+            trimmer.trim_if_due()
     os._exit(0)

@@ -4,9 +4,10 @@ import queue
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
-from crawld.fetch import shortages
+from crawld.fetch import memory, shortages
 from crawld.fetch.arrival import Source
 from crawld.fetch.fetcher import perform
 from crawld.fetch.resolver import Resolver
@@ -70,7 +71,7 @@ class ThreadPool:
         if inbox is None:
             inbox = queue.SimpleQueue()
             try:
-                threading.Thread(target=self._work, args=(inbox,), name="worker", daemon=True).start()
+                memory.start_shifts("worker", partial(self._work_a_shift, inbox))
             except RuntimeError:
                 self._deliver(Result(task.id, fault=Fault(Reason.OWN_TROUBLE, shortages.NO_THREAD)))
         inbox.put((task, source or self._transport))
@@ -85,13 +86,17 @@ class ThreadPool:
             while self._idle:
                 self._idle.pop().put(None)
 
-    def _work(self, inbox: "queue.SimpleQueue[_Work | None]") -> None:
-        while work := self._next_work(inbox):
+    def _work_a_shift(self, inbox: "queue.SimpleQueue[_Work | None]") -> bool:
+        """Returns whether the worker is still wanted."""
+        for _ in range(memory.TASKS_IN_A_SHIFT):
+            if not (work := self._next_work(inbox)):
+                return False
             result = perform(*work, self._room)
             with self._lock:
                 self._idle.append(inbox)
             self._deliver(result)
             del work, result  # an idle thread must not hold on to a page
+        return True
 
     def _next_work(self, inbox: "queue.SimpleQueue[_Work | None]") -> _Work | None:
         try:

@@ -15,13 +15,14 @@ from crawld.engine.jobs import plans
 from crawld.engine.loop import Engine
 from crawld.engine.status import Status
 from crawld.errors import CrawldError, UsageError
+from crawld.fetch.memory import Trimmer, share_heaps
 from crawld.model.times import clock_face, counted
 from crawld.service import logs
 from crawld.service.daemon import Daemon, log_failure
 from crawld.service.scheduler import Scheduler
 from crawld.service.signals import Signals
 from crawld.service.systemd import Systemd
-from crawld.service.tuning import Trimmer, share_heaps, tune_process
+from crawld.service.tuning import tune_process
 from crawld.settings.config import Config
 from crawld.version import VERSION
 

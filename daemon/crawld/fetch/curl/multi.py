@@ -9,7 +9,6 @@ import math
 import os
 import queue
 import select
-import threading
 import time
 import weakref
 from collections.abc import Callable
@@ -20,7 +19,7 @@ from typing import Any
 import pycurl
 from lru import LRU
 
-from crawld.fetch import dialer, resolver, shortages
+from crawld.fetch import dialer, memory, resolver, shortages
 from crawld.fetch.curl import options
 from crawld.fetch.curl.transfer import Transfer
 from crawld.fetch.guard import past_deadline, past_timeout
@@ -67,9 +66,10 @@ class Multi:
         self._spare_handles: list[Any] = []
         self._curl_due = math.inf
         self._most_connections = 0
+        self._begun_in_shift = 0
         self._is_closed = False
         self._multi = self._new_multi()
-        threading.Thread(target=self._run, name="curl", daemon=True).start()
+        memory.start_shifts("curl", self._work_a_shift)
 
     # For any thread
 
@@ -112,10 +112,14 @@ class Multi:
     def _set_timer(self, milliseconds: int) -> None:
         self._curl_due = math.inf if milliseconds < 0 else time.monotonic() + milliseconds / 1000
 
-    def _run(self) -> None:
+    def _work_a_shift(self) -> bool:
+        """Returns whether it is still open."""
+        self._begun_in_shift = 0
         looked_at = used_at = time.monotonic()
         woken_at = time.clock_gettime(time.CLOCK_BOOTTIME)  # which runs on while the machine is suspended
         while not self._is_closed:
+            if self._begun_in_shift >= memory.TASKS_IN_A_SHIFT:
+                return True
             now = time.monotonic()
             due = min(self._curl_due, looked_at + _TICK if self._is_busy else used_at + _IDLE_LIFETIME)
             events = self._poller.poll(max(due - now, 0) if due < math.inf else None, _EVENTS_A_TURN)
@@ -132,6 +136,7 @@ class Multi:
                 self._multi, used_at = self._new_multi(), math.inf
         self._let_go()
         self._poller.close()
+        return False
 
     @property
     def _is_busy(self) -> bool:
@@ -169,6 +174,7 @@ class Multi:
 
     def _begin(self, task: Fetch) -> None:
         transfer, name = Transfer(task, self._room, time.monotonic()), urls.hostname(task.url)
+        self._begun_in_shift += 1
         self._transfers.add(transfer)
         if transfer.throttle:
             self._throttled.add(transfer)

@@ -1,0 +1,60 @@
+"""What the threads that parse may keep of the pages that they have read."""
+
+import contextlib
+import queue
+import threading
+
+import pytest
+from lxml import etree
+
+from crawld.engine.jobs.identity import Identity
+from crawld.fetch import memory
+from crawld.fetch.room import Room
+from crawld.fetch.threads import ThreadPool
+from crawld.model.tasks import Access, Fetch
+from crawld.settings.schema import JobSettings
+from tests.support.sites import page
+
+PAGES, NAMES_IN_A_PAGE, SHIFT, AT_ONCE = 120, 100, 5, 3
+
+
+@pytest.mark.parametrize("by_curl", [False, True], ids=["requests", "curl"])
+def test_the_names_of_attributes_do_not_pile_up_in_the_parser(site, monkeypatch, by_curl):
+    monkeypatch.setattr(memory, "TASKS_IN_A_SHIFT", SHIFT)
+    for number in range(PAGES):
+        markup = "".join(f"<i data-v-{number}-{each}></i>" for each in range(NAMES_IN_A_PAGE))
+        site.routes[f"/{number}"] = page(text=markup)
+    profile, results, answers = Identity(JobSettings()).profile, queue.SimpleQueue(), []
+
+    def deliver(result):
+        results.put((result.id, result.status, etree.memory_debugger.dict_size()))
+
+    etree.HTML("<p>")  # the names of this thread are counted in with those of the others
+    before = etree.memory_debugger.dict_size()
+    with contextlib.closing(ThreadPool(AT_ONCE, deliver, Room())) as workers:
+        for first in range(0, PAGES, AT_ONCE):
+            for number in range(first, first + AT_ONCE):
+                workers.submit(
+                    Fetch(number, "page", site.url(f"/{number}"), {}, profile, Access(True), by_curl=by_curl)
+                )
+            answers += [results.get(timeout=60) for _ in range(AT_ONCE)]
+
+    assert sorted(answer[:2] for answer in answers) == [(number, 200) for number in range(PAGES)]
+    most_names = max(names for *_, names in answers)
+    assert NAMES_IN_A_PAGE <= most_names < before + 3 * SHIFT * NAMES_IN_A_PAGE
+
+
+def test_a_thread_stays_on_while_the_machine_allows_no_other(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    threads = queue.SimpleQueue()
+    is_wanted = iter([True, True, False])
+
+    def shift():
+        monkeypatch.setattr(threading.Thread, "start", refuse)
+        threads.put(threading.current_thread())
+        return next(is_wanted)
+
+    memory.start_shifts("worker", shift)
+    assert len({threads.get(timeout=60) for _ in range(3)}) == 1
