@@ -14,7 +14,7 @@ import pytest
 import crawld as api
 from tests.support import flips
 from tests.support.nights import NOT_MODIFIED, article, fill
-from tests.support.running import Crawld
+from tests.support.running import Crawld, wait_for
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -91,6 +91,12 @@ def test_damaged_links_are_noticed_by_the_crawl_itself(crawld, site, crawled):
     assert crawld.crawl(recrawl=True)["ok"] == 6 and crawld.problems() == []
 
 
+def checkpoint(crawld):
+    """An output's reader may close last and leave the write-ahead log behind, whose pages would mend the damage."""
+    with contextlib.closing(sqlite3.connect(crawld.state / "crawld.db")) as store:
+        wait_for(lambda: store.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0)
+
+
 def root_page(crawld, name):
     with contextlib.closing(sqlite3.connect(crawld.state / "crawld.db")) as store:
         return store.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", [name]).fetchone()[0]
@@ -104,6 +110,7 @@ def test_a_store_that_has_lost_a_whole_page_is_rescued(crawld, site, name):
     expected = fill(site, 90)
     crawld.crawl(site.url(), output=str(crawld.folder / "files"))
     good = crawld.mirrored("files")
+    checkpoint(crawld)
     number = root_page(crawld, name) if name else 1
     with (crawld.state / "crawld.db").open("r+b") as file:
         file.seek((number - 1) * 4096)
