@@ -32,9 +32,17 @@ def wait_for(condition, timeout=60):
     return value
 
 
+def _files_of_threads(pid, name):
+    """The process may end at any moment."""
+    try:
+        return list(Path(f"/proc/{pid}/task").glob(f"*/{name}"))
+    except OSError:
+        return []
+
+
 def children_of(pid):
     found = []
-    for task in Path(f"/proc/{pid}/task").glob("*/children"):
+    for task in _files_of_threads(pid, "children"):
         with contextlib.suppress(OSError):
             found += map(int, task.read_text().split())
     return found
@@ -50,7 +58,7 @@ def is_alive(pid):
 def stands_still(pid):
     """Whether a signal to stop or to die has reached all its threads."""
     states = []
-    for task in Path(f"/proc/{pid}/task").glob("*/stat"):
+    for task in _files_of_threads(pid, "stat"):
         with contextlib.suppress(OSError):
             states.append(task.read_text().rpartition(") ")[2][0])
     return set(states) <= {"T", "Z"}
