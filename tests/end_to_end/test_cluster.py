@@ -16,7 +16,7 @@ from crawld.engine.events import CookiesSaved
 from crawld.model.records import Cookie
 from crawld.store.database import AwayError
 from tests.support import postgres as postgresql
-from tests.support.cluster import Cluster, sender
+from tests.support.cluster import LEASE, Cluster, sender
 from tests.support.running import wait_for
 from tests.support.sites import answer, endless, in_turn, most_at_once, page, redirect, robots, slowly
 
@@ -25,7 +25,8 @@ pytestmark = [pytest.mark.sqlite_only, pytest.mark.slow]  # the `crawld` fixture
 
 @pytest.fixture
 def cluster(postgres, tmp_path):
-    nodes = Cluster(tmp_path, postgres.new_database())
+    """Its lease is long, or a stall of a busy machine would pass for a lost node."""
+    nodes = Cluster(tmp_path, postgres.new_database(), lease=60)
     yield nodes
     nodes.close()
 
@@ -117,7 +118,8 @@ def test_hosts_spread_when_a_node_joins_and_pass_on_when_it_stops(cluster, new_s
     joined_at = time.monotonic()
     cluster.start("c", web=job)
     wait_for(lambda: cluster.hosts() == {"a": 2, "b": 2, "c": 2} and [sender(s.log[-1]) for s in sites].count("c") == 2)
-    assert sorted(len(senders([site], joined_at) - {"c"}) for site in sites) == [1] * 6  # none passed between a and b
+    holders = [senders([site], joined_at) - {"c"} for site in sites]
+    assert sorted(map(sorted, holders)) == [["a"]] * 3 + [["b"]] * 3, first.crawld.log + second.crawld.log
     shown = wait_for(lambda: "b (this one): 2 hosts" in (text := second.crawld.run("status").stdout) and text)
     assert "3 nodes on postgresql://127.0.0.1" in shown
     assert "No crawld is running here" in (shown := cluster.outside.run("status").stdout) and "web: running" in shown
@@ -130,6 +132,37 @@ def test_hosts_spread_when_a_node_joins_and_pass_on_when_it_stops(cluster, new_s
     for site in sites:
         assert len(set(site.targets)) == len(site.targets)
         assert all(b.start - a.start >= 0.15 for a, b in itertools.pairwise(site.log) if sender(a) != sender(b))
+
+
+def test_a_node_keeps_its_hosts_while_it_reads_its_queues_again(postgres, cluster, new_site):
+    """As it does after a join, a reload or an order. It has no lane for a moment, and here it commits just then."""
+    sites = [new_site() for _ in range(3)]
+    for site in sites:
+        endless(site)
+    [node] = cluster.start("a", web={"seeds": [site.url() for site in sites], "delay": "1h"})
+    wait_for(lambda: all(site.log and site.log[0].end for site in sites) and not node.status()["in_flight"])
+    node.crawld.run("resume")  # commits what it has
+    note_moves = """CREATE TABLE moves (name TEXT); GRANT ALL ON moves TO crawld;
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN INSERT INTO moves VALUES (NEW.name); RETURN NEW; END';
+        CREATE TRIGGER note AFTER UPDATE ON hosts FOR EACH ROW WHEN (OLD.node IS DISTINCT FROM NEW.node)
+            EXECUTE FUNCTION note()"""
+    postgres.sql(note_moves, cluster.url)
+    with cluster.outside.opened() as state, state.committer.transaction() as work:
+        work.ledger("web").reread_queues()
+        order = node.crawld.start("resume")
+        wait_for(lambda: postgres.sql("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"))
+    assert order.wait(60) == 0
+    assert postgres.sql("SELECT name FROM moves", cluster.url) == [] and cluster.hosts() == {"a": 3}
+
+    node.crawld.run("pause")
+    wait_for(lambda: cluster.hosts() == {"a": 0})
+    node.crawld.run("resume")
+    wait_for(lambda: cluster.hosts() == {"a": 3})
+    node.crawld.run("pause", "--host", sites[0].address)
+    wait_for(lambda: cluster.hosts() == {"a": 2})
+    node.crawld.run("cancel", "web")
+    wait_for(lambda: cluster.hosts() == {"a": 0})
 
 
 def test_orders_on_any_node_reach_all(cluster, new_site):
@@ -270,6 +303,7 @@ def test_a_node_that_has_lost_its_lease_commits_nothing(postgres, cluster, site)
 def test_a_node_whose_engine_hangs_loses_its_hosts(cluster, site):
     endless(site)
     job = {"seeds": [site.url()], "delay": 0.05, "trap_budget": "none"}
+    cluster.lease = LEASE
     hanging = cluster.configure("a", web=job)
     (hanging.crawld.folder / "sitecustomize.py").write_text("""if True:
         import os, time
@@ -422,6 +456,7 @@ def test_a_database_that_cannot_write_is_tried_ever_more_slowly(postgres, cluste
 
 
 def test_a_database_that_hangs_is_noticed(postgres, cluster):
+    cluster.lease = LEASE
     [node] = cluster.start("a")
     query = f"SELECT pid FROM pg_stat_activity WHERE datname = '{cluster.url.rpartition('/')[2]}'"
     backends = [pid for (pid,) in postgres.sql(query)]

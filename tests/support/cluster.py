@@ -11,8 +11,9 @@ LEASE = 4
 class Cluster:
     """Each node has a folder and a config of its own, and says its name to the sites in a cookie."""
 
-    def __init__(self, folder, url):
+    def __init__(self, folder, url, lease=LEASE):
         self.url = url
+        self.lease = lease
         self.nodes = {}
         self._folder = folder
         self.outside = self._runner("outside")  # for commands on a machine that is no node
@@ -28,7 +29,7 @@ class Cluster:
         jar = "".join(f"127.0.0.{host}\tFALSE\t/\tFALSE\t0\tnode\t{name}\n" for host in range(1, 40))
         (node.crawld.folder / "cookies.txt").write_text(f"# Netscape HTTP Cookie File\n{jar}")
         jobs = {key: job | {"cookies": "cookies.txt"} for key, job in jobs.items()}
-        node.configure(f'node = "{name}"\nlease = {LEASE}\nprocesses = 1\n{top}', **jobs)
+        node.configure(f'node = "{name}"\nlease = {self.lease}\nprocesses = 1\n{top}', **jobs)
         return node
 
     def start(self, names, top="", **jobs):

@@ -71,6 +71,7 @@ class Boards:
         self._coordinator = coordinator
         self._capacity = 0
         self._boards: dict[ActiveJob, _Board] = {}
+        self._reopening: dict[ActiveJob, set[str]] = {}  # the hosts of the lanes that a reset has closed
         self._sharers: dict[HostState, list[Lane]] = {}
         self._parked: dict[HostState | Server, list[Lane]] = {}  # until a request to it ends
         self._servers = Servers()
@@ -89,6 +90,11 @@ class Boards:
 
     def lane(self, job: ActiveJob, site: int) -> Lane | None:
         return self._board(job).lanes.get(site)
+
+    @property
+    def reopening_hosts(self) -> set[str]:
+        """Those that have lost their lanes only until the next round, and so must not pass to another node."""
+        return set().union(*self._reopening.values())
 
     # Lanes come and go
 
@@ -127,6 +133,7 @@ class Boards:
             lane.queue.forget()
             lane.is_scheduled = False
             if lane.is_idle:
+                self._reopening.setdefault(job, set()).add(lane.site.host)
                 self._close(lane)
             else:
                 self.schedule(lane, now)
@@ -142,7 +149,19 @@ class Boards:
             self._boards[lane.job].look_again(now + COOL_OFF)
             self.schedule(lane, now)
 
-    def load(self, job: ActiveJob, now: float, *, may_evict: bool) -> None:
+    def load(self, jobs: list[ActiveJob], now: float, *, may_evict: bool) -> None:
+        """For all the jobs that may send."""
+        for job in jobs:
+            self._step_round(job, now, may_evict=may_evict)
+        self._reopening = {
+            job: hosts for job, hosts in self._reopening.items() if job in jobs and self._is_filling(job)
+        }
+
+    def _is_filling(self, job: ActiveJob) -> bool:
+        board = self._board(job)
+        return board.cursor is not None and len(board.lanes) < self._capacity
+
+    def _step_round(self, job: ActiveJob, now: float, *, may_evict: bool) -> None:
         """Takes a step through the sites on disk, if some may be waiting and there is room."""
         board = self._board(job)
         if board.cursor is None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, KeysView
+from collections.abc import Collection
 from copy import copy
 from itertools import islice
 
@@ -81,8 +81,7 @@ class Frontier:
     def load(self, jobs: list[ActiveJob], *, may_evict: bool) -> None:
         """Brings in some of the sites that wait on disk. Call it before a round of claims."""
         self._loaded_at = self._clock.now()
-        for job in jobs:
-            self._boards.load(job, self._loaded_at, may_evict=may_evict)
+        self._boards.load(jobs, self._loaded_at, may_evict=may_evict)
 
     def claim(self, jobs: list[ActiveJob], *, is_quarantine_free: bool) -> Claim | None:
         """None if nothing of these jobs may be asked for now. `next_time` says when to ask again."""
@@ -284,8 +283,9 @@ class Frontier:
         return list(dict.fromkeys(lane.site.host for lane in self._boards.lanes(job) if not lane.host.is_leaving))
 
     @property
-    def hosts_in_use(self) -> KeysView[str]:
-        return self._hosts.in_use
+    def hosts_in_use(self) -> Collection[str]:
+        reopening = self._boards.reopening_hosts
+        return self._hosts.in_use | reopening if reopening else self._hosts.in_use
 
     # Commits
 
