@@ -230,11 +230,11 @@ def test_a_huge_job_does_not_starve_a_small_one(service, new_site):
 
 def test_two_jobs_on_one_site_are_as_polite_as_the_stricter(service, site):
     endless(site)
-    service.configure(quick={"seeds": [site.url()], "per_host": 8}, strict={"seeds": [site.url()], "delay": 0.3})
+    service.configure(quick={"seeds": [site.url()], "per_host": 8}, strict={"seeds": [site.url()], "delay": 1})
     service.start()
     wait_for(lambda: all(job["ok"] >= 3 for job in service.status()["jobs"].values()))
     assert max(job["ok"] for job in service.status()["jobs"].values()) <= 6  # they take turns
-    assert min(b.start - a.start for a, b in itertools.pairwise(site.log)) > 0.24
+    assert min(b.start - a.start for a, b in itertools.pairwise(site.log)) > 0.8
 
 
 def test_add_is_durable_when_it_returns(crawld, service, site):

@@ -70,10 +70,10 @@ def test_our_own_failures_break_no_link(reason, health):
 
 
 def test_outside_links_are_checked_at_their_hosts_own_pace(crawld, outside):
-    (crawld.folder / "crawld.toml").write_text(f'[hosts."{outside.address}"]\ndelay = 0.5')
+    (crawld.folder / "crawld.toml").write_text(f'[hosts."{outside.address}"]\ndelay = 2')
     crawld.run("links", "broken", "--external")
     first, second = outside.requests()
-    assert second.start - first.start >= 0.45
+    assert second.start - first.start >= 1.8
 
 
 def test_a_site_that_was_down_is_not_reported_as_clean(crawld, site):
