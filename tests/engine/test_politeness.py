@@ -190,7 +190,7 @@ def test_a_full_frontier_that_may_not_evict_asks_for_no_turn_in_the_past(crawld,
         engine = daemon._engine
         in_memory, job, now = engine._frontier._boards, engine._jobs.named("default"), engine._clock.now() + 5
         for _ in range(2):
-            in_memory.load(job, now, may_evict=False)
+            in_memory.load([job], now, may_evict=False)
         assert in_memory.next_time([job], can_send=False) > now
 
 
