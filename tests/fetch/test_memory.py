@@ -1,8 +1,9 @@
-"""What the threads that parse may keep of the pages that they have read."""
+"""What a process that runs for months may keep of the pages that it has read and stored."""
 
 import contextlib
 import queue
 import threading
+from pathlib import Path
 
 import pytest
 from lxml import etree
@@ -58,3 +59,26 @@ def test_a_thread_stays_on_while_the_machine_allows_no_other(monkeypatch):
 
     memory.start_shifts("worker", shift)
     assert len({threads.get(timeout=60) for _ in range(3)}) == 1
+
+
+def reads_of_this_thread():
+    counts = dict(line.split(": ") for line in Path("/proc/thread-self/io").read_text().splitlines())
+    return int(counts["rchar"])
+
+
+def test_a_trim_empties_the_cache_of_the_store(crawld, monkeypatch):
+    monkeypatch.setattr(memory, "_TRIM_EVERY", 0)
+    crawld.state.mkdir()
+    text = "x" * 1_000_000
+
+    def bytes_read_for_the_text():
+        before = reads_of_this_thread()
+        assert store.meta("text") == text
+        return reads_of_this_thread() - before
+
+    with crawld.writer() as store:
+        with store.write() as tx:
+            tx.set_meta("text", text)
+        assert bytes_read_for_the_text() < len(text) / 10
+        memory.Trimmer(store.db.drop_cache).trim_if_due()
+        assert bytes_read_for_the_text() > len(text)

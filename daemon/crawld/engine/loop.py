@@ -392,6 +392,9 @@ class Engine:
     def status(self) -> Status:
         return self._reporter.status()
 
+    def drop_store_cache(self) -> None:
+        self._store.db.drop_cache()
+
     def has_chores(self, name: str) -> bool:
         job = self._jobs.get(name)
         return job is not None and job.is_fetching and self._committer.runs.has_chore(job)

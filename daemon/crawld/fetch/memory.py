@@ -42,14 +42,19 @@ def share_heaps() -> None:
 
 class Trimmer:
     """Gives garbage and the holes in the heap back to the system. At its threshold the collector would leave cycles
-    lying for hours, and the allocator keeps its holes for good."""
+    lying for hours, and the allocator keeps its holes for good.
 
-    def __init__(self) -> None:
+    Caches are dropped first. Their blocks lie all over the heap, and would keep it from ever shrinking.
+    """
+
+    def __init__(self, drop_caches: Callable[[], None] = lambda: None) -> None:
+        self._drop_caches = drop_caches
         self._due = time.monotonic() + _TRIM_EVERY
 
     def trim_if_due(self) -> None:
         if time.monotonic() < self._due:
             return
+        self._drop_caches()
         gc.collect()
         if hasattr(_libc, "malloc_trim"):
             _libc.malloc_trim(0)

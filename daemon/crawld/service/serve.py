@@ -61,7 +61,7 @@ class Service(Daemon):
         super().__init__(engine)
         self._systemd = systemd
         self._scheduler = Scheduler(self._fire)
-        self._trimmer = Trimmer()
+        self._trimmer = Trimmer(engine.drop_store_cache)
         self._status_at = 0.0
         self._said: object = None
         self._jobs: object = None

@@ -158,6 +158,10 @@ class Database(ABC):
         """Faults below the level of rows. A server looks after those itself."""
         return []
 
+    def drop_cache(self) -> None:
+        """Frees the pages of the store that this process holds in memory. A server holds its own."""
+        return
+
     def shrink_log(self) -> int:
         """Gives the disk back what the write-ahead log has taken. Returns the bytes that readers still hold."""
         return 0

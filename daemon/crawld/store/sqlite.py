@@ -181,6 +181,9 @@ class Sqlite(Database):
             self.execute(f"PRAGMA busy_timeout = {_PATIENCE * 1000}")
         return Path(f"{self.path}-wal").stat().st_size if is_held else 0
 
+    def drop_cache(self) -> None:
+        self.execute("PRAGMA shrink_memory")
+
     def close(self) -> None:
         self._connection.close()
 
