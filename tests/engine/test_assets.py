@@ -181,3 +181,19 @@ def test_links_broken_finds_assets_anchors_and_chains(crawld, site):
     hops = [(site.url("/one"), 301), (site.url("/two"), 302), (site.url("/three"), 404)]
     assert [(hop["url"], hop["status"]) for hop in broken["/one"]["chain"]] == hops
     assert f"302 to {site.url('/three')}" in crawld.run("links", "broken").stdout
+
+
+def test_a_night_without_requests_confirms_no_asset_and_takes_no_credit_for_attempts(crawld, site):
+    good = {"/": answer('<img src="/a.png">'), "/a.png": answer("png", kind="image/png")}
+    site.routes = dict(good)
+    crawld.crawl(site.url(), assets=True)
+    site.routes = dict.fromkeys(("/robots.txt", *good), answer(status=503))
+    for _ in range(2):
+        assert crawld.crawl(recrawl=True)["assets"] == {"stale": 1}
+        for known in map(crawld.why, map(site.url, good)):
+            assert known["stale"] and [(each["run"], each["status"]) for each in known["attempts"]] == [(1, 200)]
+    site.routes = good
+    crawld.post("retry", job="default")
+    assert crawld.crawl()["assets"] == {"ok": 1}
+    known = crawld.why(site.url("/a.png"))
+    assert not known["stale"] and [each["run"] for each in known["attempts"]] == [4]

@@ -118,3 +118,12 @@ def test_a_redirect_of_the_site_is_checked_from_where_it_leaves(crawld, site, ne
     [link] = crawld.json("links", "broken", "--external", "--set=private_addresses=always")
     assert [hop["url"] for hop in link["chain"]] == [site.url("/out"), other.url("/dead")] and link["status"] == 404
     assert len(site.requests("/out")) == 1
+
+
+def test_a_list_from_an_unfinished_run_says_so(crawld, site):
+    site.routes["/"] = page("/dead")
+    crawld.crawl(site.url())
+    assert "not finished" not in crawld.run("links", "broken").stderr
+    site.stop()
+    assert crawld.crawl(recrawl=True)["ended"] == "network"
+    assert "Run 2 has not finished" in crawld.run("links", "broken").stderr

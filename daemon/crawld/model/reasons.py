@@ -71,6 +71,7 @@ class Reason(StrEnum):
     MAX_DURATION = auto()
     CANCELLED = auto()
     NOT_DUE = auto()
+    UNCONFIRMED = auto()  # an asset that only stale copies embed, so the run has not asked for it
     UNUSED = auto()  # an asset that nothing embeds any more
 
 

@@ -81,7 +81,8 @@ def chain_of(store: Reader, row: Url) -> list[dict[str, str | int | None]]:
 
 def is_stale(job: Job, row: Url) -> bool:
     """Whether it has a copy that the latest run has not confirmed."""
-    return row.version is not None and not (row.outcome == "ok" and row.run >= job.full_run)
+    is_confirmed = row.outcome == "ok" and row.run >= job.full_run and row.reason != Reason.UNCONFIRMED
+    return row.version is not None and not is_confirmed
 
 
 def reason_of(row: Url, copy: Answer | None) -> tuple[str | None, str | None]:

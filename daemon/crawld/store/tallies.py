@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from crawld.model.reasons import Is, has
+from crawld.model.reasons import Is, Reason, has
 from crawld.model.records import Totals, Url
 
 Tally = tuple[int, str, str, int]  # the last run that met the URLs, their outcome and reason, and 1 if they have a copy
@@ -22,7 +22,8 @@ def totals_of(tallies: Tallies, since_run: int) -> Totals:
         if not count:
             continue
         if outcome.startswith(_ASSET):
-            _count_assets(totals, outcome.removeprefix(_ASSET), count, is_met=run >= since_run, has_copy=bool(has_copy))
+            counted_as = "stale" if reason == Reason.UNCONFIRMED else outcome.removeprefix(_ASSET)
+            _count_assets(totals, counted_as, count, is_met=run >= since_run, has_copy=bool(has_copy))
             continue
         totals.pages += has_copy * count
         if run < since_run and outcome != "queued":

@@ -65,14 +65,18 @@ def links(context: Context, what: str, url: str | None, limit: int | None, exter
         more = ", and --external asks those outside the scope" if "out_of_scope" in unchecked and not external else ""
         more += ". The setting assets, or --external, checks embedded files" if "no_assets" in unchecked else ""
         listing = "`crawld links unchecked --external`" if external else "`crawld links unchecked`"
+        listing += " with the same --set" if external and context.config().job_overrides else ""
         note = f"Not checked: {counted(unchecked.total(), 'link')} ({causes}). {listing} lists them{more}."
         screen.note(screen.as_typed(note, context.options(context.job)))
 
 
 def _note_warnings(context: Context) -> None:
     with Reader.open(context.place) as store:
-        run = store.last_finished_run(lookup.one_job(store, context.job).id)
-    if run and run.warnings:
+        job = lookup.one_job(store, context.job)
+        run, is_unfinished = store.last_finished_run(job.id), store.unfinished_run(job) is not None
+    if is_unfinished:
+        screen.note(f"Run {job.last_run} has not finished, so this list may be incomplete or out of date.")
+    elif run and run.warnings:
         codes = ", ".join(dict.fromkeys(warning["code"] for warning in run.warnings))
         note = f"The last run has warnings ({codes}), so this list may be incomplete. `crawld status` has them."
         screen.note(screen.as_typed(note, context.options(context.job)))

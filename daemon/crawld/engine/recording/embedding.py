@@ -72,7 +72,7 @@ class Embedding:
         if row is None:
             row = ledger.create(url, depth, referrer)
             row.asset = True
-        elif row.asset and ledger.is_visited(row) and row.reason != Reason.UNUSED:
+        elif row.asset and ledger.is_visited(row) and row.reason not in (Reason.UNUSED, Reason.UNCONFIRMED):
             return row
         elif not row.asset and not self._is_no_page(row):
             row.traits |= EMBEDDED

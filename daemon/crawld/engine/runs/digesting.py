@@ -97,7 +97,7 @@ class Digesting:
             (setting, item), count = self._restless[key], self._counts[key]
             advice = (
                 f"On {counted(count, 'page')}, a part changes on nearly every visit, as a clock or a "
-                f"counter does. If it is of no interest, silence it with {setting}."
+                f"counter does. If it is of no interest, silence it by adding {item} to {setting}."
             )
             mend = {setting: [*getattr(self._job.settings, setting), item]}
             yield finding("restless_part", count, (url for _, url in self._examples[key]), advice, mend)

@@ -53,4 +53,6 @@ def _spare_what_it_needs(ledger: Ledger, first: Url) -> None:
         for asset in needed:
             if asset and asset.asset and not ledger.is_visited(asset):
                 asset.run = ledger.run().number
+                if asset.outcome == "ok":
+                    asset.reason = Reason.UNCONFIRMED
                 waiting.append(asset)

@@ -1,7 +1,9 @@
 """All that is known of a URL."""
 
 import contextlib
+import math
 import time
+from bisect import bisect_right
 from typing import Any
 
 from crawld.content import packing
@@ -30,7 +32,7 @@ def account(store: Reader, job: Job, row: Url) -> dict[str, Any]:
     referrer, target, history = store.url(row.referrer), store.url(row.target), store.history(row.id)
     attempts = [(a.at, a.run, a.status, a.reason, a.detail) for a in store.attempts(row.id)]
     if row.tried_at and not any(at == row.tried_at for at, *_ in attempts):
-        attempts.append((row.tried_at, row.run, row.status, "", ""))
+        attempts.append((row.tried_at, _run_of_last_attempt(store, job, row), row.status, "", ""))
     reason, detail = lookup.reason_of(row, next((each for each in history if each.seq == row.version), None))
     return {
         "job": job.name,
@@ -62,6 +64,16 @@ def account(store: Reader, job: Job, row: Url) -> dict[str, Any]:
             if a.outcome == "ok"
         ],
     }
+
+
+def _run_of_last_attempt(store: Reader, job: Job, row: Url) -> int:
+    """Later runs may have met the URL without asking for it. One that was pruned passes for the last of those."""
+
+    def start_of(number: int) -> float:
+        run = store.run(job.id, number)
+        return run.started_at if run else -math.inf
+
+    return 1 + bisect_right(range(2, row.run + 1), row.tried_at or 0, key=start_of)
 
 
 def _end_of(store: Reader, row: Url) -> dict[str, Any] | None:
