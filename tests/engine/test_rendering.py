@@ -368,3 +368,10 @@ def test_a_module_that_is_fetched_as_an_asset_is_not_fetched_again_for_a_page(cr
     site.routes["/late"] = once_the_module_is_asked_for
     crawld.crawl(site.url(), render="auto", assets=True, per_host=3)
     assert texts(crawld) == {"/": "Home", "/late": "Lazy"} and len(site.requests("/lazy.js")) == 1
+
+
+def test_a_page_is_rendered_again_once_its_data_is_allowed(crawld, site):
+    site.routes["/robots.txt"] = robots("User-agent: *\nDisallow: /api")
+    site.routes["/"], site.routes["/api"] = shell(showing("/api")), data("Saws")
+    assert codes(crawld.crawl(site.url(), render="auto")) == ["render_denied"]
+    assert codes(crawld.crawl(robots=False)) == [] and texts(crawld) == {"/": "Saws"}

@@ -2,12 +2,16 @@
 
 import os
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import IO, Any
 
+import msgspec
+
 from crawld.content import compare, compression, edits, likeness, media, packing
+from crawld.content.derived import outdating
 from crawld.fetch import deriving, reader
 from crawld.fetch.room import LARGE, Room
-from crawld.model.tasks import Compare, Comparison, Fetch, Profile, Result
+from crawld.model.tasks import Compare, Comparison, Fetch, Profile, Recipe, Result
 from crawld.sandbox.helpers import FOR_PAGES
 
 _LONG_TO_READ = (
@@ -47,7 +51,7 @@ def _kind_of_reading(task: Fetch, result: Result, body: bytes) -> Hashable:
     if (kind := reader.type_of(task, result, body)) not in media.HTML_TYPES:
         if kind == "text/css" and task.profile.finds_assets and len(body) >= _LONG_TO_READ:
             return "large"
-        if task.profile.json_links and media.is_text(kind):
+        if (task.profile.json_links or task.profile.has_items) and media.is_text(kind):
             return task.profile
         is_parsed = media.is_text(kind) and not task.profile.keep_bodies
         return "large" if is_parsed and len(body) >= LARGE else None
@@ -57,7 +61,7 @@ def _kind_of_reading(task: Fetch, result: Result, body: bytes) -> Hashable:
 
 
 def _has_own_rules(profile: Profile) -> bool:
-    has_selectors = profile.selectors or (profile.login and profile.login.signed_in)
+    has_selectors = profile.selectors or profile.has_items or (profile.login and profile.login.signed_in)
     return bool(
         profile.suspect_patterns or has_selectors or (_rules_in(profile.comparison) and not profile.keep_bodies)
     )
@@ -70,17 +74,23 @@ def may_need_a_helper(profile: Profile) -> bool:
 
 def compared(task: Compare, room: Room) -> Result:
     size = max(packing.unpacked_size(body.packed) for body in (task.old, task.new) if body)
+    recipe = msgspec.json.decode(task.recipe, type=Recipe)
+    rules = _rules_in(task.comparison) if recipe == Recipe() else (task.comparison, task.recipe)
     with room.taken(size):
-        return _call(room, _rules_in(task.comparison) or ("large" if size >= LARGE else None), _compare, task)
+        return _call(room, rules or ("large" if size >= LARGE else None), _compare, task, recipe)
 
 
-def _compare(task: Compare) -> Result:
+def _compare(task: Compare, recipe: Recipe) -> Result:
     result = Result(task.id)
     if task.old and {task.old.content_type, task.new.content_type} <= set(media.HTML_TYPES):
-        (before, _), (after, root) = (compare.view_of(body, task.url, task.comparison) for body in (task.old, task.new))
+        before, old_root = compare.view_of(task.old, task.url, task.comparison)
+        after, root = compare.view_of(task.new, task.url, task.comparison)
         result.unchanged = before.digest() == after.digest()
-        if not result.unchanged:
-            result.edits = edits.pack(edits.between(before, after, root, edits.unpack(task.earlier_edits)))
+        if result.unchanged:
+            yield_of = partial(outdating.yield_of, url=task.url, recipe=recipe, has_styles=task.has_styles)
+            result.outdates_copy = yield_of(task.old, old_root) != yield_of(task.new, root)
+        elif found := edits.between(before, after, root, edits.unpack(task.earlier_edits)):
+            result.edits = edits.pack(found)
     elif task.old:
         result.unchanged = compare.are_files_alike(task.old, task.new)
     if not result.unchanged:

@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+import msgspec
+
 from crawld.content import (
     charset,
     compare,
@@ -24,8 +26,8 @@ from crawld.content.derived import documents, extract
 from crawld.content.embeds import finding
 from crawld.model import limits
 from crawld.model.reasons import Reason
-from crawld.model.records import LOGIN_FORM, NEEDS_SCRIPTS, NO_JSON_LINKS, NOFOLLOW, WIKI_TOPIC
-from crawld.model.tasks import Body, Fault, Fetch, FetchError, Likeness, Page, Result, Sitemap
+from crawld.model.records import IS_DATA, LOGIN_FORM, MATCHED_BITS, NEEDS_SCRIPTS, NO_JSON_LINKS, NOFOLLOW, WIKI_TOPIC
+from crawld.model.tasks import Body, Fault, Fetch, FetchError, Likeness, Page, Recipe, Result, Sitemap
 from crawld.rules import referrers, robots, traps, urls
 from crawld.sandbox.helper import time_limit
 from crawld.sandbox.helpers import seconds_for
@@ -154,6 +156,8 @@ def _read_file(task: Fetch, result: Result, page: Page, body: bytes, label: str 
             with time_limit(seconds_for(len(body)), "json_links"):
                 references = _read_json_links(task, page, extract.data_of(source, kind))
             found = found._replace(targets=urls.resolve_all(task.url, references))
+        if task.profile.has_items and extract.may_be_data(kind):
+            _read_items_of_data(task, page, source)
         if not task.profile.keep_bodies:
             page.view_digest = compare.data_digest(source, page.content_type)
     is_empty = not body or body.isspace()
@@ -167,6 +171,20 @@ def _read_json_links(task: Fetch, page: Page, data: object) -> list[str]:
         with suppress(RecursionError):
             page.traits |= 0 if extract.has_any_field(data, task.profile.json_links) else NO_JSON_LINKS
     return references
+
+
+def _read_items_of_data(task: Fetch, page: Page, source: str) -> None:
+    data = None
+    with suppress(FetchError):  # broken JSON has no items
+        data = extract.data_of(source, page.content_type)
+    page.traits |= IS_DATA
+    _note_items(task, page, data)
+
+
+def _note_items(task: Fetch, page: Page, content: object) -> None:
+    tables = msgspec.json.decode(task.profile.recipe, type=Recipe).items
+    bits = signs.matched_items(content, page.size, tables) << len(task.profile.selectors)
+    page.matched = (page.matched or 0) | bits % (1 << MATCHED_BITS)
 
 
 def _read_html(task: Fetch, result: Result, page: Page, body: bytes, label: str | None) -> set[str]:
@@ -227,6 +245,8 @@ def _read_signs(task: Fetch, page: Page, root: html.Element, found: links.Links)
         page.traits |= NEEDS_SCRIPTS
     if task.profile.selectors:
         page.matched = signs.matched(root, page.size, task.profile.selectors)
+    if task.profile.has_items:
+        _note_items(task, page, root)
     if task.profile.has_credentials:
         page.logout_links = signs.logout_links(root, task.url, page.encoding or "utf-8")
     if task.profile.login and (xpath := task.profile.login.signed_in):

@@ -6,7 +6,7 @@ Fields that end in `_at` are wall-clock seconds since the epoch.
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 Outcome = Literal["queued", "ok", "redirect", "suspect", "failed", "gone", "skipped", "undecided"]
 Change = Literal["new", "changed", "moved", "gone", "removed"]
@@ -48,10 +48,18 @@ SCROLLS_ON = 65536  # it was still growing at the limit of scrolling
 WATCHED = 131072  # today's `watch` has found something in a copy of it
 NO_JSON_LINKS = 262144  # it is data without any of the fields that `json_links` names
 WIKI_TOPIC = 524288  # a seed that has shown a topic of a DokuWiki
+IS_DATA = 1 << 20  # JSON, in a job with `items`
+HAS_ITEMS = 1 << 21  # its last confirmed copy, by today's `items`
+HAD_ITEMS = 1 << 22  # any of its copies
+JUST_LOST_ITEMS = 1 << 23  # it had some on the visit before the last, and none on the last
+ITEM_TRAITS = HAS_ITEMS | HAD_ITEMS | JUST_LOST_ITEMS
 # The survey at the end of a run looks at the URLs that have one of these.
 NOTABLE_TRAITS = NEEDS_SCRIPTS | NOFOLLOW | CUT_SHORT | UNREADABLE | DENIED_A_PART | LACKS_A_PART | SCROLLS_ON
 NOTABLE_TRAITS |= NO_JSON_LINKS
-LASTING_TRAITS = LOGS_OUT | DAMAGED | EMBEDDED | NO_PAGE | WATCHED  # the others are read from each answer
+# The others are read from each answer.
+LASTING_TRAITS = LOGS_OUT | DAMAGED | EMBEDDED | NO_PAGE | WATCHED | ITEM_TRAITS
+
+MATCHED_BITS = 62  # as many as `Url.matched` can have in a database
 
 
 class Url(Struct, gc=False):
@@ -126,6 +134,9 @@ class Doubt(Struct):
     former_target: int | None = None  # where a seed led before
 
 
+NO_EDITS = msgpack.encode([])
+
+
 class Answer(Struct):
     """A stored answer: a version of a page, a redirect, a suspect kept for inspection, or one that is in doubt."""
 
@@ -156,6 +167,11 @@ class Answer(Struct):
     assets: bytes | None = None  # what its body embeds, packed as links are
     rendering: bytes | None = None  # a packed Rendering, if the body is what a browser made of the answer
     edits: bytes | None = None  # a list of Edit, by which it differs from the version before it
+
+    @property
+    def is_restatement(self) -> bool:
+        """Whether it is a version that was stored anew without a change."""
+        return self.edits == NO_EDITS
 
 
 class Edit(Struct, array_like=True):

@@ -58,7 +58,8 @@ class Profile(Struct, frozen=True, array_like=True):
     soft_404: bool = True
     json_links: tuple[str, ...] = ()
     kept_fields: tuple[str, ...] = ()  # to be worked out now, since the body is not kept
-    recipe: bytes = b"[]"  # for those: a Recipe as JSON, so that a profile can be hashed
+    recipe: bytes = b"[]"  # a Recipe as JSON, so that a profile can be hashed
+    has_items: bool = False
     finds_assets: bool = False
     keeps_exchanges: bool = False
     render: str = "never"
@@ -122,6 +123,8 @@ class Compare(Struct, tag=True, array_like=True):
     new: Body
     comparison: Comparison
     earlier_edits: bytes | None = None  # of the old body, if one of the last visits brought it
+    recipe: bytes = b"[]"  # as a profile has it
+    has_styles: bool = False  # the job keeps the page's style sheets
 
 
 class Fault(Struct, array_like=True):
@@ -183,6 +186,7 @@ class Page(Struct, array_like=True):
     edits: bytes | None = None
     remark: str | None = None  # what its scripts did not get
     shows_signed_in: bool | None = None  # None if the job has no `signed_in`, or the page was not searched for it
+    outdates_copy: bool = False  # it reads the same as the stored copy, and yet gives the job something else
 
 
 class Form(Struct, array_like=True):
@@ -246,7 +250,8 @@ class Result(Struct, array_like=True):
     lack: Fault | None = None  # a part that the good copy had has failed, so no other page is believed
     side_requests: int = 0  # that its scripts made
     login: LoginPage | None = None
-    edits: bytes | None = None  # of a comparison
+    edits: bytes | None = None  # these two are of a comparison
+    outdates_copy: bool = False
     had_company: bool = False  # other tasks were in the process that died
 
     def values(self, name: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The rules of a job's `extract` table."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -32,7 +33,7 @@ def _xpath(rule: str) -> str:
 
     if not _LOOKS_LIKE_XPATH.match(rule):
         selector, attribute = re.findall(r"(?s)^(.*?)(?:::attr\(([\w-]+)\)|::text)?$", rule)[0]
-        path = css_xpath([values.selector(selector)])
+        path = "." if attribute and not selector else css_xpath([values.selector(selector)])
         return f"{path}/@{attribute}" if attribute else path
     try:
         etree.Element("html").xpath(rule)
@@ -80,6 +81,11 @@ def items(value: Any) -> dict[str, dict[str, Any]]:
             raise ValueError(f"{name}: `url` is the URL of an item's page, so call that field `link`")
         _require_of_one_kind([values.text(kind["each"]), *kind["fields"].values()], name)
     return value
+
+
+def item_rules(tables: Mapping[str, Any]) -> list[tuple[str, str | None]]:
+    """Each kind of item, with None for its `each` and then with each of its fields."""
+    return [(kind, field) for kind in sorted(tables) for field in (None, *sorted(tables[kind]["fields"]))]
 
 
 def _require_of_one_kind(rules: list[Any], name: str) -> None:

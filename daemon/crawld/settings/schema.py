@@ -4,12 +4,13 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from crawld.errors import UsageError, did_you_mean
-from crawld.model.records import SeedOptions
+from crawld.model.records import MATCHED_BITS, SeedOptions
 from crawld.settings import extraction
 from crawld.settings import login as forms
 from crawld.settings import schedule as when
@@ -324,7 +325,18 @@ class JobSettings:
         """Each selector's setting, its name there and its XPath. `Url.matched` has a bit for each, in this order."""
         css = [(key, text, css_xpath([text])) for key in ("watch", "ignore") for text in getattr(self, key)]
         fields = [("extract", name, rule.xpath) for name, rule in self.extract.items()]
-        return (css + fields)[:62]
+        return (css + fields)[:MATCHED_BITS]
+
+    @property
+    def item_rules(self) -> list[tuple[str, str | None]]:
+        """Their bits in `Url.matched` follow those of `selectors`."""
+        return extraction.item_rules(self.items)[: MATCHED_BITS - len(self.selectors)]
+
+    @cached_property
+    def item_bits(self) -> int:
+        """Those of every `each`."""
+        rules = enumerate(self.item_rules, len(self.selectors))
+        return sum(1 << index for index, (_, field) in rules if field is None)
 
     @property
     def watch_bits(self) -> int:

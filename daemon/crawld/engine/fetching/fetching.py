@@ -385,7 +385,7 @@ class Fetching:
         flight.is_alike = compared.unchanged if flight.has_old_body else None
         fetched.likeness = compared.likeness or fetched.likeness
         if fetched.page:
-            fetched.page.edits = compared.edits
+            fetched.page.edits, fetched.page.outdates_copy = compared.edits, compared.outdates_copy
         if compared.fault and compared.fault.reason in (Reason.CRASHED, Reason.OWN_TROUBLE):
             fetched.fault = CRASHED
         elif compared.fault and compared.fault.reason == Reason.TOO_SLOW:

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from crawld.engine.fetching.jars import Jars
 from crawld.engine.frontier.claims import Claim
-from crawld.engine.jobs.identity import comparison
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.recording.versions import reads_alike
 from crawld.model import limits
@@ -180,7 +179,10 @@ def compare(store: Reader, claim: Claim, result: Result | None) -> Compare | Non
     before = None if packed is None else Body(packed, old.content_type or "", old.encoding)
     after = Body(page.packed, page.content_type, page.encoding)
     earlier = old.edits if old.run >= row.run - _RUNS_OF_A_STREAK else None
-    return Compare(next(_numbers), claim.url, before, after, comparison(claim.job.settings), earlier)
+    profile = claim.job.identity.profile
+    return Compare(
+        next(_numbers), claim.url, before, after, profile.comparison, earlier, profile.recipe, profile.finds_assets
+    )
 
 
 def _ask_about(task: Fetch, job: ActiveJob, row: Url) -> None:

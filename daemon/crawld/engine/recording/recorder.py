@@ -25,6 +25,7 @@ from crawld.model.records import (
     CUT_SHORT,
     DAMAGED,
     LOGIN_FORM,
+    NO_EDITS,
     SEED_GIVEN,
     VOUCHED_FOR,
     Answer,
@@ -393,6 +394,7 @@ class Recorder:
         else:
             self._confirm(row, versions.validators_of(result), finished.variant, changed=change is not None)
             if is_stored:
+                page.edits = page.edits if change else NO_EDITS
                 row.version = ledger.log(row, change)
                 ledger.keep(row, row.version, result)
             elif copy and (copy.links, copy.nofollow, copy.canonical) != (leads := _where_it_leads(page)):

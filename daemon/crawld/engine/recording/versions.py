@@ -7,7 +7,17 @@ from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.recording.ledger import Ledger
 from crawld.model.lifecycles import UrlStep
 from crawld.model.reasons import Reason
-from crawld.model.records import LASTING_TRAITS, SEED_REDIRECT, WATCHED, Answer, Change, Url
+from crawld.model.records import (
+    HAD_ITEMS,
+    HAS_ITEMS,
+    JUST_LOST_ITEMS,
+    LASTING_TRAITS,
+    SEED_REDIRECT,
+    WATCHED,
+    Answer,
+    Change,
+    Url,
+)
 from crawld.model.tasks import Fault, Likeness, Page, Result
 from crawld.rules import revisit, traps
 
@@ -59,7 +69,7 @@ def reads_alike(old: Answer, page: Page) -> bool:
 
 
 def judge_change(old: Answer | None, page: Page, is_alike: bool | None) -> tuple[Change | None, bool]:
-    """The change, and whether the page is stored. A new way of keeping it is stored, but is no change."""
+    """The change, and whether the page is stored. One that reads the same is stored if its copy is out of date."""
     if old is None:
         return "new", True
     if reads_alike(old, page):
@@ -75,14 +85,16 @@ def judge_change(old: Answer | None, page: Page, is_alike: bool | None) -> tuple
     if not is_alike:
         return "changed", True
     is_read_anew = old.digest == page.digest and not reads_alike(old, page)
-    is_kept_alike = (old.body is None, old.view_digest, old.noindex, old.fields, old.assets) == (
+    is_kept_alike = (old.body is None, old.view_digest, old.noindex, old.description, old.fields, old.assets) == (
         page.packed is None,
         page.view_digest,
         page.noindex,
+        page.description,
         page.fields,
         page.packed_assets,  # a copy must embed the files that are kept for it
     )
-    return None, is_read_anew or not is_kept_alike or (old.rendering is None) != (page.rendering is None)
+    is_rendered_alike = (old.rendering is None) == (page.rendering is None)
+    return None, is_read_anew or page.outdates_copy or not (is_kept_alike and is_rendered_alike)
 
 
 def is_unchanged(old: Answer | None, result: Result, is_alike: bool | None) -> bool:
@@ -107,6 +119,15 @@ def leave_target(ledger: Ledger, row: Url) -> None:
         ledger.job.record.narrowed = True
 
 
+def _note_items(row: Url, *, has_items: bool) -> None:
+    had_them_last = row.traits & HAS_ITEMS
+    row.traits &= ~(HAS_ITEMS | JUST_LOST_ITEMS)
+    if has_items:
+        row.traits |= HAS_ITEMS | HAD_ITEMS
+    elif had_them_last:
+        row.traits |= JUST_LOST_ITEMS
+
+
 def confirm(ledger: Ledger, row: Url, validators: Validators, step: UrlStep, *, changed: bool) -> None:
     """The row's copy is what the site has now."""
     settings = ledger.job.settings
@@ -117,6 +138,8 @@ def confirm(ledger: Ledger, row: Url, validators: Validators, step: UrlStep, *, 
     row.digest, row.etag, row.last_modified = validators
     if (row.matched or 0) & settings.watch_bits:
         row.traits |= WATCHED
+    if settings.items:
+        _note_items(row, has_items=bool((row.matched or 0) & settings.item_bits))
     if changed:
         row.changed_at = ledger.now
     elif not row.asset:

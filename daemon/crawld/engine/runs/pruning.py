@@ -149,7 +149,9 @@ def _trim_log(ledger: Ledger, before: float, followed: int) -> int:
 
 
 def _surplus(row: Url, history: list[Answer], keep: int) -> list[int]:
-    versions = [answer.seq for answer in history if answer.outcome == "ok"]
+    versions = [answer for answer in history if answer.outcome == "ok"]
+    # A page may be restated every night, which must not push out its last changes.
+    changes = [answer.seq for answer in versions if not answer.is_restatement]
     pinned = [answer.seq for answer in history if answer.is_pinned]
-    kept = {*versions[-keep:], *pinned[-1:], row.version, row.answer}
+    kept = {*changes[-keep:], *(answer.seq for answer in versions[-1:]), *pinned[-1:], row.version, row.answer}
     return [answer.seq for answer in history if answer.seq not in kept and answer.outcome != "undecided"]

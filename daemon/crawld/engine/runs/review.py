@@ -7,17 +7,18 @@ from crawld.engine.recording.ledger import Ledger
 from crawld.engine.recording.versions import withheld
 from crawld.engine.runs.chores import ALONGSIDE, Steps
 from crawld.model.reasons import CONSEQUENCES, Is, Reason, consequences, has
-from crawld.model.records import NEEDS_SCRIPTS, WATCHED, Answer, Url
+from crawld.model.records import DENIED_A_PART, ITEM_TRAITS, NEEDS_SCRIPTS, WATCHED, Answer, Url
 from crawld.model.tasks import Fault
 from crawld.rules import urls
 
 # Those whose change calls for a review.
 SETTINGS = sorted(
     {key for each in CONSEQUENCES.values() for key in each.reviewed_by}
-    | {"drop_params", "keep_bodies", "fetches_assets", "json_links", "watch"}
+    | {"drop_params", "keep_bodies", "fetches_assets", "json_links", "watch", "items"}
 )
 _NEED_ANSWERS = {"robots", "robots_meta", "content_types", "skip_types", "keep_bodies", "json_links"}
 _NEED_LINKS = {"scope", "max_depth", "robots", "robots_meta", "drop_params"}
+_GUARD_SCRIPTS = {"robots", "private_addresses", "exclude"}
 _DROPPED_PARAM = Fault(Reason.DROPPED_PARAM, "it has a parameter that drop_params cuts from links")
 
 
@@ -43,6 +44,8 @@ def _review(ledger: Ledger, rows: list[Url], changed: set[str]) -> None:
     for row in rows:
         if "watch" in changed:
             row.traits &= ~WATCHED
+        if "items" in changed:
+            row.traits &= ~ITEM_TRAITS
         if row.version or row.outcome == "queued":
             _reconsider_kept(ledger, row, answers.get(row.version or 0))
         elif row.doubt == "newcomer" and (row.outcome == "undecided" or row.reason == Reason.HELD_BACK):
@@ -52,6 +55,8 @@ def _review(ledger: Ledger, rows: list[Url], changed: set[str]) -> None:
         if "fetches_assets" in changed and ledger.job.settings.fetches_assets and row.is_page and row.outcome == "ok":
             ledger.queue(row)  # what it embeds was not looked for
         if "render" in changed and ledger.job.settings.renders and row.traits & NEEDS_SCRIPTS and row.outcome == "ok":
+            ledger.queue(row)
+        if changed & _GUARD_SCRIPTS and row.traits & DENIED_A_PART and row.outcome == "ok":
             ledger.queue(row)
         if "json_links" in changed and _may_have_json_links(ledger, row, answers.get(row.version or 0)):
             ledger.queue(row)

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 
 from crawld.content import dokuwiki, media
 from crawld.engine.jobs.job import ActiveJob
+from crawld.engine.runs.item_survey import ItemSurvey
 from crawld.model import limits
 from crawld.model.findings import EXAMPLES
 from crawld.model.reasons import Is, Reason, has
 from crawld.model.records import (
     CUT_SHORT,
     DENIED_A_PART,
+    IS_DATA,
     LACKS_A_PART,
     NEEDS_SCRIPTS,
     NO_JSON_LINKS,
@@ -69,6 +71,7 @@ class Survey:
         self._job = job
         self.groups: defaultdict[str, Group] = defaultdict(Group)
         self.matched = 0  # the selectors that find something in any page
+        self.items = ItemSurvey(store)
         self._watched: dict[str, bool] = {}  # by origin: whether `watch` finds something in any of its pages
         self._parameters: set[frozenset[str]] = {frozenset()}  # the sets of names that pages and seeds have
         self.saving_patterns: list[str] = []
@@ -79,6 +82,8 @@ class Survey:
         for rows in self._store.batches(self._job.record, "notable", _STEP):
             for row in rows:
                 self._sort(row)
+                if self._job.settings.items and not row.asset:
+                    self.items.add(row)
             yield
         wasted = self.groups["wasted"]
         is_wasteful = wasted.count >= _FEWEST_WASTED and 3 * wasted.count >= self._job.totals.ok
@@ -138,13 +143,19 @@ class Survey:
         if row.traits & NO_JSON_LINKS and row.seed and settings.json_links and settings.max_depth != 0:
             self.groups["no_json_links"].add(row)
         if row.matched is not None and row.variant == self._job.record.variant:
-            self.groups["selected"].add(row)
-            self.matched |= row.matched
-            if row.traits & WATCHED and not row.matched & settings.watch_bits:
-                self.groups["no_longer_watched"].add(row)
-            origin, watch_bits = urls.origin(row.url), settings.watch_bits
-            if watch_bits and (origin in self._watched or len(self._watched) < _MOST_ORIGINS):
-                self._watched[origin] = self._watched.get(origin, False) or bool(row.matched & watch_bits)
+            self._sort_by_matches(row, row.matched)
+
+    def _sort_by_matches(self, row: Url, matched: int) -> None:
+        self.matched |= matched
+        self.groups["searched_for_items"].add(row)
+        if row.traits & IS_DATA:
+            return
+        self.groups["selected"].add(row)
+        origin, watch_bits = urls.origin(row.url), self._job.settings.watch_bits
+        if row.traits & WATCHED and not matched & watch_bits:
+            self.groups["no_longer_watched"].add(row)
+        if watch_bits and (origin in self._watched or len(self._watched) < _MOST_ORIGINS):
+            self._watched[origin] = self._watched.get(origin, False) or bool(matched & watch_bits)
 
     def _sort_miss(self, row: Url) -> None:
         is_excused = has(row.reason, Is.EXCUSED) and (row.reason != Reason.EXCLUDED or self._job.totals.pages)

@@ -52,7 +52,7 @@ def _merge_lists(findings: list[Finding]) -> None:
 
 
 def _causes(group: Group) -> str:
-    commonest = group.reasons.most_common(3)
+    commonest = group.reasons.most_common(3 if len(group.reasons) > 4 else 4)
     others = group.count - sum(count for _, count in commonest)
     return ", ".join(f"{count:,} {reason}" for reason, count in commonest) + f", {others:,} otherwise" * bool(others)
 
@@ -83,6 +83,8 @@ class _Verdict:
         yield from self._unread()
         yield from self._selectors("watch", "extract")
         yield from self._gaps_in_the_watch()
+        yield from self._item_rules()
+        yield from self._seen.items.findings(serious=True)
         yield from self._json_links(serious=True)
         yield from self._cancelled()
         yield from self._out_of_time()
@@ -98,6 +100,7 @@ class _Verdict:
         yield from self._soft_404(serious=False)
         yield from self._documents(serious=False)
         yield from self._selectors("ignore")
+        yield from self._seen.items.findings(serious=False)
         yield from self._json_links(serious=False)
 
     def _is_notable(self, count: int) -> bool:
@@ -248,7 +251,12 @@ class _Verdict:
         """Dead links are the site's own business, and so are a few that have never worked."""
         group = self._groups["failed"]
         is_told = group.count == group.seeds and not group.pages
-        if group.count and not is_told and serious == bool(group.pages or self._is_notable(group.count)):
+        may_cut_a_list = self._settings.items or self._settings.json_links
+        if (
+            group.count
+            and not is_told
+            and serious == bool(group.pages or may_cut_a_list or self._is_notable(group.count))
+        ):
             cure, mend = _CURES.get(group.reasons.most_common(1)[0][0], ("`crawld retry` asks for them again.", {}))
             kept = f" For {group.pages:,} of them the last good copy stays, stale." if group.pages else ""
             advice = f"{counted(group.count, 'URL')} could not be fetched: {_causes(group)}.{kept} {cure}"
@@ -324,6 +332,21 @@ class _Verdict:
                     "Look for a typing error, or a change of the site's markup."
                 )
                 yield finding("selector", pages.count, pages.urls, advice) | {"setting": key, "selector": name}
+
+    def _item_rules(self) -> Iterator[Finding]:
+        pages, rules = self._groups["searched_for_items"], self._settings.item_rules
+        bits = enumerate(rules if pages.count else (), len(self._settings.selectors))
+        unmatched = [rule for index, rule in bits if not self._seen.matched & 1 << index]
+        for kind, field in unmatched:
+            if field is None:
+                problem = f"`each` of the items {kind} matches nothing in {counted(pages.count, 'page')}"
+            elif (kind, None) not in unmatched:
+                problem = f"The field {field} is empty in all items of {kind}"
+            else:
+                continue
+            advice = f"{problem}. Look for a typing error, or a change of the site's markup."
+            about = {"setting": "items", "selector": f"{kind}.{field}" if field else kind}
+            yield finding("selector", pages.count, pages.urls, advice) | about
 
     def _gaps_in_the_watch(self) -> Iterator[Finding]:
         """Where it matches in no page at all, each of its selectors has a warning already."""

@@ -89,6 +89,8 @@ def last_change(store: Reader, row: Url, run: int | None) -> tuple[Version, Vers
     versions = [(row, answer) for answer in _versions(store, row, run)]
     if versions and row.version is None and (run is None or run >= row.run) and (moved := across_move(store, row, run)):
         return moved
+    while len(versions) > 1 and versions[-1][1].is_restatement:
+        versions.pop()
     if len(versions) == 1:
         sources = (source for source in store.redirecting_to([row.id]) if source.version is None)
         earlier = ((source, answer) for source in sources for answer in _versions(store, source, run)[-1:])
