@@ -87,6 +87,8 @@ def test_a_wiki_for_a_search_index(guide, need, tmp_path):
         assert found("water") == found("water") == {wiki.url("tea"), wiki.url("tap")}
         wiki.write("tap", "====== Tap ======\nIt is dry.", days_old=-1)  # later than the wiki's cache
         assert found("water") == {wiki.url("tea")}
+    with pytest.raises(AssertionError, match="The crawl did not finish"):
+        found("water")
 
 
 def test_a_list_of_urls(guide, site, tmp_path):
