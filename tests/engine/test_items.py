@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from crawld.rules import paging
 from tests.support.nights import codes, only
-from tests.support.sites import answer
+from tests.support.sites import answer, page, redirect
 
 PRODUCTS = {"products": {"each": "li.product", "fields": {"name": "h2", "price": "::attr(data-price)"}}}
 RESULTS = {"products": {"each": "results", "fields": {"name": "name"}}}
@@ -94,14 +95,79 @@ def test_a_list_that_runs_empty_is_a_warning_once_and_then_a_hint(crawld, site):
     assert (codes(summary), codes(summary, "hints")) == ([], ["items_missing"])
 
 
-def test_a_hole_in_a_list_is_a_warning_and_a_shorter_list_is_none(crawld, site):
+@pytest.mark.parametrize("fault", [answer(status=404), redirect("/"), page(title="Maintenance", text="Back soon")])
+def test_a_hole_in_a_list_is_a_warning_for_as_long_as_it_lasts(crawld, site, fault):
     stock(site)
     crawld.crawl(site.url(), items=PRODUCTS)
-    del site.routes[path(3)]
-    assert only(crawld.crawl(recrawl=True), "items_missing")["examples"] == [site.url(path(3))]
-    stock(site, 7)
-    summary = crawld.crawl(recrawl=True)
-    assert summary["warnings"] + summary["hints"] == [] and len(column(crawld, "name")) == 14
+    site.routes[path(3)] = fault
+    for fields in ({"name": "h2"}, {"name": "h2", "heading": "./h2"}):
+        items = {"products": {"each": "li.product", "fields": fields}}
+        [warning] = crawld.crawl(recrawl=True, items=items)["warnings"]
+        assert (warning["code"], warning["examples"]) == ("items_missing", [site.url(path(3))])
+    stock(site)
+    assert codes(crawld.crawl(recrawl=True)) == [] and len(column(crawld, "name")) == 16
+
+
+@pytest.mark.parametrize("past_the_end", [answer(status=404), redirect("/"), listing(9, 0, names=())])
+def test_a_list_may_become_shorter(crawld, site, past_the_end):
+    stock(site)
+    crawld.crawl(site.url(), items=PRODUCTS)
+    for pages in (7, 5, 4, 4):
+        stock(site, pages)
+        site.routes |= {path(number): past_the_end for number in range(pages + 1, 9)}
+        summary = crawld.crawl(recrawl=True)
+        assert summary["warnings"] + summary["hints"] == [] and len(column(crawld, "name")) == 2 * pages
+
+
+def test_a_next_page_that_was_never_there_is_a_warning_and_another_dead_link_is_none(crawld, site):
+    stock(site)
+    site.routes["/about"] = page("/dead", "/news?page=2")
+    assert codes(crawld.crawl(site.url(), site.url("/about"), items=PRODUCTS)) == []
+    site.routes[path(8)] = listing(8, 9)
+    assert only(crawld.crawl(recrawl=True), "items_missing")["examples"] == [site.url(path(9))]
+
+
+def test_a_list_with_cursors_gives_each_item_once(crawld, site):
+    def publish(count):
+        for first in range(count, 0, -1):
+            following = f"/?cursor=c{first - 5}" if first > 5 else None
+            names = [{"name": number} for number in range(first, max(first - 5, 0), -1)]
+            site.routes[f"/?cursor=c{first}"] = data(results=names, next=following)
+        site.routes["/"] = site.routes[f"/?cursor=c{count}"]
+
+    for count in (23, 25, 26, 26):
+        publish(count)
+        assert codes(crawld.crawl(site.url(), recrawl=True, items=RESULTS, json_links=["next"])) == []
+        assert sorted(row["name"] for row in crawld.rows("name", items="products", unique=True)) == [
+            *range(1, count + 1)
+        ]
+    assert "--unique leaves them out" in crawld.run("export", "--items=products").stderr
+
+
+def test_an_empty_page_within_an_apis_list_is_a_warning(crawld, site):
+    stock_api(site)
+    crawld.crawl(site.url(), items=RESULTS, json_links=["next"])
+    site.routes[path(2)] = data(results=[], next=None)
+    assert codes(crawld.crawl(recrawl=True)) == ["items_missing"]
+
+
+@pytest.mark.parametrize(
+    ("first", "further", "number"),
+    [
+        ("/shop/", "/shop/page/12/", 12),
+        ("/news/index.html", "/news/index_2.html", 2),
+        ("/?cat=3", "/?page=2&cat=3", 2),
+        ("/?cat=3", "/?cat=3&pageNo=2", 2),
+        ("/api/", "/api/?limit=5&offset=10", 10),
+        ("/api/", "/api/?cursor=cD0xOQ%3D%3D", 0),
+    ],
+)
+def test_the_pages_of_a_list_are_known_by_their_urls(first, further, number):
+    start, later = (paging.place_of(f"http://shop.test{target}") for target in (first, further))
+    assert not start.is_further and later == (start.listing, True, number)
+    assert not any(
+        paging.place_of(url).is_further for url in ("http://shop.test/?page=about", "http://shop.test/saw/2")
+    )
 
 
 def test_one_failure_in_a_long_list_is_a_warning(crawld, site):

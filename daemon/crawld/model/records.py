@@ -52,12 +52,13 @@ IS_DATA = 1 << 20  # JSON, in a job with `items`
 HAS_ITEMS = 1 << 21  # its last confirmed copy, by today's `items`
 HAD_ITEMS = 1 << 22  # any of its copies
 JUST_LOST_ITEMS = 1 << 23  # it had some on the visit before the last, and none on the last
+UNLINKED = 1 << 24  # the last full run did not come to it from the seeds
 ITEM_TRAITS = HAS_ITEMS | HAD_ITEMS | JUST_LOST_ITEMS
 # The survey at the end of a run looks at the URLs that have one of these.
 NOTABLE_TRAITS = NEEDS_SCRIPTS | NOFOLLOW | CUT_SHORT | UNREADABLE | DENIED_A_PART | LACKS_A_PART | SCROLLS_ON
 NOTABLE_TRAITS |= NO_JSON_LINKS
 # The others are read from each answer.
-LASTING_TRAITS = LOGS_OUT | DAMAGED | EMBEDDED | NO_PAGE | WATCHED | ITEM_TRAITS
+LASTING_TRAITS = LOGS_OUT | DAMAGED | EMBEDDED | NO_PAGE | WATCHED | ITEM_TRAITS | UNLINKED
 
 MATCHED_BITS = 62  # as many as `Url.matched` can have in a database
 

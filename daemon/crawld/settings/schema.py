@@ -333,10 +333,19 @@ class JobSettings:
         return extraction.item_rules(self.items)[: MATCHED_BITS - len(self.selectors)]
 
     @cached_property
-    def item_bits(self) -> int:
-        """Those of every `each`."""
+    def each_bits(self) -> int:
         rules = enumerate(self.item_rules, len(self.selectors))
         return sum(1 << index for index, (_, field) in rules if field is None)
+
+    @cached_property
+    def item_field_bits(self) -> int:
+        rules = enumerate(self.item_rules, len(self.selectors))
+        return sum(1 << index for index, (_, field) in rules if field is not None)
+
+    @property
+    def item_places(self) -> dict[str, str]:
+        """The `each` of every kind."""
+        return {kind: table["each"] for kind, table in self.items.items()}
 
     @property
     def watch_bits(self) -> int:

@@ -21,6 +21,7 @@ from crawld.model.records import (
     LOGS_OUT,
     SEED_GIVEN,
     SEED_REDIRECT,
+    UNLINKED,
     VOUCHED_FOR,
     Answer,
     Offer,
@@ -79,6 +80,8 @@ class Admission:
         """For a URL of an earlier run that this one meets for the first time."""
         settings, now = self._job.settings, self._ledger.now
         row.hops = 0
+        is_orphan = self._ledger.run().phase in ("orphans", "leftovers") and not row.seed
+        row.traits = row.traits | UNLINKED if is_orphan else row.traits & ~UNLINKED
         if row.outcome == "gone" and not revisit.is_gone_page_due(row.changed_at or 0, row.tried_at or 0, now):
             row.run = self._ledger.run().number
             return

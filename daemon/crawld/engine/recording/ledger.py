@@ -19,6 +19,7 @@ from crawld.model.lifecycles import RunStep, UrlStep
 from crawld.model.reasons import consequences
 from crawld.model.records import (
     DAMAGED,
+    UNLINKED,
     Answer,
     Attempt,
     Change,
@@ -196,7 +197,8 @@ class Ledger:
         """A queued row for a URL that `find` did not find."""
         site = self.site(url, is_found=depth > 0)
         row = Url(self.tx.next_url_id(self.job.id), site.id, url, depth, self.run().number)
-        row.referrer = referrer.id if referrer else None
+        if referrer:
+            row.referrer, row.traits = referrer.id, referrer.traits & UNLINKED
         self._rows[row.id] = self._by_url[url] = row
         self._new.append(row)
         return row

@@ -139,7 +139,7 @@ def confirm(ledger: Ledger, row: Url, validators: Validators, step: UrlStep, *, 
     if (row.matched or 0) & settings.watch_bits:
         row.traits |= WATCHED
     if settings.items:
-        _note_items(row, has_items=bool((row.matched or 0) & settings.item_bits))
+        _note_items(row, has_items=bool((row.matched or 0) & settings.item_field_bits))
     if changed:
         row.changed_at = ledger.now
     elif not row.asset:

@@ -1,68 +1,88 @@
 """Finds the pages whose items are missing from a job's tables, at the end of a run."""
 
-import re
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import cached_property
 
-from crawld.content import packing
-from crawld.model.findings import EXAMPLES, finding
-from crawld.model.records import HAD_ITEMS, HAS_ITEMS, IS_DATA, JUST_LOST_ITEMS, NO_JSON_LINKS, Finding, Url
+from crawld.model.findings import finding
+from crawld.model.records import (
+    HAD_ITEMS,
+    HAS_ITEMS,
+    IS_DATA,
+    JUST_LOST_ITEMS,
+    NO_JSON_LINKS,
+    UNLINKED,
+    Finding,
+    Url,
+)
 from crawld.model.times import counted
+from crawld.rules import paging
 from crawld.store.reader import Reader
 
-_NUMBERS_AND_QUERY = re.compile(r"\d+|\?.*")
+_MOST_REMEMBERED = 100_000
 
 
 class ItemSurvey:
-    """Owns the counts of one survey. It only reads."""
+    """Owns the counts of one survey. It only reads.
 
-    def __init__(self, store: Reader) -> None:
+    A hole in a list is a fault. Any other page that loses its items may have run empty for good.
+    """
+
+    def __init__(self, store: Reader, each_bits: int) -> None:
         self._store = store
+        self._each_bits = each_bits
         self._having = 0
-        self._lacking = 0
-        self._news: list[str] = []  # these two are examples of those that lack them
-        self._known: list[str] = []
+        self._last_pages: dict[str, int] = {}  # of each list: the highest number of a page with items
+        self._lacking: list[Url] = []
 
-    def add(self, row: Url) -> None:
-        if row.outcome == "gone":
-            # A list that has become shorter no longer links to its last page.
-            if row.traits & HAS_ITEMS and self._is_still_linked(row):
-                self._note_lack(row, is_news=row.misses <= 1)
-        elif row.traits & HAS_ITEMS:
+    def add(self, row: Url, *, is_dead_link: bool) -> None:
+        place = paging.place_of(row.url)
+        if row.outcome == "ok" and row.traits & HAS_ITEMS:
             self._having += 1
-        elif row.outcome == "ok" and self._cuts_a_list_short(row):
-            self._note_lack(row, is_news=True)
-        elif row.outcome == "ok" and row.traits & HAD_ITEMS:
-            self._note_lack(row, is_news=bool(row.traits & JUST_LOST_ITEMS))
+            if place.number and len(self._last_pages) < _MOST_REMEMBERED:
+                self._last_pages[place.listing] = max(place.number, self._last_pages.get(place.listing, 0))
+            return
+        # Other failures have warnings of their own, and a list that has become shorter no longer links to its end.
+        is_answered = row.outcome in ("ok", "gone") or is_dead_link or (row.outcome == "redirect" and row.is_page)
+        is_expected = row.traits & HAD_ITEMS or (place.is_further and self._follows_items(row, place))
+        if is_answered and is_expected and not row.traits & UNLINKED and len(self._lacking) < _MOST_REMEMBERED:
+            self._lacking.append(row)
 
-    def _note_lack(self, row: Url, *, is_news: bool) -> None:
-        self._lacking += 1
-        examples = self._news if is_news else self._known
-        if len(examples) < EXAMPLES:
-            examples.append(row.url)
-
-    def _is_still_linked(self, row: Url) -> bool:
-        referrer = self._store.url(row.referrer)
-        if referrer and (copy := self._store.answer(referrer.version)):
-            with suppress(ValueError):  # damaged
-                return row.url in packing.unpack_links(copy.links)
-        return False
-
-    def _cuts_a_list_short(self, row: Url) -> bool:
-        """Whether it is the next page of an API's list, with neither items nor links: an error under a good status."""
-        if not (row.traits & IS_DATA and row.traits & NO_JSON_LINKS):
-            return False
+    def _follows_items(self, row: Url, place: paging.Place) -> bool:
         before = self._store.url(row.referrer)
-        if before is None or before.site != row.site or not before.traits & HAS_ITEMS:
-            return False
-        return _NUMBERS_AND_QUERY.sub("", before.url) == _NUMBERS_AND_QUERY.sub("", row.url)
+        return bool(before and before.traits & HAS_ITEMS and paging.place_of(before.url).listing == place.listing)
+
+    def _is_a_hole(self, row: Url) -> bool:
+        place = paging.place_of(row.url)
+        if row.outcome == "redirect":  # its old rows are still in the table
+            return True
+        if place.number < self._last_pages.get(place.listing, 0):
+            return True
+        is_an_apis_error = bool(row.traits & NO_JSON_LINKS) and not self._says_it_is_empty(row)
+        return place.is_further and (row.outcome != "ok" or is_an_apis_error)
+
+    def _says_it_is_empty(self, row: Url) -> bool:
+        return row.outcome == "ok" and bool(row.traits & IS_DATA and (row.matched or 0) & self._each_bits)
+
+    @cached_property
+    def _sorted(self) -> tuple[list[str], list[str]]:
+        """The URLs that call for a warning, and those that have been empty since an earlier visit."""
+        urgent: list[str] = []
+        known: list[str] = []
+        for row in self._lacking:
+            if self._is_a_hole(row):
+                urgent.append(row.url)
+            elif row.traits & HAD_ITEMS and not self._says_it_is_empty(row):
+                is_news = row.traits & JUST_LOST_ITEMS if row.outcome == "ok" else row.misses == 1
+                (urgent if is_news else known).append(row.url)
+        return urgent, known
 
     def findings(self, *, serious: bool) -> Iterator[Finding]:
-        """Lists do run empty, so a few that stay so are a warning only once."""
-        is_over_a_third = 2 * self._lacking > self._having
-        if self._lacking and serious == (bool(self._news) or is_over_a_third):
+        urgent, known = self._sorted
+        count = len(urgent) + len(known)
+        is_over_a_third = 2 * count > self._having
+        if count and serious == (bool(urgent) or is_over_a_third):
             advice = (
-                f"Items are missing from {counted(self._lacking, 'page')} that should have some. Look at what the "
-                "site has there. If its markup has changed, mend `each`. If it had a fault, recrawl when that is over."
+                f"Items are missing from {counted(count, 'page')} that should have some. Look at what the "
+                "site has there. If its markup has changed, mend `items`. If it had a fault, recrawl when that is over."
             )
-            yield finding("items_missing", self._lacking, [*self._news, *self._known], advice)
+            yield finding("items_missing", count, [*urgent, *known], advice)

@@ -14,7 +14,7 @@ from crawld.rules import urls
 # Those whose change calls for a review.
 SETTINGS = sorted(
     {key for each in CONSEQUENCES.values() for key in each.reviewed_by}
-    | {"drop_params", "keep_bodies", "fetches_assets", "json_links", "watch", "items"}
+    | {"drop_params", "keep_bodies", "fetches_assets", "json_links", "watch", "item_places"}
 )
 _NEED_ANSWERS = {"robots", "robots_meta", "content_types", "skip_types", "keep_bodies", "json_links"}
 _NEED_LINKS = {"scope", "max_depth", "robots", "robots_meta", "drop_params"}
@@ -44,7 +44,7 @@ def _review(ledger: Ledger, rows: list[Url], changed: set[str]) -> None:
     for row in rows:
         if "watch" in changed:
             row.traits &= ~WATCHED
-        if "items" in changed:
+        if "item_places" in changed:
             row.traits &= ~ITEM_TRAITS
         if row.version or row.outcome == "queued":
             _reconsider_kept(ledger, row, answers.get(row.version or 0))

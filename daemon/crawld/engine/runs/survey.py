@@ -71,7 +71,7 @@ class Survey:
         self._job = job
         self.groups: defaultdict[str, Group] = defaultdict(Group)
         self.matched = 0  # the selectors that find something in any page
-        self.items = ItemSurvey(store)
+        self.items = ItemSurvey(store, job.settings.each_bits)
         self._watched: dict[str, bool] = {}  # by origin: whether `watch` finds something in any of its pages
         self._parameters: set[frozenset[str]] = {frozenset()}  # the sets of names that pages and seeds have
         self.saving_patterns: list[str] = []
@@ -83,7 +83,7 @@ class Survey:
             for row in rows:
                 self._sort(row)
                 if self._job.settings.items and not row.asset:
-                    self.items.add(row)
+                    self.items.add(row, is_dead_link=row.reason in _DEAD_LINKS and not row.version)
             yield
         wasted = self.groups["wasted"]
         is_wasteful = wasted.count >= _FEWEST_WASTED and 3 * wasted.count >= self._job.totals.ok

@@ -341,7 +341,7 @@ class _Verdict:
             if field is None:
                 problem = f"`each` of the items {kind} matches nothing in {counted(pages.count, 'page')}"
             elif (kind, None) not in unmatched:
-                problem = f"The field {field} is empty in all items of {kind}"
+                problem = f"No item of {kind} has the field {field}"
             else:
                 continue
             advice = f"{problem}. Look for a typing error, or a change of the site's markup."

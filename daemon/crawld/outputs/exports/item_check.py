@@ -1,11 +1,29 @@
 """Watches an export of items for signs that its table is not the site's list."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from crawld.model.records import HAD_ITEMS, HAS_ITEMS
+from crawld.model.records import HAD_ITEMS, HAS_ITEMS, IS_DATA, UNLINKED, Url
 from crawld.model.times import counted
 from crawld.outputs import lookup
 from crawld.outputs.exports.items import Item
+from crawld.rules import paging
+
+_BATCH = 200
+
+
+def _is_a_former_page(row: Url) -> bool:
+    """Of a list that has moved on, as one with cursors does whenever it gets a new first item."""
+    return bool(row.traits & UNLINKED) and paging.place_of(row.url).is_further
+
+
+def former_pages_last(batches: Iterable[list[Url]]) -> Iterator[list[Url]]:
+    """So that an item counts for the page that has it today."""
+    former: list[Url] = []
+    for rows in batches:
+        former += filter(_is_a_former_page, rows)
+        yield [row for row in rows if not _is_a_former_page(row)]
+    yield from (former[start : start + _BATCH] for start in range(0, len(former), _BATCH))
 
 
 class ItemCheck:
@@ -14,24 +32,41 @@ class ItemCheck:
         self._is_unique = is_unique
         self._empty_fields = dict.fromkeys(fields)
         self._lists: set[int] = set()
+        self._items: set[int] = set()
         self._pages = self._repeating = self._stale = self._emptied = 0
 
     def taken(self, page: Item, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Those that are to be written. Pages of a list may pass for twins, so only equal items make a repeat."""
         self._pages += 1
-        if not entries:
-            self._emptied += page.row.traits & (HAD_ITEMS | HAS_ITEMS) == HAD_ITEMS
+        row = page.row
+        if row.outcome == "redirect" and row.traits & UNLINKED:  # as a page past the end of a list may
             return []
-        if (mark := hash(repr((page.job.id, entries)))) in self._lists:
-            if self._is_unique:
-                return []
-            self._repeating += 1
-        self._lists.add(mark)
+        if not entries:
+            self._emptied += row.traits & (HAD_ITEMS | HAS_ITEMS | UNLINKED | IS_DATA) == HAD_ITEMS
+            return []
+        novel = self._novel(page, entries)
+        if self._is_unique:
+            entries = novel
+        else:
+            self._repeating += len(novel) < len(entries)
+        if not entries:
+            return []
         self._stale += lookup.is_stale(page.job, page.row)
         for name in [*self._empty_fields]:
             if any(entry.get(name) not in (None, []) for entry in entries):
                 del self._empty_fields[name]
         return entries
+
+    def _novel(self, page: Item, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Two items of a list may well be equal, so only those of a former page are held against all others."""
+        marks = [hash(repr((page.job.id, entry))) for entry in entries]
+        if _is_a_former_page(page.row):
+            novel = [entry for entry, mark in zip(entries, marks, strict=True) if mark not in self._items]
+        else:
+            novel = [] if hash(tuple(marks)) in self._lists else entries
+        self._lists.add(hash(tuple(marks)))
+        self._items.update(marks)
+        return novel
 
     def warnings(self) -> list[str]:
         if not self._lists:

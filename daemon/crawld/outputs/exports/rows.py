@@ -20,7 +20,7 @@ from crawld.outputs import lookup
 from crawld.outputs.exports import changes, columns
 from crawld.outputs.exports.deriving import Deriver
 from crawld.outputs.exports.duplicates import Duplicates
-from crawld.outputs.exports.item_check import ItemCheck
+from crawld.outputs.exports.item_check import ItemCheck, former_pages_last
 from crawld.outputs.exports.items import Item, with_copies
 from crawld.outputs.omissions import Omissions
 from crawld.rules import urls
@@ -164,7 +164,7 @@ class Rows:
             else:
                 batches = ([row] for row in self._changed(job, choice.since))
             seen = 0
-            for rows in batches:
+            for rows in former_pages_last(batches) if choice.items else batches:
                 seen += sum(row.is_page for row in rows)
                 for item in with_copies(self._store, job, self._chosen(rows)):
                     with self.omissions.skipping():
