@@ -19,7 +19,7 @@ def path(number):
 def listing(number, last, kind="product", price=10, names=("Saw", "Drill")):
     items = "".join(f'<li class={kind} data-price="{price}"><h2>{name} {number}</h2>' for name in names)
     link = f'<a href="{path(number + 1)}">Next</a>' * (number < last)
-    return answer(f"<title>Page {number}</title><h1>Our tools</h1><ul>{items}</ul>{link}")
+    return answer(f"<title>Page {number}</title><h1><a href=/>Our tools</a></h1><ul>{items}</ul>{link}")
 
 
 def stock(site, pages=8, **options):
@@ -125,6 +125,15 @@ def test_a_next_page_that_was_never_there_is_a_warning_and_another_dead_link_is_
     assert codes(crawld.crawl(site.url(), site.url("/about"), items=PRODUCTS)) == []
     site.routes[path(8)] = listing(8, 9)
     assert only(crawld.crawl(recrawl=True), "items_missing")["examples"] == [site.url(path(9))]
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"), [(answer("<p>Too many connections"), ["items_missing"]), (listing(9, 9, names=()), [])]
+)
+def test_an_error_page_is_not_taken_for_the_end_of_a_list(crawld, site, last, expected):
+    stock(site, 9)
+    site.routes[path(9)] = last
+    assert codes(crawld.crawl(site.url(), items=PRODUCTS)) == codes(crawld.crawl(recrawl=True)) == expected
 
 
 def test_a_list_with_cursors_gives_each_item_once(crawld, site):

@@ -57,8 +57,14 @@ class ItemSurvey:
             return True
         if place.number < self._last_pages.get(place.listing, 0):
             return True
-        is_an_apis_error = bool(row.traits & NO_JSON_LINKS) and not self._says_it_is_empty(row)
-        return place.is_further and (row.outcome != "ok" or is_an_apis_error)
+        return place.is_further and (row.outcome != "ok" or self._is_an_error_page(row))
+
+    def _is_an_error_page(self, row: Url) -> bool:
+        """Under a good status. The true end of a list still has the site's links, or the API's fields."""
+        if row.traits & IS_DATA:
+            return bool(row.traits & NO_JSON_LINKS) and not self._says_it_is_empty(row)
+        copy = self._store.answer(row.version)
+        return copy is not None and not copy.links
 
     def _says_it_is_empty(self, row: Url) -> bool:
         return row.outcome == "ok" and bool(row.traits & IS_DATA and (row.matched or 0) & self._each_bits)
