@@ -144,6 +144,7 @@ def test_an_outage_that_outlasts_all_patience_ends_the_run(crawld, site, monkeyp
         daemon.is_done = lambda: daemon.latest.jobs["default"].run is None
         daemon.run(None)
     assert [row["stale"] for row in crawld.rows()] == [True] * 3
+    assert "failed" in [warning["code"] for warning in crawld.get("runs")[-1]["warnings"]]
 
 
 def test_a_seed_that_never_answered_is_tried_again_by_the_next_crawl(crawld, site):
