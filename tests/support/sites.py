@@ -164,7 +164,11 @@ class Site:
         while line := stream.readline().decode("latin-1").strip():
             name, _, value = line.partition(": ")
             headers[name.lower()] = value
-        request = Request(self, client, method, target, headers, stream.read(int(headers.get("content-length", 0))))
+        length = int(headers.get("content-length", 0))
+        body = stream.read(length)
+        if len(body) < length:  # the client died while it sent, and no server acts on half a request
+            return False
+        request = Request(self, client, method, target, headers, body)
         self.log.append(request)
         reply = self.routes.get(target, self.otherwise)
         reply = reply(request) if callable(reply) else reply

@@ -220,7 +220,7 @@ class Story:
 
         good = sorted((self._unruly.url(path), "new") for path in ("/", "/good", "/slow"))
         assert sorted((c["url"], c["change"]) for c in crawld.get("changes", job="unruly", since=0)) == good
-        notices = {(body["run"], body["id"]) for body in (json.loads(r.body or "0") for r in self._hook.log) if body}
+        notices = {(body["run"], body["id"]) for body in (json.loads(r.body) for r in self._hook.log)}
         assert sorted(run for run, _ in notices)[:last] == list(range(1, last + 1))
         assert not [r for r in self._resting.log for start, end in self._rests if start < r.start < end]
         self.seen.update({"acknowledged adds": len(self._acknowledged), "backoffs": len(self._rests)})
