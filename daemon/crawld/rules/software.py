@@ -12,9 +12,9 @@ class Software(NamedTuple):
 
 KNOWN = {
     "DokuWiki": Software(
-        "This site is a DokuWiki. It marks each page noindex for five days after an edit, has a dozen actions for "
+        "A seed is on a DokuWiki. It marks each page noindex for five days after an edit, has a dozen actions for "
         "each page, and shows on every page which ones the visitor saw last. If the wiki is yours, these settings "
-        "fetch all its pages and report only its edits.",
+        "fetch all its pages and report only its edits. They hold for every site of the job.",
         exclude=("[?&]do=",),
         ignore=("div.breadcrumbs",),
         misuses_noindex=True,
