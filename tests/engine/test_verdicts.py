@@ -180,6 +180,15 @@ def test_the_verdict_is_in_the_log_in_notices_and_in_the_exit_status(crawld, sit
     crawld.run("crawl", "--strict")
 
 
+def test_a_command_that_ends_a_run_tells_its_warning_in_a_sentence(crawld, site):
+    fill(site, 8)
+    crawld.crawl(site.url())
+    site.routes = {}
+    crawld.recrawl()
+    told = crawld.run("accept", "default").stderr
+    assert told.startswith("crawld: warning: 1 seed gave no page") and "run_warning" not in told
+
+
 def test_an_output_that_fails_is_in_the_verdict_and_in_the_notice(crawld, site):
     fill(site, 2)
     (crawld.folder / "out").write_text("in the way")

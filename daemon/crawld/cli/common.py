@@ -52,7 +52,7 @@ class Context:
         def load_for_writing() -> Config:
             from crawld.service import logs
 
-            logs.configure("warning", "text")
+            logs.configure("warning", "text", advice_alone=True)
             return self.config()
 
         return Client(self.place, load_for_writing)

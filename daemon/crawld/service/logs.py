@@ -32,15 +32,17 @@ def _is_journal() -> bool:
     return os.environ.get("JOURNAL_STREAM") == f"{status.st_dev}:{status.st_ino}"
 
 
-def configure(level: str, style: str, *, without: Collection[str] = ()) -> None:
-    """`without` are events that the command shows in its own way."""
+def configure(level: str, style: str, *, without: Collection[str] = (), advice_alone: bool = False) -> None:
+    """`without` are events that the command shows in its own way. `advice_alone` cuts a finding to its sentence."""
     as_text = style == "text" or (style == "auto" and sys.stderr.isatty())
     to_journal = _is_journal()
 
     def render(_: Any, method: str, event: MutableMapping[str, Any]) -> str:
         if event["event"] in without:
             raise structlog.DropEvent
-        if as_text:
+        if advice_alone and "advice" in event:
+            line = printable(f"crawld: {event['level']}: {event['advice']}")
+        elif as_text:
             stamp = "" if to_journal else f"{event['timestamp'][:19].replace('T', ' ')} "
             facts = (f"{key}={value}" for key, value in event.items() if key not in ("event", "level", "timestamp"))
             line = printable(f"{stamp}{event['level']:<7} {event['event']}  {' '.join(facts)}")
