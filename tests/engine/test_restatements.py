@@ -36,6 +36,15 @@ def test_fields_follow_the_site(crawld, site, markup, settings, field, expected)
     assert crawld.recrawl() == {} and versions(crawld, site) == 2
 
 
+def test_why_marks_the_copy_that_is_no_change(crawld, site):
+    for head, text in (("", TEXT), ("", "<p>Sold out"), ("<meta name=author content=Shop>", "<p>Sold out")):
+        site.routes["/"] = home(head, text)
+        crawld.crawl(site.url(), recrawl=True)
+    assert [version["restated"] for version in crawld.why(site.url())["versions"]] == [False, False, True]
+    lines = crawld.run("why", site.url()).stdout.splitlines()
+    assert [line for line in lines if "no change" in line] == lines[-1:]
+
+
 def test_what_is_ignored_stores_nothing(crawld, site):
     for night in range(2):
         site.routes["/"] = home(f'<script type="application/ld+json">{{"now": {night}}}</script>')

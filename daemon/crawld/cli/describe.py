@@ -178,7 +178,8 @@ def account(known: dict[str, Any]) -> str:
         pairs.append(("attempt", f"{local_time(attempt['at'])}  run {attempt['run']}  {result}"))
     for version in known["versions"]:
         when = f"{local_time(version['fetched_at'])}  run {version['run']}"
-        pairs.append(("version", f"{when}  {spoken_size(version['size'])}  {version['title'] or ''}"))
+        remark = "  (stored anew, no change)" if version["restated"] else ""
+        pairs.append(("version", f"{when}  {spoken_size(version['size'])}  {version['title'] or ''}{remark}"))
     return "\n".join([known["url"], *facts(pairs)])
 
 

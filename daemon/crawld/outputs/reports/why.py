@@ -10,7 +10,7 @@ from crawld.content import packing
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.recording.gate import Gate
 from crawld.model.reasons import Reason
-from crawld.model.records import SEED_GIVEN, Job, Url
+from crawld.model.records import SEED_GIVEN, Answer, Job, Url
 from crawld.model.times import rfc3339
 from crawld.outputs import lookup
 from crawld.rules import holding, urls
@@ -58,11 +58,18 @@ def account(store: Reader, job: Job, row: Url) -> dict[str, Any]:
             {"at": rfc3339(at), "run": run, "status": status, "reason": reason or None, "detail": detail or None}
             for at, run, status, reason, detail in attempts
         ],
-        "versions": [
-            {"seq": a.seq, "run": a.run, "fetched_at": rfc3339(a.fetched_at), "size": a.size, "title": a.title}
-            for a in history
-            if a.outcome == "ok"
-        ],
+        "versions": [_version(answer) for answer in history if answer.outcome == "ok"],
+    }
+
+
+def _version(answer: Answer) -> dict[str, Any]:
+    return {
+        "seq": answer.seq,
+        "run": answer.run,
+        "fetched_at": rfc3339(answer.fetched_at),
+        "size": answer.size,
+        "title": answer.title,
+        "restated": answer.is_restatement,
     }
 
 
