@@ -17,6 +17,7 @@ from crawld.model.records import Cookie
 from crawld.store.database import AwayError
 from tests.support import postgres as postgresql
 from tests.support.cluster import LEASE, Cluster, sender
+from tests.support.proxies import HttpProxy
 from tests.support.running import wait_for
 from tests.support.sites import answer, endless, in_turn, most_at_once, page, redirect, robots, slowly
 
@@ -404,14 +405,14 @@ def test_nodes_that_wait_for_each_others_hosts_get_through_an_outage(cluster, ne
     sites = [new_site(), new_site()]
     for site in sites:
         endless(site)
-    nodes = cluster.start("ab", web={"seeds": [site.url() for site in sites], "delay": 0.05, "trap_budget": "none"})
+    proxy = HttpProxy(None)
+    job = {"seeds": [site.url() for site in sites], "delay": 0.05, "trap_budget": "none", "proxy": proxy.origin}
+    nodes = cluster.start("ab", web=job)
     wait_for(lambda: cluster.hosts() == {"a": 1, "b": 1} and senders(sites) == {"a", "b"})
-    for site in sites:
-        site.stop()
+    proxy.stop()
     wait_for(lambda: all("network_down" in node.crawld.log for node in nodes))
     back_at = time.monotonic()
-    for site in sites:
-        site.start()
+    proxy.start()
     wait_for(lambda: all(senders([site], back_at) for site in sites))
     assert cluster.status()["jobs"]["web"]["failed"] == 0
 

@@ -109,12 +109,12 @@ def test_a_url_without_its_last_slash_gets_a_suggestion(crawld, site):
     assert f"did you mean {site.url('/saw/')} ?" in crawld.run("show", site.url("/saw"), status=1).stderr
 
 
-def test_retry_says_that_it_may_confirm_a_loss(crawld, site):
+def test_retry_says_what_confirms_a_loss(crawld, site):
     site.tree(8)
     crawld.crawl(site.url())
     site.routes = {}
     crawld.crawl(recrawl=True)
-    assert "8 of them had vanished and were held back" in crawld.run("retry").stdout
+    assert "8 of them are held back as missing" in crawld.run("retry").stdout
 
 
 def test_retry_names_the_job_that_has_something_to_fetch(crawld, site):

@@ -87,7 +87,7 @@ def test_a_wiki_for_a_search_index(guide, need, tmp_path):
         assert found("water") == found("water") == {wiki.url("tea"), wiki.url("tap")}
         wiki.write("tap", "====== Tap ======\nIt is dry.", days_old=-1)  # later than the wiki's cache
         assert found("water") == {wiki.url("tea")}
-    with pytest.raises(AssertionError, match="The crawl did not finish"):
+    with pytest.raises(AssertionError, match="The run gave up 1 origin"):
         found("water")
 
 

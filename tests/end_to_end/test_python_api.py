@@ -62,7 +62,7 @@ def test_a_processor_gets_each_page_in_order_at_least_once(crawld, site):
     assert crawld.start("crawl", site.url(), "--delay=0", "--set=processor=hook:handle").wait() == -9
     assert crawld.start("crawl").wait() == 0
     site.routes["/5"] = page(title="Changed")
-    crawld.run("crawl", "--recrawl")
+    assert crawld.start("crawl", "--recrawl").wait() == 0
     seen = [tuple(json.loads(line)) for line in (crawld.folder / "seen.jsonl").read_text().splitlines()]
     firsts = list(dict.fromkeys(seen))
     seqs = [change["seq"] for change in crawld.get("changes", since=0)]

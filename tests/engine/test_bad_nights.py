@@ -242,7 +242,7 @@ def test_a_small_edit_reaches_the_feed_before_the_run_ends(crawld, site):
         ("noindex", 3, "removed"),
         ("302 to a notice", 7, "moved"),
         ("no body", 7, "changed"),
-        ("a maintenance page", 7, "changed"),
+        ("a maintenance page", 7, "gone"),
     ],
 )
 def test_a_loss_that_lasts_is_believed(crawld, site, new_site, calendar, night, nights_held, change):
@@ -445,4 +445,5 @@ def test_a_new_page_that_is_held_back_obeys_a_new_exclude(crawld, site):
     assert crawld.outcomes()["/buy"] == "held_back"
     crawld.crawl(exclude=["/buy"])
     crawld.post("accept", job="default")
-    assert crawld.pages() == pages and crawld.outcomes()["/buy"] == "excluded" and crawld.problems() == []
+    assert set(crawld.outcomes().values()) == {"soft_404", "excluded"} and len(crawld.get("changes")) == len(pages)
+    assert crawld.pages() == set() and crawld.outcomes()["/buy"] == "excluded" and crawld.problems() == []

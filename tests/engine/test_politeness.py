@@ -11,6 +11,7 @@ from crawld.engine.fetching import outages
 from crawld.engine.frontier.boards import Boards
 from crawld.store.reader import Reader
 from tests.support.nights import codes, only, word
+from tests.support.proxies import HttpProxy
 from tests.support.running import wait_for
 from tests.support.service import Service
 from tests.support.sites import answer, in_turn, page, robots, slowly, stall, then_close
@@ -125,13 +126,13 @@ def test_when_nothing_answers_nothing_is_given_up_and_no_attempt_spent(crawld, n
     sites = [new_site(), new_site()]
     expected = set().union(*(site.tree(20) for site in sites))
     crawld.crawl(*(site.url() for site in sites), max_depth=1)
-    for site in sites:
-        site.stop()
-    result = crawld.crawl(max_depth="none", retries=1)
+    proxy = HttpProxy(None)
+    proxy.stop()
+    result = crawld.crawl(max_depth="none", retries=1, proxy=proxy.origin)
     assert (result["ended"], result["failed"], result["queued"]) == ("network", 0, 30)
-    for site in sites:
-        site.start()
+    proxy.start()
     assert crawld.crawl(retries=0)["ended"] == "finished"
+    proxy.stop()
     assert crawld.pages() == expected
 
 
@@ -140,7 +141,7 @@ def test_an_outage_that_outlasts_all_patience_ends_the_run(crawld, site, monkeyp
     site.tree(3)
     crawld.crawl(site.url())
     site.stop()
-    with crawld.prepared(recrawl=True) as daemon:
+    with crawld.prepared(recrawl=True, proxy=site.origin) as daemon:
         daemon.is_done = lambda: daemon.latest.jobs["default"].run is None
         daemon.run(None)
     assert [row["stale"] for row in crawld.rows()] == [True] * 3

@@ -121,12 +121,13 @@ def test_gone_means_gone_and_the_changes_add_up_to_the_export(crawld, site):
 
 
 @pytest.mark.parametrize("is_mended", [True, False])
-def test_a_bad_deploy_is_held_back_until_the_next_run(crawld, site, is_mended):
+def test_a_bad_deploy_is_held_back_until_the_next_night(crawld, site, calendar, is_mended):
     expected, good = site.tree(12), dict(site.routes)
     crawld.crawl(site.url())
     site.routes = {"/": good["/"]}
     assert crawld.recrawl() == {}
     assert crawld.get("runs")[-1]["held_back"] == 11 and crawld.pages() == expected
+    calendar.days += 1
     site.routes = good if is_mended else site.routes
     assert list(crawld.recrawl().values()) == ([] if is_mended else ["gone"] * 11)
 

@@ -34,7 +34,7 @@ def cached(reply):
 def test_a_healthy_site_with_the_usual_blemishes_has_no_finding(crawld, site):
     fill(site)
     site.routes |= {
-        "/robots.txt": robots("User-agent: *\nDisallow: /private\nSitemap: /no-sitemap.xml"),
+        "/robots.txt": robots("User-agent: *\nDisallow: /private"),
         "/39": page("/dead", "/private", "/old", "/cart", "/staff", "/film", "/print", "/empty"),
         "/old": redirect("/1", 301),
         "/cart": page(X_Robots_Tag="noindex"),
@@ -110,9 +110,9 @@ def test_a_seed_that_says_nofollow_is_a_warning(crawld, site):
     assert only(crawld.crawl(site.url()), "nofollow")["set"] == {"robots_meta": False}
 
 
-def test_many_noindex_pages_are_a_warning(crawld, site):
-    fill(site, 24)
-    site.routes |= {f"/{number}": page(X_Robots_Tag="noindex") for number in range(13, 24)}
+def test_a_site_that_is_mostly_noindex_is_a_warning(crawld, site):
+    fill(site, 21)
+    site.routes |= {f"/{number}": page(X_Robots_Tag="noindex") for number in range(10, 21)}
     [warning] = crawld.crawl(site.url())["warnings"]
     assert (warning["code"], warning["count"], len(warning["examples"])) == ("noindex", 11, 5)
     assert warning["advice"].startswith("11 pages are marked noindex") and warning["set"] == {"robots_meta": False}

@@ -19,7 +19,7 @@ def fetch(request):
 
     def run(url, private=True, **settings):
         identity = Identity(parse(JobSettings, settings))
-        headers = identity.headers("", is_seeded=True)
+        headers = identity.headers("", with_credentials=True)
         workers.submit(
             Fetch(1, "page", url, headers, identity.profile, Access(private), by_curl=request.param == "curl")
         )

@@ -105,7 +105,11 @@ def test_a_test_message_tells_how_each_channel_fares(crawld, mailbox, chats):
 
 
 ANSWERS = {
-    "taken with a redirect": (redirect("/result"), None),
+    "a redirect to a login form": (redirect("/login"), "HTTP 302"),
+    "Apps Script's redirect to its output": (redirect("https://script.googleusercontent.com/macros/echo"), None),
+    "created": (data({"code": 201, "msg": "created"}, 201), None),
+    "WxPusher's good code": (data({"code": 1000, "msg": "处理成功"}), None),
+    "Feishu's bad code": (data({"code": 19001, "msg": "param invalid"}), "19001"),
     "refused": (answer(status=404), "HTTP 404"),
     "moved": (redirect("/elsewhere", 301), "redirects"),
     "an error code": (data({"errcode": 40035, "errmsg": "no msgtype"}), "40035"),

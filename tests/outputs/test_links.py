@@ -125,5 +125,5 @@ def test_a_list_from_an_unfinished_run_says_so(crawld, site):
     crawld.crawl(site.url())
     assert "not finished" not in crawld.run("links", "broken").stderr
     site.stop()
-    assert crawld.crawl(recrawl=True)["ended"] == "network"
+    assert crawld.crawl(recrawl=True, proxy=site.origin)["ended"] == "network"
     assert "Run 2 has not finished" in crawld.run("links", "broken").stderr

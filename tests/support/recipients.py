@@ -56,10 +56,11 @@ class Chats(Site):
     def __init__(self, ca_file):
         super().__init__()
         authority, self._context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        authority.issue_cert("discord.com", "oapi.dingtalk.com", "hooks.slack.com").configure_cert(self._context)
+        names = ("discord.com", "oapi.dingtalk.com", "hooks.slack.com", "api.sendgrid.com")
+        authority.issue_cert(*names).configure_cert(self._context)
         authority.cert_pem.write_to_path(ca_file)
         self.settings = {"notify_proxy": self.origin, "ca_file": str(ca_file)}
-        self.taken = {"discord": [], "dingtalk": [], "slack": []}
+        self.taken = {"discord": [], "dingtalk": [], "slack": [], "sendgrid": []}
         self.refusals = {}  # by service: what it answers instead
         self.otherwise = self._answer
 
@@ -90,3 +91,7 @@ class Chats(Site):
     def _slack(self, sent):
         self.taken["slack"].append(json.dumps(sent, ensure_ascii=False))
         return answer("ok", kind="text/plain")
+
+    def _sendgrid(self, sent):
+        self.taken["sendgrid"].append(sent["content"][0]["value"])
+        return answer(status=202)

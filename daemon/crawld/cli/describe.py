@@ -219,8 +219,7 @@ def summary(result: dict[str, Any], options: str) -> str:
         steps += [("changes", "what changed")] if run and run["run"] > 1 else []
     if result["failures"]:
         steps.append(("errors", "what failed"))
-        if "held_back" not in result["failures"]:  # a second 404 would confirm the loss
-            steps.append(("retry", "queues the failures again"))
+        steps.append(("retry", "queues the failures again"))
     if result["skips"].keys() - {"sitemap"}:
         steps.append(("why URL", "why a URL was skipped"))
     width = max((len(words) for words, _ in steps), default=0) + len(options)

@@ -8,6 +8,7 @@ from crawld.content.html import Element
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault
 
+PLACEHOLDER = Fault(Reason.SOFT_404, "it shows the placeholder page that was accepted for pages that are gone")
 AT_ANY_DEPTH = Fault(Reason.SOFT_404, "the site gives this same page at any depth, so its relative links never end")
 
 _MOST_OWN_TEXT = 600  # characters outside links. A page with more is about such errors

@@ -8,6 +8,7 @@ import msgspec
 import zstandard
 
 from crawld.model.records import Rendering
+from crawld.model.tasks import Overlap
 
 
 class _Codecs(threading.local):
@@ -68,3 +69,15 @@ def unpack_rendering(packed: bytes) -> Rendering:
         return msgspec.msgpack.decode(unpack(packed), type=Rendering)
     except (ValueError, msgspec.DecodeError):
         raise ValueError("its raw answer cannot be unpacked") from None
+
+
+def pack_overlap(overlap: Overlap) -> bytes:
+    return _codecs.checked_compressor.compress(msgspec.msgpack.encode(overlap))
+
+
+def unpack_overlap(packed: bytes) -> Overlap:
+    """Raises ValueError if it is damaged."""
+    try:
+        return msgspec.msgpack.decode(unpack(packed), type=Overlap)
+    except msgspec.DecodeError as error:
+        raise ValueError(str(error)) from None

@@ -5,9 +5,10 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from crawld.content.seed_rows import PADDING, Record, url_score
+from crawld.content.seed_rows import PADDING, QUOTES, Record, url_score
 from crawld.errors import UsageError, did_you_mean
 
+_MISTYPED_URL = re.compile(r"h?t+ps?\W*[/\\／:：;]|www\W|[\w-]+[.,][^\W\d_]{2,}\S*/|\S*//", re.IGNORECASE)
 _URL_HEADING = re.compile(r"(^|[\W_])(url|uri|link|href|website|address)s?($|[\W_])|网址|链接|網址", re.IGNORECASE)
 
 
@@ -23,6 +24,11 @@ def has_url(cells: list[str]) -> bool:
     return any(map(url_score, cells))
 
 
+def _is_meant_as_a_url(cell: str) -> bool:
+    """Also one that is mistyped, which no title is."""
+    return "://" in cell or _MISTYPED_URL.match(cell.strip(PADDING + QUOTES)) is not None
+
+
 def names_urls(heading: str) -> bool:
     return _URL_HEADING.search(heading) is not None
 
@@ -35,7 +41,7 @@ def of_rows(sample: list[Record], column: str | None, *, has_columns: bool) -> L
     width = Counter(len(cells) for _, cells in sample[first:]).most_common(1)[0][0]
 
     # Above the first URL stand titles and a header, and perhaps rows whose URL is bad.
-    above = list(itertools.takewhile(lambda record: "://" not in "".join(record[1]), sample[:first]))
+    above = list(itertools.takewhile(lambda record: not any(map(_is_meant_as_a_url, record[1])), sample[:first]))
     headings = [r for r in above if sum(map(bool, r[1])) >= min(width, 2) and len(r[1]) >= width - 1]
     named = [r for r in headings if any(names_urls(cell) or cell.strip() == column for cell in r[1])]
     heading = named[-1] if named else headings[0] if headings and has_columns else above[-1] if above else None

@@ -16,6 +16,7 @@ from crawld.content.compression import GZIP_MAGIC
 from crawld.content.seed_rows import Record, annotated_row, is_row, placed, records, typed_row, urls_in
 from crawld.errors import UsageError
 from crawld.model.records import InputRow, SeedOptions, Source
+from crawld.rules import urls
 
 Entry = tuple[int, int, str, list[str] | None]  # a row's number and its line, its URL as written, and its cells
 
@@ -67,7 +68,11 @@ def _sample(rows: Iterator[tuple[int, Any]]) -> list[tuple[int, Any]]:
 class SeedFile:
     """Raises UsageError if the file cannot be read, is ambiguous, or has no such column. That calls it by `name`."""
 
-    def __init__(self, path: Path, options: SeedOptions | None = None, name: str | None = None) -> None:
+    def __init__(
+        self, path: Path, options: SeedOptions | None = None, name: str | None = None, *, has_credentials: bool = False
+    ) -> None:
+        """In a job that `has_credentials`, a URL without a scheme gets https."""
+        self._has_credentials = has_credentials
         self._path = path
         self._options = options or SeedOptions()
         self.name = name or str(path)
@@ -170,6 +175,11 @@ class SeedFile:
         """Tells the file's record what has been found out so far."""
         source.header, source.width, source.remark = self.layout.header, self.layout.width, self.remark
 
+    def only_origin(self) -> str | None:
+        origins = (urls.origin(row.url) for row in self.rows() if row.url)
+        first = next(origins, None)
+        return first if all(origin == first for origin in origins) else None
+
     def require_urls(self) -> None:
         if not any(row.url for row in self.rows()):
             first = next(self.rows(), None)
@@ -193,6 +203,8 @@ class SeedFile:
         is_guessed = not (self._options.encoding or self._encoding.startswith("utf"))
         for number, line, text, cells in self.entries() if entries is None else entries:
             row = read(number, text, cells)
+            if self._has_credentials and row.url and "://" not in text.partition("?")[0]:
+                row.url = urls.from_user(row.url.partition("://")[2], keeps_route=True, has_credentials=True)
             if row.problem and self._is_json_lines and seed_json.is_damaged(text):
                 row.problem = "not valid JSON"
             if row.problem and (number != line or self._unit != "line"):

@@ -1,7 +1,9 @@
 """What a page shows of itself beside its content: that it needs scripts, how it logs out, which selectors fit it."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from lxml import etree
@@ -19,6 +21,9 @@ _MOST_LINKS_IN_A_SHELL = 5
 _MOST_TEXT_IN_A_SHELL = 300
 _MEDIA = ("img", "video", "audio", "embed", "object", "iframe", "frame", "svg", "input")
 _MOUNT_POINT = re.compile(r"(__)?(root|app|next|nuxt)|___gatsby|(react|vue|q)-(root|app)|swagger-ui", re.IGNORECASE)
+_MOST_LINKS_IN_A_CONTROL = 3
+_CONFIRMS = re.compile(r"confirm(?!ed)|are.?you.?sure|\bprompt\(|[确確][定认認]", re.IGNORECASE)
+_ACTING_ATTRIBUTE = re.compile(r"click|^onmouse|^class$|toggle$|action$")
 _MOST_TEXT_BESIDE_A_HOLLOW = 100
 _CONTAINERS = ("div", "main", "app-root", "section", "article", "ul", "ol", "table", "tbody")
 _MAIN_PART = re.compile(r"(main[-_]?)?content|main", re.IGNORECASE)
@@ -99,6 +104,33 @@ def logout_links(root: Element, url: str, encoding: str) -> list[str]:
     leaving = (control for control in controls if sessions.says_log_out(_label(control)))
     references = [reference for control in leaving for reference in links.of_control(control)]
     return urls.resolve_all(html.base_of(root, url), references, charset.of_queries(encoding))
+
+
+def asking_links(root: Element, url: str, encoding: str) -> list[str]:
+    """Those that ask before they act, or that a script turns into a DELETE. Many sites act on a plain GET too."""
+    asking = (element for element in root.iter(etree.Element) if _asks_first(element))
+    # A confirmation may be set on the cell or the button around the link, but not on a whole part of the page.
+    controls = [
+        control
+        for element in asking
+        for control in (element, *_few(element.iterdescendants("a")), *islice(element.iterancestors("a"), 1))
+    ]
+    references = [reference for control in controls for reference in links.of_control(control)]
+    return urls.resolve_all(html.base_of(root, url), references, charset.of_queries(encoding))
+
+
+def _few(links_within: Iterator[Element]) -> list[Element]:
+    found = list(islice(links_within, _MOST_LINKS_IN_A_CONTROL + 1))
+    return found if len(found) <= _MOST_LINKS_IN_A_CONTROL else []
+
+
+def _asks_first(element: Element) -> bool:
+    for name, value in element.items():
+        if _CONFIRMS.search(name) or (_ACTING_ATTRIBUTE.search(name) and _CONFIRMS.search(value)):
+            return True
+        if name.endswith("-method") and value.lower() in ("post", "put", "patch", "delete"):
+            return True
+    return False
 
 
 def _label(control: Element) -> str:

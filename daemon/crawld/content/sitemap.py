@@ -24,6 +24,7 @@ _FIRST_ROOT = re.compile(
     rb"|(?P<xml>(?:<\?xml[^>]*+>\s*+(?:<\?[^>]*+>\s*+)*+)?<(?:urlset|sitemapindex|rss|feed)[\s>])"
 )
 _ROOT_TAG = re.compile(r"<(/?)(?:\w+:)?(?:urlset|sitemapindex|rss|feed|RDF)(?:\s[^<>]*+)?(?<!/)>", re.IGNORECASE)
+_XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 _REACH = 1 << 16
 _ENTRIES = frozenset({"url", "sitemap", "item", "entry"})
 _DATES = frozenset({"lastmod", "updated", "pubdate", "date"})
@@ -120,8 +121,8 @@ class _Collector:
 
     def __init__(self, url: str) -> None:
         self.sitemap = Sitemap()
-        self._url = url
         self._path: list[str] = []
+        self._bases = [url]  # by xml:base, for each open element
         self._text: list[str] = []
         self._location: str | None = None
         self._date: float | None = None
@@ -131,6 +132,8 @@ class _Collector:
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         name = tag.rpartition("}")[2].rpartition(":")[2].lower()
         self._path.append(name)
+        base = attributes.get(_XML_BASE)
+        self._bases.append((base and urls.resolve(self._bases[-1], base)) or self._bases[-1])
         self._text = []
         if name in _ENTRIES and len(self._path) <= 3 and self._path[-2:-1] != ["entry"]:
             self._location, self._date, self._permalink = None, None, ""
@@ -138,16 +141,21 @@ class _Collector:
             self._permalink = None
         elif self._path[-2:] == ["entry", "link"] and attributes.get("rel", "alternate") == "alternate":
             # Without resolving entities, libxml2 leaves an attribute's ampersands spelled so.
-            self._location = self._location or attributes.get("href", "").replace("&#38;", "&")
+            self._locate(attributes.get("href", "").replace("&#38;", "&"), self._bases[-1])
+
+    def _locate(self, reference: str, base: str) -> None:
+        """An entry's first address counts."""
+        if reference and self._location is None:
+            self._location = urls.resolve(base, reference) or ""
 
     def data(self, text: str) -> None:
         self._text.append(text)
 
     def end(self, tag: str) -> None:
-        name = self._path.pop()
+        name, base = self._path.pop(), self._bases.pop()
         if self._path and self._path[-1] in _ENTRIES:
             if name in ("loc", "link"):
-                self._location = self._location or "".join(self._text).strip()
+                self._locate("".join(self._text).strip(), base)
             elif name in _DATES:
                 self._date = _moment("".join(self._text).strip())
             elif name == "guid" and self._permalink is not None:
@@ -155,7 +163,7 @@ class _Collector:
             self._text = []
         elif name in _ENTRIES and self._path[-1:] != ["image"]:
             bare = urls.canonical(self._permalink or "".join(self._text).strip())
-            self.add(urls.resolve(self._url, self._location) if self._location else bare, self._date, name)
+            self.add(bare if self._location is None else self._location or None, self._date, name)
             self._location = self._permalink = None
 
     def close(self) -> None:

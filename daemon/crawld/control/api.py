@@ -1,5 +1,6 @@
 """The control API as a web application: JSON in, and JSON or JSON Lines out."""
 
+import dataclasses
 from collections.abc import Generator, Iterable, Iterator
 from typing import Any, Literal
 
@@ -116,6 +117,7 @@ def application(daemon: Controls) -> Flask:
         asked = routes.command_for(route, _body())
         if isinstance(asked, ChangeSettings) and not rights.is_owner(request.environ):
             rights.require_harmless(asked)
+            asked = dataclasses.replace(asked, is_by_the_owner=False)
         return _json(daemon.execute(asked))
 
     for method, view, names in (("GET", query, queries.ROUTES), ("POST", command, routes.ROUTES)):

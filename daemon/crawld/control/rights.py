@@ -13,7 +13,7 @@ from crawld.errors import CrawldError
 # They run code, read or write files, or decide where the job's secrets go.
 _OWNERS_SETTINGS = frozenset(
     {"on_finish", "processor", "output", "warc", "seed_file", "cookies", "ca_file"}
-    | {"auth", "login", "headers", "proxy", "webhook", "notify_proxy", "private_addresses"}
+    | {"auth", "login", "headers", "credential_origins", "proxy", "webhook", "notify_proxy", "private_addresses"}
 )
 # Some of Apprise's services and options read local files, or talk to local programs.
 _LOCAL_IN_AN_ALERT = re.compile(

@@ -101,7 +101,7 @@ ROUTES: dict[str, tuple[type, Callable[[Any], Command]]] = {
     "add": (_Add, _add),
     "add-rows": (_Rows, _add_rows),
     "rename": (_Rename, lambda p: Rename(p.job, p.name)),
-    "set": (_Set, lambda p: ChangeSettings(p.job, p.settings, p.unset)),
+    "set": (_Set, lambda p: ChangeSettings(p.job, p.settings, p.unset, is_by_the_owner=True)),
     "purge": (_Purge, _purge),
 }
 

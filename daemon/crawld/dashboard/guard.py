@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 from flask import Flask, Response, redirect, request
 from werkzeug.wrappers import Response as AnyResponse
 
+from crawld.dashboard.sessions import Sessions
+
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -42,6 +44,7 @@ def is_our_host(header: str, configured: str, bound: str) -> bool:
 
 def protect(app: Flask, token: str, configured: str, bound: tuple[str, int]) -> None:
     cookie = f"crawld-{bound[1]}"  # cookies ignore ports
+    sessions = Sessions(token, bound[1])
 
     def is_token(text: str | None) -> bool:
         return text is not None and hmac.compare_digest(text.encode(errors="replace"), token.encode())
@@ -59,11 +62,12 @@ def protect(app: Flask, token: str, configured: str, bound: tuple[str, int]) -> 
             return _refusal(403, "Requests from another origin are refused.")
         if request.path == "/healthz" or is_token(request.headers.get("Authorization", "").removeprefix("Bearer ")):
             return None
+        peer = request.environ["REMOTE_ADDR"], int(request.environ["REMOTE_PORT"])
         if request.path == "/" and is_token(request.args.get("token")):
             response = redirect("/", 303)  # takes the token out of the address bar
-            response.set_cookie(cookie, token, httponly=True, samesite="Lax")
+            response.set_cookie(cookie, sessions.begin(host, peer), httponly=True, samesite="Lax")
             return response
-        if not is_token(request.cookies.get(cookie)):
+        if not sessions.is_valid(request.cookies.get(cookie, ""), host, peer):
             return _refusal(401, "Open the link that `crawld dashboard` prints.")
         if request.method not in ("GET", "HEAD") and origin is None:
             return _refusal(403, "A change by cookie must name its origin; programs send the token as a bearer.")

@@ -116,7 +116,8 @@ def _preview(daemon: Controls, name: str) -> Answer:
 
 
 def _test_alerts(daemon: Controls, name: str) -> Answer:
-    outcomes = trial.of(name, lookup.settings_of(_job_named(daemon, name)))
+    running = daemon.report().status.jobs.get(name)  # which has the config's secrets too
+    outcomes = trial.of(name, running.settings if running else lookup.settings_of(_job_named(daemon, name)))
     if errors := [f"{channel}: {error}" for channel, error in outcomes.items() if error]:
         raise CrawldError("; ".join(errors))
     return Answer(f"Delivered {counted(len(outcomes), 'test message')}.")

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Mapping
 
-from crawld.model.findings import finding
+from crawld.model.findings import EXAMPLES, finding
 from crawld.model.records import Finding, Job
 from crawld.model.times import counted
+from crawld.settings.schema import is_channel
 from crawld.store.reader import Reader
 
 CODE = "output_behind"
-GRACE = 5.0  # seconds after a run's end in which an output is just finishing
+GRACE = 5.0  # seconds after a run's end in which outputs may finish before its notices go out
 
 _MOST_COUNTED = 10_000
 
@@ -26,27 +27,28 @@ def in_words(name: str, count: int) -> str:
     return f"{name} has {at_least}{counted(count, 'stored answer')} still to take"
 
 
-def warnings(store: Reader, job: Job, run: int, errors: Mapping[str, str], late: Mapping[str, int]) -> list[Finding]:
-    """One for each output that fails, is late, or has dropped pages of that run."""
+def warnings(
+    store: Reader, job: Job, run: int, errors: Mapping[str, str], *, is_stopped: bool = False
+) -> list[Finding]:
+    """One for each output that fails or has failed on pages. One that is only behind has one if crawld `is_stopped`."""
+    late, unsent = behind(store, job, run), {notice.channel for notice in store.notices(job.id)} if errors else ()
     found = [
-        _warning(name, late.get(name, 1), f"{name} is failing: {error}. It catches up when that is mended.")
+        _warning(name, late.get(name, 1), f"{name} is failing: {error}. It catches up when that is fixed.")
         for name, error in errors.items()
+        if name in unsent or not is_channel(name)  # a notice that was given up has a warning of its own
     ]
     found += [
-        _warning(
-            name,
-            count,
-            f"{in_words(name, count)}. It takes them while crawld runs. If the number does not fall then, it hangs.",
-        )
+        _warning(name, count, f"{in_words(name, count)}. It takes them when crawld runs again.")
         for name, count in late.items()
-        if name not in errors
+        if is_stopped and name not in errors
     ]
-    for name, cursor in store.cursors(job.id).items():
-        if (dropped := cursor.state.get("dropped")) and dropped["run"] == run:
-            advice = (
-                f"{name} raised an exception on {counted(dropped['count'], 'page')}. See processor_failed in the log."
-            )
-            found.append(finding("processor_failed", dropped["count"], dropped["urls"], advice) | {"output": name})
+    if job.settings.get("processor") and (count := store.count_undelivered(job.id, "processor")):
+        pages = store.urls([url for url, _ in store.undelivered(job.id, "processor", 0, EXAMPLES)])
+        advice = (
+            f"processor has failed on {counted(count, 'page')}, which it gets again until it takes them. "
+            "See processor_failed in the log."
+        )
+        found.append(finding("processor_failed", count, (row.url for row in pages), advice) | {"output": "processor"})
     return found
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from crawld.model.records import Cursor, InputRow, Notice, Source, Url
+from crawld.model.records import Change, Cursor, InputRow, Notice, Source, Url
 from crawld.settings.config import Config, Raw
 
 Reply = dict[str, Any]  # as JSON
@@ -106,6 +106,8 @@ class BeginCrawl(Command):
     seeds: Sequence[str] = ()  # in their stored form
     source: Source | None = None
     recrawl: bool = False
+    origin_of_the_source: str | None = None  # if it has but one, and the job has credentials
+    has_logins: bool = False  # a seed was typed with a user and a password
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,7 @@ class ChangeSettings(Command):
     settings: Raw
     unset: Sequence[str] = ()
     is_new: bool = False  # the job is to be made
+    is_by_the_owner: bool = False  # by root or the daemon's own user, who may say where credentials go
 
 
 @dataclass(frozen=True)
@@ -163,6 +166,8 @@ class MoveCursor(Command):
     job: str
     cursor: Cursor
     links: Sequence[tuple[Url, Sequence[str]]] = ()
+    delivered: Sequence[int] = ()  # the ids of pages that it need not get again
+    failed: Mapping[int, Change] = field(default_factory=dict)  # and of those that it is to
 
 
 @dataclass(frozen=True)
@@ -170,6 +175,22 @@ class SettleNotice(Command):
     notice: Notice
     is_over: bool
     problem: str | None = None  # why it was given up
+
+
+@dataclass(frozen=True)
+class SplitNotice(Command):
+    """Makes one for each recipient of its channel, so that each is delivered by itself."""
+
+    notice: Notice
+    channels: Sequence[str]
+
+
+@dataclass(frozen=True)
+class NoteOutputErrors(Command):
+    """So that they are known while no crawld runs. An output with None is well."""
+
+    job: str
+    errors: Mapping[str, str | None]
 
 
 @dataclass(frozen=True)

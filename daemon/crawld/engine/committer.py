@@ -23,6 +23,7 @@ from crawld.engine.jobs.registry import Jobs
 from crawld.engine.recording.work import Recording, Work
 from crawld.engine.runs.runs import Runs
 from crawld.settings.config import Config
+from crawld.store import restores
 from crawld.store.database import ConflictError, Meanwhile, NotAloneError
 from crawld.store.folder import SPOOL
 from crawld.store.reach import EVERYTHING, Reach, alone_on, alongside_on
@@ -65,6 +66,7 @@ class Committer:
             politeness: str = tx.meta("politeness", config.daemon.politeness)
             plans.require_fit(config, politeness)
             tx.set_meta("politeness", politeness)
+            restores.notice(tx, config.daemon.state, clock.wall())
             tx.set_meta("id", tx.meta("id") or uuid.uuid4().hex)
             tx.clamp_timers(clock.now())
         self.jobs = Jobs(store, config, is_serving=is_serving)

@@ -94,6 +94,7 @@ class Engine:
             clock,
             coordinator,
             self.wake,
+            self.submit,
         )
         self._committer.attach(self._frontier, self._fetching, self._fetch_during)
         self._reporter = Reporter(
@@ -198,10 +199,15 @@ class Engine:
             return 0.0
         return None if self._observer.is_done() else self._next_time()
 
-    def _sending_jobs(self) -> list[ActiveJob]:
+    def _sending_jobs(self, *, in_line_too: bool = False) -> list[ActiveJob]:
         if self._is_stopping or self._jobs.is_paused or self._troubles.of_disk:
             return []
-        return [job for job in self._jobs.running if job.may_fetch and self._hours.is_open(job)]
+        in_line = () if in_line_too else self._frontier.jobs_in_line
+        return [job for job in self._jobs.running if job not in in_line and job.may_fetch and self._hours.is_open(job)]
+
+    def _may_recheck(self, job: ActiveJob) -> bool:
+        is_held_up = self._is_stopping or self._jobs.is_paused or self._troubles.of_disk or job.record.paused
+        return not is_held_up and self._hours.is_open(job) and self._coordinator.keeps(job.record)
 
     def _turn(self) -> bool:
         """Returns whether there is more to do at once."""
@@ -216,6 +222,7 @@ class Engine:
         is_busy = self._step_order()
         self._count_time()
         fetching.judge_outage(self._hours.is_open, may_probe=not (self._is_stopping or self._jobs.is_paused))
+        fetching.rechecks.dispatch(self._may_recheck)
         # Sending first keeps the workers busy during the commit's fsync.
         fetching.dispatch(self._sending_jobs())
         if self._clock.now() >= fetching.commit_at:
@@ -271,7 +278,7 @@ class Engine:
         if self._fetching.is_saturated and started < self._chores_at and not is_recording_behind:
             return False
         has_stepped = False
-        for job in self._committer.runs.with_chores():
+        for job in self._committer.runs.with_chores(self._frontier.jobs_in_line):
             has_stepped |= self._step_chore(job)
             if has_stepped and self._clock.now() > started + _LONGEST_CHORES:
                 break
@@ -316,6 +323,7 @@ class Engine:
             times.append(self._next_checkup)
         if not (self._troubles.of_disk or self._is_stopping):
             times += [self._frontier.next_retry, self._hours.next_time(self._jobs.running)]
+            times.append(self._fetching.rechecks.next_time)
         return min(times)
 
     def _checkup(self) -> None:
@@ -349,7 +357,7 @@ class Engine:
         outage = self._fetching.outage()
         return Situation(
             jobs=self._jobs.all,
-            sending=self._sending_jobs(),
+            sending=self._sending_jobs(in_line_too=True),
             hosts_of=self._frontier.hosts_of,
             hosts_in_use=self._frontier.hosts_in_use,
             threads=self._jobs.config.daemon.threads,

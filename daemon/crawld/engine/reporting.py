@@ -102,6 +102,7 @@ class Reporter:
             is_kept_here=self._coordinator.keeps(job.record),
             writes_files=self._coordinator.writes_files(job.record),
             recipients=job.identity.recipients,
+            output_errors=job.record.output_errors,
         )
 
     def facts(self, output_errors: dict[str, dict[str, str]]) -> NodeFacts:

@@ -28,6 +28,7 @@ class JobStatus:
     is_kept_here: bool
     writes_files: bool
     recipients: Recipients
+    output_errors: Mapping[str, str]  # as they are stored
 
 
 @dataclass(frozen=True)

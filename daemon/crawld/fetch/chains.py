@@ -13,9 +13,11 @@ from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
 from cryptography.utils import CryptographyDeprecationWarning
 from cryptography.x509.oid import AuthorityInformationAccessOID
 
+from crawld.model.tasks import FetchError
 from crawld.rules import urls
 
 _MOST_ISSUERS = 3
+_MOST_ADDRESSES = 3
 _MALFORMED = (ValueError, TypeError, x509.InvalidVersion, x509.DuplicateExtension, x509.ExtensionNotFound)
 _READERS: tuple[Callable[[bytes], list[x509.Certificate]], ...] = (
     lambda data: [x509.load_der_x509_certificate(data)],
@@ -31,9 +33,7 @@ def completed(leaf: bytes, trusting: ssl.SSLContext, download: Callable[[str], b
     """The leaf's issuers up to one that the context trusts, as DER. None if they lead to none."""
     chain = _certificates(leaf)
     while chain and len(chain) <= _MOST_ISSUERS:
-        address = _issuers_address(chain[-1])
-        offered = filter(_is_intermediate, _certificates(download(address))) if address else ()
-        if (issuer := _issuer_among(offered, chain[-1])) is None:
+        if (issuer := _downloaded_issuer(chain[-1], download)) is None:
             break
         chain.append(issuer)
         if root := _issuer_among(_trusted(trusting).get(issuer.issuer, ()), issuer):
@@ -58,13 +58,28 @@ def _trusted(context: ssl.SSLContext) -> dict[x509.Name, list[x509.Certificate]]
     return dict(by_subject)
 
 
-def _issuers_address(certificate: x509.Certificate) -> str | None:
+def _downloaded_issuer(certificate: x509.Certificate, download: Callable[[str], bytes]) -> x509.Certificate | None:
+    """From the first of its addresses that has it. Raises the last one's FetchError."""
+    failure = None
+    for address in _issuers_addresses(certificate)[:_MOST_ADDRESSES]:
+        try:
+            if issuer := _issuer_among(filter(_is_intermediate, _certificates(download(address))), certificate):
+                return issuer
+        except FetchError as error:
+            failure = error
+    if failure:
+        raise failure
+    return None
+
+
+def _issuers_addresses(certificate: x509.Certificate) -> list[str]:
+    found = []
     with contextlib.suppress(*_MALFORMED):
         for entry in certificate.extensions.get_extension_for_class(x509.AuthorityInformationAccess).value:
             url = urls.canonical(str(entry.access_location.value))
             if entry.access_method == AuthorityInformationAccessOID.CA_ISSUERS and url and url.startswith("http:"):
-                return url
-    return None
+                found.append(url)
+    return found
 
 
 def _is_intermediate(certificate: x509.Certificate) -> bool:

@@ -3,11 +3,14 @@
 import errno
 import itertools
 import socket
+import threading
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import socks
+from cachetools import TTLCache, cached
+from msgspec.structs import replace
 
 from crawld.fetch import shortages
 from crawld.fetch.guard import Guard
@@ -17,6 +20,7 @@ from crawld.model.tasks import Access, FetchError
 from crawld.rules import addresses, urls
 
 _MOST_ADDRESSES = 4
+_LIST_START_LIFETIME, _LIST_START_TIMEOUT = 60.0, 5.0
 _NO_ROUTE = (errno.ENETUNREACH, errno.ENETDOWN, errno.EADDRNOTAVAIL)
 
 
@@ -43,6 +47,8 @@ def refused_login() -> FetchError:
 
 def permitted(access: Access, name: str, found: list[str]) -> list[str]:
     allowed = [address for address in found if addresses.permits(access, address)]
+    if not allowed and access.list_start and _starts_in_an_intranet(access.list_start):
+        return permitted(Access(private=True), name, found)
     if not allowed:
         where = name if name == found[0] else f"{name} ({found[0]})"
         kind = addresses.classify(found[0])
@@ -50,12 +56,19 @@ def permitted(access: Access, name: str, found: list[str]) -> list[str]:
     return allowed
 
 
+@cached(TTLCache(64, _LIST_START_LIFETIME), lock=threading.Lock())
+def _starts_in_an_intranet(first_host: str) -> bool:
+    """It is looked up only when a host of its list turns out to be private."""
+    try:
+        return addresses.is_of_an_intranet(first_host, Resolver().addresses(first_host, _LIST_START_TIMEOUT))
+    except FetchError:
+        return False
+
+
 def check_proxied_name(access: Access, name: str) -> None:
     """A proxy resolves names itself, so only what a name plainly says can be checked."""
-    if urls.is_address(name):
-        permitted(access, name, [name])
-    elif name.rstrip(".").rpartition(".")[2] == "localhost":
-        permitted(access, name, ["127.0.0.1"])
+    if address := addresses.plain_address(name):
+        permitted(replace(access, list_start=None), name, [address])
 
 
 def dial(guard: Guard, resolver: Resolver) -> socket.socket:

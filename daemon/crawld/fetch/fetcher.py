@@ -41,6 +41,8 @@ def perform(task: Task, transport: Source, room: Room) -> Result:
             return parsing.read(task.fetch, result, io.BytesIO(unpack(task.packed)), room)
         if task.patterns and (refusal := _screened(task.url, task.patterns, room)):
             return Result(task.id, refusal=refusal)
+        if task.upgraded:
+            return _upgrade(task.id, task.upgraded)
         with room.spool() as wire:
             packing = _request(task, transport, result, wire, room)
             return _read_answer(task, result, wire, packing, room)
@@ -52,6 +54,12 @@ def perform(task: Task, transport: Source, room: Room) -> Result:
         result.fault = shortage.fault if shortage else bug
     result.page = None
     return result
+
+
+def _upgrade(task: int, location: str) -> Result:
+    """The redirect that a browser makes up for HSTS. No request was made, so none is counted."""
+    made_up = [("Location", location), ("Non-Authoritative-Reason", "HSTS")]
+    return Result(task, status=308, headers=made_up, location=location, side_requests=-1)
 
 
 def _screened(url: str, wanted: UrlPatterns, room: Room) -> Refusal | None:
@@ -69,10 +77,11 @@ def _request(task: Fetch, transport: Source, result: Result, wire: IO[bytes], ro
         with transport.open(guard) as answer:
             result.status = answer.status
             result.request = headers.without_credentials(task.headers) if task.profile.keeps_exchanges else None
+            is_for_a_script = task.purpose in ASIDE
             for name, value in answer.headers:
                 if name.lower() == "set-cookie":  # a session's cookie is a credential, so it is kept apart
                     result.set_cookies.append(value)
-                else:
+                elif is_for_a_script or not (task.profile.has_credentials and headers.is_secret(name)):
                     result.headers.append((name, value))
             packing = _Packing(",".join([*result.values("content-encoding"), *answer.transfer_codings]))
             try:

@@ -7,7 +7,7 @@ from typing import IO, Any
 
 import msgspec
 
-from crawld.content import compare, compression, edits, likeness, media, packing
+from crawld.content import compare, compression, edits, media, outline, packing
 from crawld.content.derived import outdating
 from crawld.fetch import deriving, reader
 from crawld.fetch.room import LARGE, Room
@@ -94,5 +94,7 @@ def _compare(task: Compare, recipe: Recipe) -> Result:
     elif task.old:
         result.unchanged = compare.are_files_alike(task.old, task.new)
     if not result.unchanged:
-        result.likeness = likeness.between(task.old, task.new, task.url)
+        new = outline.of_body(task.new, task.url)
+        old = task.old and outline.of_body(task.old, task.url)
+        result.overlap = outline.between(old, new) if old else outline.alone(new, has_copy=True)
     return result

@@ -10,12 +10,13 @@ from crawld.content import (
     compression,
     dokuwiki,
     html,
-    likeness,
     links,
     login_page,
     media,
     missing,
+    outline,
     packing,
+    placeholders,
     routes,
     signs,
     sitemap,
@@ -27,7 +28,7 @@ from crawld.content.embeds import finding
 from crawld.model import limits
 from crawld.model.reasons import Reason
 from crawld.model.records import IS_DATA, LOGIN_FORM, MATCHED_BITS, NEEDS_SCRIPTS, NO_JSON_LINKS, NOFOLLOW, WIKI_TOPIC
-from crawld.model.tasks import Body, Fault, Fetch, FetchError, Likeness, Page, Recipe, Result, Sitemap
+from crawld.model.tasks import Body, Fault, Fetch, FetchError, Page, Recipe, Result, Sitemap
 from crawld.rules import referrers, robots, traps, urls
 from crawld.sandbox.helper import time_limit
 from crawld.sandbox.helpers import seconds_for
@@ -160,8 +161,10 @@ def _read_file(task: Fetch, result: Result, page: Page, body: bytes, label: str 
             _read_items_of_data(task, page, source)
         if not task.profile.keep_bodies:
             page.view_digest = compare.data_digest(source, page.content_type)
-    is_empty = not body or body.isspace()
-    result.likeness = likeness.BLANK if is_empty else Likeness(int.from_bytes(page.digest[:6]))
+        if task.placeholders:
+            page.placeholder = placeholders.shown_by(outline.of_text(source, task.url), task.placeholders)
+    if not body or body.isspace():
+        result.overlap = outline.BLANK
     _keep_links(task, page, _with_headers(found, task, result))
 
 
@@ -209,8 +212,10 @@ def _read_html(task: Fetch, result: Result, page: Page, body: bytes, label: str 
     result.suspicion = result.suspicion or dokuwiki.denial(root, source)
     if not result.suspicion and (fault := _why_missing(task, page, root, source)):
         raise FetchError(fault.reason, fault.detail)
-    if task.wants_likeness:
-        result.likeness = likeness.alone(likeness.of_tree(root, fields.title, len(found.targets)), task.url)
+    if task.wants_overlap or task.placeholders:
+        shown = outline.of_tree(root, fields.title, len(found.targets), task.url)
+        result.overlap = outline.alone(shown, has_copy=not task.profile.keep_bodies)
+        page.placeholder = placeholders.shown_by(shown, task.placeholders) if task.placeholders else None
     _keep_links(task, page, found)
     if task.profile.finds_assets:
         _keep_assets(page, finding.of_page(root, task.url, encoding))
@@ -249,6 +254,7 @@ def _read_signs(task: Fetch, page: Page, root: html.Element, found: links.Links)
         _note_items(task, page, root)
     if task.profile.has_credentials:
         page.logout_links = signs.logout_links(root, task.url, page.encoding or "utf-8")
+        page.asking_links = signs.asking_links(root, task.url, page.encoding or "utf-8")
     if task.profile.login and (xpath := task.profile.login.signed_in):
         page.shows_signed_in = login_page.is_signed_in(root, page.size, xpath)
     page.repeats_its_path = links.repeats_its_path(task.url, found.targets)

@@ -8,7 +8,7 @@ import certifi
 from cachetools import LRUCache, cached
 
 from crawld.model.reasons import Reason
-from crawld.model.tasks import FetchError
+from crawld.model.tasks import CaFile, FetchError
 
 _CHROMIUMS_CIPHERS = (
     *("ECDHE-ECDSA-AES128-GCM-SHA256", "ECDHE-RSA-AES128-GCM-SHA256", "ECDHE-ECDSA-AES256-GCM-SHA384"),
@@ -52,7 +52,7 @@ def _new_context(*, with_dhe: bool) -> ssl.SSLContext:
 
 
 @cached(LRUCache(16), condition=threading.Condition())
-def context_for(ca_file: str | None, *, with_dhe: bool = False, checks_names: bool = True) -> ssl.SSLContext:
+def context_for(ca_file: CaFile | None, *, with_dhe: bool = False, checks_names: bool = True) -> ssl.SSLContext:
     """Trusts the system's roots, certifi's, and `ca_file`. Loading them is slow, so one thread does it for all.
 
     Without `checks_names`, the caller must hold the certificate against the host's name.
@@ -63,7 +63,7 @@ def context_for(ca_file: str | None, *, with_dhe: bool = False, checks_names: bo
     context.load_default_certs()
     context.load_verify_locations(certifi.where())
     if ca_file:
-        context.load_verify_locations(ca_file)
+        context.load_verify_locations(ca_file.path)
     return context
 
 

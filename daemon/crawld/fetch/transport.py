@@ -19,11 +19,13 @@ from crawld.fetch.guard import Guard, Watchdog, past_timeout
 from crawld.fetch.head import LenientResponse
 from crawld.fetch.resolver import Resolver
 from crawld.model.reasons import Reason
-from crawld.model.tasks import Fetch, FetchError
+from crawld.model.tasks import CaFile, Fetch, FetchError
 from crawld.rules import addresses, urls
+from crawld.rules.answers import REDIRECTS
 
 _READ_STEP = 1 << 18
 _MOST_IDLE = 1024
+_ISSUER_REDIRECTS = 3
 _LARGEST_CERTIFICATES = 1 << 16
 _NETWORK_ERRORS = (OSError, http.client.HTTPException, urllib3.exceptions.HTTPError, FetchError)
 
@@ -121,7 +123,7 @@ class Transport:
         self._adapter = _Adapter(self._idle)
         self._resolver = resolver or Resolver()
         self._watchdog = Watchdog()
-        self._terms: LRU[tuple[str, str | None], _Terms] = LRU(_MOST_IDLE)  # by origin and `ca_file`
+        self._terms: LRU[tuple[str, CaFile | None], _Terms] = LRU(_MOST_IDLE)  # by origin and `ca_file`
 
     @contextmanager
     def open(self, guard: Guard) -> Iterator[Response]:
@@ -160,7 +162,7 @@ class Transport:
         if task.url.startswith("http:"):
             return self._send(guard, None)
         key = urls.origin(task.url), task.profile.ca_file
-        terms, may_complete = self._terms.get(key, _Terms()), True
+        terms, may_complete = self._terms.get(key, _Terms()), task.purpose != "issuer"
         while True:
             try:
                 return self._send(guard, _context_for(task, terms))
@@ -186,18 +188,24 @@ class Transport:
 
     def _download_issuer(self, guard: Guard, url: str) -> bytes:
         """The server chose the address, so it gets no credentials and no rights but a stranger's."""
-        task, name = guard.task, urls.hostname(url)
-        access = task.access
-        if name != urls.hostname(task.url):
-            access = addresses.access_for(task.profile.private_addresses, name, is_seed_host=False)
+        task, hop = guard.task, url
         headers = {"User-Agent": task.headers["User-Agent"], "Accept-Encoding": "identity"}
-        inner = Guard(Fetch(task.id, "probe", url, headers, task.profile, access))
-        inner.expires = guard.expires
         try:
-            with self.open(inner) as answer:
-                if answer.status != 200:
-                    raise FetchError(Reason.CERTIFICATE, f"HTTP {answer.status}")
-                return b"".join(answer.pieces(_LARGEST_CERTIFICATES))
+            for _ in range(_ISSUER_REDIRECTS + 1):
+                access, name = task.access, urls.hostname(hop)
+                if name != urls.hostname(task.url):
+                    access = addresses.access_for(task.profile.private_addresses, name, is_seed_host=False)
+                # Over HTTPS, no issuer of that server is fetched in turn.
+                inner = Guard(Fetch(task.id, "issuer", hop, headers, task.profile, access))
+                inner.expires = guard.expires
+                with self.open(inner) as answer:
+                    if answer.status == 200:
+                        return b"".join(answer.pieces(_LARGEST_CERTIFICATES))
+                    location = next((value for key, value in answer.headers if key.lower() == "location"), "")
+                    if answer.status not in REDIRECTS or not (target := urls.resolve_header(hop, location)):
+                        raise FetchError(Reason.CERTIFICATE, f"HTTP {answer.status}")
+                    hop = target
+            raise FetchError(Reason.CERTIFICATE, "too many redirects")
         except FetchError as error:
             if error.fault.reason == Reason.OWN_TROUBLE:
                 raise

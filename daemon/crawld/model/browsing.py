@@ -67,6 +67,7 @@ class Need(Struct, tag=True, array_like=True):
 class Rendered(Struct, tag=True, array_like=True):
     render: int
     fault: Fault | None = None
+    risk: str | None = None  # why the browser is less confined than it should be
     is_lost: bool = False  # with the whole browser, so the page may be a bystander
     url: str = ""  # where the page has ended up
     packed: bytes | None = None  # its HTML, unless it has left for `url`

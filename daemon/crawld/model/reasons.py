@@ -60,6 +60,7 @@ class Reason(StrEnum):
     URL_TOO_LONG = auto()
     DROPPED_PARAM = auto()
     LOGOUT = auto()
+    ASKS_FIRST = auto()
     TRAP = auto()
     ROBOTS = auto()
     NOINDEX = auto()
@@ -115,10 +116,10 @@ _RENDER_SETTINGS = ("render", "render_wait", "exclude")
 _SCOPE_SETTINGS = ("scope", "include", "exclude", "max_depth")
 
 CONSEQUENCES: dict[str, Consequences] = {
-    Reason.DNS: Consequences(_NO_CONNECTION),
+    Reason.DNS: Consequences(Is.RETRIED),  # a name server has answered, so our network is up
     Reason.DNS_UNAVAILABLE: Consequences(_NO_CONNECTION | Is.OUR_NETWORK),
     Reason.NO_ROUTE: Consequences(_NO_CONNECTION | Is.OUR_NETWORK),
-    Reason.REFUSED: Consequences(_NO_CONNECTION),
+    Reason.REFUSED: Consequences(Is.RETRIED),  # and here the host has
     Reason.CONNECT_TIMEOUT: Consequences(_NO_CONNECTION),
     Reason.PROXY: Consequences(_NO_CONNECTION | Is.OUR_NETWORK),
     Reason.TIMEOUT: Consequences(Is.RETRIED),
@@ -148,6 +149,7 @@ CONSEQUENCES: dict[str, Consequences] = {
     Reason.DROPPED_PARAM: Consequences(_BY_RULE, "excluded"),
     Reason.UNUSED: Consequences(_BY_RULE, "excluded"),
     Reason.LOGOUT: Consequences(_BY_RULE, "excluded"),
+    Reason.ASKS_FIRST: Consequences(_BY_RULE, "excluded"),
     Reason.TRAP: Consequences(Is.JUDGED_AGAIN, reviewed_by=("trap_budget",)),
     Reason.ROBOTS: Consequences(Is.NEVER_ASKED, "forbidden", "forbidden", ("robots",)),
     Reason.NOINDEX: Consequences(Is.LEADING_ON, "noindex", "noindex", ("robots", "robots_meta")),

@@ -4,7 +4,7 @@ Fields named `due` are on the engine's steady clock, and `wait` is that timer's 
 Fields that end in `_at` are wall-clock seconds since the epoch.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from msgspec import Struct, msgpack
 
@@ -53,12 +53,14 @@ HAS_ITEMS = 1 << 21  # its last confirmed copy, by today's `items`
 HAD_ITEMS = 1 << 22  # any of its copies
 JUST_LOST_ITEMS = 1 << 23  # it had some on the visit before the last, and none on the last
 UNLINKED = 1 << 24  # the last full run did not come to it from the seeds
+ASKS_FIRST = 1 << 25  # a link to it asks the user to confirm, so a request may delete something
+IN_SITEMAP = 1 << 26  # since the last full run began
 ITEM_TRAITS = HAS_ITEMS | HAD_ITEMS | JUST_LOST_ITEMS
 # The survey at the end of a run looks at the URLs that have one of these.
 NOTABLE_TRAITS = NEEDS_SCRIPTS | NOFOLLOW | CUT_SHORT | UNREADABLE | DENIED_A_PART | LACKS_A_PART | SCROLLS_ON
 NOTABLE_TRAITS |= NO_JSON_LINKS
 # The others are read from each answer.
-LASTING_TRAITS = LOGS_OUT | DAMAGED | EMBEDDED | NO_PAGE | WATCHED | ITEM_TRAITS | UNLINKED
+LASTING_TRAITS = LOGS_OUT | DAMAGED | EMBEDDED | NO_PAGE | WATCHED | ITEM_TRAITS | UNLINKED | ASKS_FIRST | IN_SITEMAP
 
 MATCHED_BITS = 62  # as many as `Url.matched` can have in a database
 
@@ -102,6 +104,7 @@ class Url(Struct, gc=False):
     handling: Handling | None = None
     precedence: int = 0  # in the queues, the least goes first. rules/precedence.py has its parts
     asset: bool = False  # it is fetched only because it is embedded. Its `depth` then counts what embeds it
+    stale_since: float | None = None  # the first attempt that did not confirm its copy, since one last did
 
     @property
     def is_page(self) -> bool:
@@ -126,13 +129,22 @@ class Doubt(Struct):
     is_held: bool = False
     likeness: int = 0  # equal for pages that turned into one page, or that redirect to one place
     former: int = 0  # equal for pages that were one page before, too
-    own: int = 0  # tells apart pages that differ only in numbers which they have kept
-    opening: int = 0  # equal for pages that lost their text to short ones which start alike
+    own: int = 0  # tells apart redirects to pages that differ only in the numbers of their titles
+    crowd: int | None = None  # what has replaced the page's own text, once that is measured. See rules/own_text.py
     answer: int | None = None  # what would be stored, and the next three are its validators
     digest: bytes | None = None
     etag: str | None = None
     last_modified: str | None = None
     former_target: int | None = None  # where a seed led before
+    overlap: bytes | None = None  # a packed Overlap of the answer with the copy
+
+
+class Placeholder(TypedDict):
+    """A page that the site shows in the place of those that it no longer has. It was accepted, so it means 404."""
+
+    site: int  # or 0, if several sites showed it
+    message: list[int]  # the phrases that only it has. The site's bare template has none
+    template: list[int]  # the shapes of the blocks around the message
 
 
 NO_EDITS = msgpack.encode([])
@@ -215,6 +227,17 @@ class LogEntry(Struct):
     exchange: bytes | None = None  # an Exchange, for `warc` alone. It is empty where another entry has the answer's
 
 
+class FeedGap(NamedTuple):
+    """Cursors from which the log does not lead on, though it has later entries."""
+
+    after: int
+    before: int
+    job: int | None  # that was purged and made anew. With none, the store was restored
+
+    def has(self, job: int, seq: int) -> bool:
+        return self.after < seq < self.before and self.job in (None, job)
+
+
 class Exchange(Struct, array_like=True):
     """A request and its answer, kept until the archive has them."""
 
@@ -275,6 +298,7 @@ class Site(Struct):
     bad_streaks: int = 0  # of pages that failed while robots.txt answered, with no good answer between
     health: Health = "sound"
     subhost: int = 0  # its place among the sub-hosts of its domain that links led to, counted as far as it matters
+    list_start: str | None = None  # the first host of the list that made it a seed, unless it was named by itself
 
 
 class Host(Struct):
@@ -330,6 +354,9 @@ class Job(Struct):
     login_tries: int = 0  # how often this run has sent the password since it was last known to be right
     login_problem: str | None = None  # why the job cannot log in
     login_refused: bool = False  # so the problem outlasts the run
+    placeholders: list[Placeholder] = []
+    credential_origins: list[str] | None = None  # that stand in for the setting. None until they are settled
+    output_errors: dict[str, str] = {}  # by output, for as long as it fails
 
     def allow_login(self) -> None:
         self.login_tries, self.login_problem, self.login_refused = 0, None, False
@@ -417,6 +444,8 @@ class Cookie(Struct, array_like=True):
     secure: bool
     expires_at: float | None
     http_only: bool = False
+    is_public: bool = False  # an origin without the job's credentials has set it, so it is no session of the job's
+    is_hsts: bool = False  # no cookie, but the note that its domain must be asked over HTTPS. It has a cookie's life
 
 
 class Notice(Struct):

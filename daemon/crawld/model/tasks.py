@@ -5,9 +5,11 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from crawld.model.reasons import Reason
+from crawld.model.records import Placeholder
 
 Headers = list[tuple[str, str]]
-Purpose = Literal["page", "sitemap", "robots", "probe", "part", "login"]  # a part is what a page's scripts ask for
+# A part is what a page's scripts ask for, and an issuer is a certificate that a server leaves out.
+Purpose = Literal["page", "sitemap", "robots", "probe", "part", "login", "issuer"]
 
 
 class Comparison(Struct, frozen=True, array_like=True):
@@ -35,6 +37,13 @@ class LoginSigns(Struct, frozen=True, array_like=True):
     signed_in: str | None = None
 
 
+class CaFile(Struct, frozen=True, array_like=True):
+    """A job's `ca_file`. Its checksum keeps a file that was edited from being found in a cache."""
+
+    path: str
+    checksum: int
+
+
 class Profile(Struct, frozen=True, array_like=True):
     """The settings of a job that a worker needs."""
 
@@ -44,7 +53,7 @@ class Profile(Struct, frozen=True, array_like=True):
     deadline: float | None
     max_bytes: int | None
     proxy: str | None
-    ca_file: str | None
+    ca_file: CaFile | None
     content_types: tuple[str, ...]
     skip_types: tuple[str, ...]
     suspect_patterns: tuple[str, ...]
@@ -72,6 +81,7 @@ class Access(Struct, frozen=True, array_like=True):
     private: bool = False
     link_local: bool = False
     networks: tuple[str, ...] = ()
+    list_start: str | None = None  # private addresses are allowed if this host has one too
 
 
 class UrlPatterns(Struct, frozen=True, array_like=True):
@@ -95,7 +105,8 @@ class Fetch(Struct, tag=True, array_like=True):
     trap_kind: str | None = None  # asks for `Page.marks`
     is_seed: bool = False  # may turn out to be a sitemap
     is_given: bool = False  # by the user, and not found through a link
-    wants_likeness: bool = False
+    wants_overlap: bool = False  # since no stored body is going to be compared with the page
+    placeholders: list[Placeholder] = []  # that the page may be
     is_start: bool = False
     may_lack_a_topic: bool = False  # a wiki that has never had a start topic still has its menu there
     patterns: UrlPatterns | None = None  # that the URL has yet to be held against
@@ -103,6 +114,7 @@ class Fetch(Struct, tag=True, array_like=True):
     is_asset: bool = False
     posted: bytes | None = None  # the body, which makes it a POST
     by_curl: bool = False
+    upgraded: str | None = None  # the https URL that HSTS puts in its place, without a request
     is_rendered: bool = False  # so it is only read, and the body is the browser's
 
 
@@ -144,15 +156,27 @@ class Refusal(Struct):
     fault: Fault | None = None
 
 
-class Likeness(Struct, array_like=True):
-    """What tells a page that was edited from one that something else stands in for. Doubt explains the hashes."""
+class Block(Struct, array_like=True, frozen=True):
+    """A paragraph, a cell or a link of a page's copy."""
 
-    likeness: int
-    former: int = 0
-    own: int = 0
+    key: int  # a hash of its words
+    shape: int  # the same, with all numbers alike
+    size: float  # in words. Those of links and of the title count for little
+    is_kept: bool  # most of it is in the new page too
+
+
+class Overlap(Struct, array_like=True):
+    """What a changed page has kept of its copy's text, and what it has gained. rules/own_text.py judges it."""
+
+    likeness: int  # equal for pages that say the same, but for numbers, days and their own URLs
+    former: int = 0  # equal for pages that were one page before
     is_blank: bool = False
-    is_edit: bool = False  # it plainly is the same page still
-    opening: int = 0
+    is_edit: bool = False  # it has kept its title and all its blocks
+    blocks: list[Block] | None = None  # None if the copy's text is not stored
+    old_title: list[int] = []  # hashes of the words
+    new_title: list[int] = []
+    gained: list[int] = []  # hashes of a sample of its new phrases
+    gained_size: float = 0.0
 
 
 class Page(Struct, array_like=True):
@@ -175,6 +199,7 @@ class Page(Struct, array_like=True):
     traits: int = 0
     matched: int | None = None
     logout_links: list[str] = []
+    asking_links: list[str] = []  # that ask the user to confirm
     software: str | None = None
     canonical: str = ""
     fields: str | None = None
@@ -185,6 +210,7 @@ class Page(Struct, array_like=True):
     rendering: bytes | None = None
     edits: bytes | None = None
     remark: str | None = None  # what its scripts did not get
+    placeholder: Placeholder | None = None  # the known one that it looks like
     shows_signed_in: bool | None = None  # None if the job has no `signed_in`, or the page was not searched for it
     outdates_copy: bool = False  # it reads the same as the stored copy, and yet gives the job something else
 
@@ -240,7 +266,7 @@ class Result(Struct, array_like=True):
     sitemap: Sitemap | None = None
     robots: RobotsFile | None = None
     unchanged: bool = False
-    likeness: Likeness | None = None
+    overlap: Overlap | None = None
     refusal: Refusal | None = None  # the task's `patterns` made the request needless
     address: str | None = None  # of the server, or of the proxy
     may_test_cookies: bool = False  # the redirect may have no other purpose

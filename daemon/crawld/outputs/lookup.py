@@ -8,6 +8,8 @@ from crawld.rules import urls
 from crawld.settings.schema import JobSettings, parse_stored
 from crawld.store.reader import Reader
 
+_CREDENTIALS = ("auth", "headers", "cookies", "login", "seeds")
+
 
 def jobs(store: Reader, name: str | None, *, deleted_too: bool = False) -> list[Job]:
     """That job, or with no name all."""
@@ -32,9 +34,18 @@ def settings_of(job: Job) -> JobSettings:
     return parse_stored(job.settings)[0]
 
 
-def stored_form(text: str, *, keeps_route: bool = False) -> str:
+def is_private(job: Job) -> bool:
+    """Whether its pages may be for members only, so that its files are for their owner only."""
+    return parse_stored({key: job.settings[key] for key in _CREDENTIALS if key in job.settings})[0].has_credentials
+
+
+def are_private(store: Reader, name: str | None) -> bool:
+    return any(map(is_private, jobs(store, name)))
+
+
+def stored_form(text: str, *, keeps_route: bool = False, has_credentials: bool = False) -> str:
     try:
-        return urls.from_user(text, keeps_route=keeps_route)
+        return urls.from_user(text, keeps_route=keeps_route, has_credentials=has_credentials)
     except ValueError as error:
         raise UsageError(f"{urls.without_password(text)!r} is {error}") from None
 

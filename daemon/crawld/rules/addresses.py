@@ -40,14 +40,38 @@ def permits(access: Access, text: str) -> bool:
     return any(_unwrapped(text) in ip_network(network, strict=False) for network in access.networks)
 
 
-def access_for(policy: str | tuple[str, ...], hostname: str, *, is_seed_host: bool) -> Access:
-    """What the setting `private_addresses` grants to requests for one host name."""
+def access_for(
+    policy: str | tuple[str, ...], hostname: str, *, is_seed_host: bool, list_start: str | None = None
+) -> Access:
+    """What the setting `private_addresses` grants to requests for one host name.
+
+    A seed that came in a list may be private only if the list's first host is. Dead domains often resolve to loopback.
+    """
+    if policy == "seeds" and is_seed_host and list_start:
+        if (address := plain_address(list_start)) is None:
+            return Access(list_start=list_start)
+        is_seed_host = classify(address) != "public"
     if isinstance(policy, str):
         always = policy == "always"
         return Access(private=always or (policy == "seeds" and is_seed_host), link_local=always)
     networks = tuple(item for item in policy if _is_network(item))
     names = {urls.canonical(f"http://{item}/") for item in policy if item not in networks}
     return Access(private=f"http://{hostname}/" in names, networks=networks)
+
+
+def plain_address(name: str) -> str | None:
+    """The address that a name stands for without a lookup."""
+    if urls.is_address(name):
+        return name
+    return "127.0.0.1" if name.rstrip(".").rpartition(".")[2] == "localhost" else None
+
+
+def is_of_an_intranet(name: str, found: list[str]) -> bool:
+    """A public name that resolves to this machine is a dead domain, and none."""
+    is_parked = urls.is_public_name(name) and any(
+        address.is_loopback or address.is_unspecified for address in map(_unwrapped, found)
+    )
+    return not is_parked and all(classify(address) == "private" for address in found)
 
 
 def _is_network(text: str) -> bool:

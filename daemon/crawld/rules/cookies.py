@@ -6,10 +6,13 @@ from datetime import UTC, datetime
 
 from crawld.model import limits
 from crawld.model.records import Cookie
+from crawld.model.tasks import Result
 from crawld.rules import urls
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _LONGEST_LIFE = 400 * 86400
+_MAX_AGE = re.compile(r'max-age\s*=\s*"?([0-9]+)', re.IGNORECASE)
+_HSTS_STEP = 3600
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DATE_TOKEN = re.compile(r"[0-9A-Za-z:\x7f-\xff]+")
 _DATE_PARTS = {
@@ -47,6 +50,35 @@ def parse(header: str, url: str, now: float) -> Cookie | None:
     return Cookie(
         name, value, domain or host, path, not domain, secure, _expiry(attributes, now), "httponly" in attributes
     )
+
+
+def set_by(result: Result, url: str, now: float) -> list[Cookie]:
+    """A response's cookies, and its Strict-Transport-Security (RFC 6797)."""
+    found = [cookie for header in result.set_cookies if (cookie := parse(header, url, now))]
+    policy = result.header("strict-transport-security") if url.startswith("https:") else None
+    if not (policy and (age := _MAX_AGE.search(policy))):
+        return found
+    seconds, host = min(float(age[1]), _LONGEST_LIFE), urls.hostname(url)
+    for cookie in found:  # which also covers an IP address, for which HSTS itself does not hold
+        cookie.secure = cookie.secure or seconds > 0
+    if urls.is_address(host):
+        return found
+    # Rounded up, or each response would renew it and cost a write.
+    expires_at = seconds and (now + seconds) // _HSTS_STEP * _HSTS_STEP + _HSTS_STEP
+    is_host_only = "includesubdomains" not in policy.lower()
+    return [*found, Cookie("", "", host, "", is_host_only, True, expires_at, True, True, is_hsts=True)]
+
+
+def upgraded(jar: Iterable[Cookie], url: str, now: float) -> str | None:
+    """The https URL that must be asked in the place of an http one. Port 80 becomes 443, and any other stays."""
+    host = urls.hostname(url)
+    if any(note.is_hsts and _is_for(note, host) and _is_alive(note, now) for note in jar):
+        return urls.canonical(url.replace("http:", "https:", 1))
+    return None
+
+
+def _is_for(cookie: Cookie, host: str) -> bool:
+    return host == cookie.domain if cookie.host_only else _within(host, cookie.domain)
 
 
 def _expiry(attributes: dict[str, str], now: float) -> float | None:
@@ -94,22 +126,32 @@ def _is_alive(cookie: Cookie, now: float) -> bool:
     return cookie.expires_at is None or cookie.expires_at > now
 
 
-def merged(jar: Iterable[Cookie], new: Iterable[Cookie], now: float) -> list[Cookie]:
-    """The jar after `new` is set. When it is full, the oldest cookies go."""
+def merged(jar: Iterable[Cookie], new: Iterable[Cookie], now: float, url: str | None = None) -> list[Cookie]:
+    """The jar after a response from `url` has set `new`. When it is full, those that were used longest ago go."""
     by_key = {_key(cookie): cookie for cookies in (jar, new) for cookie in cookies}
-    return [cookie for cookie in by_key.values() if _is_alive(cookie, now)][-limits.COOKIES_PER_SITE :]
+    alive = [cookie for cookie in by_key.values() if _is_alive(cookie, now)]
+    if url and len(alive) > limits.COOKIES_PER_SITE:
+        # Those that the request had are the latest in use, and of those a session's is likeliest to be HttpOnly.
+        used = set(map(_key, _matching(alive, url, now)))
+        alive.sort(key=lambda cookie: (cookie.is_hsts or _key(cookie) in used, cookie.http_only))
+    return alive[-limits.COOKIES_PER_SITE :]
 
 
-def header(jar: Iterable[Cookie], url: str, now: float) -> str:
+def _matching(jar: Iterable[Cookie], url: str, now: float) -> list[Cookie]:
     host, path = urls.hostname(url), urls.request_target(url).partition("?")[0]
-    matching = [
+    return [
         cookie
         for cookie in jar
-        if (host == cookie.domain if cookie.host_only else _within(host, cookie.domain))
+        if _is_for(cookie, host)
         and f"{path}/".startswith(cookie.path if cookie.path.endswith("/") else f"{cookie.path}/")
         and (url.startswith("https:") or not cookie.secure)
         and _is_alive(cookie, now)
+        and not cookie.is_hsts
     ]
+
+
+def header(jar: Iterable[Cookie], url: str, now: float) -> str:
+    matching = _matching(jar, url, now)
     matching.sort(key=lambda cookie: -len(cookie.path))
     return "; ".join(f"{c.name}={c.value}" if c.name else c.value for c in matching)
 

@@ -10,6 +10,8 @@ _CANDIDATES = 200
 _MOST_PATTERNS = 5
 _FEWEST_SAVED = 5
 _FOLDERS = 3
+_MOST_NOTED = 100_000
+_ACTION = re.compile(r"[_+]?(edit|history|revisions|diff|source|raw|print|backlinks|info|talk|feed|embed|amp)", re.I)
 
 
 def escaped(text: str) -> str:
@@ -19,6 +21,30 @@ def escaped(text: str) -> str:
 
 def parameter_names(url: str) -> frozenset[str]:
     return frozenset(pair.partition("=")[0] for pair in url.partition("?")[2].split("&") if pair)
+
+
+def _parts(url: str) -> list[str]:
+    return [part for part in urls.target(url).partition("?")[0].split("/") if part]
+
+
+class Views:
+    """Tells the URLs that only show a page in another way: to edit, to print or to sort it, or what links to it."""
+
+    def __init__(self) -> None:
+        self._parameters: set[frozenset[str]] = {frozenset()}
+        self._names: set[str] = set()
+
+    def note_pages(self, pages: Iterable[str]) -> None:
+        for url in pages if len(self._names) + len(self._parameters) < _MOST_NOTED else ():
+            self._parameters.add(parameter_names(url))
+            self._names.update(_parts(url)[-1:])
+
+    def __contains__(self, url: str) -> bool:
+        """A view has parameters that no page has, or a page's name with one more part before or behind it."""
+        if parameter_names(url) not in self._parameters:
+            return True
+        *_, before, last = ["", "", *_parts(url)]
+        return last in self._names or (before in self._names and _ACTION.fullmatch(last) is not None)
 
 
 def _patterns_of(url: str) -> Iterator[str]:

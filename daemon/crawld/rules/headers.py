@@ -1,26 +1,24 @@
-"""Which headers of a request anyone may see."""
+"""Which headers of a request or a response anyone may see."""
 
+import re
 from collections.abc import Mapping
 
 from crawld.model.tasks import Headers
+from crawld.settings.secrets import HARMLESS_HEADERS
 
-# Any other header of a job's may be a key, so it is treated as a credential.
-HARMLESS = frozenset(
-    {
-        "Accept",
-        "Accept-Charset",
-        "Accept-Encoding",
-        "Accept-Language",
-        "Cache-Control",
-        "Dnt",
-        "From",
-        "Pragma",
-        "Referer",
-        "User-Agent",
-    }
+_CARRIES_A_SECRET = re.compile(
+    r"token|secret|session|api-?key|authorization|authentication-info|[cx]srf|jwt|cookie|passw|^x-auth", re.IGNORECASE
 )
 _OF_THE_REQUEST = frozenset({"If-None-Match", "If-Modified-Since", "Content-Type"})
 
 
 def without_credentials(sent: Mapping[str, str]) -> Headers:
-    return [(name, value) for name, value in sent.items() if name in HARMLESS or name in _OF_THE_REQUEST]
+    return [(name, value) for name, value in sent.items() if name in HARMLESS_HEADERS or name in _OF_THE_REQUEST]
+
+
+def is_secret(name: str) -> bool:
+    return _CARRIES_A_SECRET.search(name) is not None
+
+
+def without_secrets(received: Headers) -> Headers:
+    return [(name, value) for name, value in received if not is_secret(name)]

@@ -8,13 +8,15 @@ from datetime import datetime
 from typing import NamedTuple
 
 from crawld.model.records import Doubt, DoubtKind
+from crawld.rules import own_text
 
 _DAY = 86400.0
 _EARLY = 3600.0  # a nightly run does not reach a page at the same second each night
 
 FEWEST = 5  # pages in a mass loss
 FEWEST_ON_A_SMALL_SITE = 3
-_MOST_STAND_INS = 20  # a crowd that is a smaller share of its site is twins, or a section that was merged
+_ONE_IN = 10  # of an origin's pages
+_SHORTEST_HOLD = _DAY / 2
 
 
 class Kind(NamedTuple):
@@ -23,8 +25,8 @@ class Kind(NamedTuple):
 
 
 KINDS: dict[DoubtKind, Kind] = {
-    # The server says outright that the page is not there, so a second run is proof enough.
-    "missing": Kind(0, "vanished at once"),
+    # The server says outright that the page is not there, so the next night is proof enough.
+    "missing": Kind(_SHORTEST_HOLD, "vanished at once"),
     # The owner may mean it, and then should not wait long. Three days outlast a mistake that is deployed on a Friday.
     "forbidden": Kind(3 * _DAY, "became forbidden by robots.txt at once"),
     "noindex": Kind(3 * _DAY, "turned noindex at once"),
@@ -32,7 +34,7 @@ KINDS: dict[DoubtKind, Kind] = {
     # Nothing says that anyone meant these, and a repair can take until after the holidays.
     "unwanted": Kind(7 * _DAY, "turned at once into a type that the job leaves out"),
     "redirected": Kind(7 * _DAY, "began to redirect to one place, or to none that has a page"),
-    "replaced": Kind(7 * _DAY, "turned into one and the same page"),
+    "replaced": Kind(7 * _DAY, "lost their own text at once"),
     "blank": Kind(7 * _DAY, "turned blank"),
     "unlisted": Kind(7 * _DAY, "left the crawl, because the seed file lost most of its URLs"),
     "newcomer": Kind(7 * _DAY, "appeared along with pages that are held back"),
@@ -41,51 +43,93 @@ ALWAYS_HELD: frozenset[DoubtKind] = frozenset({"blank", "unlisted"})
 
 
 class Crowd(NamedTuple):
-    """Doubts of one kind and likeness."""
+    """Doubts of one kind, and with the same page or place in the stead of their own."""
 
     kind: DoubtKind
-    likeness: int
+    key: int
     pages: int
     different_before: int
     different_numbers: int
 
-    def lost(self, answered: int) -> int:
-        """How many of its pages would be lost. A page that moves, or is rewritten, by itself is not."""
-        if self.kind not in ("replaced", "redirected"):
-            return self.pages
-        keep_their_own = 2 * self.different_numbers > self.pages
-        is_small = self.different_before < max(FEWEST_ON_A_SMALL_SITE, answered / _MOST_STAND_INS)
-        return 0 if keep_their_own or is_small else self.different_before
+    @property
+    def lost(self) -> int:
+        """How many different pages would be lost. Those that are edited, or move to places of their own, are not."""
+        if self.kind == "replaced":
+            return 0 if self.key == own_text.EDITED else self.different_before
+        if self.kind == "redirected":
+            keep_their_own = 2 * self.different_numbers > self.pages
+            return 0 if keep_their_own or self.different_before < FEWEST_ON_A_SMALL_SITE else self.different_before
+        return self.pages
+
+    @property
+    def is_rewritten(self) -> bool:
+        return self.kind == "replaced" and self.key == own_text.REWRITTEN
+
+    @property
+    def shows_a_placeholder(self) -> bool:
+        return self.kind == "replaced" and self.key >= own_text.BARE and self.different_before >= FEWEST
 
 
-def to_hold(crowds: list[Crowd], answered: int) -> list[Crowd]:
-    """Those that make up a mass loss, among that many pages which the run has heard of."""
-    losses = [crowd for crowd in crowds if crowd.lost(answered)]
-    lost = sum(crowd.lost(answered) for crowd in losses)
-    # Sites delete whole sections on purpose far more often than they do any of the rest.
-    lost_oddly = sum(crowd.lost(answered) for crowd in losses if crowd.kind != "missing")
+class Size(NamedTuple):
+    """The pages of an origin."""
 
-    is_most = lost >= FEWEST and 2 * lost > answered
-    is_much = lost_oddly >= FEWEST and 3 * lost_oddly >= answered
-    is_all_but_one = lost_oddly >= FEWEST_ON_A_SMALL_SITE and lost >= answered - 1
-    return losses if is_most or is_much or is_all_but_one else []
+    pages: int
+    answered: int  # in this run
+    not_due: int
+
+
+def is_much(lost: int, pages: int) -> bool:
+    return lost >= FEWEST and _ONE_IN * lost >= pages
+
+
+def to_hold(crowds: list[Crowd], size: Size) -> list[Crowd]:
+    """Of one origin."""
+    losses = [crowd for crowd in crowds if crowd.lost]
+    placeholders = [crowd for crowd in losses if crowd.shows_a_placeholder]
+    others = sum(crowd.lost for crowd in losses if crowd not in placeholders)
+    is_most = others >= FEWEST and 2 * others > size.answered  # the run may have asked for only a few
+    return losses if is_much(others, size.pages) or is_most or _is_whole_site(losses, size) else placeholders
+
+
+def _is_whole_site(losses: list[Crowd], size: Size) -> bool:
+    """However small. A site that is down may still have its home page, from a cache."""
+    textless = [crowd for crowd in losses if not crowd.is_rewritten]
+    left = size.answered + size.not_due - sum(crowd.pages for crowd in textless)
+    lost_oddly = sum(crowd.lost for crowd in textless if crowd.kind != "missing")
+    return left <= 0 or (left == 1 and lost_oddly >= FEWEST_ON_A_SMALL_SITE)
+
+
+def to_hold_across_origins(crowds: list[Crowd], answered: int) -> list[Crowd]:
+    """A proxy or a captive portal can do to a list of many small sites what a bad deploy does to one.
+
+    Lists decay, so it takes more than on one origin, unless the pages have turned into one same page.
+    """
+    losses = [crowd for crowd in crowds if crowd.lost and not crowd.is_rewritten]
+    lost = sum(crowd.lost for crowd in losses)
+    lost_oddly = sum(crowd.lost for crowd in losses if crowd.kind != "missing")
+    if 2 * lost > answered or 3 * lost_oddly >= answered:
+        return losses
+    return [crowd for crowd in losses if crowd.shows_a_placeholder and crowd.key != own_text.BARE]
 
 
 def has_lasted(doubt: Doubt, now: float) -> bool:
-    return doubt.sightings > 1 and now - doubt.since >= KINDS[doubt.kind].patience - _EARLY
+    return doubt.sightings > 1 and is_long_enough(doubt.kind, now - doubt.since)
+
+
+def is_long_enough(kind: DoubtKind, seconds: float) -> bool:
+    return seconds >= max(KINDS[kind].patience - _EARLY, _SHORTEST_HOLD)
 
 
 def explanation(doubt: Doubt) -> str:
     kind = KINDS[doubt.kind]
     if doubt.kind == "newcomer":
         return f"it {kind.happened}"
-    return f"it is among the pages that {kind.happened}; that is believed {when_believed(doubt.kind, doubt.since)}"
+    return f"it is among the pages that {kind.happened}; that is accepted {when_accepted(doubt.kind, doubt.since)}"
 
 
-def when_believed(kind: DoubtKind, since: float) -> str:
-    if patience := KINDS[kind].patience:
-        return f"if it lasts until {datetime.fromtimestamp(since + patience):%Y-%m-%d}"
-    return "if the next run agrees"
+def when_accepted(kind: DoubtKind, since: float) -> str:
+    until = datetime.fromtimestamp(since + KINDS[kind].patience)
+    return f"if it lasts until {until:%Y-%m-%d %H:%M}" if kind == "missing" else f"if it lasts until {until:%Y-%m-%d}"
 
 
 def list_has_collapsed(dropped: int, left: int) -> bool:

@@ -8,6 +8,7 @@ from crawld.model.records import Host
 LONGEST_BACKOFF = 3600.0
 LONGEST_RETRY_AFTER = 86400.0
 SLOWEST_PACE = 30.0
+REFUSALS_OF_A_HOST = 3  # different URLs in a row. Fewer may be trouble of their own
 _FIRST_SLOW_PACE = 0.2
 _SLOW_DECAY = 0.98
 _FORBIDDEN_STRING = 10
@@ -55,15 +56,21 @@ def hold(host: Host, now: float, seconds: float) -> None:
         host.due, host.wait = now + seconds, seconds
 
 
-def back_off(host: Host, now: float, first: float, asked: float | None, reason: str) -> None:
-    """The host pushed back: it rests, and then is asked more slowly."""
+def back_off(
+    host: Host, now: float, first: float, asked: float | None, reason: str, *, is_too_fast: bool = True
+) -> None:
+    """The host pushed back: it rests. If crawld `is_too_fast` for it, it is then asked more slowly."""
     rest = doubled(first, host.strikes) if asked is None else asked
-    if not host.strikes:
-        host.slow = min(max(2 * host.gap, _FIRST_SLOW_PACE), SLOWEST_PACE)
+    if is_too_fast and not host.strikes:
+        slow_down(host)
     host.strikes += 1
     host.rested += rest
     host.reason = reason
     hold(host, now, rest)
+
+
+def slow_down(host: Host) -> None:
+    host.slow = min(max(2 * host.gap, _FIRST_SLOW_PACE), SLOWEST_PACE)
 
 
 def served(host: Host) -> None:

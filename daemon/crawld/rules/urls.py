@@ -132,7 +132,7 @@ def _encode_query(reference: str, encoding: str) -> str:
     return path + mark + _NON_ASCII.sub(escape, query)
 
 
-def from_user(text: str, *, keeps_route: bool = False) -> str:
+def from_user(text: str, *, keeps_route: bool = False, has_credentials: bool = False) -> str:
     """A URL as a person typed it, perhaps without a scheme. Raises ValueError with the reason."""
     text = text.strip()
     if not text[:8].lower().startswith(_HTTP):
@@ -140,7 +140,9 @@ def from_user(text: str, *, keeps_route: bool = False) -> str:
         if not bare:
             raise ValueError("not an http or https URL")
         # Public sites redirect to HTTPS by themselves, and many others have none.
-        text = ("https://" if bare[2] == ":443" else "http://") + text.removeprefix("//")
+        # But a password would be out in the clear before that redirect.
+        is_secure = bare[2] == ":443" or (has_credentials and bare[2] != ":80")
+        text = ("https://" if is_secure else "http://") + text.removeprefix("//")
     if (url := with_route(text) if keeps_route and "#" in text else canonical(text)) is None:
         raise ValueError("not a valid URL")
     return url
@@ -234,6 +236,19 @@ def _suffixes() -> Any:
 def domain(name: str) -> str:
     """The registrable domain, or the name itself if it has none."""
     return name if is_address(name) else _suffixes().privatesuffix(name) or name
+
+
+def is_safe_hop(source: str, target: str) -> bool:
+    """Whether a redirect stays on its origin, or leads to HTTPS on its host."""
+    before, after = canonical(source), canonical(target)
+    if before is None or after is None:
+        return False
+    return origin(before) == origin(after) or (after.startswith("https:") and hostname(before) == hostname(after))
+
+
+def is_public_name(name: str) -> bool:
+    """Whether it ends in a suffix that the public can register under."""
+    return not is_address(name) and _suffixes().publicsuffix(name, accept_unknown=False) is not None
 
 
 def host_of(name: str, politeness: str) -> str:

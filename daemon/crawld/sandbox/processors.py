@@ -3,11 +3,16 @@
 import atexit
 import contextlib
 import importlib
+import queue
 import sys
 import threading
+import time
 import traceback
+import weakref
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from crawld.errors import CrawldError
@@ -17,11 +22,13 @@ from crawld.sandbox.helper import Helper
 T = TypeVar("T")
 
 _GRACE = 2.0
+_LONGEST_IMPORT = 600.0
 
 
 class Returned(NamedTuple):
     links: list[str]
     exception: str | None = None  # with its traceback
+    has_hung: bool = False
 
 
 class _Process:
@@ -34,7 +41,13 @@ class _Process:
         self._is_closed = False
         atexit.register(self._close)
 
-    def call(self, function: Callable[..., T], *args: Any) -> T:
+    @property
+    def is_down(self) -> bool:
+        helper = self._helper
+        return helper is None or not helper.is_alive
+
+    def call(self, function: Callable[..., T], *args: Any, timeout: float | None) -> T:
+        """Raises FetchError if the process dies, and TimeoutError if it had to be ended."""
         with self._turn:
             if self._helper and not self._helper.is_alive:
                 self._helper.close()
@@ -42,7 +55,13 @@ class _Process:
             if self._is_closed:
                 raise CrawldError("crawld is stopping")
             self._helper = self._helper or Helper()
-            return self._helper.call(function, *args)
+            started = time.monotonic()
+            try:
+                return self._helper.call(function, *args, timeout=timeout)
+            except FetchError:
+                if timeout and time.monotonic() - started >= timeout:
+                    raise TimeoutError from None
+                raise
 
     def _close(self) -> None:
         self._is_closed = True
@@ -50,16 +69,38 @@ class _Process:
             self._helper.close(_GRACE)
 
 
+class _Thread:
+    """Calls a function within a program. A call that hangs cannot be ended, so its thread is left behind."""
+
+    def __init__(self) -> None:
+        self._calls: queue.SimpleQueue[tuple[Callable[[], Returned], Future[Returned]] | None] = queue.SimpleQueue()
+        weakref.finalize(self, self._calls.put, None)
+        threading.Thread(target=_work_off, args=(self._calls,), name="processor", daemon=True).start()
+
+    def call(self, function: Callable[[], Returned], timeout: float | None) -> Returned:
+        self._calls.put((function, returned := Future[Returned]()))
+        return returned.result(timeout)
+
+
+def _work_off(calls: "queue.SimpleQueue[tuple[Callable[[], Returned], Future[Returned]] | None]") -> None:
+    for function, returned in iter(calls.get, None):
+        try:
+            returned.set_result(function())
+        except BaseException as error:
+            returned.set_exception(error)
+
+
 _processes: dict[str, _Process] = {}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Function:
     """`name` is `module:function`. Unless it `is_apart`, it is called in this process."""
 
     folder: str
     name: str
     is_apart: bool
+    _thread: _Thread | None = None
 
     @property
     def _process(self) -> _Process:
@@ -73,19 +114,29 @@ class Function:
         if self.name in self._process.working:  # a call may be under way, and the engine must not wait for it
             return None
         try:
-            problem = self._process.call(_problem, self.folder, self.name)
-        except FetchError:
-            return f"cannot load {self.name}: its process died"
+            problem = self._process.call(_problem, self.folder, self.name, timeout=_LONGEST_IMPORT)
+        except (FetchError, TimeoutError):
+            return f"cannot load {self.name}: its process died or hung"
         if problem is None:
             self._process.working.add(self.name)
         return problem
 
-    def __call__(self, page: dict[str, Any]) -> Returned:
-        if not self.is_apart:
-            return _call(self.folder, self.name, page)
+    def __call__(self, page: dict[str, Any], timeout: float | None) -> Returned:
+        try:
+            if self.is_apart:
+                return self._call_apart(page, timeout)
+            self._thread = self._thread or _Thread()
+            return self._thread.call(partial(_call, self.folder, self.name, page), timeout)
+        except TimeoutError:
+            self._thread = None
+            return Returned([], f"{self.name} did not return within processor_timeout, {timeout:g} s", has_hung=True)
+
+    def _call_apart(self, page: dict[str, Any], timeout: float | None) -> Returned:
         for _ in range(2):  # the first death may be no fault of the page's
             with contextlib.suppress(FetchError):
-                return self._process.call(_call, self.folder, self.name, page)
+                if self._process.is_down:  # importing the module again is no part of the call
+                    self._process.call(_problem, self.folder, self.name, timeout=_LONGEST_IMPORT)
+                return self._process.call(_call, self.folder, self.name, page, timeout=timeout)
         return Returned([], "its process died")
 
 

@@ -110,18 +110,20 @@ class Foreground(Daemon):
 def prepared(request: Request) -> Iterator[Foreground]:
     """Checks the request, and makes all that it asks for durable before anything is fetched."""
     config = request.config
-    seeds = [lookup.stored_form(text, keeps_route=True) for text in request.urls]
+    has_seeds = bool([lookup.stored_form(text) for text in request.urls] or request.seed_file)
     is_stream = request.seed_file is not None and is_pipe(request.seed_file)
     if not opening.exists(config.daemon):
-        first = _plan(request, None, bool(seeds or request.seed_file))  # so that a mistake leaves no state behind
+        first = _plan(request, None, has_seeds)  # so that a mistake leaves no state behind
         if request.seed_file and not is_stream:
             SeedFile(request.seed_file, first.settings.seed_options).require_urls()
         if first.settings.output:
             ownership.require_ours(first.settings.output, None)
 
     with wiring.opened(config, config.daemon.socket_path) as state:
-        plan = _plan(request, state.store, bool(seeds or request.seed_file))
-        source = None
+        plan = _plan(request, state.store, has_seeds)
+        has_credentials = plan.settings.has_credentials
+        seeds = [lookup.stored_form(text, keeps_route=True, has_credentials=has_credentials) for text in request.urls]
+        source = origin = None
         if request.seed_file:
             path = (
                 folder.spool(request.seed_file, config.daemon.state / folder.SPOOL)
@@ -129,11 +131,16 @@ def prepared(request: Request) -> Iterator[Foreground]:
                 else request.seed_file.absolute()
             )
             source = Source.of(str(path), SEED_ADDED, fingerprint(path), plan.settings.seed_options)
-            SeedFile(path, source.options, "standard input" if is_stream else str(request.seed_file)).require_urls()
+            name = "standard input" if is_stream else str(request.seed_file)
+            file = SeedFile(path, source.options, name, has_credentials=has_credentials)
+            file.require_urls()
+            origin = file.only_origin() if has_credentials else None
         _refuse_strangers(config, state.store, plan.name, seeds, source)
         if plan.settings.output:
             ownership.require_ours(plan.settings.output, state.store)
-        begun = state.committer.carry_out(BeginCrawl(plan.name, plan.overrides, seeds, source, request.recrawl))
+        has_logins = any(map(urls.userinfo, request.urls))
+        command = BeginCrawl(plan.name, plan.overrides, seeds, source, request.recrawl, origin, has_logins)
+        begun = state.committer.carry_out(command)
         if begun["is_barren"]:  # nothing came of it, so all is new
             state.committer.carry_out(Retry(plan.name, is_asked_for=False))
         with Foreground(state.engine(), state.store, plan.name) as daemon:
@@ -148,7 +155,7 @@ def _plan(request: Request, store: Reader | None, has_seeds: bool) -> plans.Plan
     overrides: Raw = (job.overrides if store and job and store.unfinished_run(job) else {}) | config.job_overrides
     if logins := [text for text in request.urls if urls.userinfo(text)]:
         # The `seeds` setting is where a URL's own login is kept.
-        listed = (job.settings if job else config.declared(name)).get("seeds", [])
+        listed = (job.settings if job and name not in config.jobs else config.declared(name)).get("seeds", [])
         overrides["seeds"] = list(dict.fromkeys([*([listed] if isinstance(listed, str) else listed), *logins]))
     plan = plans.plan(config, name, job, overrides=overrides)
     has_begun = store and job and (job.full_run or store.sources(job.id))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from crawld.engine import backlog
-from crawld.engine.commands import AmendVerdict, Reply
+from crawld.engine.commands import AmendVerdict, NoteOutputErrors, Reply
 from crawld.engine.jobs.plans import load_processor
 from crawld.engine.loop import Engine
 from crawld.engine.status import JobStatus, Status
@@ -19,10 +19,11 @@ from crawld.outputs.followers.processor import Processor
 from crawld.outputs.followers.warc import Warc
 from crawld.outputs.search.searching import Indexer
 from crawld.settings.config import Config
-from crawld.settings.schema import DaemonSettings, alert_channel, is_channel
+from crawld.settings.schema import DaemonSettings, is_channel
 
 _FAILURES_TO_LEAVE = 3
 _LONGEST_PAUSE_WAITED = 30.0
+_RETRY_CHECK_EVERY = 5.0
 
 
 @dataclass
@@ -34,6 +35,7 @@ class _OfJob:
     setups: dict[str, Hashable] = field(default_factory=dict)
     appraised: int = 0  # the last run whose verdict says how its outputs fared
     told: tuple[int, Hashable, bool] | None = None  # and the state of the outputs that it says
+    storing: Future[Reply] | None = None  # of the outputs' errors
 
     @property
     def writers(self) -> dict[str, Follower]:
@@ -54,6 +56,7 @@ class Outlets:
         self._statuses: Mapping[str, JobStatus] = {}
         self._jobs: dict[str, _OfJob] = {}
         self._to_appraise: set[str] = set()
+        self._next_retry_check = 0.0
 
     def _take_news(self, job: str) -> None:
         self._to_appraise.add(job)
@@ -73,16 +76,13 @@ class Outlets:
         if not job.is_kept_here:
             return
         is_ready = own.is_appraised
-        if job.recipients.webhook:
+        if job.recipients.webhook is not None:
             yield Webhook.name, job.recipients, partial(Webhook, job.name, commit, is_ready, job.recipients)
-        for index in range(len(job.recipients.alerts)):
-            yield (
-                alert_channel(index),
-                job.recipients,
-                partial(Alert, job.name, commit, is_ready, job.recipients, index),
-            )
+        for alert in job.recipients.alerts:
+            yield alert.channel, job.recipients, partial(Alert, job.name, commit, is_ready, job.recipients, alert)
         if name := settings.processor:
-            yield "processor", name, lambda: Processor(job.name, commit, load_processor(config, name))
+            limit = settings.processor_timeout
+            yield "processor", (name, limit), lambda: Processor(job.name, commit, load_processor(config, name), limit)
         if words := settings.on_finish:
             yield Command.name, words, lambda: Command(job.name, commit, is_ready, words)
 
@@ -95,8 +95,26 @@ class Outlets:
                     follower.stop()
             for job in [job for name, job in status.jobs.items() if before.get(name) is not job]:
                 self._wake_followers(status.config, job)
+        self._wake_for_retries()
         if not status.trouble:
+            for own in filter(None, map(self._jobs.get, self._to_appraise)):
+                self._store_errors(own)
             self._to_appraise -= {name for name in self._to_appraise if self._appraise(name)}
+
+    def _wake_for_retries(self) -> None:
+        now = time.monotonic()
+        if now >= self._next_retry_check:
+            self._next_retry_check = now + _RETRY_CHECK_EVERY
+            for follower in self._followers:
+                if follower.output.retry_at <= now:
+                    self._crew.wake(follower)
+
+    def _store_errors(self, own: _OfJob) -> None:
+        """So that `status` knows them when crawld has ended."""
+        known = {name: each.error for name, each in own.followers.items() if each.error or each.has_caught_up}
+        changed = {name: error for name, error in known.items() if error != own.status.output_errors.get(name)}
+        if changed and (own.storing is None or own.storing.done()):
+            own.storing = self._engine.submit(NoteOutputErrors(own.status.name, changed))
 
     def _wake_followers(self, config: Config, job: JobStatus) -> None:
         own = self._jobs.setdefault(job.name, _OfJob(job))
@@ -106,7 +124,10 @@ class Outlets:
             if follower is None or setup != own.setups[name]:
                 if follower:
                     follower.stop()
-                follower = Follower(job.name, make(), follower)
+                output = make()
+                if follower is None and is_channel(name):  # it has given a notice up, or will say what it does
+                    output.lasting_error = job.output_errors.get(name)
+                follower = Follower(job.name, output, follower)
             followers[name], own.setups[name] = follower, setup
         own.followers = followers
         for follower in running.values():
@@ -118,7 +139,7 @@ class Outlets:
     def _appraise(self, name: str) -> bool:
         """Outputs finish after their run, so its verdict is amended once they have, or have had their time.
 
-        False if that is still to come.
+        False while one is still at work, since it may yet fail or hang.
         """
         own = self._jobs.get(name)
         if own is None or (finished := own.status.finished) is None or not (followers := own.writers):
@@ -128,7 +149,7 @@ class Outlets:
         are_done = all(follower.has_caught_up or follower.error for follower in followers.values())
         state = (run, tuple(errors.items()), are_done)
         if own.told in (state, (run, state[1], True)):
-            return True
+            return are_done
         if not are_done and time.time() - (finished.finished_at or 0) < backlog.GRACE:
             return False
         own.told = state
@@ -136,7 +157,7 @@ class Outlets:
         appraisal.add_done_callback(
             lambda _: self._engine.call_soon(partial(self._note_appraised, own, run, appraisal))
         )
-        return True
+        return are_done
 
     def _note_appraised(self, own: _OfJob, run: int, appraisal: Future[Reply]) -> None:
         if appraisal.exception():
@@ -155,6 +176,10 @@ class Outlets:
     def are_settled(self) -> bool:
         """Whether each has caught up, or has failed so often that a foreground crawl should not wait."""
         if not all(map(_is_settled, self._followers)):
+            return False
+        for own in self._jobs.values():
+            self._store_errors(own)
+        if any(own.storing and not own.storing.done() for own in self._jobs.values()):
             return False
         return all(
             self._appraise(name) and (own.told is None or own.appraised == own.told[0])
@@ -176,4 +201,4 @@ class Outlets:
 
 def _is_settled(follower: Follower) -> bool:
     is_hopeless = follower.failures >= _FAILURES_TO_LEAVE or follower.postponed_by > _LONGEST_PAUSE_WAITED
-    return follower.has_caught_up or is_hopeless
+    return follower.has_caught_up or is_hopeless or (follower.is_hanging and not follower.output.has_a_timeout)

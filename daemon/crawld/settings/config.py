@@ -3,6 +3,7 @@
 import codecs
 import os
 import re
+import stat
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from crawld.errors import UsageError, did_you_mean
+from crawld.settings import secrets
 from crawld.settings.schema import DaemonSettings, HostSettings, JobSettings, names, parse
 
 Raw = dict[str, Any]
@@ -50,6 +52,14 @@ class Config:
             name: {key: self.declared(name).get(key, none) for key, none in _NO_RECIPE.items()} for name in self.jobs
         }
         return declared | {"*": {key: self.overrides[key] for key in _NO_RECIPE if key in self.overrides}}
+
+    def secrets_that_all_can_read(self) -> list[str]:
+        """The keys that have one written in place, if the file is open to every user."""
+        if self.path is None or not self.path.stat().st_mode & stat.S_IROTH:
+            return []
+        tables = (self.defaults, *self.jobs.values())
+        keys = {key for raw in tables for key, value in secrets.without_secrets(raw).items() if value != raw[key]}
+        return sorted(keys | ({"store"} if secrets.has_password(self.daemon_given.get("store")) else set()))
 
     def where(self, job: str) -> str:
         """What an error puts before the key of one of the job's settings."""

@@ -1,4 +1,4 @@
-"""The `login` setting, and keeping a password that is written in place out of the store."""
+"""The `login` setting."""
 
 import re
 from collections.abc import Mapping
@@ -9,8 +9,7 @@ from crawld.errors import did_you_mean
 from crawld.settings import values
 
 _KEYS = ("url", "fields", "form", "signed_in", "origin")
-_SECRET_NAME = re.compile(r"^p$|pass|pw|secret|token|key|pin|otp|code|kennwort|senha|contrase|mima|密码", re.IGNORECASE)
-_WITHHELD = {"withheld": True}
+SECRET_NAME = re.compile(r"^p$|pass|pw|secret|token|key|pin|otp|code|kennwort|senha|contrase|mima|密码", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,28 +29,13 @@ def login(value: Any) -> Login:
         raise ValueError(f"unknown key {key!r}{hint}")
     url, origin = (_url(value[key]) if key in value else None for key in ("url", "origin"))
     form, signed_in = (values.selector(value[key]) if key in value else None for key in ("form", "signed_in"))
-    return Login(url or "", {name: _field(item) for name, item in value["fields"].items()}, form, signed_in, origin)
+    fields = {name: values.secret(item) for name, item in value["fields"].items()}
+    return Login(url or "", fields, form, signed_in, origin)
 
 
 def _url(value: Any) -> str:
     return values.checked_url(values.text(value), "http", "https")
 
 
-def _field(value: Any) -> values.Secret:
-    return values.Secret("withheld", "") if value == _WITHHELD else values.secret(value)
-
-
 def is_secret(name: str, value: values.Secret) -> bool:
-    return value.kind != "text" or _SECRET_NAME.search(name) is not None
-
-
-def for_the_store(raw: dict[str, Any]) -> dict[str, Any]:
-    """A job's settings, without the passwords of its login that are written in place."""
-    given = raw.get("login")
-    if not (isinstance(given, dict) and isinstance(given.get("fields"), dict)):
-        return raw
-    fields = {
-        name: _WITHHELD if isinstance(item, str) and _SECRET_NAME.search(name) else item
-        for name, item in given["fields"].items()
-    }
-    return raw | {"login": given | {"fields": fields}}
+    return value.kind != "text" or SECRET_NAME.search(name) is not None

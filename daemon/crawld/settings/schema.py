@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from crawld.errors import UsageError, did_you_mean
 from crawld.model.records import MATCHED_BITS, SeedOptions
-from crawld.settings import extraction
+from crawld.settings import extraction, secrets
 from crawld.settings import login as forms
 from crawld.settings import schedule as when
 from crawld.settings import values as v
@@ -218,6 +218,9 @@ class JobSettings:
     login: forms.Login | None = setting(
         None, v.or_none(forms.login), "A form to log in through: its `url`, and its `fields`, which may be secrets."
     )
+    credential_origins: tuple[str, ...] | None = setting(
+        None, v.several(v.text), "Who gets `auth`, `headers` and `cookies`. By default those of `seeds` and `login`."
+    )
     ca_file: Path | None = setting(None, v.or_none(v.path), "Certificates to trust beside the usual roots.")
     private_addresses: str | tuple[str, ...] = setting(
         "seeds",
@@ -240,7 +243,7 @@ class JobSettings:
         ["1d", "14d"], v.duration_range, "The shortest and the longest adaptive interval."
     )
     hold_back: bool = setting(
-        True, v.flag, "Keep the good copies when much of a site is lost at once. `false` believes every night."
+        True, v.flag, "Keep the good copies when much of a site is lost at once. `false` accepts every night."
     )
     watch: tuple[str, ...] = setting([], v.several(v.selector), "CSS selectors. Only changes in them count.")
     ignore: tuple[str, ...] = setting([], v.several(v.selector), "CSS selectors whose changes do not count.")
@@ -264,6 +267,9 @@ class JobSettings:
     keep_history: float | None = setting(
         "90d", v.or_none(v.duration), "How long changes, runs and URLs that nothing links to are remembered."
     )
+    keep_stale: float | None = setting(
+        "30d", v.or_none(v.positive_duration), "How long a page that keeps failing keeps its last good copy."
+    )
     output: Path | None = setting(None, v.or_none(v.path), "A folder that holds the pages as files.")
     assets: bool = setting(False, v.flag, "Also fetch what pages embed: images, styles, fonts, scripts and frames.")
     offline: bool = setting(False, v.flag, "`assets`, and the files of `output` link to each other.")
@@ -275,6 +281,7 @@ class JobSettings:
     processor: str | None = setting(
         None, v.or_none(v.function_name), '`"module:function"`, which is called with each new or changed page.'
     )
+    processor_timeout: float | None = setting("60s", _timeout, "For one call. The page then comes again later.")
     webhook: v.Secret | None = setting(
         None, v.or_none(v.secret), "A URL that gets each run's summary by POST. May be a secret."
     )
@@ -302,6 +309,11 @@ class JobSettings:
         """The names of the outputs that hear of a run's end."""
         alerts = [alert_channel(number) for number in range(len(self.notify))]
         return [*(name for name in ("webhook", "on_finish") if getattr(self, name)), *alerts]
+
+    @cached_property
+    def has_credentials(self) -> bool:
+        has_a_key = not secrets.HARMLESS_HEADERS.issuperset(self.headers)
+        return bool(self.auth or self.cookies or self.login or has_a_key or any(map(secrets.has_login, self.seeds)))
 
     @property
     def renders(self) -> bool:

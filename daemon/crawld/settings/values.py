@@ -19,6 +19,8 @@ _SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 8640
 _BYTES = {"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 _QUANTITY = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*([a-z]*)\s*")
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+WITHHELD = {"withheld": True}  # stands in the store for a secret that was written in place
+NOT_STORED = 'it was written in place, and so not stored; give its config, or give it again or as { env = "NAME" }'
 _LONGEST_DURATION = 100 * 365 * 86400
 
 
@@ -201,7 +203,7 @@ class Secret:
 
     def reveal(self) -> str:
         if self.kind == "withheld":
-            raise ValueError('it was written in place, and so not stored; give it again, or as { env = "NAME" }')
+            raise ValueError(NOT_STORED)
         if self.kind == "env":
             if self.source not in os.environ:
                 raise ValueError(f"the environment variable {self.source} is not set")
@@ -218,6 +220,8 @@ class Secret:
 def secret(value: Any) -> Secret:
     if isinstance(value, str):
         return Secret("text", value)
+    if value == WITHHELD:
+        return Secret("withheld", "")
     if isinstance(value, dict) and set(value) in ({"env"}, {"file"}):
         [(kind, source)] = value.items()
         return Secret(kind, text(source))

@@ -1,9 +1,10 @@
 """Copies a store whole, from one snapshot: to PostgreSQL, or to a SQLite file as a backup."""
 
 import hashlib
+import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +12,9 @@ from typing import NamedTuple
 import msgspec
 
 from crawld.errors import StoreError, UsageError
-from crawld.settings.schema import DaemonSettings
-from crawld.store import folder, formats, opening, scripts, sqlite, verify
+from crawld.settings import secrets
+from crawld.settings.schema import DaemonSettings, parse_stored
+from crawld.store import folder, formats, opening, restores, scripts, sqlite, verify
 from crawld.store.database import RESCUE, Database, storable
 from crawld.store.reader import Reader
 
@@ -61,6 +63,7 @@ def _copy(source: Reader, target: Database) -> None:
 class Copied(NamedTuple):
     sizes: dict[str, int]
     damaged_pages: list[str]  # they are as damaged in the copy, which is whole otherwise
+    withheld: Sequence[str] = ()  # the secrets that a backup lacks, and that no config has
 
 
 def _verified(copy: Database, state: Path) -> Copied:
@@ -84,6 +87,7 @@ def migrate(place: DaemonSettings, destination: DaemonSettings) -> Copied:
             raise StoreError(f"{target} holds a crawl already; name a database that has none")
         opening.create_in_postgres(target)
         _copy(source, target)
+        target.change("delete_meta", name=restores.BIRTHMARK)  # its feed goes on
         # The first node cannot know how the last daemon ended, so each host waits its delay.
         now = target.now() - source.meta("clock_skew", 0.0)
         target.change("restart_host_delays", now=now)
@@ -137,6 +141,21 @@ def _fill(source: Reader, state: Path, draft: Path) -> Copied:
         # Its lineage stays, by which it still owns their folders.
         target.change("keep_lineage")
         target.change("forget_id")
+        with target.transaction(writing=True):
+            withheld = _withhold_secrets(target)
         formats.show_as_current(target)
         with target.transaction(writing=False):
-            return _verified(target, state)
+            return _verified(target, state)._replace(withheld=withheld)
+
+
+def _withhold_secrets(backup: Database) -> list[str]:
+    """Those that were given to commands, and the cookies of sessions. It works on every format."""
+    withheld = []
+    for job, name, *texts in backup.execute("SELECT id, name, settings, overrides FROM jobs"):
+        before = [json.loads(text) for text in texts]
+        settings, overrides = map(secrets.without_secrets, before)
+        withheld += [f"{key} of {name}" for key, value in overrides.items() if value != before[1][key]]
+        backup.update("jobs", ("id",), ("settings", "overrides"), [(job, json.dumps(settings), json.dumps(overrides))])
+        if parse_stored(settings)[0].has_credentials:
+            backup.change("delete_jars", job=job)
+    return withheld

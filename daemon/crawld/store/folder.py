@@ -5,7 +5,10 @@ import fcntl
 import hashlib
 import json
 import os
+import shutil
+import stat
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,8 @@ from crawld.errors import BusyError, StoreError
 
 DATABASE = "crawld.db"
 LOCK = "lock"
+SEARCH = "search"
+PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
 SPOOL = "inputs"  # copies of seed lists that came through a pipe
 
 
@@ -31,6 +36,35 @@ def make_folder(path: Path, mode: int = 0o777) -> None:
         make_folder(path.parent)
         path.mkdir(mode, exist_ok=True)
         sync(path.parent)
+
+
+def inherit_mode(draft: Path, file: Path, *, is_private: bool) -> None:
+    """Gives a draft the mode and the group of the file that it is to replace. No private one is left open to all."""
+    try:
+        before = file.stat()
+    except FileNotFoundError:
+        if is_private:
+            draft.chmod(PRIVATE_FILE)
+        return
+    with contextlib.suppress(PermissionError):
+        os.chown(draft, -1, before.st_gid)
+    is_exposed = is_private and before.st_mode & stat.S_IRWXO
+    draft.chmod(PRIVATE_FILE if is_exposed else stat.S_IMODE(before.st_mode))
+
+
+@contextlib.contextmanager
+def search_lock(state: Path) -> Iterator[None]:
+    """Processes take turns at writing the search index."""
+    with (state / f"{SEARCH}.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def discard_search_index(state: Path) -> None:
+    """It keeps the text of deleted pages until it happens to merge their files. The next search builds it anew."""
+    if (state / SEARCH).exists():
+        with search_lock(state):
+            shutil.rmtree(state / SEARCH, ignore_errors=True)
 
 
 def hand_over(path: Path) -> None:

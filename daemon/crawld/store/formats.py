@@ -9,7 +9,7 @@ from crawld.errors import StoreError
 from crawld.store import scripts
 from crawld.store.database import RESCUE, DamageError, Database
 
-FORMAT = 2
+FORMAT = 3
 
 _TELL_EVERY = 3.0
 

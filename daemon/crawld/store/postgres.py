@@ -55,7 +55,8 @@ _PASSING = (psycopg.OperationalError, errors.IdleInTransactionSessionTimeout, er
 _SETTINGS = "SET search_path = crawld; SET jit = off; SET enable_seqscan = off; SET enable_bitmapscan = off"
 # A server's own limits would end a reader between two pages, or a daemon between two nights.
 _NO_TIMEOUTS = """SELECT set_config(name, '0', false) FROM pg_settings
-    WHERE name IN ('idle_in_transaction_session_timeout', 'idle_session_timeout', 'transaction_timeout')"""
+    WHERE name IN ('idle_in_transaction_session_timeout', 'idle_session_timeout', 'transaction_timeout',
+        'statement_timeout')"""
 _WRITER_SETTINGS = """SET enable_hashjoin = off; SET enable_mergejoin = off; SET plan_cache_mode = force_generic_plan;
     SET idle_in_transaction_session_timeout = {0}; SET lock_timeout = {0};
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"""

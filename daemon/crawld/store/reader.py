@@ -14,10 +14,12 @@ from crawld.model.records import (
     SEED_GIVEN,
     Answer,
     Attempt,
+    Change,
     Cookie,
     Cursor,
     Doubt,
     DoubtKind,
+    FeedGap,
     Host,
     Job,
     LogEntry,
@@ -71,6 +73,8 @@ Selection = Literal[
     "copies",
     "unconfirmed",
     "unmet_assets",
+    "stale",
+    "forbidden",
 ]
 
 _SCAN_SPAN = 100_000
@@ -196,6 +200,16 @@ class Reader:
     def notices(self, job: int) -> list[Notice]:
         return self._all(NOTICES, "notices", job=job)
 
+    def notice(self, notice_id: str) -> Notice | None:
+        return self._one(NOTICES, "notice", id=notice_id)
+
+    def undelivered(self, job: int, output: str, after: int, limit: int) -> list[tuple[int, Change]]:
+        """The ids of the pages that the output has failed on, each with the change that it was to hear of."""
+        return self.db.rows("undelivered", job=job, output=output, after=after, limit=limit)
+
+    def count_undelivered(self, job: int, output: str) -> int:
+        return int(self.db.value("count_undelivered", job=job, output=output))
+
     def cursors(self, job: int) -> dict[str, Cursor]:
         return {cursor.name: cursor for cursor in self._all(CURSORS, "cursors", job=job)}
 
@@ -218,6 +232,9 @@ class Reader:
 
     def sites_named(self, job: int, hostnames: Collection[str]) -> list[Site]:
         return self._all(SITES, "sites_named", job=job, hostnames=list(hostnames))
+
+    def seeded_origins(self, job: int, limit: int) -> list[str]:
+        return self._column("seeded_origins", job=job, limit=limit)
 
     def sites_of_hosts(self, jobs: list[int], hosts: list[str]) -> list[Site]:
         return self._all(SITES, "sites_of_hosts", jobs=jobs, hosts=hosts)
@@ -395,17 +412,20 @@ class Reader:
     def doubted_sites(self, job: int, since_run: int, fewest: int) -> list[int]:
         return self._column("doubted_sites", job=job, run=since_run, fewest=fewest)
 
-    def crowds(self, job: int, site: int | None, since_run: int, fewest_sites: int, *, by_opening: bool) -> list[Row]:
-        """Doubts that are alike: their kind, likeness and number, and how many differ in `former` and in `own`."""
-        query = "crowds_by_opening" if by_opening else "crowds"
-        return self.db.rows(query, job=job, **site_range(site), run=since_run, fewest_sites=fewest_sites)
+    def replaced_pages(self, job: int) -> list[tuple[int, int, int | None]]:
+        """Each one's site, id and crowd, site by site."""
+        return self.db.rows("replaced_pages", job=job)
+
+    def crowds(self, job: int, site: int | None, since_run: int, fewest_sites: int) -> list[Row]:
+        """Doubts that are alike: their kind, key and number, and how many differ in `former` and in `own`."""
+        return self.db.rows("crowds", job=job, **site_range(site), run=since_run, fewest_sites=fewest_sites)
 
     def count_doubted_pages(self, job: int, since_run: int) -> int:
         return int(self.db.value("count_doubted_pages", job=job, run=since_run))
 
-    def count_answered_pages(self, site: int, since_run: int) -> int:
-        """The site's copies that were confirmed or put in doubt."""
-        return int(self.db.value("count_answered_pages", **tables.fingerprint_range(site), run=since_run))
+    def count_pages_of_site(self, site: int, since_run: int) -> Row:
+        """Its copies, those of them that were confirmed or put in doubt, and those that were not due."""
+        return self.db.rows("count_pages_of_site", **tables.fingerprint_range(site), run=since_run)[0]
 
     def held_by_kind(self, job: int) -> list[tuple[DoubtKind, int, float]]:
         """The pages that are held back: each kind, with their number and when the latest was first seen."""
@@ -461,6 +481,13 @@ class Reader:
         settled = self.settled_seq
         return [entry for entry in self.log(after, limit, job, run) if entry.seq <= settled]
 
+    def feed_gaps(self) -> list[FeedGap]:
+        return [FeedGap(*gap) for gap in self.meta("feed_gaps", [])]
+
+    def can_follow(self, job: Job, seq: int) -> bool:
+        """Whether the log has all that has become of the job since that cursor."""
+        return job.pruned_seq <= seq <= self.last_seq() and not any(gap.has(job.id, seq) for gap in self.feed_gaps())
+
     def feed_with_copies(self, job: Job, after: int, limit: int) -> list[LogEntry]:
         """For an output that starts late: in place of the entries that were pruned, the copies of that time, as new."""
         low, high = tables.id_range(job.id)
@@ -488,6 +515,10 @@ class Reader:
 
     def replaced_sources(self, job: int) -> list[Source]:
         return self._all(SOURCES, "replaced_sources", job=job)
+
+    def first_seed_of(self, source: int) -> str | None:
+        url: str | None = self.db.value("first_seed_of", source=source)
+        return url
 
     def has_seeds_in(self, source: int) -> bool:
         return bool(self.db.rows("has_seeds_in", source=source))

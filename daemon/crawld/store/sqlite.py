@@ -24,6 +24,7 @@ _CHECK_AT_START_BELOW = 64 << 20
 _WRONG_SCHEMA = ("no such table", "no such column", "unsupported file format", "Could not decode")
 _WRITER_SETTINGS = (
     "synchronous = FULL",
+    "secure_delete = ON",  # or what is purged, and secrets that were stored once, would stay in the file
     "cache_size = -32768",
     "wal_autocheckpoint = 4000",
     f"journal_size_limit = {32 << 20}",

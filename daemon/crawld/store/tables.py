@@ -80,7 +80,15 @@ class Table(Generic[Record]):
         return tuple(json.dumps(value) if index in self._json else value for index, value in enumerate(astuple(record)))
 
 
-JOBS = Table("jobs", Job, ("id",), as_json=("settings", "overrides", "listed", "probe_origins", "review", "software"))
+JOBS = Table(
+    "jobs",
+    Job,
+    ("id",),
+    as_json=(
+        *("settings", "overrides", "listed", "probe_origins", "review", "software"),
+        *("placeholders", "credential_origins", "output_errors"),
+    ),
+)
 RUNS = Table("runs", Run, ("job", "number"), as_json=("warnings", "hints", "digest"))
 HOSTS = Table("hosts", Host, ("name",))
 SITES = Table("sites", Site)

@@ -13,9 +13,11 @@ from crawld.content import packing
 from crawld.model.records import (
     Answer,
     Attempt,
+    Change,
     Cookie,
     Cursor,
     Doubt,
+    FeedGap,
     Host,
     InputRow,
     Job,
@@ -144,6 +146,14 @@ class Transaction(Reader):
 
     def drop_cursor(self, cursor: Cursor) -> None:
         self.db.send("delete_cursor", job=cursor.job, name=cursor.name)
+        self.db.send("delete_all_undelivered", job=cursor.job, output=cursor.name)
+
+    def settle_deliveries(self, cursor: Cursor, delivered: Collection[int], failed: Mapping[int, Change]) -> None:
+        """Of pages, by their ids. One that fails again stays as new as it was."""
+        if delivered:
+            self.db.send("delete_undelivered", job=cursor.job, output=cursor.name, urls=list(delivered))
+        if rows := [(cursor.job, cursor.name, url, change) for url, change in failed.items()]:
+            self.db.merge("undelivered", ("job", "output", "url", "change"), rows, key=("job", "output", "url"))
 
     # Hosts, sites and scope
 
@@ -173,6 +183,9 @@ class Transaction(Reader):
 
     def mark_seeded(self, sites: Collection[int]) -> None:
         self.db.send("seed_sites", ids=list(sites))
+
+    def note_list_starts(self, sites: Iterable[Site]) -> None:
+        self.db.update("sites", ("id",), ("list_start",), [(site.id, site.list_start) for site in sites])
 
     def add_roots(self, job: int, roots: Iterable[tuple[str, str]]) -> int:
         """Returns how many are new."""
@@ -284,9 +297,16 @@ class Transaction(Reader):
     def delete_doubts(self, urls: list[int]) -> None:
         self.db.send("delete_doubts", urls=urls)
 
-    def hold_back(self, job: int, site: int | None, kind: str, likeness: int) -> int:
+    def hold_back(self, job: int, site: int | None, kind: str, crowd: int) -> int:
         """Marks a crowd of doubts, on one site or on all. Returns how many were not held before."""
-        return self.db.change("hold_back", job=job, **site_range(site), kind=kind, likeness=likeness)
+        return self.db.change("hold_back", job=job, **site_range(site), kind=kind, crowd=crowd)
+
+    def note_crowds(self, crowds: Mapping[int, int]) -> None:
+        """By the ids of URLs that are in doubt."""
+        self.db.update("doubts", ("url",), ("crowd",), list(crowds.items()))
+
+    def release_doubts(self, urls: Iterable[int]) -> None:
+        self.db.update("doubts", ("url",), ("is_held",), [(url, False) for url in urls])
 
     # Answers and the log
 
@@ -321,6 +341,16 @@ class Transaction(Reader):
         bodies = self._column("bodies_of_answers", seqs=seqs)
         self.db.send("delete_answers", seqs=seqs)
         self.db.send("delete_unused_bodies", ids=bodies)
+
+    def add_feed_gap(self, gap: FeedGap) -> None:
+        kept = [each for each in self.feed_gaps() if gap.job is None or each.job != gap.job]
+        self.set_meta("feed_gaps", [*kept, gap])
+
+    def forget_feed(self, job: int) -> None:
+        """A reader that has not had its last changes is refused from then on."""
+        if last := self.db.value("last_change_of_job", job=job):
+            self.add_feed_gap(FeedGap(0, last, job))
+        self.db.send("delete_log_of_job", job=job)
 
     def delete_log(self, seqs: list[int]) -> None:
         self.db.send("delete_log", seqs=seqs)

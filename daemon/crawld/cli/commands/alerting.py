@@ -8,6 +8,7 @@ from crawld.cli import screen
 from crawld.cli.common import Context, command
 from crawld.errors import UsageError, no_such_job
 from crawld.outputs import lookup
+from crawld.settings import secrets
 from crawld.settings.schema import JobSettings, parse
 from crawld.store import opening
 from crawld.store.reader import Reader
@@ -27,7 +28,7 @@ def notify(context: Context, job: str, is_test: bool) -> None:
         raw = config.declared(job)
     elif opening.exists(config.daemon):
         with Reader.open(config.daemon) as store:
-            raw = lookup.one_job(store, job).settings
+            raw = secrets.restored(lookup.one_job(store, job).settings, config.defaults)
     else:
         raise no_such_job(job, list(config.jobs))
     outcomes = trial.of(job, parse(JobSettings, raw | config.job_overrides))

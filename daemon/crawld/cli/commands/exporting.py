@@ -191,7 +191,7 @@ class _Export:
         sys.stdout.buffer.flush()
 
     def _write_file(self, store: Reader, output: Path) -> None:
-        with formats.replacing(output) as draft:
+        with formats.replacing(output, is_private=lookup.are_private(store, self.choice.job)) as draft:
             if self.kind == "sqlite":
                 with self._rows(store) as rows:
                     formats.write_sqlite(self._counted(rows), rows.columns, draft)

@@ -46,10 +46,18 @@ def _take(steps: Iterable["Step"], *, dry_run: bool) -> None:
 @click.option("--schedule", default="0 2 * * *", show_default=True, metavar="WHEN", help="That job's schedule.")
 @click.option("--render", is_flag=True, help="Let the service run Chromium, and let that job use it.")
 @click.option("--backups", is_flag=True, help="Also back the store up daily, and keep a week.")
+@click.option("--upgrade", is_flag=True, help="Leave the service off if it is disabled or stopped.")
 @_USER
 @_DRY_RUN
 def install(
-    urls: tuple[str, ...], job: str, schedule: str, render: bool, backups: bool, user: bool, dry_run: bool
+    urls: tuple[str, ...],
+    job: str,
+    schedule: str,
+    render: bool,
+    backups: bool,
+    upgrade: bool,
+    user: bool,
+    dry_run: bool,
 ) -> None:
     """Set the service up and start it. Run it again after an upgrade; it never overwrites a config."""
     from crawld.service.setup import installing
@@ -61,15 +69,15 @@ def install(
     if not (dry_run or shutil.which("systemctl")):
         raise UsageError("this machine has no systemd; start `crawld serve` in another way")
     first = installing.FirstJob(configs.job_name(job), urls, schedule, render)
-    _take(installing.install(where, first, with_backups=backups), dry_run=dry_run)
-    if where.config.exists() and not dry_run:
+    _take(installing.install(where, first, with_backups=backups, keeps_state=upgrade), dry_run=dry_run)
+    if where.config.exists() and not (dry_run or upgrade):
         screen.say(
             screen.as_typed(f"crawld is running. `crawld status` tells how it stands, and {where.config} has its jobs.")
         )
 
 
 @service.command()
-@click.option("--purge", is_flag=True, help="Also delete the config and the state, with every stored page.")
+@click.option("--purge", is_flag=True, help="Also delete the config and the store. Outputs and archives stay.")
 @_USER
 @_DRY_RUN
 def uninstall(purge: bool, user: bool, dry_run: bool) -> None:

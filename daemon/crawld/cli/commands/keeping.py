@@ -46,10 +46,13 @@ def backup(context: Context, into: Path, keep: int | None) -> None:
     from crawld.store import copying, retention
 
     series, into = into, retention.next_folder(into) if keep else into
-    sizes, damaged = copying.back_up(context.place, into.absolute())
+    sizes, damaged, withheld = copying.back_up(context.place, into.absolute())
     if keep and not damaged:  # a damaged copy must not push a sound one out
         retention.thin(series, keep)
-    context.tell({"backup": str(into.absolute()), **sizes}, f"Backed up to {into} and verified: {_contents(sizes)}.")
+    said = f"Backed up to {into} and verified: {_contents(sizes)}."
+    if withheld:
+        said += f" A backup holds no secret, so after a restore give these again: {', '.join(withheld)}."
+    context.tell({"backup": str(into.absolute()), **sizes, "withheld": withheld}, said)
     _fail_over(damaged)
 
 
@@ -87,7 +90,7 @@ def migrate(context: Context, url: str) -> None:
     place, destination = context.place, configs.load(None, {"store": url}).daemon
     if destination.store is None:
         raise UsageError("give a URL that starts with postgresql://; `crawld backup` makes a SQLite copy")
-    sizes, damaged = copying.migrate(place, destination)
+    sizes, damaged, _ = copying.migrate(place, destination)
     hint = "Set `store` to that URL, and start crawld."
     if place.store is None and folder.holder(place.state):
         hint = f"A crawld still runs on SQLite, and the copy lacks what it does from now on. Stop it. {hint}"

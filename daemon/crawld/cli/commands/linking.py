@@ -14,6 +14,7 @@ from crawld.model.records import Job
 from crawld.model.times import counted
 from crawld.outputs import lookup
 from crawld.outputs.read_ahead import read_ahead
+from crawld.settings import secrets
 from crawld.store.reader import Reader
 
 if TYPE_CHECKING:
@@ -95,7 +96,8 @@ def _check_outside(context: Context) -> _Found:
     with Reader.open(context.place) as store:
         job = lookup.one_job(store, context.job)
         config = context.config()
-        return link_check.check(job.settings | config.job_overrides, leaving(store, job), config.hosts)
+        settings = secrets.restored(job.settings, config.declared(job.name)) | config.job_overrides
+        return link_check.check(settings, leaving(store, job), config.hosts)
 
 
 def _listed(

@@ -198,6 +198,11 @@ def check(context: Context) -> None:
             "window": plan.settings.window.text if plan.settings.window else None,
             "next_runs": [rfc3339(moment) for moment in times[1:]],
         }
+    if keys := config.secrets_that_all_can_read():
+        screen.note(
+            f"Warning: every user can read {config.path}, which holds a secret in {', '.join(keys)}. "
+            f'Run `chmod o-r` on it, or give the secret as {{ env = "NAME" }}.'
+        )
     if context.as_json:
         screen.json_lines([{"config": str(config.path), "state": str(config.daemon.state), "jobs": jobs}])
     else:

@@ -119,7 +119,7 @@ def retry(context: Context) -> None:
         hint = f" To fetch them, run {' and '.join(crawls[:3])}{', and so on' * (len(crawls) > 3)}."
         hint = hint if client.is_alone and total else ""
     if held_back := answer.get("held_back"):
-        hint += f" {held_back:,} of them had vanished and were held back. Those that are still missing will be gone."
+        hint += f" {held_back:,} of them are held back as missing. `crawld accept` takes them for gone."
     context.tell(answer, f"Queued {counted(total, 'URL')} again.{hint}")
 
 

@@ -42,12 +42,13 @@ def report(context: Context, run: int | None, output: Path | None) -> None:
 
     with Reader.open(context.place) as store, store.snapshot():
         html = as_file(store, lookup.jobs(store, context.job), run).encode()
+        is_private = lookup.are_private(store, context.job)
     if str(output) == "-" or (output is None and not sys.stdout.isatty() and not context.as_json):
         sys.stdout.buffer.write(html)
         return
     output = output or Path("crawld-report.html")
     try:
-        with formats.replacing(output) as draft:
+        with formats.replacing(output, is_private=is_private) as draft:
             draft.write_bytes(html)
     except OSError as error:
         raise CrawldError(f"cannot write {output}: {error.strerror}") from None

@@ -7,12 +7,16 @@ from dataclasses import dataclass, field
 from typing import Protocol
 from urllib.parse import unquote_plus
 
+import structlog
+
 from crawld.engine.fetching.parts import Asker, Part, Parts
 from crawld.engine.jobs.job import ActiveJob
 from crawld.model import limits
 from crawld.model.browsing import Cancel, Filling, Need, Order, Render, Rendered, Supply, Word
 from crawld.model.records import Cookie
 from crawld.rules import urls
+
+log = structlog.get_logger()
 
 _TIMES_LOST = 3  # before the death of the browser counts against a page
 
@@ -45,6 +49,7 @@ class Browsing:
         self._browser = browser
         self._parts = parts
         self._line: deque[Showing] = deque()
+        self._told_risk: str | None = None
         self._open: dict[int, Showing] = {}
 
     @property
@@ -82,6 +87,9 @@ class Browsing:
             self._meet(showing, word)
             return
         del self._open[word.render]
+        if word.risk and word.risk != self._told_risk:
+            self._told_risk = word.risk
+            log.warning("browser_unsandboxed", detail=word.risk, hint="run crawld as a user other than root")
         showing.times_lost += word.is_lost
         if word.is_lost and showing.times_lost < _TIMES_LOST and not showing.order.filling:
             self._line.appendleft(showing)

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from crawld.engine.clock import Clock
+from crawld.engine.commands import Command
 from crawld.engine.coordination import Coordinator
 from crawld.engine.errands import CountAttempt, UncountAttempt
 from crawld.engine.events import (
@@ -29,6 +30,7 @@ from crawld.engine.fetching.comparisons import Comparisons
 from crawld.engine.fetching.crashes import CrashGuard
 from crawld.engine.fetching.flights import Flight, Workers
 from crawld.engine.fetching.jars import Jars
+from crawld.engine.fetching.rechecks import Rechecks
 from crawld.engine.fetching.saturation import Saturation
 from crawld.engine.fetching.shortages import Shortages
 from crawld.engine.fetching.side_requests import SideRequests
@@ -71,6 +73,7 @@ class Fetching:
         clock: Clock,
         coordinator: Coordinator,
         wake: Callable[[], None],
+        submit: Callable[[Command], object],
     ) -> None:
         self._jobs = jobs
         self._frontier = frontier
@@ -97,6 +100,7 @@ class Fetching:
             self._is_fetching_asset,
         )
         self._outages = outages.Outages()
+        self.rechecks = Rechecks(store, requests, clock, submit)
         self._shortages = Shortages()
         self._saturation = Saturation()
         self._in_flight: dict[int, Flight] = {}  # by task
@@ -212,7 +216,7 @@ class Fetching:
         frontier.load(jobs, may_evict=self._outages.down_since is None)
         until = self._clock.now() + _LONGEST_DISPATCH
         self._dispatch_stages(jobs)
-        open_jobs = self._open_to(jobs)
+        open_jobs = set(self._open_to(jobs))
         while self._can_send and self._clock.now() < until:
             claim = frontier.claim(open_jobs, is_quarantine_free=self._workers.is_quarantine_free)
             if claim is None:
@@ -222,7 +226,7 @@ class Fetching:
             if self._must_log_in_for(claim):
                 frontier.put_back(claim, 0.0)
                 self._dispatch_stages(jobs)
-                open_jobs = self._open_to(jobs)
+                open_jobs = set(self._open_to(jobs))
             else:
                 self._take(claim)
         self._saturation.note(jobs if self.is_saturated else [], self._clock.now())
@@ -268,7 +272,7 @@ class Fetching:
         if look := self._first_look(claim):
             flight.is_a_look, task.profile = True, replace(task.profile, deadline=look)
         if claim.job.settings.renders or claim.job.settings.login:
-            flight.gets_credentials = self._tasks.is_seeded(claim.job, claim.url)
+            flight.gets_credentials = self._tasks.is_trusted(claim.job, claim.url)
             if self._stages.takes_from_the_browser(flight, task):
                 return
         has_delay = self._frontier.begin(claim)
@@ -361,8 +365,7 @@ class Fetching:
         claim, result = flight.claim, flight.result
         assert result
         self._frontier.finish(claim, result)
-        if result.set_cookies:
-            self._jars.take(claim.job, claim.url, result.set_cookies, self._clock.wall())
+        self._jars.take(claim.job, claim.url, result, self._clock.wall())
         if claim.row:
             self._stages.take(flight)
         else:
@@ -383,7 +386,7 @@ class Fetching:
 
     def _receive_comparison(self, flight: Flight, fetched: Result, compared: Result) -> None:
         flight.is_alike = compared.unchanged if flight.has_old_body else None
-        fetched.likeness = compared.likeness or fetched.likeness
+        fetched.overlap = compared.overlap or fetched.overlap
         if fetched.page:
             fetched.page.edits, fetched.page.outdates_copy = compared.edits, compared.outdates_copy
         if compared.fault and compared.fault.reason in (Reason.CRASHED, Reason.OWN_TROUBLE):
@@ -480,8 +483,10 @@ class Fetching:
                 self._active_at[job_id] = self._clock.now()
             case SeedsAdded():
                 self._tasks.forget_strangers()
-            case QueuesChanged():
+            case QueuesChanged(job_id):
                 self._tasks.forget()
+                if self._jobs.is_serving and (idle := self._jobs.numbered(job_id)).run is None:
+                    self.rechecks.note(idle)
             case RunStarted(job):
                 self._activity.forget_pace(job)
             case RunFinished() if not self._jobs.running:

@@ -132,7 +132,8 @@ class Outages:
 
     def is_ours(self, jobs: list[ActiveJob]) -> bool:
         """For when no origin is left to probe."""
-        if any(origin in self._silent for job in jobs for origin in self._origins_of(job)):
+        were_good = {origin for job in jobs for origin in self._origins_of(job) if origin in self._silent}
+        if len(set(map(urls.hostname, (f"{origin}/" for origin in were_good)))) > 1:  # one silent host is just down
             return True
         faults = (flight.result and flight.result.fault for flight in self.suspended)
         return all(fault and has(fault.reason, Is.OUR_NETWORK) for fault in faults)

@@ -14,6 +14,8 @@ from crawld.model.reasons import Reason
 from crawld.model.records import SCROLLS_ON, Cookie, Exchange, Rendering
 from crawld.model.tasks import Body, Fault, Headers, Result
 from crawld.rules import answers, parts, sessions, urls
+from crawld.rules.headers import without_secrets
+from crawld.rules.redaction import Secrets, text_of
 from crawld.store.reader import Reader
 
 _A_PAGE_FOR_DATA = Fault(Reason.SOFT_404, "the answer is a page")
@@ -26,7 +28,7 @@ def order_for(job: ActiveJob, url: str, headers: Headers, shell: Body, cookies: 
     supply, settings = Supply(0, 0, url, 200, headers, shell.packed), job.settings
     visitor = f"{job.id} {job.record.last_run} {job.record.variant} {urls.origin(url)}"
     readable = [cookie for cookie in cookies if not cookie.http_only]
-    user_agent = job.identity.headers("", is_seeded=False)["User-Agent"]
+    user_agent = job.identity.headers("", with_credentials=False)["User-Agent"]
     return Render(0, url, supply, visitor, user_agent, settings.deadline, settings.max_bytes, None, readable)
 
 
@@ -95,8 +97,8 @@ class Outcome:
             result.fault = Fault(Reason.BAD_REDIRECT, "its scripts lead to what is not an http(s) URL")
         return rendered.packed
 
-    def add_to(self, read: Result) -> None:
-        """For the result of reading the rendered page."""
+    def add_to(self, read: Result, secrets: Secrets | None) -> None:
+        """For the result of reading the rendered page. `secrets` are those of a job with credentials."""
         if (page := read.page) is None:
             return
         settings = self._flight.claim.job.settings
@@ -106,11 +108,28 @@ class Outcome:
         if settings.fetches_assets and settings.keep_bodies:
             code = filter(None, (urls.canonical(need.url) for need, _ in self._good if need.kind != "data"))
             page.assets = [*page.assets, *sorted(set(code) - set(page.assets))]
-            page.packed_assets, rendering.data = packing.pack_links(page.assets), self._data()
+            rendering.data = self._data()
+        if secrets:
+            self._learn(secrets)
+            _redact(rendering, secrets)
+            page.assets = [url for url in page.assets if not secrets.are_in(url)]
+        page.packed_assets = packing.pack_links(page.assets)
         page.rendering = packing.pack_rendering(rendering)
         missed = sorted(self._misses, key=lambda miss: (miss.kind == "stylesheet", not miss.is_denied))
         page.remark = missed[0].cause if missed else None
         page.traits |= parts.traits(self._url, self._misses) | SCROLLS_ON * self._rendered.scrolls_on
+
+    def _learn(self, secrets: Secrets) -> None:
+        """The tokens that the page was handed, or has traded for others."""
+        secrets.add_headers(("set-cookie", header) for header in self._result.set_cookies)
+        for need, part in self._got:
+            result = part.result
+            secrets.add_headers([*need.headers.items(), *result.headers])
+            secrets.add_headers(("set-cookie", header) for header in result.set_cookies)
+            secrets.add_fields(need.url)
+            if need.kind == "data" and self._flight.claim.job.settings.fetches_assets:
+                secrets.add_fields(text_of(need.posted or b""))
+                secrets.add_fields(text_of(packing.unpack(result.packed_body)) if result.packed_body else "")
 
     def _fault(self) -> Fault | None:
         rendered = self._rendered
@@ -151,6 +170,15 @@ class Outcome:
                     (url, Exchange(sent, result.status, result.headers, result.packed_body, posted=need.posted))
                 )
         return data
+
+
+def _redact(rendering: Rendering, secrets: Secrets) -> None:
+    rendering.raw, rendering.parts = secrets.redacted_bytes(rendering.raw), list(map(secrets.redacted, rendering.parts))
+    for _, exchange in rendering.data:
+        exchange.headers = [(name, secrets.redacted(value)) for name, value in without_secrets(exchange.headers)]
+        exchange.packed = packing.pack(secrets.redacted_bytes(packing.unpack(exchange.packed or b"")))
+        exchange.posted = exchange.posted and secrets.redacted_bytes(exchange.posted)
+    rendering.data = [(secrets.redacted(url), exchange) for url, exchange in rendering.data]
 
 
 def _is_on_host_of(page: str, url: str) -> bool:

@@ -118,7 +118,7 @@ class SideRequests:
         self.next_time = 0.0
         if not result.refusal:
             self._activity.note_request(claim, result, self._clock.wall())
-        self._take_cookies(request, result.set_cookies)
+        self._take_cookies(request, result)
         most = limits.ROBOTS_REDIRECTS if request.purpose == "robots" else limits.REDIRECTS
         if result.location and len(request.redirects) < most:
             self._follow(request, result, result.location)
@@ -128,13 +128,12 @@ class SideRequests:
         request.then(request, result)
         return True
 
-    def _take_cookies(self, request: SideRequest, headers: list[str]) -> None:
+    def _take_cookies(self, request: SideRequest, result: Result) -> None:
         now, jar = self._clock.wall(), request.aside.own_jar
         if jar is not None:
-            new = filter(None, (cookies.parse(header, request.url, now) for header in headers))
-            jar[:] = cookies.merged(jar, new, now)
-        elif headers and self._tasks.may_act_as_the_job(request.job, request.url, request.aside):
-            self._jars.take(request.job, request.url, headers, now)
+            jar[:] = cookies.merged(jar, cookies.set_by(result, request.url, now), now)
+        elif self._tasks.may_act_as_the_job(request.job, request.url, request.aside):
+            self._jars.take(request.job, request.url, result, now)
 
     def _follow(self, request: SideRequest, result: Result, location: str) -> None:
         aside, headers = request.aside, dict(request.aside.headers)

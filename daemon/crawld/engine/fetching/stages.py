@@ -18,7 +18,7 @@ from crawld.engine.jobs.job import ActiveJob
 from crawld.model.browsing import Rendered
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fetch, Read, Result
-from crawld.rules import answers
+from crawld.rules import answers, redaction
 from crawld.settings.schema import DaemonSettings
 from crawld.store.reader import Reader
 
@@ -93,7 +93,7 @@ class Stages:
         if result is None or result.shell is None or result.suspicion:
             self.logins.take(flight)
         elif job.is_fetching:
-            cookies = self._jars.for_scripts(job, url, is_seeded=flight.gets_credentials)
+            cookies = self._jars.for_scripts(job, url, is_trusted=flight.gets_credentials)
             order = rendering.order_for(job, url, result.headers, result.shell, cookies)
             order.wait_for = job.settings.render_wait
             order = rendering.within_session(order, *self.logins.storage_of(job))
@@ -146,9 +146,20 @@ class Stages:
             self._put_back(flight, _AFTER_TROUBLE)
             return
         if outcome:
-            outcome.add_to(result)
+            outcome.add_to(result, self._secrets_of(flight))
         flight.result = result
         self.logins.take(flight)
+
+    def _secrets_of(self, flight: Flight) -> redaction.Secrets | None:
+        """Those that the job had before the page's scripts ran."""
+        job = flight.claim.job
+        if not (job.is_fetching and job.has_credentials):
+            return None
+        secrets = redaction.Secrets(job.identity.secrets)
+        secrets.add_likely(cookie.value for cookie in self._jars.for_scripts(job, flight.claim.url, is_trusted=True))
+        for stores in self.logins.storage_of(job)[1].values():
+            secrets.add_pairs(pair for store in stores for pair in store.items())
+        return secrets
 
     def forget_scripts(self) -> None:
         self._parts.forget()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from lru import LRU
 from msgspec.structs import replace
 
+from crawld.content import placeholders
 from crawld.engine.fetching.jars import Jars
 from crawld.engine.frontier.claims import Claim
 from crawld.engine.jobs.job import ActiveJob
@@ -28,7 +29,7 @@ _numbers = itertools.count(1)
 
 
 class _Rights(NamedTuple):
-    gets_credentials: bool
+    is_trusted: bool  # it gets the job's credentials or, in a job without any, is a seed's
     access: Access
 
 
@@ -73,11 +74,12 @@ class Tasks:
 
     def fetch(self, claim: Claim, wall_now: float) -> Fetch:
         job, origin = claim.job, urls.origin(claim.url)
-        is_seeded, access = self._rights_of(job, origin)
-        headers = job.identity.headers(origin, is_seeded=is_seeded)
-        if cookie := self._jars.header(job, claim.url, wall_now, is_seeded=is_seeded):
+        is_trusted, access = self._rights_of(job, origin)
+        headers = job.identity.headers(origin, with_credentials=is_trusted)
+        if cookie := self._jars.header(job, claim.url, wall_now, is_trusted=is_trusted):
             headers["Cookie"] = f"{headers['Cookie']}; {cookie}" if "Cookie" in headers else cookie
         task = Fetch(next(_numbers), claim.purpose, claim.url, headers, job.identity.profile, access)
+        task.upgraded = self._jars.upgraded(job, claim.url, wall_now)
         if claim.row:
             _ask_about(task, job, claim.row)
             if "Referer" not in headers and (referer := self._referer(claim.row)):
@@ -85,36 +87,41 @@ class Tasks:
         return task
 
     def fit(self, task: Fetch, daemon: DaemonSettings) -> None:
-        task.max_rate, task.by_curl = daemon.max_rate, daemon.transport == "curl"
+        task.max_rate, task.by_curl = daemon.max_rate, daemon.transport == "curl" and not task.upgraded
 
-    def is_seeded(self, job: ActiveJob, url: str) -> bool:
-        return self._rights_of(job, urls.origin(url)).gets_credentials
+    def is_trusted(self, job: ActiveJob, url: str) -> bool:
+        return self._rights_of(job, urls.origin(url)).is_trusted
 
     def may_act_as_the_job(self, job: ActiveJob, url: str, aside: Aside) -> bool:
         """A stranger's page must not read a site with the job's credentials, cookies or place in the network."""
-        return aside.page is None or self.is_seeded(job, aside.page) or urls.origin(aside.page) == urls.origin(url)
+        return aside.page is None or self.is_trusted(job, aside.page) or urls.origin(aside.page) == urls.origin(url)
 
     def aside(self, claim: Claim, aside: Aside, wall_now: float) -> Fetch:
         job, url, origin = claim.job, claim.url, urls.origin(claim.url)
         identity, acts_as_the_job = job.identity, self.may_act_as_the_job(job, url, aside)
-        is_seeded, access = self._rights_of(job, origin)
+        is_trusted, access = self._rights_of(job, origin)
         is_of_the_login = identity.login is not None and origin in identity.login.origins
         if not acts_as_the_job or is_of_the_login:
-            is_seeded = is_seeded and acts_as_the_job
+            is_trusted = is_trusted and acts_as_the_job
             access = addresses.access_for(
                 job.settings.private_addresses, urls.hostname(url), is_seed_host=acts_as_the_job
             )
-        own = identity.headers(origin, is_seeded=is_seeded)
+        own = identity.headers(origin, with_credentials=is_trusted)
         headers = {**aside.headers, **own, "Accept": aside.headers.get("Accept", own["Accept"])}
         if aside.own_jar is not None:
-            imported = identity.file_cookies.get(urls.domain(urls.hostname(url)), []) if is_seeded else []
+            imported = identity.file_cookies.get(urls.domain(urls.hostname(url)), []) if is_trusted else []
             stored = cookies.header(cookies.merged(imported, aside.own_jar, wall_now), url, wall_now)
         else:
             is_at_home = aside.page is not None and parts.is_same_site(aside.page, url)
-            stored = self._jars.header(job, url, wall_now, is_seeded=is_seeded) if acts_as_the_job or is_at_home else ""
+            stored = ""
+            if acts_as_the_job or is_at_home:
+                stored = self._jars.header(
+                    job, url, wall_now, is_trusted=is_trusted, for_a_stranger=not acts_as_the_job
+                )
         if cookie := cookies.joined(own.get("Cookie"), stored, aside.headers.get("Cookie")):
             headers["Cookie"] = cookie
         task = Fetch(next(_numbers), claim.purpose, url, headers, identity.profile, access, posted=aside.posted)
+        task.upgraded = self._jars.upgraded(job, url, wall_now, aside.own_jar or ())
         if claim.purpose == "part" and job.settings.exclude and aside.own_jar is None:
             task.patterns = UrlPatterns((), job.settings.exclude)
         return task
@@ -152,10 +159,12 @@ class Tasks:
         key = job.id, origin
         if (rights := self._seeded.get(key) or self._strangers.get(key)) is None:
             name = urls.split_origin(origin)[1]
-            seeded = [site.origin for site in self._store.sites_named(job.id, [name]) if site.seeded]
-            access = addresses.access_for(job.settings.private_addresses, name, is_seed_host=bool(seeded))
-            rights = _Rights(origin in seeded, access)
-            (self._seeded if rights.gets_credentials else self._strangers)[key] = rights
+            seeded = {site.origin: site.list_start for site in self._store.sites_named(job.id, [name]) if site.seeded}
+            start = None if None in seeded.values() else next(iter(seeded.values()), None)
+            policy = job.settings.private_addresses
+            access = addresses.access_for(policy, name, is_seed_host=bool(seeded), list_start=start)
+            rights = _Rights(origin in (job.credential_origins if job.has_credentials else seeded), access)
+            (self._seeded if origin in seeded else self._strangers)[key] = rights
         return rights
 
 
@@ -195,7 +204,9 @@ def _ask_about(task: Fetch, job: ActiveJob, row: Url) -> None:
         task.headers["Accept"] = "application/json,text/html;q=0.9,*/*;q=0.8"
     task.is_start = bool(row.seed)
     task.may_lack_a_topic = task.is_start and not row.traits & WIKI_TOPIC
-    task.wants_likeness = job.is_recrawling and not (has_copy and settings.keep_bodies)
+    task.wants_overlap = job.is_recrawling and not (has_copy and settings.keep_bodies)
+    if job.record.placeholders and settings.soft_404:
+        task.placeholders = placeholders.for_url(job.record.placeholders, row)
     if row.traits & UNSCREENED:
         task.patterns = UrlPatterns(
             () if scope.is_start(row) else settings.include, settings.exclude, settings.priority

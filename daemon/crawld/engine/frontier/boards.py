@@ -4,13 +4,14 @@ import heapq
 import itertools
 import math
 import random
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from crawld.engine.clock import Clock
 from crawld.engine.coordination import COOL_OFF, Coordinator
 from crawld.engine.frontier.hosts import Hosts, HostState
-from crawld.engine.frontier.lanes import Lane, UrlQueue
+from crawld.engine.frontier.lanes import Lane, Pace, UrlQueue
 from crawld.engine.frontier.servers import MOST_LANES, Server, Servers
 from crawld.engine.frontier.slow_lanes import SlowLanes
 from crawld.engine.jobs.job import ActiveJob
@@ -25,6 +26,7 @@ _LOAD_STEP = 128
 _WANTED_A_STEP = 1000
 _FIRST = (-(1 << 62), 0)
 _LANES_PER_HOST = 8
+_UNPARKED_AT_ONCE = 8  # or each request's end would wake the lanes of all jobs on its host
 # When other sites wait on disk, a lane makes room if it rests this long or has served this many.
 _LONG_REST = 2.0
 _TURN = 512
@@ -72,8 +74,12 @@ class Boards:
         self._capacity = 0
         self._boards: dict[ActiveJob, _Board] = {}
         self._reopening: dict[ActiveJob, set[str]] = {}  # the hosts of the lanes that a reset has closed
-        self._sharers: dict[HostState, list[Lane]] = {}
-        self._parked: dict[HostState | Server, list[Lane]] = {}  # until a request to it ends
+        self._sharers: dict[HostState, dict[ActiveJob, list[Lane]]] = {}
+        self._paces: dict[HostState, Counter[Pace]] = {}  # of its lanes whose jobs are running
+        self._parked: dict[HostState | Server, dict[Lane, None]] = {}  # in line, until a request to it ends
+        self._freed: set[HostState | Server] = set()  # those that may have room for more of their parked lanes
+        self.in_line: set[ActiveJob] = set()  # they only wait for a busy host, and so cost a turn nothing
+        self._busy: dict[ActiveJob, _Board] = {}  # the boards that have a lane in a heap
         self._servers = Servers()
         self._slow = SlowLanes()
         self._threads = self.lane_count = 0
@@ -101,6 +107,7 @@ class Boards:
     def wake(self, job: ActiveJob, sites: Mapping[int, int], now: float) -> None:
         """The sites have new URLs on disk, of that least order."""
         board, absent = self._board(job), []
+        self.in_line.discard(job)
         for site, order in sites.items():
             if lane := board.lanes.get(site):
                 if order < lane.queue.precedence:  # so its place in line is another
@@ -127,6 +134,7 @@ class Boards:
     def reset(self, job: ActiveJob, now: float) -> None:
         """The job's queues or settings changed on disk, so what is in memory is read again."""
         board = self._board(job)
+        self.in_line.discard(job)
         board.heap.clear()
         board.ready.clear()
         for lane in list(board.lanes.values()):
@@ -140,12 +148,16 @@ class Boards:
         board.cursor, board.next_round = None, 0.0
 
     def look_again(self, job: ActiveJob, now: float) -> None:
+        self.in_line.discard(job)
         self._board(job).look_again(now)
+
+    def _lanes_of(self, host: HostState) -> list[Lane]:
+        return [lane for lanes in self._sharers.get(host, {}).values() for lane in lanes]
 
     def let_go(self, host: HostState, now: float) -> None:
         """Closes the host's lanes as their requests end, so that another node can have it."""
         host.is_leaving = True
-        for lane in list(self._sharers.get(host, ())):
+        for lane in self._lanes_of(host):
             self._boards[lane.job].look_again(now + COOL_OFF)
             self.schedule(lane, now)
 
@@ -218,7 +230,7 @@ class Boards:
                 self.lane_count += 1
                 self._slow.open(lane)
                 _move(lane, server)
-                self._sharers.setdefault(host, []).append(lane)
+                self._sharers.setdefault(host, {}).setdefault(job, []).append(lane)
                 self.schedule(lane, now)
 
     def _is_crowded(self, board: _Board) -> bool:
@@ -235,7 +247,7 @@ class Boards:
 
     def _has_enough_lanes(self, job: ActiveJob, host: HostState) -> bool:
         """So that a domain of a thousand subdomains does not crowd the others out."""
-        mine = [lane for lane in self._sharers.get(host, ()) if lane.job is job and lane.site.health == "sound"]
+        mine = [lane for lane in self._sharers.get(host, {}).get(job, ()) if lane.site.health == "sound"]
         return len(mine) >= max(_LANES_PER_HOST, mine[0].per_host if mine else 0)
 
     def _thin(self, board: _Board, now: float) -> None:
@@ -256,9 +268,14 @@ class Boards:
         self._slow.close(lane)
         _move(lane, None)
         del self._boards[lane.job].lanes[lane.site.id]
-        self._sharers[lane.host].remove(lane)
-        if not self._sharers[lane.host]:
+        self._count_pace(lane, None)
+        sharers = self._sharers[lane.host]
+        sharers[lane.job].remove(lane)
+        if not sharers[lane.job]:
+            del sharers[lane.job]
+        if not sharers:
             del self._sharers[lane.host]
+            self._paces.pop(lane.host, None)
             self._parked.pop(lane.host, None)
         self._hosts.release(lane.host)
 
@@ -266,33 +283,49 @@ class Boards:
 
     def schedule(self, lane: Lane, now: float) -> None:
         """Gives the lane its next turn, or closes it if it has nothing left."""
-        if lane.is_closed or lane.is_checking:
+        if lane.is_closed:
+            return
+        job, lane.is_parked = lane.job, False
+        self.in_line.discard(job)
+        self._count_pace(lane, lane.pace if job.is_fetching and job.run and not job.record.paused else None)
+        if lane.is_checking:
             return
         if lane.host.is_shut or lane.queue.is_empty:
             if lane.is_idle:
                 self._close(lane)
         elif not lane.is_scheduled:
             lane.is_scheduled = True
-            heapq.heappush(self._boards[lane.job].heap, (max(lane.ready_at, now), next(self._ticks), lane))
+            board = self._busy[job] = self._boards[job]
+            heapq.heappush(board.heap, (max(lane.ready_at, now), next(self._ticks), lane))
 
     def hurry(self, host: HostState, now: float) -> None:
         """Some of its lanes may be ready sooner than they were scheduled for."""
-        for lane in list(self._sharers.get(host, ())):
+        for lane in self._lanes_of(host):
             if lane.ready_at <= now:
                 lane.is_scheduled = False
                 self.schedule(lane, now)
 
-    def next_lane(self, jobs: list[ActiveJob], now: float) -> Lane | None:
+    def next_lane(self, may_send: Callable[[ActiveJob], bool], now: float) -> Lane | None:
         """A lane that may send now, of the job with the fewest requests out. Schedule it again afterwards."""
         self._wake_the_slow(now)
-        for board in sorted(map(self._board, jobs), key=lambda board: (board.in_flight, board.last_turn)):
+        if (lane := self._next_scheduled(may_send, now)) or not self._freed:
+            return lane
+        freed, self._freed = self._freed, set()
+        for each in freed:
+            self.unpark(each, now)
+        return self._next_scheduled(may_send, now)
+
+    def _next_scheduled(self, may_send: Callable[[ActiveJob], bool], now: float) -> Lane | None:
+        self._busy = {job: board for job, board in self._busy.items() if board.heap or board.ready}
+        boards = (board for job, board in self._busy.items() if may_send(job))
+        for board in sorted(boards, key=lambda board: (board.in_flight, board.last_turn)):
             while lane := _most_wanted(board, now):
                 was_scheduled, lane.is_scheduled = lane.is_scheduled, False
                 if not was_scheduled or lane.is_closed or lane.is_checking:
                     continue
                 if lane.host.is_shut or lane.ready_at > now:
                     self.schedule(lane, now)
-                elif lane.host.in_flight >= min(other.per_host for other in self._active_sharers(lane)):
+                elif lane.host.in_flight >= min(pace.per_host for pace in self._paces_for(lane)):
                     self._park(lane, lane.host)
                 elif lane.is_slow and not lane.is_given_up and self._slow.in_flight >= self._share:
                     self._slow.hold(lane)
@@ -323,28 +356,42 @@ class Boards:
         return self._slow.is_held(lane)
 
     def _park(self, lane: Lane, busy: HostState | Server) -> None:
-        if lane not in (parked := self._parked.setdefault(busy, [])):
-            parked.append(lane)
+        self._parked.setdefault(busy, {})[lane] = None
+        self._freed.discard(busy)
+        lane.is_parked, board = True, self._boards[lane.job]
+        has_no_round = board.cursor is None and board.next_round == math.inf
+        may_wait = has_no_round and len(board.lanes) <= _LANES_PER_HOST and not lane.job.settings.max_duration
+        if may_wait and all(each.is_parked and each.is_idle for each in board.lanes.values()):
+            self.in_line.add(lane.job)
 
     def unpark(self, freed: HostState | Server, now: float) -> None:
-        for lane in self._parked.pop(freed, ()):
+        parked = self._parked.get(freed, {})
+        for lane in list(itertools.islice(parked, _UNPARKED_AT_ONCE)):
+            del parked[lane]
             self.schedule(lane, now)
+        if parked:
+            self._freed.add(freed)
+        else:
+            self._parked.pop(freed, None)
 
     def locate(self, lane: Lane, address: str) -> None:
         """Its host has answered from there."""
         _move(lane, self._servers.of(lane.site, address))
 
-    def _active_sharers(self, lane: Lane) -> list[Lane]:
-        """The lanes whose settings the host is held to. The strictest wins."""
-        return [
-            other
-            for other in self._sharers[lane.host]
-            if other is lane or (other.job.is_fetching and other.job.run and not other.job.record.paused)
-        ]
+    def _count_pace(self, lane: Lane, pace: Pace | None) -> None:
+        if pace != lane.counted_pace:
+            paces = self._paces.setdefault(lane.host, Counter())
+            paces.subtract(filter(None, [lane.counted_pace]))
+            paces += Counter(filter(None, [pace]))  # which also drops those that no lane has
+            lane.counted_pace = pace
+
+    def _paces_for(self, lane: Lane) -> list[Pace]:
+        """Those that the host is held to. The strictest wins."""
+        return [lane.pace, *self._paces.get(lane.host, ())]
 
     def next_time(self, jobs: list[ActiveJob], *, can_send: bool) -> float:
         """When `load` or `next_lane` next has something to do."""
-        times = [math.inf]
+        times = [0.0 if can_send and self._freed else math.inf]
         self._wake_the_slow(self._clock.now())
         for board in map(self._board, jobs):
             if board.cursor is None:
@@ -364,12 +411,12 @@ class Boards:
     def is_full(self, job: ActiveJob, host: HostState) -> bool:
         own = (host.own and host.own.per_host) or job.settings.per_host
         return host.in_flight - host.suspended >= min(
-            (lane.per_host for lane in self._sharers.get(host, ())), default=own
+            (pace.per_host for pace in self._paces.get(host, ())), default=own
         )
 
     def begin_request(self, job: ActiveJob, host: HostState, lane: Lane | None, now: float) -> None:
         if lane and lane.host is host:
-            delays = [other.delay for other in self._active_sharers(lane)]
+            delays = [pace.delay for pace in self._paces_for(lane)]
         else:  # the host's last gap stands in for its Crawl-delay
             delays = [host.own.delay if host.own and host.own.delay else job.settings.delay, (host.record.gap,) * 2]
         host.least_gap = max(shortest for shortest, _ in delays)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from copy import copy
 from itertools import islice
 
@@ -43,6 +43,7 @@ from crawld.store.writer import Transaction
 LEASE_WAIT = 0.25
 
 _QUARANTINE_WAIT = 0.02
+_ROBOTS_WAIT = 0.05  # for the same file, which another job is fetching
 _HEAD_START = 0.01
 _RETRIES_A_STEP = 2000
 _LANES_A_READ = 64
@@ -83,18 +84,18 @@ class Frontier:
         self._loaded_at = self._clock.now()
         self._boards.load(jobs, self._loaded_at, may_evict=may_evict)
 
-    def claim(self, jobs: list[ActiveJob], *, is_quarantine_free: bool) -> Claim | None:
+    def claim(self, jobs: Container[ActiveJob], *, is_quarantine_free: bool) -> Claim | None:
         """None if nothing of these jobs may be asked for now. `next_time` says when to ask again."""
         now = self._clock.now()
-        while lane := self._boards.next_lane(self._with_budget(jobs), now):
+        while lane := self._boards.next_lane(lambda job: job in jobs and self._has_budget(job), now):
             claim = self._claim_from(lane, now, is_quarantine_free)
             self._boards.schedule(lane, now)
             if claim:
                 return claim
         return None
 
-    def _with_budget(self, jobs: list[ActiveJob]) -> list[ActiveJob]:
-        return [job for job in jobs if self._claimed_pages[job.id] < job.pages_left or job.has_only_assets_left]
+    def _has_budget(self, job: ActiveJob) -> bool:
+        return self._claimed_pages[job.id] < job.pages_left or job.has_only_assets_left
 
     def _claim_from(self, lane: Lane, now: float, is_quarantine_free: bool) -> Claim | None:
         if self._store.db.is_shared and lane.queue.needs_reading:
@@ -131,6 +132,9 @@ class Frontier:
     def _claim_check(self, lane: Lane, now: float, is_quarantine_free: bool) -> Claim | None:
         """For the lane's robots.txt, at the pace of the host that it may have been redirected to."""
         url = lane.robots_url or f"{lane.site.origin}/robots.txt"
+        if self._origins.is_being_read(lane):
+            lane.not_before = now + _ROBOTS_WAIT
+            return None
         if (host := self._acquire_host(lane.job, url)) is None:
             lane.not_before = now + LEASE_WAIT
             return None
@@ -139,7 +143,7 @@ class Frontier:
             lane.not_before = max(ready_at, now + _QUARANTINE_WAIT)
             self._hosts.release(host)
             return None
-        lane.is_checking = True
+        self._origins.begin_check(lane)
         purpose: Purpose = "robots" if lane.job.settings.robots else "probe"
         return Claim(lane.job, url, purpose, None, host, lane, is_quarantined=lane.has_crashed)
 
@@ -261,11 +265,16 @@ class Frontier:
 
     # Questions
 
+    @property
+    def jobs_in_line(self) -> Container[ActiveJob]:
+        """Those that have nothing to do until a request of another job ends."""
+        return self._boards.in_line
+
     def has_claims(self, job: ActiveJob) -> bool:
         return self._claimed[job.id] > 0
 
     def next_time(self, jobs: list[ActiveJob], *, can_send: bool) -> float:
-        return self._boards.next_time(self._with_budget(jobs), can_send=can_send)
+        return self._boards.next_time(list(filter(self._has_budget, jobs)), can_send=can_send)
 
     def wait_of(self, job: ActiveJob) -> Wait | None:
         """What holds up the job's lanes in memory, if anything does."""

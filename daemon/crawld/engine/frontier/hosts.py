@@ -23,6 +23,7 @@ class HostState:
         self.last_start = record.due - record.wait
         self.least_gap = 0.0  # of the strictest job at the last request
         self.backed_off_at = 0.0
+        self.refusals = 0  # untried URLs in a row that were challenged or unavailable
         self.is_leaving = False  # for another node
 
     @property

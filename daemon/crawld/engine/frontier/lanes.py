@@ -3,6 +3,7 @@
 import random
 from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from crawld.engine.clock import Clock
 from crawld.engine.frontier.hosts import HostState
@@ -144,6 +145,11 @@ class UrlQueue:
         return candidates[-1] if len(self.failing) == _FAILURES_TO_SAMPLE else random.choice(candidates)
 
 
+class Pace(NamedTuple):
+    per_host: int
+    delay: tuple[float, float]
+
+
 @dataclass(slots=True, eq=False)
 class Lane:
     """A site's queue, with its robots.txt and what its latest answers say of its health."""
@@ -155,6 +161,7 @@ class Lane:
     clock: Clock
     served: int = 0
     is_scheduled: bool = False
+    is_parked: bool = False
     is_closed: bool = False
     not_before: float = 0.0
     server: Server | None = None
@@ -171,6 +178,7 @@ class Lane:
     is_slow: bool = False  # by its latest request
     is_quick: bool = False  # by its latest page
     pushed_back: int = 0  # renderings in a row whose scripts were
+    counted_pace: Pace | None = None  # as its host has it
 
     @property
     def is_idle(self) -> bool:
@@ -196,6 +204,10 @@ class Lane:
     @property
     def per_host(self) -> int:
         return (self.host.own and self.host.own.per_host) or self.job.settings.per_host
+
+    @property
+    def pace(self) -> Pace:
+        return Pace(self.per_host, self.delay)
 
     @property
     def rests_past_next_run(self) -> bool:

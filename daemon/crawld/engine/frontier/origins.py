@@ -4,6 +4,7 @@ import random
 
 import structlog
 from cachetools import LRUCache
+from lru import LRU
 
 from crawld.engine.clock import Clock
 from crawld.engine.errands import ArchiveRobots, DropRetries, Errand, QueueSitemaps, RememberRobots, RetryForbidden
@@ -22,6 +23,7 @@ from crawld.store.cache import LIFETIME, RobotsCache
 
 log = structlog.get_logger()
 
+_CHECKS_REMEMBERED = 256
 _RULES_BYTES = 32 << 20  # those that do not fit are read from the cache again
 
 
@@ -32,6 +34,7 @@ class Origins:
         self._boards = boards
         self._cache = cache
         self._clock = clock
+        self._checking: LRU[str, Lane] = LRU(_CHECKS_REMEMBERED)  # who has last asked for each robots.txt
         self.is_urgent = False  # something must commit at once
         self.unsaved: dict[int, Site] = {}
         self.errands: list[Errand] = []
@@ -48,14 +51,29 @@ class Origins:
         has_its_rules = not lane.has_rules or lane.site.id in self._rules
         if not lane.job.settings.robots or (has_its_rules and now < lane.robots_expires):
             return False
-        if cached := self._cache.get(_cache_key(lane.job, lane.site.origin), self._clock.wall()):
+        if cached := self._of_this_run(lane.job, lane.site.origin):
             file, age = cached
             self._adopt(lane, file, now - age)
         return cached is None
 
     def cached(self, job: ActiveJob, origin: str) -> RobotsFile | None:
-        cached = self._cache.get(_cache_key(job, origin), self._clock.wall())
+        cached = self._of_this_run(job, origin)
         return cached[0] if cached else None
+
+    def _of_this_run(self, job: ActiveJob, origin: str) -> tuple[RobotsFile, float] | None:
+        """With its age. Each run reads robots.txt anew, and jobs that run at once share one reading."""
+        now = self._clock.wall()
+        cached = self._cache.get(_cache_key(job, origin), now)
+        return cached if cached and job.run and now - cached[1] >= job.run.started_at else None
+
+    def begin_check(self, lane: Lane) -> None:
+        lane.is_checking = True
+        self._checking[_cache_key(lane.job, lane.site.origin)] = lane
+
+    def is_being_read(self, lane: Lane) -> bool:
+        """Whether another job's request for the same robots.txt is out."""
+        reader = self._checking.get(_cache_key(lane.job, lane.site.origin))
+        return reader is not None and reader.is_checking and reader.job.settings.robots and lane.job.settings.robots
 
     def forbidding_rule(self, lane: Lane, url: str) -> str:
         """Of a lane that needs no check."""
@@ -65,6 +83,8 @@ class Origins:
         lane.has_rules, lane.crawl_delay, lane.robots_expires = bool(file.rules), file.delay, fetched + LIFETIME
         if file.rules:
             self._rules[lane.site.id] = Robots(file)
+        if lane.job.settings.max_depth != 0:  # a list has many origins, and meets all its URLs
+            self.errands.append(RememberRobots(lane.job.id, lane.site.id, file.rules))
         if file.sitemaps and lane.job.settings.sitemaps and lane.job.settings.max_depth != 0:
             self.errands.append(QueueSitemaps(lane.job.id, file.sitemaps, lane.site.origin))
 
@@ -102,8 +122,6 @@ class Origins:
         if lane.job.settings.robots:
             self._cache.put(_cache_key(lane.job, lane.site.origin), file, self._clock.wall())
             self._adopt(lane, file, now)
-            if lane.job.settings.max_depth != 0:  # a list has many origins, and meets all its URLs
-                self.errands.append(RememberRobots(lane.job.id, lane.site.id, file.rules))
 
     # Answers
 
@@ -164,7 +182,14 @@ class Origins:
                 politeness.hold(host, now, asked)
                 self.is_urgent = True
         elif pushes_back:
-            self._back_off(claim, now, asked, answers.fault_of(result).detail)
+            is_about_pace = result.status == 429 or asked is not None
+            claim.host.refusals += not (claim.row and claim.row.attempts)
+            is_of_a_url = claim.row is not None and claim.host.refusals < politeness.REFUSALS_OF_A_HOST
+            if is_of_a_url and not is_about_pace and answers.is_challenge(result):
+                return
+            if claim.host.refusals == politeness.REFUSALS_OF_A_HOST and not (is_about_pace or host.slow):
+                politeness.slow_down(host)
+            self._back_off(claim, now, asked, answers.fault_of(result).detail, is_too_fast=is_about_pace)
             if claim.lane and politeness.is_hopeless(host, settings.backoff, settings.retries):
                 may_be_the_url = result.status != 429 and asked is None
                 if not (claim.row and may_be_the_url and self._grant_last_chance(claim.lane, claim.row, now)):
@@ -172,6 +197,7 @@ class Origins:
                     self._stop_trying(claim.lane, Fault(fault.reason, f"it kept pushing back with {fault.detail}"), now)
         else:
             politeness.served(host)
+            claim.host.refusals = 0
             self._count_forbidden(claim, result, now)
 
     def _count_forbidden(self, claim: Claim, result: Result, now: float) -> None:
@@ -184,9 +210,11 @@ class Origins:
             if settings.retries:
                 self.errands.append(RetryForbidden(claim.job.id, claim.row.site, length))
 
-    def _back_off(self, claim: Claim, now: float, asked: float | None, reason: str) -> None:
+    def _back_off(
+        self, claim: Claim, now: float, asked: float | None, reason: str, *, is_too_fast: bool = True
+    ) -> None:
         host = claim.host.record
-        politeness.back_off(host, now, claim.job.settings.backoff, asked, reason)
+        politeness.back_off(host, now, claim.job.settings.backoff, asked, reason, is_too_fast=is_too_fast)
         claim.host.backed_off_at = now
         self._boards.hurry(claim.host, now)  # those for which it now rests past their next run
         self.is_urgent = True
@@ -243,6 +271,7 @@ class Origins:
 
 
 def _cache_key(job: ActiveJob, origin: str) -> str:
-    """Each run reads robots.txt anew."""
-    token = job.identity.profile.agent_token if job.is_fetching else ""
-    return f"{job.id} {job.run.started_at if job.run else 0} {token} {origin}"
+    """Equal for jobs that a site cannot tell apart. One with an archive needs a response of its own."""
+    settings = job.settings
+    is_unlike_others = settings.has_credentials or settings.proxy or settings.headers or settings.keeps_exchanges
+    return f"{job.id if is_unlike_others else ''} {settings.user_agent} {origin}"

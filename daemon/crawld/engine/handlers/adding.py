@@ -44,8 +44,10 @@ def add(work: Work, command: Add) -> Steps[Reply]:
         if start:
             work = yield alone_on([job.id])
         ledger = work.ledger(name)
-        part = seeds[start : start + _STEP]
-        total.update(seeding.add(ledger, part, SEED_ADDED, are_urgent=_go_first(ledger, len(seeds)))[1])
+        part, are_urgent = seeds[start : start + _STEP], _go_first(ledger, len(seeds))
+        total.update(
+            seeding.add(ledger, part, SEED_ADDED, are_urgent=are_urgent, list_start=seeding.start_of(seeds))[1]
+        )
     bad = [
         {"line": row.line, "text": (row.cells or [""])[0], "problem": row.problem}
         for row in command.rows

@@ -1,6 +1,7 @@
 """Brings the jobs in the store in line with their plans."""
 
 from crawld.engine.events import CookiesChanged
+from crawld.engine.handlers import credentials
 from crawld.engine.jobs import plans
 from crawld.engine.jobs.identity import Identity
 from crawld.engine.jobs.job import ActiveJob, Standing
@@ -10,23 +11,26 @@ from crawld.engine.recording.work import Work
 from crawld.engine.runs import review, seeding
 from crawld.model.lifecycles import RunStep
 from crawld.model.records import Cursor
-from crawld.settings.login import for_the_store
+from crawld.settings import secrets
 from crawld.settings.schema import JobSettings
 
 _VARIANT_KEYS = ("user_agent", "headers", "auth", "suspect_patterns", "min_bytes")
 
 
 def apply(work: Work, plan: Plan) -> Ledger:
-    """Creates the job if need be. One that was purged comes back, so that its changes go on."""
+    """Creates the job if need be."""
     ledger = work.ledger(plan.name, may_create=True)
     job, record, before = ledger.job, ledger.job.record, ledger.job.settings
     if work.jobs.get(plan.name) is None and any(other.record.key == plan.name for other in work.jobs.all):
         record.first_name = f"{plan.name}~{record.id}"  # the files under its name are a renamed job's
     if record.full_run:
         _plan_review(ledger, [key for key in review.SETTINGS if getattr(before, key) != getattr(plan.settings, key)])
-    record.settings, record.overrides, record.deleted = for_the_store(plan.raw), for_the_store(plan.overrides), False
+    if record.deleted:
+        _start_afresh(ledger)
+    record.settings, record.overrides, record.deleted = plan.stored, secrets.without_passwords(plan.overrides), False
     record.declared = record.declared or plan.is_declared
     job.follow(plan)
+    credentials.follow_plan(ledger, plan, before)
     work.emit(PlanChanged(plan.name, plan))
     if plan.identity:
         work.coordinator.settle_keeper(job)
@@ -36,6 +40,14 @@ def apply(work: Work, plan: Plan) -> Ledger:
     _plan_next_run(ledger)
     ledger.reread_queues()
     return ledger
+
+
+def _start_afresh(ledger: Ledger) -> None:
+    """A new job under the name of one that was purged has none of its past."""
+    record = ledger.job.record
+    ledger.tx.forget_feed(record.id)
+    record.last_run = record.pruned_run = record.pruned_seq = 0
+    record.credential_origins = None
 
 
 def _plan_review(ledger: Ledger, changed: list[str]) -> None:
@@ -101,7 +113,7 @@ def adopt(work: Work, job: ActiveJob) -> None:
     """Lays the config's [defaults] under a job that was made elsewhere, as a start would."""
     config = work.jobs.config
     plan = plans.unasked(config, job.record) if plans.runs_unasked(config, job.record) else None
-    if plan and for_the_store(plan.raw) != job.record.settings:
+    if plan and plan.stored != job.record.settings:
         apply(work, plan)
 
 
@@ -113,6 +125,13 @@ def _sync_cursors(ledger: Ledger) -> None:
             ledger.tx.save_cursor(Cursor(ledger.job.id, name))
         elif name in cursors and not getattr(ledger.job.settings, name):
             ledger.tx.drop_cursor(cursors[name])
+    record = ledger.job.record
+    record.output_errors = {name: error for name, error in record.output_errors.items() if _has_output(ledger, name)}
+
+
+def _has_output(ledger: Ledger, name: str) -> bool:
+    settings = ledger.job.settings
+    return name.partition(" #")[0] in settings.channels or (" " not in name and bool(getattr(settings, name)))
 
 
 def _plan_next_run(ledger: Ledger) -> None:
@@ -126,7 +145,7 @@ def _plan_next_run(ledger: Ledger) -> None:
 def may_be_due(job: ActiveJob, now: float) -> bool:
     """Whether `fire_if_due` has anything to do."""
     due, schedule = job.record.next_run_at, job.settings.schedule
-    return due is not None and schedule is not None and (due <= now or 0 < schedule.interval < due - now)
+    return due is not None and schedule is not None and not now < due <= schedule.next_after(now, job.settings.timezone)
 
 
 def fire_if_due(ledger: Ledger) -> None:
@@ -137,5 +156,5 @@ def fire_if_due(ledger: Ledger) -> None:
     if record.next_run_at <= now:
         record.run_waiting = True
         record.next_run_at = schedule.next_after(now, ledger.job.settings.timezone, record.next_run_at)
-    elif schedule.interval:  # the clock may have been set back
-        record.next_run_at = min(record.next_run_at, now + schedule.interval)
+    else:  # the clock may have been set back
+        record.next_run_at = min(record.next_run_at, schedule.next_after(now, ledger.job.settings.timezone))

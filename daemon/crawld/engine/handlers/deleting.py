@@ -10,6 +10,7 @@ from crawld.engine.recording.work import Work
 from crawld.engine.runs import pruning
 from crawld.model.records import Url
 from crawld.rules.patterns import Match
+from crawld.store import folder
 from crawld.store.reach import alone_on
 
 _SECONDS_A_STEP = 0.15
@@ -61,12 +62,16 @@ def _forget_seed_files(ledger: Ledger) -> None:
 def _erase(work: Work, ledger: Ledger) -> None:
     job, record = ledger.job, ledger.job.record
     ledger.tx.erase_job(job.id)
+    folder.discard_search_index(work.jobs.config.daemon.state)
+    record.placeholders, record.output_errors = [], {}
     job.run = job.finished = None
     record.full_run, record.listed, record.probe_origins, record.review = 0, [], [], []
     record.run_waiting = record.has_offers = record.rescope = record.widened = record.narrowed = False
     record.software, record.scope_doubt, record.seed_file_problem = [], None, None
     is_declared_elsewhere = record.declared and work.coordinator.is_kept_elsewhere(record)
     if job.name not in work.jobs.config.jobs and not is_declared_elsewhere:
+        for cursor in ledger.tx.cursors(job.id).values():
+            ledger.tx.drop_cursor(cursor)
         record.deleted, record.declared, record.paused = True, False, False
         record.settings, record.overrides, record.schedule, record.next_run_at = {}, {}, None, None
     ledger.emit(CookiesChanged())

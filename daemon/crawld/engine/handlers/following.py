@@ -1,9 +1,18 @@
 """What outputs ask to have committed."""
 
 import structlog
+from msgspec.structs import replace
 
 from crawld.engine import backlog
-from crawld.engine.commands import AmendVerdict, MarkDamaged, MoveCursor, Reply, SettleNotice
+from crawld.engine.commands import (
+    AmendVerdict,
+    MarkDamaged,
+    MoveCursor,
+    NoteOutputErrors,
+    Reply,
+    SettleNotice,
+    SplitNotice,
+)
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.recording.admission import Admission
 from crawld.engine.recording.work import Work
@@ -28,6 +37,7 @@ def move_cursor(work: Work, command: MoveCursor) -> Reply:
         admission.finish()
     if getattr(ledger.job.settings, name):  # a cursor that outlived its output would hold pruning back
         work.tx.save_cursor(command.cursor)
+        work.tx.settle_deliveries(command.cursor, command.delivered, command.failed)
     return {}
 
 
@@ -41,6 +51,22 @@ def settle_notice(work: Work, command: SettleNotice) -> Reply:
     return {}
 
 
+def split_notice(work: Work, command: SplitNotice) -> Reply:
+    if notice := work.tx.notice(command.notice.id):  # else another recipient has come first
+        work.tx.drop_notice(notice)
+        for number, channel in enumerate(command.channels, 1):
+            work.tx.save_notice(replace(notice, id=f"{notice.id}-{number}", channel=channel))
+    return {}
+
+
+def note_output_errors(work: Work, command: NoteOutputErrors) -> Reply:
+    record = work.ledger(command.job).job.record
+    record.output_errors = {
+        name: error for name, error in (record.output_errors | dict(command.errors)).items() if error
+    }
+    return {}
+
+
 def _save_verdict(work: Work, job: ActiveJob, run: Run) -> None:
     if job.finished and job.finished.number == run.number:
         job.finished = run
@@ -51,8 +77,7 @@ def _save_verdict(work: Work, job: ActiveJob, run: Run) -> None:
 def amend_verdict(work: Work, command: AmendVerdict) -> Reply:
     tx, job = work.tx, work.ledger(command.job).job
     if run := tx.run(job.id, command.run):
-        late = backlog.behind(tx, job.record, run.number)
-        of_all = backlog.warnings(tx, job.record, run.number, command.errors, late)
+        of_all = backlog.warnings(tx, job.record, run.number, command.errors)
         found = [warning for warning in of_all if warning["output"] in command.outputs]
         for warning in found:
             if warning not in run.warnings:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from crawld.engine.commands import ChangeSettings, Reply
-from crawld.engine.handlers import configuring
+from crawld.engine.handlers import configuring, credentials
 from crawld.engine.jobs import plans
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.recording.work import Work
@@ -11,8 +11,8 @@ from crawld.engine.runs import seeding
 from crawld.errors import UsageError, did_you_mean
 from crawld.model.records import Job
 from crawld.model.times import rfc3339
+from crawld.settings import secrets
 from crawld.settings.config import Raw, job_name
-from crawld.settings.login import for_the_store
 from crawld.settings.schema import SEED_OPTIONS, DaemonSettings, JobSettings, names
 
 
@@ -29,7 +29,7 @@ def change_settings(work: Work, command: ChangeSettings) -> Reply:
     for key in (*command.settings, *command.unset):
         _require_of_a_job(key.partition(".")[0])
     changed = _changed(job.record.settings, command)
-    if for_the_store(changed) != changed:
+    if secrets.without_passwords(changed) != changed:
         raise UsageError(
             'login: a password that is written in place is not stored; give it as { env = "NAME" } or { file = "PATH" }'
         )
@@ -39,6 +39,8 @@ def change_settings(work: Work, command: ChangeSettings) -> Reply:
     plan = plans.plan(config, job.name, stored, overrides={}, fetching=job.is_fetching or work.jobs.is_serving)
     plans.require_usable_files(plan, touched)
     ledger = configuring.apply(work, plan)
+    if command.is_by_the_owner:
+        credentials.follow_owner(ledger, touched)
     if touched & {"seeds", "seed_file", *SEED_OPTIONS}:
         seeding.take_from_settings(ledger)
     return {"job": job.name, "changed": sorted(touched), "next_run": rfc3339(ledger.job.record.next_run_at)}

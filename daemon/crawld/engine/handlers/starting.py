@@ -16,7 +16,7 @@ from crawld.engine.commands import (
     SettleKeepers,
 )
 from crawld.engine.events import ConfigChanged
-from crawld.engine.handlers import configuring
+from crawld.engine.handlers import configuring, credentials
 from crawld.engine.jobs import plans
 from crawld.engine.recording.work import Work
 from crawld.engine.runs import phases, seeding
@@ -37,12 +37,16 @@ def begin_crawl(work: Work, command: BeginCrawl) -> Reply:
     _recall_options(work)
     ledger = configuring.apply(work, plan)
     job = ledger.job
+    starts = [*command.seeds, *filter(None, [command.origin_of_the_source])]
+    # Not `command.overrides`, which holds what others have set before, too.
+    given = work.jobs.config.job_overrides.keys() | ({"auth"} if command.has_logins else set())
+    credentials.follow_owner(ledger, given, starts)
     if command.recrawl and job.run is None and job.record.full_run:
         phases.start_full(ledger)
     if not (command.seeds or command.source) or job.record.full_run:
         seeding.take_from_settings(ledger)
     if command.seeds:
-        seeding.add(ledger, command.seeds, SEED_ADDED)
+        seeding.add(ledger, command.seeds, SEED_ADDED, list_start=seeding.start_of(command.seeds))
     if command.source:
         source = seeding.open_source(ledger, copy(command.source))
         source.remote = False

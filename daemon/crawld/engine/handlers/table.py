@@ -46,6 +46,8 @@ def handle(runs: Runs, work: Work, command: Command) -> Steps[Reply]:
         commands.Commit: starting.commit,
         commands.MoveCursor: following.move_cursor,
         commands.SettleNotice: following.settle_notice,
+        commands.SplitNotice: following.split_notice,
+        commands.NoteOutputErrors: following.note_output_errors,
         commands.AmendVerdict: following.amend_verdict,
     }
     outcome = handlers[type(command)](work, command)

@@ -2,6 +2,7 @@
 
 import hashlib
 import ssl
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,17 +14,17 @@ import msgspec
 
 from crawld.content.compression import ACCEPT_ENCODING
 from crawld.content.derived import fields
-from crawld.engine.jobs.recipients import Recipients, alert_service
+from crawld.engine.jobs.recipients import Recipients, alert_recipients
 from crawld.errors import UsageError
 from crawld.fetch import tls
 from crawld.fetch.transport import basic_credentials
 from crawld.model.records import Cookie
-from crawld.model.tasks import Comparison, LoginSigns, Profile, Recipe
+from crawld.model.tasks import CaFile, Comparison, LoginSigns, Profile, Recipe
 from crawld.rules import cookies, robots, urls
-from crawld.rules.headers import HARMLESS
 from crawld.settings import values
 from crawld.settings.login import Login, is_secret
 from crawld.settings.schema import JobSettings
+from crawld.settings.secrets import HARMLESS_HEADERS, WITHHELD_LOGIN
 from crawld.settings.selectors import css_xpath
 from crawld.version import VERSION
 
@@ -97,15 +98,28 @@ def _credentials(login: Login, where: str) -> Credentials:
 
 
 def recipients_of(settings: JobSettings, where: str = "") -> Recipients:
+    """A URL that the store lacks is empty. That fails its deliveries, and need not stop the crawl."""
     with _blaming(f"{where}webhook"):
-        webhook = _secret_url(settings.webhook, "http", "https")
+        webhook = "" if _is_withheld(settings.webhook) else _secret_url(settings.webhook, "http", "https")
     with _blaming(f"{where}notify_proxy"):
         proxy = _secret_url(settings.notify_proxy, "http", "socks5", "socks5h")
     with _blaming(f"{where}notify"):
-        alerts = tuple(secret.reveal() for secret in settings.notify)
-        for url in alerts:
-            alert_service(url)
-    return Recipients(webhook, alerts, proxy, str(settings.ca_file) if settings.ca_file else None)
+        revealed = ["" if _is_withheld(secret) else secret.reveal() for secret in settings.notify]
+        alerts = tuple(each for index, url in enumerate(revealed) for each in alert_recipients(url, index))
+    return Recipients(webhook, alerts, proxy, _ca_file(settings, where))
+
+
+def _is_withheld(secret: values.Secret | None) -> bool:
+    return secret is not None and secret.kind == "withheld"
+
+
+def _ca_file(settings: JobSettings, where: str) -> CaFile | None:
+    if settings.ca_file is None:
+        return None
+    with _blaming(f"{where}ca_file"):
+        ca_file = CaFile(str(settings.ca_file), zlib.crc32(settings.ca_file.read_bytes()))
+        tls.context_for(ca_file)
+    return ca_file
 
 
 class Identity:
@@ -121,7 +135,9 @@ class Identity:
         self._private: dict[str, str] = {}
         for name, secret in settings.headers.items():
             with _blaming(f"{where}headers.{name}"):
-                (self._public if name in HARMLESS else self._private)[name] = values.header_value(secret.reveal())
+                (self._public if name in HARMLESS_HEADERS else self._private)[name] = values.header_value(
+                    secret.reveal()
+                )
         with _blaming(f"{where}auth"):
             auth = {name: secret.reveal() for name, secret in (settings.auth or {}).items()}
             if "token" in auth:
@@ -131,6 +147,10 @@ class Identity:
         self._logins: dict[str, str] = {}
         for seed in settings.seeds:
             if login := urls.userinfo(seed):
+                if login == WITHHELD_LOGIN:
+                    raise UsageError(
+                        f"{where}seeds: the password of {urls.without_password(seed)}: {values.NOT_STORED}"
+                    )
                 user, _, password = map(unquote, login.partition(":"))
                 self._logins[urls.origin(urls.from_user(seed))] = basic_credentials(user, password)
 
@@ -143,9 +163,6 @@ class Identity:
                 self.cookie_file_digest = hashlib.sha256(data).hexdigest()
                 for cookie in cookies.from_netscape(data):
                     self.file_cookies[urls.domain(cookie.domain)].append(cookie)
-        with _blaming(f"{where}ca_file"):
-            if settings.ca_file:
-                tls.context_for(str(settings.ca_file))
         self.recipients = recipients_of(settings, where)
         with _blaming(f"{where}proxy"):
             proxy = _secret_url(settings.proxy, "http", "socks5", "socks5h")
@@ -157,7 +174,7 @@ class Identity:
             deadline=settings.deadline,
             max_bytes=settings.max_bytes,
             proxy=proxy,
-            ca_file=str(settings.ca_file) if settings.ca_file else None,
+            ca_file=self.recipients.ca_file,
             content_types=settings.content_types,
             skip_types=settings.skip_types,
             suspect_patterns=settings.suspect_patterns,
@@ -166,7 +183,7 @@ class Identity:
             keep_links=settings.keep_bodies or settings.max_depth != 0,
             comparison=comparison(settings),
             selectors=tuple((key, xpath) for key, _, xpath in settings.selectors),
-            has_credentials=bool(self._private or self._logins or settings.cookies or self.login),
+            has_credentials=settings.has_credentials,
             private_addresses=settings.private_addresses,
             soft_404=settings.soft_404,
             json_links=settings.json_links,
@@ -185,12 +202,27 @@ class Identity:
             self.login and astuple(self.login),
         )
         reading = (settings.json_links, self.profile.kept_fields, self.profile.recipe, settings.fetches_assets)
-        sought = (self.profile.selectors, settings.suspect_patterns, settings.min_bytes, reading, settings.render)
+        sought: tuple[object, ...] = (
+            self.profile.selectors,
+            settings.suspect_patterns,
+            settings.min_bytes,
+            reading,
+            settings.render,
+        )
+        if settings.has_credentials:  # a page that is not read would not tell which of its links ask before they act
+            sought += (settings.credential_origins,)
+        self.secrets = self._secrets(auth)
         # Two bytes tell that a secret has changed, and are of no use for guessing it.
         self.variant_digest = int.from_bytes(hashlib.sha256(repr((said, sought)).encode()).digest()[:2])
 
-    def headers(self, origin: str, *, is_seeded: bool) -> dict[str, str]:
-        if not is_seeded:
+    def _secrets(self, auth: dict[str, str]) -> list[str]:
+        """As a page might repeat them."""
+        sent = (value.rpartition(" ")[2] for value in (*self._private.values(), *self._logins.values()))
+        typed = [value for name, value in auth.items() if name != "user"]
+        return [*sent, *typed, *(self.login.secrets if self.login else ())]
+
+    def headers(self, origin: str, *, with_credentials: bool) -> dict[str, str]:
+        if not with_credentials:
             return dict(self._public)
         login = {"Authorization": self._logins[origin]} if origin in self._logins else {}
         return self._public | self._private | login

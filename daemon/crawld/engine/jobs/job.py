@@ -1,8 +1,10 @@
 """A job as the engine holds it in memory. All of it is a cache of the store."""
 
 import math
+from collections.abc import Iterable
 from copy import copy
 from enum import Enum, auto
+from functools import partial
 
 from crawld.engine.jobs import plans
 from crawld.engine.jobs.identity import Identity
@@ -10,6 +12,11 @@ from crawld.model.records import Job, Run, Totals
 from crawld.rules import urls
 from crawld.rules.scope import Filters
 from crawld.settings.schema import JobSettings, parse_stored
+
+
+def origins_of(typed: Iterable[str]) -> set[str]:
+    """Of URLs that are to get credentials."""
+    return {urls.origin(urls.from_user(url, has_credentials=True)) for url in typed}
 
 
 class Standing(Enum):
@@ -56,6 +63,8 @@ class ActiveJob:
 
     def _use(self, settings: JobSettings) -> None:
         self.settings = settings
+        login = [settings.login.url] if settings.login else []
+        self._named_origins = origins_of(login if settings.credential_origins is None else settings.credential_origins)
         self.filters = Filters(settings)
         self.orders_its_urls = bool(settings.priority or settings.max_duration)
         self.period = settings.schedule.period if settings.schedule else math.inf
@@ -72,9 +81,13 @@ class ActiveJob:
 
     @property
     def has_credentials(self) -> bool:
-        if self.is_fetching:
-            return self.identity.profile.has_credentials
-        return bool(self.settings.auth or self.settings.cookies or self.settings.login)
+        return self.settings.has_credentials
+
+    @property
+    def credential_origins(self) -> set[str]:
+        """Who gets its credentials. No URL that is added to the job changes that."""
+        settled = self.record.credential_origins if self.settings.credential_origins is None else None
+        return self._named_origins.union(settled or ())
 
     @property
     def is_recrawling(self) -> bool:
@@ -82,9 +95,8 @@ class ActiveJob:
 
     @property
     def listed_seeds(self) -> list[str]:
-        return list(
-            dict.fromkeys(urls.from_user(seed, keeps_route=self.settings.renders) for seed in self.settings.seeds)
-        )
+        stored_form = partial(urls.from_user, keeps_route=self.settings.renders, has_credentials=self.has_credentials)
+        return list(dict.fromkeys(map(stored_form, self.settings.seeds)))
 
     @property
     def pages_left(self) -> float:

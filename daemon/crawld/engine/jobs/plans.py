@@ -2,7 +2,7 @@
 
 import importlib.util
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import structlog
@@ -15,6 +15,7 @@ from crawld.fetch.browser import chromium
 from crawld.model.records import Job
 from crawld.rules import urls
 from crawld.sandbox import processors
+from crawld.settings import secrets
 from crawld.settings.config import Config, Raw, job_name
 from crawld.settings.schema import SEED_OPTIONS, HostSettings, JobSettings, parse, parse_stored
 
@@ -34,6 +35,11 @@ class Plan:
     settings: JobSettings
     identity: Identity | None  # None if the job will not fetch in this process
     is_declared: bool
+
+    @property
+    def stored(self) -> Raw:
+        """The settings as the store gets them. A config's secrets stay in the config."""
+        return secrets.without_secrets(self.raw) | secrets.without_passwords(self.overrides)
 
 
 @dataclass(frozen=True)
@@ -66,21 +72,32 @@ def require_fit(config: Config, politeness: str) -> None:
     own_paces(config, politeness)
 
 
-def plan(config: Config, name: str, stored: Job | None, *, overrides: Raw, fetching: bool = True) -> Plan:
+def plan(
+    config: Config, name: str, stored: Job | None, *, overrides: Raw, fetching: bool = True, as_stored: bool = False
+) -> Plan:
     """`overrides` are laid over the config's job or, if it has none of that name, over what is stored."""
     is_declared = name in config.jobs
     if is_declared or stored is None or stored.deleted:
         raw = config.declared(name) | overrides
     else:
         overrides = stored.overrides | overrides
-        raw = stored.settings | config.defaults | overrides
+        if as_stored:  # its leader's [defaults] are in it
+            inherited = stored.settings | {
+                key: config.defaults[key] for key in _EACH_NODES_OWN & config.defaults.keys()
+            }
+        elif config.path and not stored.declared:  # what has left [defaults] leaves the job
+            inherited = config.defaults
+        else:
+            inherited = stored.settings | config.defaults
+        raw = secrets.restored(inherited | overrides, config.defaults)
     where = config.where(name)
     settings = parse(JobSettings, raw, where)
-    for seed in settings.seeds:
-        try:
-            urls.from_user(seed)
-        except ValueError as error:
-            raise UsageError(f"{where}seeds: {urls.without_password(seed)!r} is {error}") from None
+    for key, typed in (("seeds", settings.seeds), ("credential_origins", settings.credential_origins or ())):
+        for url in typed:
+            try:
+                urls.from_user(url)
+            except ValueError as error:
+                raise UsageError(f"{where}{key}: {urls.without_password(url)!r} is {error}") from None
     if settings.offline and not settings.keep_bodies:
         raise UsageError(f"{where}offline: a copy that can be browsed needs keep_bodies")
     if settings.render_wait and not settings.renders:
@@ -119,12 +136,13 @@ def require_usable_files(plan: Plan, keys: set[str]) -> None:
 
 def differences(plan: Plan, stored: Raw) -> list[str]:
     """The settings in which a node's plan differs from those in force."""
-    if plan.raw == stored:
+    if plan.stored == stored:
         return []
-    theirs, unreadable = parse_stored(stored)
+    own = parse(JobSettings, secrets.without_secrets(plan.raw))
+    theirs, unreadable = parse_stored(secrets.without_secrets(stored))
     differing = set(unreadable)
     for key in (plan.raw.keys() | stored.keys()) - differing - _EACH_NODES_OWN:
-        mine, other = getattr(plan.settings, key), getattr(theirs, key)
+        mine, other = getattr(own, key), getattr(theirs, key)
         if bool(mine) != bool(other) if key in _FOLDERS else mine != other:
             differing.add(key)
     return sorted(differing)
@@ -156,7 +174,7 @@ def require_no_twin(config: Config, planned: list[Plan], stored: list[Job]) -> N
     retired = [job for job in stored if job.declared and config.path and job.name not in config.jobs and job.full_run]
     for plan in planned:
         for job in retired if plan.is_declared and plan.name not in known and plan.settings.output else ():
-            if all(job.settings.get(key) == plan.raw.get(key) for key in ("output", "seeds", "seed_file")):
+            if all(job.settings.get(key) == plan.stored.get(key) for key in ("output", "seeds", "seed_file")):
                 raise UsageError(
                     f"{config.path}: jobs.{plan.name} has the seeds and the output of {job.name}, which has left the "
                     f"config. `crawld rename {job.name} {plan.name}` keeps its pages and files under the new name"
@@ -171,11 +189,8 @@ def for_daemon(config: Config, stored: list[Job]) -> list[Plan]:
 
 def unasked(config: Config, job: Job, *, as_stored: bool = False) -> Plan | None:
     """None if it cannot run here, which must not keep the config's jobs from running."""
-    if as_stored:  # its keeper's [defaults] are in it
-        own = {key: value for key, value in config.defaults.items() if key in _EACH_NODES_OWN}
-        config = replace(config, defaults=own, overrides={})
     try:
-        return plan(config, job.name, job, overrides=config.job_overrides)
+        return plan(config, job.name, job, overrides={} if as_stored else config.job_overrides, as_stored=as_stored)
     except UsageError as error:
         log.error("job_not_run", job=job.name, error=str(error))
         return None

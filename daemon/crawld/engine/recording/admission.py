@@ -18,7 +18,7 @@ from crawld.model.reasons import Is, Reason, has
 from crawld.model.records import (
     DAMAGED,
     EMBEDDED,
-    LOGS_OUT,
+    IN_SITEMAP,
     SEED_GIVEN,
     SEED_REDIRECT,
     UNLINKED,
@@ -81,7 +81,7 @@ class Admission:
         settings, now = self._job.settings, self._ledger.now
         row.hops = 0
         is_orphan = self._ledger.run().phase in ("orphans", "leftovers") and not row.seed
-        row.traits = row.traits | UNLINKED if is_orphan else row.traits & ~UNLINKED
+        row.traits = (row.traits | UNLINKED if is_orphan else row.traits & ~UNLINKED) & ~IN_SITEMAP
         if row.outcome == "gone" and not revisit.is_gone_page_due(row.changed_at or 0, row.tried_at or 0, now):
             row.run = self._ledger.run().number
             return
@@ -92,8 +92,8 @@ class Admission:
         if can_wait and row.outcome == "queued":
             row.handling, row.reason = "not_due", Reason.NOT_DUE
 
-    def seeds(self, wanted: Sequence[str], bit: int) -> list[Url]:
-        """The row of each, in order."""
+    def seeds(self, wanted: Sequence[str], bit: int, list_start: str | None = None) -> list[Url]:
+        """The row of each, in order. `list_start` is the first host of the list that they come from."""
         ledger = self._ledger
         wanted = wanted if self._job.settings.renders else list(map(urls.without_route, wanted))
         known = ledger.find(wanted)
@@ -111,6 +111,8 @@ class Admission:
                 if fault := self._job.filters.refusal(row):
                     ledger.skip(row, fault)
             rows.append(row)
+        for row in {row.site: row for row in rows}.values():
+            ledger.note_list_start(ledger.site(row.url), list_start)
         self.widen(rows)
         return rows
 
@@ -127,14 +129,15 @@ class Admission:
         beside.depth -= 1
         self.offer(beside, links)
 
-    def logout_links(self, page: Url, links: Sequence[str]) -> None:
+    def harmful_links(self, page: Url, links: Sequence[str], trait: int) -> None:
+        """Those that a job with credentials must not request. `trait` says why."""
         job, ledger = self._job, self._ledger
         covered = [link for link in links if ledger.gate.covers_host(link)]
         wanted = [urls.drop_params(link, job.settings.drop_params) for link in covered if link != page.url]
         known = ledger.find(wanted)
         for url in wanted if job.settings.max_depth != 0 else ():
             row = known.get(url) or ledger.create(url, page.depth + 1, page)
-            row.traits |= LOGS_OUT
+            row.traits |= trait
             if row.outcome == "queued":
                 self.judge(row)
 
@@ -278,6 +281,7 @@ class Admission:
             ledger.gate.load_families(families.values())
             for url, link in links.items():
                 row = self._admit(url, known.get(url), link.nearest, families[url])
+                row.traits |= IN_SITEMAP * any(page.sitemap for page in link.pages)
                 if row.family is None:  # otherwise a link from outside its trap must still be noticed
                     ledger.memo.see(link.as_written, link.nearest.depth + 1 if row.asset else row.depth)
         self.embedding.finish()
@@ -351,7 +355,7 @@ class Admission:
                     ledger.defer(page, "leads" if isinstance(page, _Beside) else "links", links[start:])
                     break
                 part = links[start : start + _SLICE]
-                unseen = [link for link in part if seen.get(link, math.inf) > depth]
+                unseen = part if page.sitemap else [link for link in part if seen.get(link, math.inf) > depth]
                 ledger.allowance.left -= len(unseen) + len(part) * _COST_OF_A_SEEN_LINK
                 for link in unseen:
                     if ledger.gate.covers_host(link):
@@ -410,7 +414,7 @@ class Admission:
         self.widen(hops)
 
     def widen(self, seeds: Iterable[Url]) -> None:
-        """Opens the scope to these seeds, and lets credentials go to the origins of those that were given."""
+        """Opens the scope to these seeds, and marks the origins of those that were given."""
         ledger, job, mode = self._ledger, self._job, self._job.settings.scope
         roots, opened = set(), set()
         for row in seeds:

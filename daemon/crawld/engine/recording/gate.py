@@ -7,7 +7,7 @@ from lru import LRU
 
 from crawld.engine.jobs.job import ActiveJob
 from crawld.model.reasons import Reason
-from crawld.model.records import LOGS_OUT, SEED_GIVEN, VOUCHED_FOR, Url
+from crawld.model.records import ASKS_FIRST, LOGS_OUT, SEED_GIVEN, VOUCHED_FOR, Url
 from crawld.model.tasks import Fault
 from crawld.rules import scope, sessions, traps, urls
 from crawld.store.reader import Reader
@@ -16,6 +16,9 @@ _SEEN_LINKS = 100_000
 _CACHED = 25_000
 _FEWEST = 200
 _LONGEST_KEY = 300  # so that the caches are bounded in bytes too
+_ASKS_FIRST = Fault(
+    Reason.ASKS_FIRST, "its link asks before it acts, so it may delete something; give it as a seed if it does not"
+)
 _LOGOUT = Fault(Reason.LOGOUT, "it would end the job's session; give it as a seed to fetch it all the same")
 
 
@@ -117,9 +120,11 @@ class Gate:
 
     def late_refusal(self, row: Url, now: float) -> Fault | None:
         """By the rules whose answer can change while a URL is queued."""
-        may_end_session = self._job.has_credentials and not row.seed & SEED_GIVEN
-        if may_end_session and (row.traits & LOGS_OUT or sessions.logs_out(row.url)):
-            return _LOGOUT
+        if self._job.has_credentials and not row.seed & SEED_GIVEN:
+            if row.traits & LOGS_OUT or sessions.logs_out(row.url):
+                return _LOGOUT
+            if row.traits & ASKS_FIRST:
+                return _ASKS_FIRST
         budget = self._job.settings.trap_budget
         if row.family is None or budget is None or row.version is not None:
             return None

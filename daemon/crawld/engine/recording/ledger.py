@@ -16,7 +16,7 @@ from crawld.engine.recording import sharing
 from crawld.engine.recording.gate import Gate, Memo
 from crawld.model import lifecycles
 from crawld.model.lifecycles import RunStep, UrlStep
-from crawld.model.reasons import consequences
+from crawld.model.reasons import Is, consequences, has
 from crawld.model.records import (
     DAMAGED,
     UNLINKED,
@@ -95,6 +95,7 @@ class Ledger:
         self._hostnames: set[str] = set()
         self._new_sites: list[Site] = []
         self._seeded: list[int] = []
+        self._relisted: list[Site] = []
         self._attempts: list[Attempt] = []
         self._entries: list[LogEntry] = []
         self._answers: dict[int, Answer] = {}  # loaded or new
@@ -189,6 +190,14 @@ class Ledger:
             self.count_in_family(counter, is_novel=False)
         return self.gate.family(counter)[0]
 
+    def note_list_start(self, site: Site, start: str | None) -> None:
+        """A host that was named by itself stays so, whatever list has it too."""
+        if start != site.list_start and (start is None or not site.seeded):
+            site.list_start = start
+            if not self._new_sites or site.id < self._new_sites[0].id:
+                self._relisted.append(site)
+                self.reread_queues()
+
     def mark_seeded(self, site: Site) -> None:
         site.seeded = True
         self._seeded.append(site.id)
@@ -266,6 +275,10 @@ class Ledger:
         row.outcome = lifecycles.after(lifecycles.URL, row.outcome, step)
         row.run, row.due, row.wait, row.handling = self.run().number, None, None, None
         row.reason, row.detail = (fault.reason, fault.detail) if fault else (None, None)
+        if row.outcome == "ok" or not row.is_page:
+            row.stale_since = None
+        elif row.stale_since is None and row.outcome != "queued" and not has(row.reason, Is.UNDONE_BY_ADDING):
+            row.stale_since = self.now
 
     def queue(self, row: Url) -> None:
         self.settle(row, UrlStep.QUEUE)
@@ -290,6 +303,7 @@ class Ledger:
         """Skips it for certain."""
         self.settle(row, UrlStep.SKIP, fault)
         if removed_as := consequences(fault.reason).removed_as:
+            self.counts["excluded_pages"] += row.is_page and removed_as == "excluded"
             self.withdraw(row, "removed", reason=removed_as)
 
     def withdraw(self, row: Url, change: Change, *, reason: str | None = None) -> None:
@@ -299,7 +313,7 @@ class Ledger:
             self.drop_copy(row)
 
     def drop_copy(self, row: Url) -> None:
-        row.version = row.digest = row.etag = row.last_modified = row.revisit_after = None
+        row.version = row.digest = row.etag = row.last_modified = row.revisit_after = row.stale_since = None
         row.changed_at, row.traits = self.now, row.traits & ~DAMAGED
         self.end_doubt(row)
 
@@ -335,7 +349,10 @@ class Ledger:
         doubt = Doubt(row.id, self.job.id, row.site, kind, self.now, likeness=likeness, former=row.id)
         if old and old.kind == kind:
             doubt.since, doubt.sightings, doubt.former_target = old.since, old.sightings, old.former_target
-            doubt.is_held = old.is_held and old.likeness == likeness and kind != "newcomer"
+            is_same = old.likeness == likeness
+            # A page that is replaced by something else is measured anew, and is let go if it has its text back.
+            doubt.is_held = old.is_held and kind != "newcomer" and (is_same or kind == "replaced")
+            doubt.crowd = old.crowd if doubt.is_held and is_same else None
         doubt.run, doubt.sightings = self.run().number, doubt.sightings + 1
         self.end_doubt(row)
         self._ended_doubts.discard(row.id)
@@ -444,6 +461,8 @@ class Ledger:
             tx.add_sites(self._new_sites)
         if self._seeded:
             tx.mark_seeded(self._seeded)
+        if self._relisted:
+            tx.note_list_starts(self._relisted)
         if self._new or changed:
             tx.write_urls(job, self._new, changed)
             self._has_written_rows = True

@@ -8,7 +8,7 @@ from functools import partial
 
 import structlog
 
-from crawld.content import charset, missing, suspect
+from crawld.content import charset, missing, outline, packing, suspect
 from crawld.content.embeds import finding
 from crawld.engine.errands import Errand
 from crawld.engine.events import LoginWallsMet, UrlsFirst
@@ -22,9 +22,11 @@ from crawld.model import limits
 from crawld.model.lifecycles import UrlStep
 from crawld.model.reasons import Is, Reason, has
 from crawld.model.records import (
+    ASKS_FIRST,
     CUT_SHORT,
     DAMAGED,
     LOGIN_FORM,
+    LOGS_OUT,
     NO_EDITS,
     SEED_GIVEN,
     VOUCHED_FOR,
@@ -33,9 +35,9 @@ from crawld.model.records import (
     DoubtKind,
     Url,
 )
-from crawld.model.tasks import CRASHED, Fault, Likeness, Page, Refusal, Result, Sitemap
+from crawld.model.tasks import CRASHED, Fault, Overlap, Page, Refusal, Result, Sitemap
 from crawld.model.times import counted
-from crawld.rules import answers, politeness, robots, sessions, software, traps, urls
+from crawld.rules import answers, own_text, politeness, robots, sessions, software, traps, urls
 
 log = structlog.get_logger()
 
@@ -148,7 +150,7 @@ class Recorder:
 
     def _load_stand_ins(self, results: list[Result]) -> None:
         if results and self._job.is_recrawling:
-            likenesses = {versions.likeness_of(None, result, result.page).likeness for result in results if result.page}
+            likenesses = {versions.overlap_of(None, result, result.page).likeness for result in results if result.page}
             self._stand_ins = self._ledger.tx.shared_likenesses(self._job.id, likenesses)
 
     def _load_chain(self, location: str) -> None:
@@ -247,7 +249,9 @@ class Recorder:
             return False
         self._ledger.settle(row, UrlStep.RETRY, fault)
         row.handling = "quarantined" if fault == CRASHED else None
-        if not answers.pushes_back(result):  # else the whole host waits
+        if answers.is_challenge(result):  # which may be for this URL alone
+            self._ledger.retry_after(row, self._job.settings.backoff)
+        elif not answers.pushes_back(result):  # else the whole host waits
             wait = politeness.retry_wait(self._job.settings.retry_wait, row.attempts, random.random())
             self._ledger.retry_after(row, wait)
         return True
@@ -375,8 +379,12 @@ class Recorder:
                 ledger.skip(row, fault)
                 return
         change, is_stored = versions.judge_change(copy, page, finished.is_alike)
-        likeness = versions.likeness_of(copy, result, page)
-        is_stand_in = change == "new" and likeness.likeness in self._stand_ins
+        overlap = versions.overlap_of(copy, result, page) if change and self._job.is_recrawling else outline.EDIT
+        if change and page.placeholder and (copy is None or own_text.is_lost_to(overlap, page.placeholder)):
+            result.fault = missing.PLACEHOLDER
+            self._record_failure(row, result)
+            return
+        is_stand_in = change == "new" and overlap.likeness in self._stand_ins
         if not is_stand_in:
             self._learn_from(row, page)
         if fault := versions.withheld(self._job, page):
@@ -388,8 +396,8 @@ class Recorder:
             self._keep_unless_same(row, result, page, with_body=False)
         elif row.traits & DAMAGED:
             self._store_anew(row, result, page, finished.variant)
-        elif change and (kind := "newcomer" if is_stand_in else self._doubt_about(row, likeness, had_no_page)):
-            self._put_in_doubt(row, result, kind, likeness)
+        elif change and (kind := "newcomer" if is_stand_in else self._doubt_about(row, overlap, had_no_page)):
+            self._put_in_doubt(row, result, kind, overlap)
             row.variant = finished.variant
         else:
             self._confirm(row, versions.validators_of(result), finished.variant, changed=change is not None)
@@ -439,8 +447,9 @@ class Recorder:
             self._known_marks |= dict.fromkeys(page.marks, job.record.last_run)
             if row.family is not None and row.fetched_at is None and row.answer is None and row.doubt is None:
                 self._ledger.count_in_family(row.family, is_novel=bool(new_marks))
-        if page.logout_links:
-            self._admission.logout_links(row, page.logout_links)
+        for links, trait in ((page.logout_links, LOGS_OUT), (page.asking_links, ASKS_FIRST)):
+            if links:
+                self._admission.harmful_links(row, links, trait)
         if not (page.nofollow and job.settings.obeys_meta):
             self._admission.links(row, page.links)
         if not versions.withheld(job, page):
@@ -448,13 +457,13 @@ class Recorder:
         if (name := software.named_by(page.software)) and name not in job.record.software:
             job.record.software = [*job.record.software, name]
 
-    def _doubt_about(self, row: Url, likeness: Likeness, had_no_page: bool) -> DoubtKind | None:
+    def _doubt_about(self, row: Url, overlap: Overlap, had_no_page: bool) -> DoubtKind | None:
         """Why a page that is new or changed must wait for the end of the run, if it must."""
         job, run = self._job, self._ledger.run()
         if not (job.settings.hold_back and job.is_recrawling):
             return None
         if row.version is not None:
-            return "blank" if likeness.is_blank else None if likeness.is_edit else "replaced"
+            return "blank" if overlap.is_blank else None if overlap.is_edit else "replaced"
         # Until a site has confirmed one copy, it may be answering every URL with a stand-in.
         if row.site <= run.known_sites:
             is_unproven = row.site not in self._ledger.memo.sound_sites
@@ -462,16 +471,17 @@ class Recorder:
             is_unproven = (referrer := self._ledger.row(row.referrer)) is not None and referrer.doubt == "newcomer"
         return "newcomer" if row.doubt or (run.is_full and (is_unproven or had_no_page)) else None
 
-    def _put_in_doubt(self, row: Url, result: Result, kind: DoubtKind, likeness: Likeness) -> None:
+    def _put_in_doubt(self, row: Url, result: Result, kind: DoubtKind, overlap: Overlap) -> None:
         ledger = self._ledger
         ledger.settle(row, UrlStep.DOUBT, _UNDECIDED)
         if kind == "newcomer":
             versions.leave_target(ledger, row)
             row.target = None
         else:
-            self._stand_ins.add(likeness.likeness)
-        doubt = ledger.doubt(row, kind, likeness.likeness)
-        doubt.former, doubt.own, doubt.opening = likeness.former, likeness.own, likeness.opening
+            self._stand_ins.add(overlap.likeness)
+        doubt = ledger.doubt(row, kind, overlap.likeness)
+        if kind == "replaced":
+            doubt.former, doubt.overlap = overlap.former, packing.pack_overlap(overlap)
         doubt.digest, doubt.etag, doubt.last_modified = versions.validators_of(result)
         ledger.keep_in_doubt(row, doubt, result)
         row.etag = row.last_modified = row.digest = None  # so that the next answer is read whole

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from crawld.content import compare, likeness, media
+from msgspec.structs import replace
+
+from crawld.content import compare, media, outline
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.recording.ledger import Ledger
 from crawld.model.lifecycles import UrlStep
@@ -18,7 +20,7 @@ from crawld.model.records import (
     Change,
     Url,
 )
-from crawld.model.tasks import Fault, Likeness, Page, Result
+from crawld.model.tasks import Fault, Overlap, Page, Result
 from crawld.rules import revisit, traps
 
 NOINDEX = Fault(Reason.NOINDEX, "the page asks not to be indexed")
@@ -101,15 +103,17 @@ def is_unchanged(old: Answer | None, result: Result, is_alike: bool | None) -> b
     return result.page is not None and judge_change(old, result.page, is_alike)[0] is None
 
 
-def likeness_of(old: Answer | None, result: Result, page: Page) -> Likeness:
+def overlap_of(old: Answer | None, result: Result, page: Page) -> Overlap:
     """What the workers found, completed from the stored fields where they had no earlier body."""
     if result.status in _WITHOUT_CONTENT and not (old and old.status in _WITHOUT_CONTENT):
-        return likeness.BLANK
-    found = result.likeness or Likeness(int.from_bytes(page.digest[:6]))
+        return outline.BLANK
+    if old and old.digest == page.digest:  # only its type or its charset was corrected
+        return outline.EDIT
+    found = result.overlap or outline.alone(outline.of_digest(page.digest), has_copy=old is not None)
     if old is None or found.former or found.is_blank or found.is_edit:
         return found
     former = traps.mark((old.view_digest or old.digest or b"").hex())
-    return Likeness(found.likeness, former, likeness.kept_numbers(old.title or "", page.title or ""))
+    return replace(found, former=former, old_title=outline.word_hashes(old.title or ""))
 
 
 def leave_target(ledger: Ledger, row: Url) -> None:

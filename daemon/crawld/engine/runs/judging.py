@@ -1,20 +1,23 @@
 """Judges a job's doubts when a run has nothing left to fetch: each is believed, or held back."""
 
+from collections import defaultdict
 from functools import partial
 
 import structlog
+from msgspec.structs import astuple, replace
 
-from crawld.content import likeness
+from crawld.content import missing, outline
 from crawld.engine.recording import versions
 from crawld.engine.recording.admission import Admission
 from crawld.engine.recording.ledger import Ledger
+from crawld.engine.runs import measuring, placeholders
 from crawld.engine.runs.chores import ALONE, Steps
 from crawld.model.lifecycles import UrlStep
 from crawld.model.reasons import CONSEQUENCES, Reason
-from crawld.model.records import SEED_REDIRECT, Doubt, Url
+from crawld.model.records import SEED_REDIRECT, UNLINKED, Doubt, Url
 from crawld.model.tasks import Fault
-from crawld.rules import answers, holding, sessions, traps
-from crawld.rules.holding import Crowd
+from crawld.rules import answers, holding, own_text, sessions, traps
+from crawld.rules.holding import Crowd, Size
 
 log = structlog.get_logger()
 
@@ -53,6 +56,8 @@ def judge(ledger: Ledger) -> Steps[None]:
             _follow_to_its_end(ledger, row, doubt, may_move=bool(moving))
         after = found[-1].url
         ledger = yield ALONE
+    ledger = yield from measuring.measure(ledger)
+    ledger = yield from placeholders.find_in_new_template(ledger)
     ledger = yield from _mark_mass_losses(ledger)
     if moving and (yield from _look_at_new_places(ledger, moving)):
         return
@@ -127,7 +132,7 @@ def _follow_to_its_end(ledger: Ledger, row: Url, doubt: Doubt, *, may_move: bool
     if (arrival := ledger.doubt_of(end)) and arrival.kind == "newcomer" and arrival.answer:
         old, new = (ledger.answer(seq) for seq in (row.version, arrival.answer))
         if old and new and old.title != new.title:  # many URLs may lead to as many copies of one stand-in
-            doubt.likeness, doubt.own = arrival.likeness, likeness.kept_numbers(old.title or "", new.title or "")
+            doubt.likeness, doubt.own = arrival.likeness, outline.kept_numbers(old.title or "", new.title or "")
 
 
 def _answered(ledger: Ledger) -> int:
@@ -138,10 +143,11 @@ def _answered(ledger: Ledger) -> int:
 
 
 def _mark_mass_losses(ledger: Ledger) -> Steps[Ledger]:
-    job, since = ledger.job.id, ledger.job.record.full_run
-    # A proxy or a captive portal can do to a list of many small sites what a bad deploy does to one.
-    _mark(ledger, None, _to_hold(ledger, None))
-    sites = ledger.tx.doubted_sites(job, since, holding.FEWEST_ON_A_SMALL_SITE)
+    job, since = ledger.job, ledger.job.record.full_run
+    _mark(ledger, None, holding.to_hold_across_origins(_crowds(ledger, None), _answered(ledger)))
+    # In a list, one URL of an origin is a page and not a whole site.
+    is_a_list = job.settings.max_depth == 0 and job.totals.pages > 1
+    sites = ledger.tx.doubted_sites(job.id, since, 2 if is_a_list else 1)
     for start in range(0, len(sites), _SITES_A_STEP):
         some = sites[start : start + _SITES_A_STEP]
         crowds = ledger.tx.db.together(partial(_to_hold, ledger, site) for site in some)
@@ -151,21 +157,21 @@ def _mark_mass_losses(ledger: Ledger) -> Steps[Ledger]:
     return (yield ALONE)
 
 
-def _to_hold(ledger: Ledger, site: int | None) -> list[Crowd]:
-    """On one site, or on all."""
-    tx, job, since = ledger.tx, ledger.job.id, ledger.job.record.full_run
-    answered = tx.count_answered_pages(site, since) if site else _answered(ledger)
-    fewest_sites, to_hold = 1 if site else holding.FEWEST, []
-    for by_opening in (False, True):
-        rows = tx.crowds(job, site, since, fewest_sites, by_opening=by_opening)
-        to_hold += holding.to_hold([Crowd(*row) for row in rows], answered)
-    return to_hold
+def _crowds(ledger: Ledger, site: int | None) -> list[Crowd]:
+    """On one site, or those that span many."""
+    job = ledger.job
+    return [Crowd(*row) for row in ledger.tx.crowds(job.id, site, job.record.full_run, 1 if site else holding.FEWEST)]
+
+
+def _to_hold(ledger: Ledger, site: int) -> list[Crowd]:
+    size = Size(*ledger.tx.count_pages_of_site(site, ledger.job.record.full_run))
+    return holding.to_hold(_crowds(ledger, site), size)
 
 
 def _mark(ledger: Ledger, site: int | None, to_hold: list[Crowd]) -> None:
     job = ledger.job
     for crowd in to_hold:
-        newly_held = ledger.tx.hold_back(job.id, site, crowd.kind, crowd.likeness)
+        newly_held = ledger.tx.hold_back(job.id, site, crowd.kind, crowd.key)
         if newly_held and site and crowd.kind == "missing" and job.settings.hold_back:
             log.warning("gone_held_back", job=job.name, origin=ledger.tx.sites([site])[0].origin, pages=newly_held)
 
@@ -177,8 +183,15 @@ class _Court:
         self._ledger = ledger
         self._job = ledger.job
         self._admission = Admission(ledger)
+        self._placeholders: defaultdict[int, list[tuple[Url, Doubt]]] = defaultdict(list)  # to be accepted, by crowd
 
     def finish(self) -> None:
+        for pages in self._placeholders.values():
+            is_known = placeholders.learn(self._ledger, pages)
+            for row, doubt in pages:
+                if is_known:
+                    row.reason, row.detail, row.misses = *astuple(missing.PLACEHOLDER), 1
+                self._carry_out(row, replace(doubt, kind="missing") if is_known else doubt)
         self._admission.finish()
 
     def judge(self, row: Url, doubt: Doubt, *, is_too_early: bool) -> None:
@@ -242,6 +255,12 @@ class _Court:
             self._ledger.settle(row, UrlStep.HOLD_BACK, fault)
 
     def believe(self, row: Url, doubt: Doubt) -> None:
+        if doubt.is_held and doubt.kind == "replaced" and doubt.crowd and doubt.crowd >= own_text.BARE:
+            self._placeholders[doubt.crowd].append((row, doubt))
+        else:
+            self._carry_out(row, doubt)
+
+    def _carry_out(self, row: Url, doubt: Doubt) -> None:
         ledger = self._ledger
         ledger.run()
         if doubt.is_held and (copy := ledger.answer(row.version)):
@@ -279,8 +298,11 @@ class _Court:
         if target is None:  # it was purged
             return
         ledger.settle(row, UrlStep.BELIEVE_REDIRECT)
-        # A temporary redirect leaves the copy alone, unless it has outlasted being held back or is back in force.
+        # A temporary redirect leaves the copy alone, unless it has lasted or is back in force.
         is_for_good = doubt.is_held or row.status in answers.PERMANENT_REDIRECTS or target.doubt == "unscoped"
+        is_for_good |= bool(row.traits & UNLINKED)  # the site itself no longer links to it
+        if doubt.former_target and row.stale_since:
+            is_for_good |= holding.is_long_enough("redirected", ledger.now - row.stale_since)
         has_moved = row.version is not None and is_for_good
         if has_moved or answer:
             seq = ledger.log(row, "moved" if has_moved else None, final_url=target.url)

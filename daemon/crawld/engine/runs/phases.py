@@ -14,7 +14,7 @@ from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.recording.admission import Admission
 from crawld.engine.recording.embedding import Embedding
 from crawld.engine.recording.ledger import Ledger
-from crawld.engine.runs import disuse, judging, pruning, review, seeding, verdict
+from crawld.engine.runs import disuse, expiry, judging, pruning, review, seeding, verdict
 from crawld.engine.runs.chores import ALONE, ALONGSIDE, Chore, Steps, reading
 from crawld.engine.runs.digesting import Digesting
 from crawld.engine.runs.survey import Survey
@@ -133,10 +133,11 @@ def _drop_queue(ledger: Ledger) -> Steps[None]:
 
 def close(ledger: Ledger) -> Steps[None]:
     """What it believes can bring more to fetch. Then the run goes on, and is closed again later."""
-    surveyed = ledger.job
-    if ledger.tx.has_fresh_doubts(surveyed.id):
+    if ledger.tx.has_fresh_doubts(ledger.job.id):
         yield from judging.judge(ledger)
         return
+    ledger = yield from expiry.expire(ledger)
+    surveyed = ledger.job
     if ledger.run().is_full and not ledger.run().ending and surveyed.totals.unmet_assets:
         yield from disuse.withdraw_unused(ledger)
         return

@@ -1,6 +1,6 @@
 """Moves each job's run along, by doing its chores."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,7 +58,7 @@ class Runs:
         self._jobs = jobs
         self._watched: dict[int, None] | None = None  # the jobs that may have a chore, in turn. None stands for all
 
-    def with_chores(self) -> Iterator[ActiveJob]:
+    def with_chores(self, in_line: Container[ActiveJob] = ()) -> Iterator[ActiveJob]:
         """Of the jobs that fetch here. Each that is taken goes to the end of the line."""
         if self._watched is None:
             self._watched = dict.fromkeys(job.id for job in self._jobs.fetching)
@@ -67,7 +67,7 @@ class Runs:
             if job.is_fetching and self.has_chore(job):
                 watched[job.id] = watched.pop(job.id)
                 yield job
-            elif job.run is None or not job.is_fetching:
+            elif job.run is None or not job.is_fetching or job in in_line:  # until its next commit
                 del watched[job.id]
 
     def _watch(self, job: int) -> None:

@@ -29,10 +29,11 @@ _STEP = 400
 _SKIPPED_A_STEP = 20_000  # rows that were taken before a restart
 _IN_MEMORY = 10_000
 _BAD_LINES_LOGGED = 20
+_MOST_NAMED = 20
 
 
 def add(
-    ledger: Ledger, seeds: Sequence[str], bit: int, *, are_urgent: bool = False
+    ledger: Ledger, seeds: Sequence[str], bit: int, *, are_urgent: bool = False, list_start: str | None = None
 ) -> tuple[Sequence[int], Counter[str]]:
     """Returns each seed's id, and how many were added, known or skipped."""
     ids = array("q", bytes(8 * len(seeds)))
@@ -45,7 +46,7 @@ def add(
             ledger.spill()
         part, earlier = order[start : start + _IN_MEMORY], len(ledger.created)
         admission = Admission(ledger)
-        rows = admission.seeds([seeds[index] for index in part], bit)
+        rows = admission.seeds([seeds[index] for index in part], bit, list_start)
         admission.finish()
         for index, row in zip(part, rows, strict=True):
             ids[index] = row.id
@@ -56,6 +57,11 @@ def add(
         skipped = list(new.values()).count("skipped")
         counts.update(added=len(new) - skipped, skipped=skipped, known=len(rows) - len(new))
     return ids, counts
+
+
+def start_of(seeds: Sequence[str]) -> str | None:
+    """The first host of URLs that are given at once, if they are so many that they are a list."""
+    return urls.hostname(seeds[0]) if len(seeds) > _MOST_NAMED else None
 
 
 def take_from_settings(ledger: Ledger) -> None:
@@ -145,7 +151,9 @@ def take_rows(
 ) -> Counter[str]:
     """The rows and the position after them commit together."""
     rows = [row for row in rows if row.line > source.line]
-    ids, counts = add(ledger, [row.url for row in rows if row.url], source.seed, are_urgent=are_urgent)
+    seeds = [row.url for row in rows if row.url]
+    start = urls.hostname(ledger.tx.first_seed_of(source.id) or seeds[0]) if seeds else None
+    ids, counts = add(ledger, seeds, source.seed, are_urgent=are_urgent, list_start=start)
     ledger.tx.add_inputs(source.id, rows, iter(ids))
     for row in rows:
         if row.problem:
@@ -186,6 +194,22 @@ def _commit_rows(ledger: Ledger, source: Source, file: SeedFile, rows: list[Inpu
             return ledger, advanced
 
 
+def _trust_its_only_origin(ledger: Ledger, source: Source, file: SeedFile) -> Steps[Ledger]:
+    """A job that has only a `seed_file` gives its credentials to that file's origin, if it has but one."""
+    job = ledger.job
+    if source.seed != SEED_FILED or source.line or job.settings.seeds or not job.has_credentials:
+        return ledger
+    origins: set[str] = set()
+    rows = file.rows()
+    while len(origins) < 2 and (batch := list(itertools.islice(rows, 5 * _STEP))):
+        origins.update(urls.origin(row.url) for row in batch if row.url)
+        ledger = yield ALONE
+    # A list that has grown by another site's URL takes nothing from the origin that it had.
+    known = ledger.job.record.credential_origins or []
+    ledger.job.record.credential_origins = sorted(origins) if len(origins) == 1 else known
+    return ledger
+
+
 def intake(ledger: Ledger) -> Steps[None]:
     """A chore: reads the job's seed files from where their last commit left them."""
     while source := next_to_read(ledger.tx, ledger.job):
@@ -194,7 +218,8 @@ def intake(ledger: Ledger) -> Steps[None]:
             if (found := fingerprint(path)) != source.fingerprint:
                 open_source(ledger, Source.of(source.path, source.seed, found, source.options))
                 continue
-            file = SeedFile(path, source.options)
+            file = SeedFile(path, source.options, has_credentials=ledger.job.has_credentials)
+            ledger = yield from _trust_its_only_origin(ledger, source, file)
             entries, reached = file.entries(), 0
             while batch := list(itertools.islice(entries, _step(source.line, reached))):
                 reached = batch[-1][0]

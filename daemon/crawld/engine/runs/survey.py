@@ -13,6 +13,7 @@ from crawld.model.reasons import Is, Reason, has
 from crawld.model.records import (
     CUT_SHORT,
     DENIED_A_PART,
+    IN_SITEMAP,
     IS_DATA,
     LACKS_A_PART,
     NEEDS_SCRIPTS,
@@ -73,7 +74,7 @@ class Survey:
         self.matched = 0  # the selectors that find something in any page
         self.items = ItemSurvey(store, job.settings.each_bits)
         self._watched: dict[str, bool] = {}  # by origin: whether `watch` finds something in any of its pages
-        self._parameters: set[frozenset[str]] = {frozenset()}  # the sets of names that pages and seeds have
+        self._views = excludes.Views()
         self.saving_patterns: list[str] = []
         self.saved_urls: list[str] = []
 
@@ -87,24 +88,37 @@ class Survey:
             yield
         wasted = self.groups["wasted"]
         is_wasteful = wasted.count >= _FEWEST_WASTED and 3 * wasted.count >= self._job.totals.ok
-        if is_wasteful or self.groups["noindex"].count:
+        yield from self._sort_stale_copies()
+        if self._job.totals.reasons.get("skipped", {}).get(Reason.ROBOTS, 0) > max(self._job.totals.ok, MANY - 1):
+            for rows in self._store.batches(self._job.record, "forbidden", _STEP):
+                for row in rows:
+                    self.groups["forbidden"].add(row, _SAMPLE)
+                yield
+        if is_wasteful or self.groups["noindex"].count or self.groups["forbidden"].count:
             yield from self._hold_against_pages(excludes.Savings(wasted.urls if is_wasteful else []))
 
     @property
     def unwatched_origins(self) -> list[str]:
         return [origin for origin, is_watched in self._watched.items() if not is_watched]
 
-    @property
-    def noindex_pages(self) -> list[str]:
-        """Without those whose parameters no page has, which are views of pages: to edit, to print, to sort."""
-        return [url for url in self.groups["noindex"].urls if excludes.parameter_names(url) in self._parameters]
+    def without_views(self, name: str) -> tuple[int, list[str]]:
+        """How many of a group's URLs are no mere views of pages, and some of them."""
+        group = self.groups[name]
+        others = [url for url in group.urls if url not in self._views]
+        return len(others) * group.count // max(len(group.sample), 1), others
 
     @property
-    def many_noindex_pages(self) -> int:
-        """How many there are, if that is too many to be meant. Else 0."""
-        group = self.groups["noindex"]
-        count = len(self.noindex_pages) * group.count // max(len(group.sample), 1)
-        return count if count >= MANY and SHARE * count >= self._job.totals.ok + count else 0
+    def wanted_noindex_pages(self) -> tuple[int, list[str]]:
+        """Sites mark their utility pages so. It matters for most of a site, a sitemap's pages, or one with a copy."""
+        count, examples = self.without_views("noindex")
+        if count >= MANY and count > self._job.totals.ok:
+            return count, examples
+        listed, lost = self.groups["noindex_in_sitemaps"], self.groups["turned_noindex"]
+        group = listed if self.is_notable(listed.count) and listed.count >= lost.count else lost
+        return group.count, group.urls
+
+    def is_notable(self, count: int) -> bool:
+        return count >= MANY or SHARE * count > self._job.totals.ok + count
 
     def asked_for(self, row: Url) -> str:
         """The seed whose redirects end at the row."""
@@ -112,6 +126,23 @@ class Survey:
             sources = [] if row.seed & SEED_GIVEN else self._store.redirecting_to([row.id])
             row = next((source for source in sources if source.seed), row)
         return row.url
+
+    def _sort_stale_copies(self) -> Iterator[None]:
+        """Those that no other group has, so that the verdict accounts for every copy."""
+        totals = self._job.totals
+        for rows in self._store.batches(self._job.record, "stale", _STEP) if totals.pages > totals.ok else ():
+            held = {doubt.url for doubt in self._store.doubts([row.id for row in rows if row.doubt]) if doubt.is_held}
+            for row in rows:
+                is_visited = row.run >= self._job.record.full_run
+                if row.id in held or (is_visited and row.doubt is None and self._was_not_fetched(row)):
+                    continue
+                if is_visited and row.outcome == "redirect":
+                    self.groups["redirected"].add(row)
+                elif is_visited and not has(row.reason, Is.UNDONE_BY_ADDING):
+                    self.groups["stale"].add(row)
+                else:
+                    self.groups["unreached"].add(row)
+            yield
 
     def _sort(self, row: Url) -> None:
         if row.asset:
@@ -159,8 +190,12 @@ class Survey:
 
     def _sort_miss(self, row: Url) -> None:
         is_excused = has(row.reason, Is.EXCUSED) and (row.reason != Reason.EXCLUDED or self._job.totals.pages)
+        if row.seed and row.reason == Reason.PRIVATE_ADDRESS:
+            self.groups["private"].add(row)
         if row.seed and not is_excused and not self._only_leads_on(row):
             self.groups["seeds"].add(row)
+        if row.sitemap and not row.seed and row.reason in _DEAD_LINKS:
+            self.groups["dead_sitemaps"].add(row)
         if row.reason == Reason.LOGIN_WALL:
             self.groups["login_wall"].add(row)
         elif row.reason in (Reason.RENDER_FAILED, Reason.DATA_MISSING, Reason.UNSETTLED, Reason.NO_BROWSER):
@@ -172,7 +207,7 @@ class Survey:
         elif row.reason == Reason.TRAP:
             self.groups["trap"].add(row)
         elif row.reason == Reason.NOINDEX:
-            self.groups["noindex"].add(row, _SAMPLE)
+            self._sort_noindex(row)
         elif self._was_not_fetched(row):
             self.groups["failed"].add(row)
         elif row.reason in ("http_401", "http_403"):
@@ -181,6 +216,14 @@ class Survey:
             self.groups["soft_404"].add(row)
         if self._is_wasted(row):
             self.groups["wasted"].add(row, _SAMPLE)
+
+    def _sort_noindex(self, row: Url) -> None:
+        self.groups["noindex"].add(row, _SAMPLE)
+        if row.traits & IN_SITEMAP:
+            self.groups["noindex_in_sitemaps"].add(row)
+        run = self._job.run
+        if run and row.fetched_at and (row.changed_at or 0) >= run.started_at:
+            self.groups["turned_noindex"].add(row)
 
     def _was_not_fetched(self, row: Url) -> bool:
         """A dead link counts only if it had a copy, and so does an address that the job may not reach."""
@@ -202,16 +245,15 @@ class Survey:
     def _hold_against_pages(self, savings: excludes.Savings) -> Generator[None, None, None]:
         for rows in self._store.batches(self._job.record, "all", 200 if savings.has_candidates else _STEP):
             pages = [row for row in rows if row.is_page or row.seed]
-            if len(self._parameters) < _SAMPLE:
-                self._parameters.update(excludes.parameter_names(row.url) for row in pages)
+            self._views.note_pages(row.url for row in pages)
             if savings.has_candidates:
                 wanted = [row for row in rows if not self._is_wasted(row) and not has(row.reason, Is.NEVER_ASKED)]
                 savings.protect(row.url for row in wanted if row.outcome != "redirect")
                 savings.protect(self._ways_to(pages))
             yield
         # A page that is noindex may be wanted, unless a folder of its own and no warning say that it is not.
-        is_warned_of = self.many_noindex_pages > 0
-        savings.protect(url for url in self.noindex_pages if is_warned_of or "?" in url)
+        is_warned_of = self.wanted_noindex_pages[0] > 0
+        savings.protect(url for url in self.without_views("noindex")[1] if is_warned_of or "?" in url)
         self.saving_patterns, self.saved_urls = savings.best()
 
     def _ways_to(self, pages: list[Url]) -> Iterator[str]:

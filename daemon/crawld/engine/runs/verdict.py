@@ -7,7 +7,9 @@ from typing import Any
 
 from crawld.content.seed_rows import placed
 from crawld.engine.jobs.job import ActiveJob
-from crawld.engine.runs.survey import MANY, SHARE, Group, Survey
+from crawld.engine.runs import downtime
+from crawld.engine.runs.accounting import Accounting
+from crawld.engine.runs.survey import MANY, Group, Survey
 from crawld.model import limits
 from crawld.model.findings import EXAMPLES, finding
 from crawld.model.reasons import Reason
@@ -26,7 +28,6 @@ _CURES: dict[str, tuple[str, dict[str, Any]]] = {
     "too_large": ("Raise max_bytes.", {"max_bytes": "none"}),
     "content_type": ("See content_types and skip_types.", {}),
     "private_address": ("If that is meant, allow it with private_addresses.", {}),
-    "certificate": ("If the site has a private authority, name it as ca_file.", {}),
     "soft_404": ("If they are real pages, set soft_404 = false.", {"soft_404": False}),
     "excluded": ("See exclude.", {}),
 }
@@ -36,8 +37,9 @@ def findings(
     store: Reader, job: ActiveJob, seen: Survey, more_hints: Iterable[Finding]
 ) -> tuple[list[Finding], list[Finding]]:
     """The warnings and the hints."""
-    verdict = _Verdict(store, job, seen)
-    warnings, hints = list(verdict.warnings()), [*verdict.hints(), *more_hints]
+    verdict, accounting = _Verdict(store, job, seen), Accounting(store, job, seen)
+    warnings = [*verdict.warnings(), *accounting.findings(serious=True)]
+    hints = [*verdict.hints(), *accounting.findings(serious=False), *more_hints, *downtime.follow(job, warnings)]
     _merge_lists([*warnings, *hints])
     return warnings, hints
 
@@ -72,6 +74,7 @@ class _Verdict:
         yield from self._seed_file()
         yield from self._given_up()
         yield from self._login()
+        yield from self._credentials()
         yield from self._seeds()
         yield from self._renderings()
         yield from self._login_walls(serious=True)
@@ -103,9 +106,6 @@ class _Verdict:
         yield from self._seen.items.findings(serious=False)
         yield from self._json_links(serious=False)
 
-    def _is_notable(self, count: int) -> bool:
-        return count >= MANY or SHARE * count > self._job.totals.ok + count
-
     # What was lost
 
     def _held_back(self) -> Iterator[Finding]:
@@ -113,7 +113,7 @@ class _Verdict:
             examples = [row.url for row in self._store.held_urls(self._job.id, kind, EXAMPLES)]
             advice = (
                 f"{counted(count, 'page')} {holding.KINDS[kind].happened}. The good copies stay, and the loss is "
-                f"believed {holding.when_believed(kind, since)}. If it is real, run `crawld accept "
+                f"accepted {holding.when_accepted(kind, since)}. If it is real, run `crawld accept "
                 f"{shlex.quote(self._job.name)}`."
             )
             cure, mend = _CURES.get({"forbidden": "robots"}.get(kind, kind), ("", {}))
@@ -146,6 +146,9 @@ class _Verdict:
                     "not have it. Run `crawld add --seeds` with it on a machine that has."
                 )
                 yield finding("seed_file", 1, [source.path], advice)
+            elif source.remote and not source.done and source.run >= job.record.full_run:
+                advice = f"{source.path} broke off after line {source.line:,}, so the rest is missing. Send it again."
+                yield finding("seed_file", 1, [source.path], advice)
             elif source.bad and (is_own or has_read_bad_lines):
                 advice = (
                     f"{source.path} has {counted(source.bad, 'line')} without a usable URL. "
@@ -170,6 +173,7 @@ class _Verdict:
             [(reason, _)] = group.reasons.most_common(1)
             cause = group.sample[0].detail if group.count == 1 else _causes(group)
             cure, mend = _CURES.get(reason, ("`crawld why URL` tells more.", {}))
+            cure += self._where_credentials_go(group) if reason in ("http_401", "http_403") else ""
             advice = f"{counted(group.count, 'seed')} gave no page: {cause}. {cure}"
             yield finding("seed_failed", group.count, map(self._seen.asked_for, group.sample), advice, dict(mend))
         if (group := self._groups["nofollow"]).count:
@@ -193,6 +197,20 @@ class _Verdict:
             code = "login_refused" if record.login_refused else "login_failed"
             yield finding(code, group.count, [urls.without_password(self._settings.login.url)], advice)
 
+    def _where_credentials_go(self, group: Group) -> str:
+        left_out = {urls.origin(url) for url in group.urls} - self._job.credential_origins
+        if not (self._job.has_credentials and left_out):
+            return ""
+        return f" {min(left_out)} is not among the job's credential_origins, so it got no credentials."
+
+    def _credentials(self) -> Iterator[Finding]:
+        if self._job.has_credentials and not self._job.credential_origins:
+            advice = (
+                "The job has auth, headers or cookies, and no origin that may get them, so they were not sent. "
+                'Name the site as credential_origins, such as ["https://example.com"].'
+            )
+            yield finding("credentials_unused", 1, [], advice)
+
     def _renderings(self) -> Iterator[Finding]:
         if (group := self._groups["unrendered"]).count:
             first = group.sample[0]
@@ -204,7 +222,7 @@ class _Verdict:
             )
             cure = {
                 Reason.RENDER_FAILED: "If the pages can do without that request, exclude it.",
-                Reason.DATA_MISSING: "If that is so again the next time, it is believed.",
+                Reason.DATA_MISSING: "If that is so again the next time, it is accepted.",
                 Reason.UNSETTLED: when_unsettled,
             }.get(Reason(first.reason or ""), "`crawld retry` tries again.")
             advice = f"{counted(group.count, 'page')} could not be rendered. Of the first: {first.detail}.{kept} {cure}"
@@ -233,7 +251,7 @@ class _Verdict:
     def _login_walls(self, *, serious: bool) -> Iterator[Finding]:
         """Most public sites have a link or two for members."""
         group, has_credentials = self._groups["login_wall"], self._job.has_credentials
-        is_serious = bool(has_credentials or group.pages or group.seeds or self._is_notable(group.count))
+        is_serious = bool(has_credentials or group.pages or group.seeds or self._seen.is_notable(group.count))
         if group.count and is_serious == serious:
             cure = (
                 "They stayed closed after a new login, so they may not be for this user. If so, exclude them."
@@ -244,7 +262,10 @@ class _Verdict:
                 else "To get in, give the job a login, cookies, auth or headers. To stay out, exclude them."
             )
             yield finding(
-                "login_wall", group.count, group.urls, f"{counted(group.count, 'URL')} met a login wall. {cure}"
+                "login_wall",
+                group.count,
+                group.urls,
+                f"{counted(group.count, 'URL')} met a login wall. {cure}{self._where_credentials_go(group)}",
             )
 
     def _failures(self, *, serious: bool) -> Iterator[Finding]:
@@ -255,17 +276,18 @@ class _Verdict:
         if (
             group.count
             and not is_told
-            and serious == bool(group.pages or may_cut_a_list or self._is_notable(group.count))
+            and serious == bool(group.pages or may_cut_a_list or self._seen.is_notable(group.count))
         ):
             cure, mend = _CURES.get(group.reasons.most_common(1)[0][0], ("`crawld retry` asks for them again.", {}))
             kept = f" For {group.pages:,} of them the last good copy stays, stale." if group.pages else ""
             advice = f"{counted(group.count, 'URL')} could not be fetched: {_causes(group)}.{kept} {cure}"
             yield finding("failed", group.count, group.urls, advice, dict(mend))
         refused = self._groups["refused"]
-        if serious and refused.count >= MANY and refused.count > self._job.totals.ok:
+        is_most = refused.count > self._job.totals.ok
+        if holding.is_much(refused.count, refused.count + self._job.totals.ok) and serious == is_most:
             advice = (
-                f"The site refused most URLs: {_causes(refused)}. It may want a login, another user_agent or a "
-                "longer delay."
+                f"The site refused {'most' if is_most else 'many'} URLs: {_causes(refused)}. It may want a login, "
+                f"another user_agent or a longer delay.{self._where_credentials_go(refused)}"
             )
             yield finding("refused", refused.count, refused.urls, advice)
 
@@ -281,15 +303,16 @@ class _Verdict:
 
     def _documents(self, *, serious: bool) -> Iterator[Finding]:
         group = self._groups["unreadable"]
-        if group.count and serious == (bool(group.seeds) or self._is_notable(group.count)):
+        if group.count and serious == (bool(group.seeds) or self._seen.is_notable(group.count)):
             advice = f"The text of {counted(group.count, 'document')} cannot be had. `crawld why URL` tells why."
             yield finding("unreadable_document", group.count, group.urls, advice)
 
     def _noindex(self) -> Iterator[Finding]:
-        if count := self._seen.many_noindex_pages:
+        count, examples = self._seen.wanted_noindex_pages
+        if count:
             cure, mend = _CURES["noindex"]
-            advice = f"{count:,} pages are marked noindex, and so left out. {cure}"
-            yield finding("noindex", count, self._seen.noindex_pages, advice, dict(mend))
+            advice = f"{counted(count, 'page')} {'is' if count == 1 else 'are'} marked noindex, and so left out. {cure}"
+            yield finding("noindex", count, examples, advice, dict(mend))
 
     def _unread(self) -> Iterator[Finding]:
         if (group := self._groups["needs_scripts"]).count:
@@ -385,7 +408,7 @@ class _Verdict:
                 f"{'The' if is_this_run else 'An earlier'} run was cancelled with {counted(left, 'URL')} in its queue. "
                 "`crawld retry` queues them again."
             )
-            yield finding("cancelled", left, [], advice)
+            yield finding("cancelled", max(left, self._groups["unreached"].count), [], advice)
 
     def _out_of_time(self) -> Iterator[Finding]:
         job = self._job

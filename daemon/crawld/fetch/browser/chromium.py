@@ -1,7 +1,6 @@
 """Finds Chromium, and says how it must be started."""
 
 import importlib.util
-import os
 import shutil
 
 from crawld.errors import UsageError, missing_extra
@@ -37,8 +36,3 @@ def find(setting: str | None) -> str:
         return found
     missing = f"browser: {setting} is no program" if setting else "render needs Chromium, which is not on PATH"
     raise UsageError(f"{missing}. Install it with `sudo apt install chromium`, or give its path as browser")
-
-
-def keeps_sandbox() -> bool:
-    """As root, Chromium does not start with it."""
-    return os.geteuid() != 0

@@ -5,6 +5,7 @@ import contextlib
 import os
 import re
 import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -18,7 +19,7 @@ from playwright.async_api import Error as BrowserError
 
 from crawld.errors import CrawldError
 from crawld.fetch import wire
-from crawld.fetch.browser import chromium
+from crawld.fetch.browser import chromium, launches, scratch
 from crawld.fetch.browser.tabs import Tab, Tabs
 from crawld.fetch.browser.visit import Visit
 from crawld.model import limits
@@ -35,14 +36,21 @@ _NO_SANDBOX = re.compile(r"sandbox|namespace", re.IGNORECASE)
 
 def main(descriptor: int) -> None:
     with contextlib.suppress(Exception):  # the parent learns of it by the closed socket
-        asyncio.run(_Host().serve(socket.socket(fileno=descriptor)))
+        folder = scratch.create()
+        os.environ["TMPDIR"] = str(folder)
+        try:
+            asyncio.run(_Host(folder).serve(socket.socket(fileno=descriptor)))
+        finally:
+            shutil.rmtree(folder)
     os._exit(0)
 
 
 class _Host:
     """Owns Chromium, and the visits that are going on."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._risk: str | None = None
         self._visits: dict[int, tuple[Visit, asyncio.Task[None]]] = {}
         self._ended = asyncio.Event()
         self._used_at = time.monotonic()
@@ -87,7 +95,8 @@ class _Host:
             _check_the_driver()
             raise
         try:
-            browser = await _opened(playwright, chromium.find(os.environ["CRAWLD_BROWSER"]))
+            found = chromium.find(os.environ["CRAWLD_BROWSER"])
+            browser = await (_connected if chromium.runs_apart(found) else self._launched)(playwright, found)
         except CrawldError as error:
             raise FetchError(Reason.NO_BROWSER, str(error)) from None
         except BrowserError as error:
@@ -96,6 +105,25 @@ class _Host:
             raise FetchError(Reason.NO_BROWSER, _why_it_does_not_start(error)) from None
         browser.on("disconnected", lambda _: self._ended.set())
         return Tabs(browser)
+
+    async def _launched(self, playwright: Playwright, program: str) -> Browser:
+        *safer, last = launches.ways(program, self._folder)
+        for way in safer:
+            try:
+                return await self._launch(playwright, way)
+            except BrowserError as error:
+                if "SIGKILL" in error.message:  # which says nothing against this way
+                    raise
+        return await self._launch(playwright, last)
+
+    async def _launch(self, playwright: Playwright, way: launches.Launch) -> Browser:
+        self._risk = way.risk
+        return await playwright.chromium.launch(
+            executable_path=way.program,
+            args=[*chromium.SEALING_FLAGS, *chromium.OTHER_FLAGS],
+            chromium_sandbox=way.has_sandbox,
+            timeout=1000 * _PATIENCE_AT_THE_START,
+        )
 
     async def _carry_out(self, visit: Visit) -> None:
         order, tab = visit.order, None
@@ -116,7 +144,7 @@ class _Host:
             self._ended.set()
             return
         else:
-            self._used_at = time.monotonic()
+            self._used_at, rendered.risk = time.monotonic(), self._risk
             if rendered.fault or order.filling:
                 await self._discard(tab)
             else:
@@ -148,15 +176,7 @@ class _Host:
                 os.killpg(leader, signal.SIGKILL)
 
 
-async def _opened(playwright: Playwright, browser: str) -> Browser:
-    if not chromium.runs_apart(browser):
-        flags = [*chromium.SEALING_FLAGS, *chromium.OTHER_FLAGS]
-        return await playwright.chromium.launch(
-            executable_path=browser,
-            args=flags,
-            chromium_sandbox=chromium.keeps_sandbox(),
-            timeout=1000 * _PATIENCE_AT_THE_START,
-        )
+async def _connected(playwright: Playwright, browser: str) -> Browser:
     remote = await playwright.chromium.connect_over_cdp(browser)
     facts = await (await remote.new_browser_cdp_session()).send("SystemInfo.getInfo")
     if missing := [flag for flag in chromium.SEALING_FLAGS if flag not in facts["commandLine"]]:

@@ -104,6 +104,13 @@
     return screens;
   }
 
+  function scrollToEnd() {
+    scroller()?.scrollTo({ top: height(), behavior: "instant" });
+    return Promise.race([new Promise((resume) => nextFrame(() => later(resume))), pause(100)]);
+  }
+
+  const height = () => scroller()?.scrollHeight ?? 0;
+
   // Scripts would run again on what they have made, and what says "needs JavaScript" no longer holds.
   const isLeftOut = (node) =>
     node.matches?.(`noscript, script:not([type*=json]), link[rel~=modulepreload], link[as=script], meta[charset],
@@ -135,5 +142,5 @@
     return ((document.compatMode === "CSS1Compat" ? "<!doctype html>" : "") + root.outerHTML).toWellFormed();
   }
 
-  Object.defineProperty(window, "__crawld", { value: Object.freeze({ look, scroll, snapshot, isBlank }) });
+  Object.defineProperty(window, "__crawld", { value: Object.freeze({ look, scroll, scrollToEnd, height, snapshot, isBlank }) });
 }

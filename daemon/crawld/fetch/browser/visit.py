@@ -131,8 +131,11 @@ class Visit:
         while left and (screens := await self._tab.ask(f"__crawld.scroll({left})")):
             left -= screens
             await self._settle()
-        if not left:
-            self._rendered.scrolls_on = await self._tab.ask("__crawld.scroll(1)") > 0
+        if not left:  # a page that is merely long does not grow at its end
+            height = await self._tab.ask("__crawld.height()")
+            await self._tab.ask("__crawld.scrollToEnd()")
+            await self._settle()
+            self._rendered.scrolls_on = await self._tab.ask("__crawld.height()") > height
 
 
 def _may_go_on(seen: dict[str, Any], since_news: float) -> bool:

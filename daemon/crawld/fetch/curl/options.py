@@ -9,7 +9,7 @@ from urllib.parse import quote
 import pycurl
 
 from crawld.fetch import dialer, tls
-from crawld.model.tasks import Fetch
+from crawld.model.tasks import CaFile, Fetch
 from crawld.rules import urls
 from crawld.sandbox import memory_files
 
@@ -65,10 +65,10 @@ def _spelled(url: str) -> str:
 
 
 @cache
-def _roots(ca_file: str | None) -> str:
+def _roots(ca_file: CaFile | None) -> str:
     """The path of a file in memory with all that the other transport trusts."""
     roots = "".join(map(ssl.DER_cert_to_PEM_cert, tls.context_for(None).get_ca_certs(binary_form=True))).encode()
     descriptor = memory_files.create("roots")
     with open(descriptor, "wb", closefd=False) as file:
-        file.write(roots + (Path(ca_file).read_bytes() if ca_file else b""))
+        file.write(roots + (Path(ca_file.path).read_bytes() if ca_file else b""))
     return f"/proc/self/fd/{descriptor}"

@@ -64,7 +64,8 @@ def for_a_test(job: str) -> Message:
 
 
 def is_wanted(summary: dict[str, Any], notify_on: tuple[str, ...]) -> bool:
-    has = {"always": True, "changes": any(summary[kind] for kind in CHANGES), "warnings": bool(_warnings(summary))}
+    is_news = any("since_run" not in warning for warning in _warnings(summary)) or bool(_recoveries(summary))
+    has = {"always": True, "changes": any(summary[kind] for kind in CHANGES), "warnings": is_news}
     return any(has[occasion] for occasion in notify_on)
 
 
@@ -73,13 +74,19 @@ def _warnings(summary: dict[str, Any]) -> list[dict[str, Any]]:
     return [warning for warning in summary["warnings"] if warning["code"] != "notice_failed"]
 
 
+def _recoveries(summary: dict[str, Any]) -> list[dict[str, Any]]:
+    return [hint for hint in summary["hints"] if hint["code"] == "site_back"]
+
+
 def of_run(store: Reader, job: Job, run: Run, summary: dict[str, Any]) -> Message:
     news, warnings = News(store, job, run), _warnings(summary)
     counts = [counted(len(warnings), "warning")] * bool(warnings)
+    counts += ["the site is back"] * bool(recoveries := _recoveries(summary))
     counts += [f"{summary[kind]:,} {kind}" for kind in CHANGES if summary[kind]]
     parts = [
         Part(f"Warning: {each['advice']}", None, tuple(map(urls.readable, each["examples"][:2]))) for each in warnings
     ]
+    parts += [Part(each["advice"]) for each in recoveries]
     own = list(itertools.islice(news.own(), _MOST_OF_A_KIND))
     parts += [_told("Changed", story) for story in own]
     untold = (news.digest.own_count if run.digest else summary["changed"]) - sum(story.count for story in own)

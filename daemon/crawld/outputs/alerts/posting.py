@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import time
 from typing import Any
 
@@ -12,10 +13,14 @@ from crawld.engine.jobs.recipients import Recipients
 from crawld.errors import CrawldError
 from crawld.fetch import tls
 from crawld.rules import politeness
+from crawld.settings.values import NOT_STORED
 
 LONGEST_ANSWER = 1 << 14
 
-_TAKEN_WITH_A_REDIRECT = (302, 303)
+# Google Apps Script runs the script, and then redirects to its output. Any other redirect may lead to a login form.
+_AFTER_A_SCRIPT = "https://script.googleusercontent.com/"
+_SUCCESS_CODES = (0, 1000, *range(200, 300))  # 1000 is WxPusher's
+_SAYS_SUCCESS = re.compile(r"\W*(ok|succe\w+|(处理|发送|请求|操作)?成功)\W*", re.IGNORECASE)
 _MAY_PASS = (408, 425, 429)
 _TOO_MANY = (-1, 11232, 45009, 130101, 410100)  # by Feishu, WeCom and DingTalk, under HTTP 200
 
@@ -45,15 +50,19 @@ class Adapter(HTTPAdapter):
         return host, {**options, **(self._trust if verify else {})}
 
     def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> requests.Response:
-        if self._proxy:
-            options["proxies"] = {"all": self._proxy}
+        options["proxies"] = {"all": self._proxy} if self._proxy else {}  # and none of the environment's
         return super().send(request, *args, **options)
+
+
+def require_stored(who: str, url: str | None) -> None:
+    if not url:
+        raise UndeliveredError(f"the URL of {who} is not known: {NOT_STORED}", is_final=True)
 
 
 def require_taken(who: str, answer: requests.Response, body: bytes) -> None:
     """Raises UndeliveredError."""
     status = answer.status_code
-    if status in _TAKEN_WITH_A_REDIRECT:
+    if status == 302 and answer.headers.get("location", "").startswith(_AFTER_A_SCRIPT):
         return
     if not 200 <= status < 300:
         wait = politeness.retry_after(answer.headers.get("retry-after"), answer.headers.get("date"), time.time())
@@ -75,6 +84,7 @@ def _error_in(body: bytes) -> tuple[object, str] | None:
         return None
     message = next((str(said[key]) for key in ("errmsg", "msg", "message", "error") if said.get(key)), "")
     code = said.get("errcode", said.get("code") if "msg" in said else 0)
-    if isinstance(code, int) and code not in (0, 200):
+    says_success = said.get("ok") is True or said.get("success") is True or _SAYS_SUCCESS.fullmatch(message)
+    if isinstance(code, int) and code not in _SUCCESS_CODES and not says_success:
         return code, message
     return ("false", message) if said.get("ok") is False or said.get("success") is False else None

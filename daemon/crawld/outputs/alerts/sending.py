@@ -1,17 +1,19 @@
 """Sends an alert through Apprise, in a helper process."""
 
 import logging
+import os
 from typing import Any
-from unittest import mock
+from urllib.parse import urljoin
 
 import requests
 
-from crawld.engine.jobs.recipients import Recipients, alert_service
+from crawld.engine.jobs.recipients import MAIL, AlertRecipient, Recipients, alert_service, list_of_targets, mailboxes
 from crawld.model.tasks import FetchError
+from crawld.outputs.alerts import smtp
 from crawld.outputs.alerts.message import Message
-from crawld.outputs.alerts.posting import LONGEST_ANSWER, Adapter, UndeliveredError, require_taken
+from crawld.outputs.alerts.posting import LONGEST_ANSWER, Adapter, UndeliveredError, require_stored, require_taken
+from crawld.rules import urls
 from crawld.sandbox.helper import Helper
-from crawld.settings.schema import alert_channel
 
 _PATIENCE = 120.0
 _TIMEOUT = 30.0  # Apprise's own is four seconds, after which a message that was taken would be sent again
@@ -19,16 +21,17 @@ _MOST_BYTES = 20_000
 _BYTES_BY_SERVICE = {"ntfy": 4000}  # past which it turns a message into an attachment
 _CAUSE = "Socket Exception: "
 _FOR_THE_FRAME = 40
-_SHOW_PLAIN_TEXT = ("E-Mail", "JSON", "XML", "Form")
+_SHOW_PLAIN_TEXT = ("JSON", "XML", "Form")
 
 
-def send(recipients: Recipients, index: int, message: Message) -> None:
+def send(recipients: Recipients, alert: AlertRecipient, message: Message) -> None:
     """Raises UndeliveredError. Each has a helper of its own, so one that hangs holds up no other."""
+    require_stored(alert.channel, alert.url)
     helper = Helper()
     try:
-        helper.call(_send, recipients, index, message, timeout=_PATIENCE)
+        helper.call(_send, recipients, alert, message, timeout=_PATIENCE)
     except FetchError:
-        raise UndeliveredError(f"{alert_channel(index)} did not answer within {_PATIENCE:.0f} s") from None
+        raise UndeliveredError(f"{alert.channel} did not answer within {_PATIENCE:.0f} s") from None
     finally:
         helper.close()
 
@@ -43,23 +46,59 @@ class _Listening(Adapter):
         return self.last
 
 
-def _send(recipients: Recipients, index: int, message: Message) -> None:
+def _use_for_all_requests(adapter: Adapter) -> None:
+    """Apprise makes its own sessions. This process sends one message, so their class is changed for good."""
+    follow = requests.Session.get_redirect_target
+
+    def get_redirect_target(session: requests.Session, response: requests.Response) -> str | None:
+        """Any other redirect would turn the POST into a GET, or take the message to a stranger."""
+        target = follow(session, response)
+        is_sent_again = response.status_code in (307, 308) or response.request.method == "GET"
+        if target and is_sent_again and urls.is_safe_hop(response.url, urljoin(response.url, target)):
+            return target
+        return None
+
+    changes = {"get_adapter": lambda *_, **__: adapter, "get_redirect_target": get_redirect_target}
+    for name, method in changes.items():
+        setattr(requests.Session, name, method)
+    os.environ["NETRC"] = os.devnull
+
+
+def _narrow(service: Any, alert: AlertRecipient) -> smtp.Listener | None:
+    """Leaves the service this one recipient."""
+    if str(service.service_name) == MAIL and service.targets:
+        mailbox = mailboxes(service)[alert.part or 0]
+        service.targets = [each for each in service.targets if each[1] == mailbox][:1] or service.targets[:1]
+        return smtp.Listener(mailbox)
+    if alert.part is not None and (name := list_of_targets(service)):
+        setattr(service, name, [getattr(service, name)[alert.part]])
+    return None
+
+
+def _send(recipients: Recipients, alert: AlertRecipient, message: Message) -> None:
     import apprise
 
-    service, adapter = alert_service(recipients.alerts[index]), _Listening(recipients)
-    name = str(service.service_name)
+    service, adapter = alert_service(alert.url), _Listening(recipients)
+    name, mail_server = str(service.service_name), _narrow(service, alert)
     service.socket_read_timeout = max(service.socket_read_timeout, _TIMEOUT)
     service.overflow_mode = apprise.OverflowMode.UPSTREAM
     room = min(service.body_maxlen or _MOST_BYTES, _BYTES_BY_SERVICE.get(name, _MOST_BYTES))
-    body = message.body(room - len(message.title.encode()) - _FOR_THE_FRAME, is_for_chat=name not in _SHOW_PLAIN_TEXT)
+    is_mail = hasattr(service, "bcc")  # by SMTP, or through a provider's API
+    is_for_chat = not is_mail and name not in _SHOW_PLAIN_TEXT
+    body = message.body(room - len(message.title.encode()) - _FOR_THE_FRAME, is_for_chat=is_for_chat)
     kind = apprise.NotifyType.WARNING if message.is_warning else apprise.NotifyType.INFO
-    detail = logging.DEBUG if name == "E-Mail" else logging.WARNING  # other services' details quote their tokens
+    detail = logging.DEBUG if name == MAIL else logging.WARNING  # other services' details quote their tokens
     logging.getLogger("apprise").setLevel(detail)
-    with mock.patch.object(requests.Session, "get_adapter", return_value=adapter):
-        sender = apprise.Apprise(service, log_level=detail)
-        result = sender.notify(body, message.title, kind, apprise.NotifyFormat.TEXT)
+    _use_for_all_requests(adapter)
+    result = apprise.Apprise(service, log_level=detail).notify(body, message.title, kind, apprise.NotifyFormat.TEXT)
+    if mail_server and mail_server.is_taken:
+        return
+    if mail_server and mail_server.refusal:
+        raise mail_server.refusal
     if (answer := adapter.last) is not None:
         require_taken(name, answer, answer.content[:LONGEST_ANSWER])
+        if name in _SHOW_PLAIN_TEXT:  # these stand for any server, and Apprise knows fewer of its good answers
+            return
     if not result:
         said = _complaint(list(result.logs()))
         raise UndeliveredError(f"{name} did not take it: {said.replace(service.password or chr(0), '…')[:200]}")

@@ -5,16 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 from crawld.engine.jobs.identity import recipients_of
 from crawld.errors import UsageError
 from crawld.outputs.alerts import message, sending
-from crawld.settings.schema import JobSettings, alert_channel
+from crawld.settings.schema import JobSettings
 
 
 def of(job: str, settings: JobSettings) -> dict[str, str | None]:
     """By channel: why it failed, or None."""
     if not settings.notify:
         raise UsageError(f"{job} has no alert; give it an Apprise URL as notify")
-    recipients, indexes = recipients_of(settings), range(len(settings.notify))
+    recipients = recipients_of(settings)
     with ThreadPoolExecutor(4) as threads:
-        sent = [threads.submit(sending.send, recipients, index, message.for_a_test(job)) for index in indexes]
-    return {
-        alert_channel(index): str(error) if (error := each.exception()) else None for index, each in enumerate(sent)
-    }
+        sent = {
+            alert.channel: threads.submit(sending.send, recipients, alert, message.for_a_test(job))
+            for alert in recipients.alerts
+        }
+    return {channel: str(error) if (error := each.exception()) else None for channel, each in sent.items()}

@@ -20,6 +20,7 @@ from crawld.outputs.exports import pages
 from crawld.outputs.exports.items import Item
 from crawld.outputs.exports.rows import Rows
 from crawld.rules import urls
+from crawld.rules.headers import without_secrets
 from crawld.store.reader import Reader
 from crawld.version import VERSION
 
@@ -126,7 +127,9 @@ class Archive:
 
 
 def _response_head(status: int, headers: Headers, length: int) -> StatusAndHeaders:
-    kept = [(f"X-Crawler-{name}" if name.lower() in _RENAMED else name, value) for name, value in headers]
+    kept = [
+        (f"X-Crawler-{name}" if name.lower() in _RENAMED else name, value) for name, value in without_secrets(headers)
+    ]
     line = f"{status} {responses.get(status, 'OK')}"
     return _Head(line, [*kept, ("Content-Length", str(length))], protocol="HTTP/1.1")
 

@@ -27,7 +27,11 @@ def entries(store: Reader, after: int, job: int | None = None, run: int | None =
 def check_cursor(store: Reader, jobs: list[Job], since: int) -> None:
     if since > (last := store.last_seq()):
         raise PrunedError(f"seq {since} lies ahead of this store, whose last is {last}; start over from an export")
+    gaps = store.feed_gaps()
     for job in jobs:
+        if gap := next((gap for gap in gaps if gap.has(job.id, since)), None):
+            cause = f"{job.name} was purged and made anew" if gap.job else "the store was restored from an older copy"
+            raise PrunedError(f"{cause}, so the changes since seq {since} are not all there; start over from an export")
         if since < job.pruned_seq:
             raise PrunedError(
                 f"the changes of {job.name} up to seq {job.pruned_seq} have been pruned; "

@@ -11,6 +11,8 @@ from typing import Any
 
 import msgspec
 
+from crawld.store import folder as disk
+
 Row = dict[str, Any]
 
 # Valid in JSON, but a terminal would act on them, and some readers take them for line ends.
@@ -76,15 +78,18 @@ def write_sqlite(rows: Iterable[Row], columns: list[str], path: Path) -> None:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft that takes the file's place only when it is whole."""
+def replacing(path: Path, *, is_private: bool = False) -> Iterator[Path]:
+    """A draft that takes the file's place only when it is whole. It has the mode of the file that it replaces."""
     if path.exists() and not path.is_file():  # such as /dev/stdout
         yield path
         return
     path = path.resolve()
     draft = path.with_name(f".{path.name[:100]}.{os.getpid()}.part")
     try:
+        draft.unlink(missing_ok=True)
+        draft.touch(disk.PRIVATE_FILE if is_private or path.exists() else 0o666, exist_ok=False)
         yield draft
+        disk.inherit_mode(draft, path, is_private=is_private)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -1,6 +1,8 @@
 """An output of a job, which follows its log, and how it is doing."""
 
+import math
 import threading
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
@@ -34,6 +36,9 @@ class Output:
 
     name: str
     lasting_error: str | None = None  # of something that it has given up, until it next succeeds
+    retry_at = math.inf  # when it wants a turn though the log has no news, on the monotonic clock
+    longest_step = math.inf  # one that takes longer seems to hang
+    has_a_timeout = False  # which ends such a step
 
     def step(self, borrow: Borrow) -> bool:
         """Does some of what is due, durably. False if nothing was. It is called again after it raises."""
@@ -55,13 +60,23 @@ class Follower:
         """`after` is a stopped follower that may still be writing to the same place."""
         self.job = job
         self.output = output
-        self.error: str | None = None
+        self._error: str | None = output.lasting_error
+        self._step_began: float | None = None
         self.failures = 0
         self.postponed_by = 0.0
         self.is_stopped = False
         self._place: threading.Lock = after._place if after else threading.Lock()
         self._wanted = 0
         self._reached = 0
+
+    @property
+    def is_hanging(self) -> bool:
+        began = self._step_began
+        return began is not None and time.monotonic() - began > self.output.longest_step
+
+    @property
+    def error(self) -> str | None:
+        return f"it has not moved on for over {self.output.longest_step:.0f} s" if self.is_hanging else self._error
 
     @property
     def has_caught_up(self) -> bool:
@@ -85,15 +100,22 @@ class Follower:
         with self._place:
             wanted = self._wanted
             try:
-                while not self.is_stopped and self.output.step(borrow):
-                    self.error, self.failures = None, 0
-                self.error, self.failures, self._reached = self.output.lasting_error, 0, wanted
+                while not self.is_stopped and self._step(borrow):
+                    self._error, self.failures = self.output.lasting_error, 0
+                self._error, self.failures, self._reached = self.output.lasting_error, 0, wanted
             except Exception as error:
                 self._note(error)
+
+    def _step(self, borrow: Borrow) -> bool:
+        self._step_began = time.monotonic()
+        try:
+            return self.output.step(borrow)
+        finally:
+            self._step_began = None
 
     def _note(self, error: Exception) -> None:
         self.failures += 1
         self.postponed_by = error.seconds if isinstance(error, PostponedError) else 0.0
-        self.error = str(error) if isinstance(error, CrawldError | OSError) else f"{type(error).__name__}: {error}"
+        self._error = str(error) if isinstance(error, CrawldError | OSError) else f"{type(error).__name__}: {error}"
         if not self.is_stopped:
             log.error("output_failed", job=self.job, output=self.output.name, error=self.error)

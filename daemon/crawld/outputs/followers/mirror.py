@@ -49,7 +49,7 @@ def opened(root: Path, store: Reader) -> Iterator["Mirror"]:
     """Waits for any other writer of the folder. Raises UsageError if it belongs to another store."""
     own = root / ".crawld"
     try:
-        disk.make_folder(own)
+        disk.make_folder(own, disk.PRIVATE_FOLDER)
         with (own / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             with contextlib.closing(sqlite3.connect(root / ownership.LEDGER)) as ledger:
@@ -57,7 +57,7 @@ def opened(root: Path, store: Reader) -> Iterator["Mirror"]:
                 ledger.executescript(f"BEGIN; {_SCHEMA} {crosslinks.SCHEMA} {ownership.SCHEMA}; COMMIT")
                 ownership.claim(root, ledger, store)
                 shutil.rmtree(own / "drafts", ignore_errors=True)
-                (own / "drafts").mkdir()
+                (own / "drafts").mkdir(disk.PRIVATE_FOLDER)
                 yield Mirror(root, ledger)
     except (OSError, sqlite3.Error) as error:
         raise cannot_write(root, error) from None
@@ -78,7 +78,7 @@ class Mirror:
         found = self._ledger.execute(query, (job.key, store.meta("id"))).fetchone()
         if self._links.is_offline(job.key) != _is_offline(job):
             return None
-        return found[0] if found and job.pruned_seq <= found[0] <= store.last_seq() else None
+        return found[0] if found and store.can_follow(job, found[0]) else None
 
     def move_cursor(self, store: Reader, job: Job, seq: int) -> None:
         with self._ledger:
@@ -181,16 +181,23 @@ class Mirror:
     def _move_into_place(self, due: list[tuple[Item, str]]) -> None:
         """Each one's draft is named by its place among them. One that was right already has none."""
         _sync_file_system(self._root)
-        for number, (_, path) in enumerate(due):
-            if self._draft(number).exists():
-                (self._root / path).parent.mkdir(parents=True, exist_ok=True)
-                self._draft(number).replace(self._root / path)
+        private = {job.id for job in {item.job.id: item.job for item, _ in due}.values() if lookup.is_private(job)}
+        for number, (item, path) in enumerate(due):
+            if (draft := self._draft(number)).exists():
+                self._make_folders(path, disk.PRIVATE_FOLDER if item.job.id in private else 0o777)
+                disk.inherit_mode(draft, self._root / path, is_private=item.job.id in private)
+                draft.replace(self._root / path)
         _sync_file_system(self._root)
         with self._ledger:
             self._ledger.executemany(
                 "UPDATE files SET digest = ? WHERE job = ? AND url = ?",
                 [(_mark(item), item.job.key, item.row.url) for item, _ in due],
             )
+
+    def _make_folders(self, path: str, mode: int) -> None:
+        if not (self._root / path).parent.is_dir():
+            for parent in reversed(Path(path).parents[:-1]):
+                (self._root / parent).mkdir(mode, exist_ok=True)
 
     def remove(self, job: str, urls: Iterable[str]) -> None:
         query = "SELECT url, path FROM files WHERE job = ? AND url = ?"
@@ -251,6 +258,10 @@ class Mirror:
         with (self._drafts / "index").open("wb") as draft:
             for url, name, key in entries:
                 draft.write(formats.json_line({"url": url, "path": name, "job": renamed.get(key, key)}))
+        private = [job.key for job in store.jobs() if lookup.is_private(job)]
+        has_files = "SELECT 1 FROM files WHERE job = ? LIMIT 1"
+        is_private = any(self._ledger.execute(has_files, (key,)).fetchone() for key in private)
+        disk.inherit_mode(self._drafts / "index", self._root / path, is_private=is_private)
         disk.sync(self._drafts / "index")
         (self._drafts / "index").replace(self._root / path)
 

@@ -13,8 +13,8 @@ import requests
 import structlog
 import urllib3
 
-from crawld.engine.commands import SettleNotice
-from crawld.engine.jobs.recipients import Recipients
+from crawld.engine.commands import SettleNotice, SplitNotice
+from crawld.engine.jobs.recipients import AlertRecipient, Recipients
 from crawld.errors import CrawldError
 from crawld.model.records import Job, Notice, Run
 from crawld.model.times import rfc3339
@@ -98,6 +98,7 @@ class Webhook(_Notices):
         self._recipients = recipients
 
     def _deliver(self, notice: Notice, summary: bytes) -> None:
+        posting.require_stored("the webhook", self._recipients.webhook)
         headers = {"Content-Type": "application/json", "User-Agent": f"crawld/{VERSION}", "Idempotency-Key": notice.id}
         request = requests.Request("POST", self._recipients.webhook, headers, data=summary)
         with contextlib.closing(posting.Adapter(self._recipients)) as adapter:
@@ -112,14 +113,26 @@ class Webhook(_Notices):
 
 
 class Alert(_Notices):
-    """One of a job's `notify`."""
+    """One recipient of a job's `notify`."""
 
     def __init__(
-        self, job: str, commit: Commit, is_ready: Callable[[int], bool], recipients: Recipients, index: int
+        self, job: str, commit: Commit, is_ready: Callable[[int], bool], recipients: Recipients, alert: AlertRecipient
     ) -> None:
         super().__init__(job, commit, is_ready)
-        self.name = alert_channel(index)
-        self._send = partial(sending.send, recipients, index)
+        self.name = alert.channel
+        self._url_channel = alert_channel(alert.index)
+        self._channels = [each.channel for each in recipients.alerts if each.index == alert.index]
+        self._send = partial(sending.send, recipients, alert)
+
+    def step(self, borrow: Borrow) -> bool:
+        """A run leaves one notice for a URL, which may name several recipients."""
+        if len(self._channels) > 1:
+            with borrow() as store, store.snapshot():
+                [job] = lookup.jobs(store, self._job, deleted_too=True)
+                whole = [notice for notice in store.notices(job.id) if notice.channel == self._url_channel]
+            for notice in whole:
+                self._commit(SplitNotice(notice, self._channels))
+        return super().step(borrow)
 
     def _prepare(self, store: Reader, job: Job, run: Run, notice: Notice) -> Callable[[], None] | None:
         summary = lists.run_summary(store, job, run)
@@ -136,24 +149,25 @@ class Command(_Notices):
     def __init__(self, job: str, commit: Commit, is_ready: Callable[[int], bool], words: Sequence[str]) -> None:
         super().__init__(job, commit, is_ready)
         self._words = words
-        self._process: subprocess.Popen[bytes] | None = None
+        self._group: int | None = None  # of the command, while it runs
 
     def _deliver(self, notice: Notice, summary: bytes) -> None:
         facts = {"CRAWLD_JOB": self._job, "CRAWLD_RUN": str(notice.run), "CRAWLD_NOTICE_ID": notice.id}
         environment = {k: v for k, v in os.environ.items() if not k.startswith(("NOTIFY_SOCKET", "WATCHDOG_"))}
+        options = {"stdin": subprocess.PIPE, "stdout": sys.__stderr__, "env": environment | facts}
         try:
-            self._process = process = spawning.start_foreign(
-                self._words, stdin=subprocess.PIPE, stdout=sys.__stderr__, env=environment | facts
-            )
-            process.communicate(summary, _COMMAND_TIMEOUT)
+            with spawning.running_foreign(self._words, **options) as (process, self._group):
+                try:
+                    process.communicate(summary, _COMMAND_TIMEOUT)
+                except subprocess.TimeoutExpired:
+                    self.interrupt()
+                status, self._group = process.wait(), None
         except OSError as error:
             raise CrawldError(f"cannot run {self._words[0]}: {error.strerror}") from None
-        except subprocess.TimeoutExpired:
-            self.interrupt()
-        if process.wait():
-            raise CrawldError(f"{self._words[0]} ended with status {process.returncode}")
+        if status:
+            raise CrawldError(f"{self._words[0]} ended with status {status}")
 
     def interrupt(self) -> None:
-        if self._process and self._process.poll() is None:
+        if group := self._group:
             with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+                os.killpg(group, signal.SIGKILL)

@@ -1,7 +1,8 @@
 """Hands each new or changed page to a job's own function."""
 
-import itertools
+import math
 import time
+from dataclasses import dataclass, field
 from typing import Any
 
 import structlog
@@ -9,85 +10,145 @@ import structlog
 from crawld.content.derived import documents
 from crawld.engine.commands import MoveCursor
 from crawld.engine.jobs.identity import recipe_of
-from crawld.errors import UnreadablePageError
-from crawld.model.findings import EXAMPLES
-from crawld.model.records import Cursor, Job, LogEntry, Url
+from crawld.errors import CrawldError, UnreadablePageError
+from crawld.model.records import Change, Cursor, Job, LogEntry, Url
 from crawld.model.tasks import FetchError
 from crawld.outputs import lookup
 from crawld.outputs.exports import columns
 from crawld.outputs.exports.deriving import Deriver
 from crawld.outputs.exports.items import Item
 from crawld.outputs.followers.following import Borrow, Commit, Output
-from crawld.rules import urls
-from crawld.sandbox.processors import Function
+from crawld.rules import politeness, urls
+from crawld.sandbox.processors import Function, Returned
 
 log = structlog.get_logger()
 
 _BATCH = 50
 _LONGEST_BATCH = 1.0  # seconds. A run waits for as long as the cursor moves
+_SHORTEST_HANG = 30.0
+_FIRST_RETRY = 60.0
+_MOST_HANGS = 3  # in a row, after which the other pages that have failed wait for the next round
+
+
+@dataclass
+class _Batch:
+    """What has come of some calls."""
+
+    until: float = field(default_factory=lambda: time.monotonic() + _LONGEST_BATCH)
+    links: list[tuple[Url, list[str]]] = field(default_factory=list)
+    delivered: set[int] = field(default_factory=set)
+    failed: dict[int, Change] = field(default_factory=dict)
+    hang: str | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.hang is not None or time.monotonic() >= self.until
 
 
 class Processor(Output):
-    """The cursor and the URLs that the function returned commit together, after the calls."""
+    """The cursor, the pages that have failed and the URLs that the function returned commit together.
+
+    Failed pages come again in rounds: at a start, with each run, and after waits that double from a minute.
+    """
 
     name = "processor"
 
-    def __init__(self, job: str, commit: Commit, function: Function) -> None:
+    def __init__(self, job: str, commit: Commit, function: Function, timeout: float | None) -> None:
         self._job = job
         self._commit = commit
         self._function = function
+        self._timeout = timeout
+        self.longest_step, self.has_a_timeout = max((timeout or 0) / 2, _SHORTEST_HANG), True
+        self._run: int | None = None  # the job's last, when the last round began
+        self._after: int | None = None  # the last page of the round that is under way
+        self._rounds = self._hangs = 0
 
     def step(self, borrow: Borrow) -> bool:
         with borrow() as store, store.snapshot(settled=True):
             [job] = lookup.jobs(store, self._job, deleted_too=True)
             cursor = store.cursors(job.id).get(self.name) or Cursor(job.id, self.name)
             entries = store.feed_with_copies(job, cursor.seq, _BATCH)
-        found: list[tuple[Url, list[str]]] = []
-        until = time.monotonic() + _LONGEST_BATCH
-        for entry in itertools.takewhile(lambda entry: entry is entries[0] or time.monotonic() < until, entries):
-            cursor.seq = entry.seq
-            try:
-                if entry.change in ("new", "changed") and (read := _read(borrow, job, entry)):
-                    found += self._call(*read)
-            except (UnreadablePageError, _Raised, FetchError) as error:
-                log.error("processor_failed", job=self._job, url=entry.url, exception=str(error))
-                _note_dropped(cursor, entry)
-        cursor.state |= {"leads_on": True} if found else {}
+            self._plan_a_round(job, has_failures=bool(store.undelivered(job.id, self.name, 0, 1)))
+            again = [] if entries or self._after is None else store.undelivered(job.id, self.name, self._after, _BATCH)
         if entries:
-            self._commit(MoveCursor(self._job, cursor, found))
-        return bool(entries)
+            batch = self._follow(borrow, job, cursor, entries)
+        elif again:
+            batch = self._retry(borrow, job, again)
+        else:
+            self._after = None
+            return False
+        cursor.state |= {"leads_on": True} if batch.links else {}
+        self._commit(MoveCursor(self._job, cursor, batch.links, list(batch.delivered), batch.failed))
+        if entries and batch.hang and not batch.delivered:  # so that a crawl does not wait that long for each page
+            raise CrawldError(batch.hang)
+        return True
 
-    def _call(self, row: Url, page: dict[str, Any]) -> list[tuple[Url, list[str]]]:
-        returned = self._function(page)
+    def _plan_a_round(self, job: Job, *, has_failures: bool) -> None:
+        now = time.monotonic()
+        if not has_failures:
+            self._rounds, self.retry_at = 0, math.inf
+        elif job.last_run != self._run or now >= self.retry_at:
+            self._after, self._hangs, self._rounds, self.retry_at = 0, 0, self._rounds + 1, math.inf
+        if has_failures and self.retry_at == math.inf:
+            self.retry_at = now + politeness.doubled(_FIRST_RETRY, self._rounds)
+        self._run = job.last_run
+
+    def _follow(self, borrow: Borrow, job: Job, cursor: Cursor, entries: list[LogEntry]) -> _Batch:
+        batch = _Batch()
+        for entry in entries:
+            cursor.seq = entry.seq
+            if entry.change in ("new", "changed"):
+                self._deliver(borrow, job, entry.seq, entry.change, batch)
+            if batch.is_over:
+                break
+        return batch
+
+    def _retry(self, borrow: Borrow, job: Job, pages: list[tuple[int, Change]]) -> _Batch:
+        """Each as it is now. One that has gone meanwhile needs no call."""
+        batch = _Batch()
+        for url, change in pages:
+            with borrow() as store, store.snapshot():
+                row = store.url(url)
+            self._after = url
+            if row and row.version:
+                self._deliver(borrow, job, row.version, change, batch)
+            else:
+                batch.delivered.add(url)
+            if batch.is_over:
+                break
+        self._hangs = self._hangs + 1 if batch.hang and not batch.delivered else 0
+        self._after = None if self._hangs >= _MOST_HANGS else self._after
+        return batch
+
+    def _deliver(self, borrow: Borrow, job: Job, seq: int, change: Change, batch: _Batch) -> None:
+        with borrow() as store, store.snapshot():
+            if (answer := store.answer(seq)) is None or (row := store.url(answer.url)) is None:
+                return  # it has been purged
+            page = _as_given(Item(store, job, row, answer))
+        if isinstance(page, dict):
+            returned = self._function(page | {"seq": seq, "change": change}, self._timeout)
+        else:
+            returned = Returned([], page)
         if returned.exception:
-            raise _Raised(returned.exception)
-        return [(row, urls.resolve_all(row.url, returned.links))] if returned.links else []
+            log.error("processor_failed", job=self._job, url=row.url, exception=returned.exception)
+            batch.delivered.discard(row.id)
+            batch.failed.setdefault(row.id, change)
+            batch.hang = returned.exception if returned.has_hung else None
+        else:
+            batch.delivered.add(row.id)
+            batch.failed.pop(row.id, None)
+            batch.links += [(row, urls.resolve_all(row.url, returned.links))] if returned.links else []
 
 
-class _Raised(Exception):
-    """By the function."""
-
-
-def _read(borrow: Borrow, job: Job, entry: LogEntry) -> tuple[Url, dict[str, Any]] | None:
-    """The page as the function gets it. None if it has been purged."""
-    with borrow() as store, store.snapshot():
-        answer = store.answer(entry.seq)
-        if answer is None or (row := store.url(answer.url)) is None:
-            return None
-        item = Item(store, job, row, answer)
-        recipe = recipe_of(job.settings)
-        names = [*columns.USUAL, "html", "text", "links", *recipe.extract]
-        is_unreadable = documents.lacks_reader(answer.content_type, item.body or b"")  # it still gets the bytes
-        Deriver(store, {job.name: recipe}).one(item, [] if is_unreadable else columns.to_derive(names, [recipe]))
-        page = {name: columns.value(item, name, recipe) for name in names}
-    return row, page | {"seq": entry.seq, "change": entry.change, "body": item.body}
-
-
-def _note_dropped(cursor: Cursor, entry: LogEntry) -> None:
-    """For the verdict on the entry's run."""
-    dropped = cursor.state.get("dropped")
-    if not dropped or dropped["run"] != entry.run:
-        dropped = {"run": entry.run, "count": 0, "urls": []}
-    cursor.state |= {
-        "dropped": dropped | {"count": dropped["count"] + 1, "urls": [*dropped["urls"], entry.url][:EXAMPLES]}
-    }
+def _as_given(item: Item) -> dict[str, Any] | str:
+    """The page as the function gets it, or why it cannot be read."""
+    assert item.answer
+    recipe = recipe_of(item.job.settings)
+    names = [*columns.USUAL, "html", "text", "links", *recipe.extract]
+    try:
+        is_unreadable = documents.lacks_reader(item.answer.content_type, item.body or b"")  # it still gets the bytes
+        derived = [] if is_unreadable else columns.to_derive(names, [recipe])
+        Deriver(item.store, {item.job.name: recipe}).one(item, derived)
+        return {name: columns.value(item, name, recipe) for name in names} | {"body": item.body}
+    except (UnreadablePageError, FetchError) as error:
+        return str(error)

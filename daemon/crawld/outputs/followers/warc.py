@@ -6,24 +6,29 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import structlog
 
 from crawld.engine.commands import MoveCursor
 from crawld.errors import UnreadablePageError, cannot_write
-from crawld.model.records import Cursor, Exchange, LogEntry
+from crawld.model.records import Cursor, Exchange, Job, LogEntry, Run
 from crawld.outputs import lookup
 from crawld.outputs.exports.archive import Archive, opening
 from crawld.outputs.followers.following import Borrow, Commit, Output, log_omissions
 from crawld.outputs.omissions import Omissions
 from crawld.store import folder as disk
 
+log = structlog.get_logger()
+
 _BATCH = 200
 _BATCH_BYTES = 8 << 20
+_MARK = ".crawld-warc"  # it stays when finished files are moved away, and goes with the folder
 
 
 class Warc(Output):
     """A job's `warc`. The cursor holds the file's committed length, to which a restart cuts it back."""
 
     name = "warc"
+    longest_step = 600.0
 
     def __init__(self, job: str, commit: Commit, root: Path, most_bytes: int) -> None:
         self._job = job
@@ -38,6 +43,12 @@ class Warc(Output):
             cursor = store.cursors(job.id).get(self.name) or Cursor(job.id, self.name)
             followed = cursor.seq
             entries = store.feed_with_copies(job, cursor.seq, _BATCH)
+            prefix = f"{job.key}-{store.meta('id')[:8]}"
+            is_lost = self._is_lost(cursor, prefix, entries, store.unfinished_run(job))
+        if is_lost or "refill" in cursor.state:
+            self._refill(borrow, job, cursor, prefix, from_the_start=is_lost)
+            return True
+        with borrow() as store, store.snapshot():
             answers = store.answers([entry.seq for entry in entries])
             rows = {row.id: row for row in store.urls({answer.url for answer in answers.values()})}
             records = io.BytesIO()
@@ -51,37 +62,79 @@ class Warc(Output):
                         archive.add_exchange(store, entry.url, entry.at, _exchange_of(entry))
                     elif entry.exchange is None and (answer := answers.get(entry.seq)) and answer.url in rows:
                         list(archive.add(store, rows[answer.url], answer))
-            prefix = f"{job.key}-{store.meta('id')[:8]}"
         log_omissions(self._job, self, omissions)
         if not entries:
             return False
         if records.tell():
-            try:
-                cursor.state = self._append(
-                    Cursor(job.id, self.name, followed, cursor.state), prefix, entries[0].run, records.getvalue()
-                )
-            except OSError as error:
-                raise cannot_write(self._root, error) from None
+            committed = Cursor(job.id, self.name, followed, cursor.state)
+            cursor.state = self._append(job, committed, prefix, entries[0].run, records.getvalue())
         self._commit(MoveCursor(self._job, cursor))
         return True
 
-    def _append(self, cursor: Cursor, prefix: str, run: int, records: bytes) -> dict[str, Any]:
+    def _is_lost(self, cursor: Cursor, prefix: str, entries: list[LogEntry], run: Run | None) -> bool:
+        """Whether the folder is gone, or the file of a run that is not yet archived whole."""
+        state = cursor.state
+        if not state.get("length"):
+            return False
+        if not (self._root / _MARK if state.get("is_marked") else self._root).exists():
+            return True
+        is_open = state["run"] in (run and run.number, entries and entries[0].run)
+        return is_open and not self._has_its_file(state, prefix) and state["file"].startswith(prefix)
+
+    def _has_its_file(self, state: dict[str, Any], prefix: str) -> bool:
+        """One from before a restore has records that this store lacks."""
+        path = self._root / state["file"]
+        return bool(state["file"].startswith(prefix) and path.is_file() and path.stat().st_size >= state["length"])
+
+    def _refill(self, borrow: Borrow, job: Job, cursor: Cursor, prefix: str, *, from_the_start: bool) -> None:
+        """Archives some of the current copies and redirects anew, as far as the cursor has passed them."""
+        if from_the_start:
+            log.warning("warc_lost", job=self._job, folder=str(self._root), hint="the current pages are archived anew")
+            cursor.state |= {"refill": 0, "file": "", "length": 0}
+        omissions, records = Omissions(), io.BytesIO()
+        archive = Archive(records)
+        with borrow() as store, store.snapshot():
+            rows, after = store.scan(job, "all", cursor.state["refill"], _BATCH)
+            for row in rows:
+                answer = store.answer(row.version or (row.answer if row.outcome == "redirect" else None))
+                if answer and answer.seq <= cursor.seq:
+                    with omissions.skipping():
+                        list(archive.add(store, row, answer))
+                if records.tell() >= min(_BATCH_BYTES, self._most_bytes):
+                    after = row.id
+                    break
+        log_omissions(self._job, self, omissions)
+        if records.tell():
+            cursor.state = self._append(job, cursor, prefix, job.last_run, records.getvalue())
+        cursor.state["refill"] = after
+        if after is None:
+            del cursor.state["refill"]
+        self._commit(MoveCursor(self._job, cursor))
+
+    def _append(self, job: Job, cursor: Cursor, prefix: str, run: int, records: bytes) -> dict[str, Any]:
         """`cursor` is the committed one. Returns its next state."""
+        try:
+            return self._write(cursor, prefix, run, records, is_private=lookup.is_private(job))
+        except OSError as error:
+            raise cannot_write(self._root, error) from None
+
+    def _write(self, cursor: Cursor, prefix: str, run: int, records: bytes, *, is_private: bool) -> dict[str, Any]:
         state: dict[str, Any] = {"file": "", "length": 0, "number": 0, "run": 0} | cursor.state
         path = self._root / state["file"]
-        # Finished files may be moved away, and one from before a restore has records that this store lacks.
-        is_there = state["file"].startswith(prefix) and path.is_file() and path.stat().st_size >= state["length"]
-        if is_there:
+        if is_there := self._has_its_file(state, prefix):  # finished files may be moved away
             os.truncate(path, state["length"])
         if not is_there or state["run"] != run or state["length"] >= self._most_bytes:
             # The name commits first, so that the file is known even if a crash leaves it torn.
-            disk.make_folder(self._root)
+            disk.make_folder(self._root, disk.PRIVATE_FOLDER if is_private else 0o777)
+            (self._root / _MARK).touch(disk.PRIVATE_FILE)
+            state["is_marked"] = True
             while not state["file"].startswith(prefix) or (self._root / state["file"]).exists() or state["length"]:
                 state |= {"number": state["number"] + 1, "length": 0, "run": run}
                 state["file"] = f"{prefix}-{state['number']:05}-run{run}.warc.gz"
             self._commit(MoveCursor(self._job, Cursor(cursor.job, cursor.name, cursor.seq, dict(state))))
             path = self._root / state["file"]
         start = b"" if state["length"] else opening(path.name)
+        path.touch(disk.PRIVATE_FILE if is_private else 0o666)
         with path.open("ab") as file:
             file.write(start + records)
             state["length"] = file.tell()

@@ -78,6 +78,8 @@ def _of_node(member: Member, running: NodeFacts | None) -> dict[str, Any]:
 
 def _output_errors(job: Job, running: dict[str, NodeFacts]) -> dict[str, str]:
     errors = {name: text for facts in running.values() for name, text in facts.output_errors.get(job.name, {}).items()}
+    if not any(job.name in facts.rates for facts in running.values()):
+        errors = job.output_errors | errors
     writer = running.get(job.output_node or "")
     if job.output_node and any(running) and not (writer and job.name in writer.rates):
         cure = "does not run the job; reload it" if writer else "is not up; start it"
@@ -100,7 +102,7 @@ def _of_job(
     is_unfinished = run is not None and run.finished_at is None
     finished, errors = store.last_finished_run(job.id), _output_errors(job, running)
     behind = backlog.behind(store, job, finished.number) if finished else {}
-    is_late = rate is None or time.time() - ((finished and finished.finished_at) or 0) >= backlog.GRACE
+    is_stopped = rate is None
     awaited = next((name for name in behind if name not in errors), None)
     if all_paused or job.paused:
         state = "paused"
@@ -151,7 +153,7 @@ def _of_job(
         "waiting": _as_json(store, wait) if wait else None,
         "output_errors": errors,
         "last_finished": _of_finished(store, finished) if finished else None,
-        **_verdict(store, job, finished, errors, behind if is_late else {}),
+        **_verdict(store, job, finished, errors, is_stopped=is_stopped),
     }
 
 
@@ -185,9 +187,9 @@ def _as_json(store: Reader, wait: Wait) -> dict[str, Any]:
     return {"reason": wait.reason, "host": wait.host, "until": rfc3339(until), "detail": wait.detail}
 
 
-def _verdict(store: Reader, job: Job, run: Run | None, errors: dict[str, str], late: dict[str, int]) -> dict[str, Any]:
+def _verdict(store: Reader, job: Job, run: Run | None, errors: dict[str, str], *, is_stopped: bool) -> dict[str, Any]:
     """Of the last run that finished, with the outputs as they stand now."""
-    of_outputs = backlog.warnings(store, job, run.number if run else 0, errors, late)
+    of_outputs = backlog.warnings(store, job, run.number if run else 0, errors, is_stopped=is_stopped)
     return {
         "verdict_run": run.number if run else None,
         "warnings": backlog.without(run.warnings if run else []) + of_outputs,

@@ -1,7 +1,6 @@
 """The index, in tantivy. A job's pages and how far its log has been followed commit together."""
 
 import contextlib
-import fcntl
 import itertools
 import json
 import math
@@ -23,6 +22,7 @@ from crawld.outputs import lookup
 from crawld.outputs.exports.deriving import Deriver
 from crawld.outputs.exports.items import Item, with_copies
 from crawld.rules import urls
+from crawld.store import folder as disk
 from crawld.store.reader import Reader
 
 try:
@@ -30,7 +30,6 @@ try:
 except ImportError:
     raise missing_extra("search", "search") from None
 
-FOLDER = "search"
 
 _STEP = 5000  # pages or entries of the log for one commit, at most
 _STEP_SECONDS = 2.0
@@ -89,7 +88,7 @@ class Index:
     def __init__(self, store: Reader) -> None:
         assert store.state
         self._store = store
-        self._folder: Path = store.state / FOLDER
+        self._folder: Path = store.state / disk.SEARCH
         self._schema = _schema()
         self.indexed = 0  # pages, by this object
 
@@ -99,8 +98,7 @@ class Index:
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
         try:
-            with (self._folder.parent / f"{FOLDER}.lock").open("a") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with disk.search_lock(self._folder.parent):
                 self._folder.mkdir(exist_ok=True)
                 yield
         except (OSError, ValueError) as error:
@@ -126,7 +124,9 @@ class Index:
         return [_VERSION, self._store.meta("id"), job.settings.get("content")]
 
     def _is_usable(self, job: Job, progress: Progress | None) -> bool:
-        return progress is not None and progress["basis"] == self._basis(job) and progress["seq"] >= job.pruned_seq
+        if progress is None or progress["basis"] != self._basis(job):
+            return False
+        return self._store.can_follow(job, progress["seq"])
 
     def _is_behind(self, job: Job, progress: Progress | None) -> bool:
         if progress is None or not self._is_usable(job, progress):
@@ -136,6 +136,10 @@ class Index:
     def catch_up(self, jobs: list[Job], seconds: float = math.inf) -> bool:
         """False if the time was too short. With none, it takes one step."""
         until, known = time.monotonic() + seconds, self._progress()
+        if any(job.deleted and str(job.id) in known for job in self._store.jobs(deleted_too=True)):
+            self._discard()  # another node has purged it
+            known = {}
+        jobs = [job for job in jobs if not job.deleted]
         for job in jobs:
             while self._is_behind(job, known.get(str(job.id))):
                 with self._turn():

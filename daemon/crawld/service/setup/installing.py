@@ -16,6 +16,12 @@ from crawld.service.setup.places import BACKUP_TIMER, LINK, RENDER_DROP_IN, SYSU
 from crawld.service.setup.steps import Step
 from crawld.settings import config as configs
 
+# What --purge deletes. Outputs and archives may lie beside these, and stay. The package's postrm has the same names.
+OF_THE_STATE = (
+    *("crawld.db", "crawld.db-wal", "crawld.db-shm", "lock", "control.sock", "dashboard.token", "store-in-postgresql"),
+    *("cache", "damaged", "inputs", "search", "search.lock", "browser"),
+)
+OF_THE_CONFIG = ("crawld.toml", "secrets.env")
 _MARK = "# `crawld service install` wrote this file, and replaces it. Make changes with `systemctl edit`.\n"
 
 
@@ -26,8 +32,11 @@ class FirstJob(NamedTuple):
     renders: bool = False
 
 
-def install(where: Places, job: FirstJob, *, with_backups: bool) -> Iterator[Step]:
-    """Each step may be taken again, and so a second install is an upgrade."""
+def install(where: Places, job: FirstJob, *, with_backups: bool, keeps_state: bool = False) -> Iterator[Step]:
+    """Each step may be taken again, and so a second install is an upgrade.
+
+    One that `keeps_state` neither enables nor starts a service that was switched off.
+    """
     script = places.script()
     if not where.is_users:
         yield _visibility(script, where)
@@ -48,9 +57,10 @@ def install(where: Places, job: FirstJob, *, with_backups: bool) -> Iterator[Ste
         yield steps.tell("start nothing, since there is no config. Give --url URL for a first job.")
         return
     yield steps.run(str(script), "check", "--config", str(where.config))
-    yield steps.run(*where.systemctl, "--quiet", "enable", UNIT)
+    if not keeps_state:
+        yield steps.run(*where.systemctl, "--quiet", "enable", UNIT)
     journal = f"journalctl {'--user ' * where.is_users}-u crawld"
-    yield steps.run(*where.systemctl, "restart", UNIT, hint=f" `{journal}` tells why")
+    yield steps.run(*where.systemctl, "try-restart" if keeps_state else "restart", UNIT, hint=f" `{journal}` tells why")
     if with_backups:
         yield steps.run(*where.systemctl, "--quiet", "enable", "--now", BACKUP_TIMER)
     if where.is_users:
@@ -70,9 +80,11 @@ def uninstall(where: Places, *, with_data: bool) -> Iterator[Step]:
             yield steps.remove(LINK)
     yield steps.run(*where.systemctl, "daemon-reload", otherwise="")
     if not with_data:
-        yield steps.tell(f"keep {where.config.parent} and {where.state}. --purge deletes them.")
+        yield steps.tell(f"keep {where.config.parent} and {where.state}. --purge deletes the config and the store.")
         return
-    yield from map(steps.remove, (where.state, where.config.parent, where.units / f"{UNIT}.d"))
+    yield steps.clear(where.state, OF_THE_STATE)
+    yield steps.clear(where.config.parent, OF_THE_CONFIG)
+    yield steps.remove(where.units / f"{UNIT}.d")
     if not where.is_users:
         yield steps.run("userdel", USER, otherwise="")
         yield steps.run("groupdel", USER, otherwise="")

@@ -3,7 +3,7 @@
 import shlex
 import shutil
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -40,7 +40,6 @@ def write(path: Path, text: str, mode: int = 0o644, group: str | None = None) ->
             path.parent.mkdir(parents=True)
             path.parent.chmod(0o755)
         with formats.replacing(path) as draft:
-            draft.touch()
             draft.chmod(mode)
             draft.write_text(text, "utf-8")
             if group:
@@ -66,6 +65,20 @@ def remove(path: Path) -> Step:
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
 
     return Step(f"delete {path}", take)
+
+
+def clear(folder: Path, names: Iterable[str]) -> Step:
+    """Deletes crawld's own files, and the folder if it has no others."""
+
+    def take() -> str | None:
+        for name in names:
+            remove(folder / name).take()
+        if folder.is_dir() and (others := sorted(path.name for path in folder.iterdir())):
+            return f"{folder} stays, with {', '.join(others[:10])}."
+        remove(folder).take()
+        return None
+
+    return Step(f"delete crawld's own files in {folder}", take)
 
 
 def tell(remark: str) -> Step:

@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 
 from crawld.errors import StoreError
-from crawld.store import scripts, tables
+from crawld.store import formats, scripts, tables
 from crawld.store.database import Database
 from crawld.store.rescue.btrees import Cell, File, Node
 
@@ -31,12 +31,12 @@ class Shape:
     kinds: tuple[str, ...]
     has_rowids: bool
     is_keyed_by_rowid: bool
-    width_in_format_1: int  # later columns were added at the end
+    widths: frozenset[int]  # in each format. Later columns were added at the end
 
     def row_of(self, cell: Cell) -> list[Any] | None:
         """None if it is no row of this table."""
         values = cell.values
-        if len(values) not in (len(self.columns), self.width_in_format_1):
+        if len(values) not in self.widths:
             return None
         if sum(not _fits(value, kind) for value, kind in zip(values, self.kinds, strict=False)) > len(values) // 6:
             return None
@@ -51,12 +51,14 @@ def _fits(value: Any, kind: str) -> bool:
 
 @cache
 def shapes() -> dict[str, Shape]:
-    added = Counter(re.findall(r"ALTER TABLE (\w+) ADD", scripts.script("sqlite", "format_1_to_2") or ""))
+    migrations = (scripts.script("sqlite", f"format_{old}_to_{old + 1}") or "" for old in range(1, formats.FORMAT))
+    added = [Counter(re.findall(r"ALTER TABLE (\w+) ADD", migration)) for migration in migrations]
     found = {}
     for name, text in scripts.sqlite_tables().items():
         columns, kinds = zip(*scripts.columns(text), strict=True)
         has_rowids = "WITHOUT ROWID" not in text
-        found[name] = Shape(name, columns, kinds, has_rowids, "INTEGER PRIMARY KEY" in text, len(columns) - added[name])
+        widths = frozenset(len(columns) - sum(each[name] for each in added[step:]) for step in range(len(added) + 1))
+        found[name] = Shape(name, columns, kinds, has_rowids, "INTEGER PRIMARY KEY" in text, widths)
     return found
 
 

@@ -63,6 +63,9 @@ DELETE FROM attempts WHERE url = ANY(:urls);
 -- name: doubts
 SELECT {doubts} FROM doubts WHERE url = ANY(:urls);
 
+-- name: delete_undelivered
+DELETE FROM undelivered WHERE job = :job AND output = :output AND url = ANY(:urls);
+
 -- name: delete_doubts
 DELETE FROM doubts WHERE url = ANY(:urls);
 
@@ -173,3 +176,7 @@ SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 WHERE pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND classid::bigint = :locks AND granted)
     AND datname = current_database()
     AND wait_event_type = 'Client' AND state_change < clock_timestamp() - make_interval(secs => :seconds);
+
+-- name: birthmark
+-- It differs in a database that was restored from a dump.
+SELECT CAST(CAST(CAST('log' AS regclass) AS oid) AS BIGINT);

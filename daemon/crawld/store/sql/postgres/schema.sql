@@ -1,4 +1,4 @@
--- Format 2: the tables of sqlite/schema.sql, which explains them, and what a cluster needs beside them.
+-- Format 3: the tables of sqlite/schema.sql, which explains them, and what a cluster needs beside them.
 -- "C" sorts as SQLite does, and no upgrade of the server's locales changes it.
 -- A site belongs to one host. With it in their keys, the large tables can be partitioned by it.
 -- SQLite ends each index with the row's id by itself, so some indexes here have one more column.
@@ -73,7 +73,10 @@ CREATE TABLE jobs (
     swept_seq BIGINT DEFAULT 0,
     login_tries BIGINT DEFAULT 0,
     login_problem TEXT,
-    login_refused BOOLEAN DEFAULT FALSE
+    login_refused BOOLEAN DEFAULT FALSE,
+    placeholders TEXT DEFAULT '[]',
+    credential_origins TEXT DEFAULT 'null',
+    output_errors TEXT DEFAULT '{}'
 );
 
 CREATE TABLE runs (
@@ -154,7 +157,8 @@ CREATE TABLE sites (
     bad_streaks BIGINT,
     health TEXT COLLATE "C",
     subhost BIGINT,
-    robots BYTEA
+    robots BYTEA,
+    list_start TEXT COLLATE "C"
 );
 CREATE UNIQUE INDEX sites_by_name ON sites (job, hostname, origin);
 CREATE INDEX sites_troubled ON sites (job, run) WHERE health != 'sound';
@@ -206,6 +210,7 @@ CREATE TABLE urls (
     handling TEXT COLLATE "C",
     precedence BIGINT DEFAULT 0,
     asset BOOLEAN DEFAULT FALSE,
+    stale_since FLOAT8,
     PRIMARY KEY (id, site)
 );
 -- Each fetched URL leaves a dead entry at the head of its queue.
@@ -231,12 +236,13 @@ CREATE TABLE doubts (
     likeness BIGINT,
     former BIGINT,
     own BIGINT,
-    opening BIGINT,
+    crowd BIGINT,
     answer BIGINT,
     digest BYTEA,
     etag TEXT COLLATE "C",
     last_modified TEXT COLLATE "C",
-    former_target BIGINT
+    former_target BIGINT,
+    overlap BYTEA
 );
 CREATE INDEX doubts_by_site ON doubts (job, site);
 CREATE INDEX doubts_by_likeness ON doubts (job, likeness) WHERE kind IN ('replaced', 'blank');
@@ -385,4 +391,13 @@ CREATE TABLE cursors (
     seq BIGINT,
     state TEXT COLLATE "C",
     PRIMARY KEY (job, name)
+);
+
+-- The pages that an output has failed on, and is to get again.
+CREATE TABLE undelivered (
+    job BIGINT,
+    output TEXT COLLATE "C",
+    url BIGINT,
+    change TEXT COLLATE "C",
+    PRIMARY KEY (job, output, url)
 );

@@ -10,29 +10,28 @@ SELECT 1 FROM doubts WHERE job = :job AND is_fresh LIMIT 1;
 SELECT site FROM doubts WHERE job = :job AND run >= :run AND kind != 'newcomer'
 GROUP BY site HAVING count(*) >= :fewest;
 
--- name: crowds
-SELECT kind, likeness, count(*), count(DISTINCT former), count(DISTINCT own) FROM doubts
-WHERE job = :job AND site BETWEEN :first_site AND :last_site AND run >= :run AND kind != 'newcomer'
-GROUP BY kind, likeness HAVING count(DISTINCT site) >= :fewest_sites AND (count(*) > 1 OR likeness = 0);
+-- name: replaced_pages
+SELECT site, url, crowd FROM doubts WHERE job = :job AND kind = 'replaced' ORDER BY site, url;
 
--- name: crowds_by_opening
--- A page with an opening goes by that, and has kept nothing of its own.
-SELECT kind, CASE WHEN opening = 0 THEN likeness ELSE opening END, count(*), count(DISTINCT former),
-    count(DISTINCT CASE WHEN opening = 0 THEN own ELSE 0 END)
+-- name: crowds
+-- A page that moves to a place of its own is no loss.
+SELECT kind, CASE kind WHEN 'replaced' THEN crowd ELSE likeness END, count(*), count(DISTINCT former),
+    count(DISTINCT own)
 FROM doubts WHERE job = :job AND site BETWEEN :first_site AND :last_site AND run >= :run AND kind != 'newcomer'
-GROUP BY 1, 2 HAVING count(DISTINCT site) >= :fewest_sites AND (count(*) > 1 OR min(likeness) = 0);
+GROUP BY 1, 2 HAVING count(DISTINCT site) >= :fewest_sites AND (count(*) > 1 OR kind != 'redirected');
 
 -- name: hold_back
 UPDATE doubts SET is_held = TRUE
 WHERE job = :job AND site BETWEEN :first_site AND :last_site AND kind = :kind
-    AND (likeness = :likeness OR (opening = :likeness AND opening != 0)) AND is_fresh AND NOT is_held;
+    AND CASE kind WHEN 'replaced' THEN crowd ELSE likeness END = :crowd AND is_fresh AND NOT is_held;
 
 -- name: count_doubted_pages
 SELECT count(*) FROM doubts WHERE job = :job AND run >= :run AND kind != 'newcomer';
 
--- name: count_answered_pages
-SELECT count(*) FROM urls WHERE fingerprint BETWEEN :low AND :high AND version IS NOT NULL AND run >= :run AND NOT asset
-    AND (doubt IS NOT NULL OR (outcome = 'ok' AND handling IS NULL));
+-- name: count_pages_of_site
+SELECT count(*), count(*) FILTER (WHERE run >= :run AND (doubt IS NOT NULL OR (outcome = 'ok' AND handling IS NULL))),
+    count(*) FILTER (WHERE run >= :run AND outcome = 'ok' AND handling IS NOT NULL)
+FROM urls WHERE fingerprint BETWEEN :low AND :high AND version IS NOT NULL AND NOT asset;
 
 -- name: held_by_kind
 SELECT kind, count(*), max(since) FROM doubts WHERE job = :job AND is_held AND kind != 'newcomer'

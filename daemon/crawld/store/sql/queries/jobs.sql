@@ -69,3 +69,15 @@ SELECT {cursors} FROM cursors WHERE job = :job;
 
 -- name: delete_cursor
 DELETE FROM cursors WHERE job = :job AND name = :name;
+
+-- name: undelivered
+SELECT url, change FROM undelivered WHERE job = :job AND output = :output AND url > :after ORDER BY url LIMIT :limit;
+
+-- name: count_undelivered
+SELECT count(*) FROM undelivered WHERE job = :job AND output = :output;
+
+-- name: delete_all_undelivered
+DELETE FROM undelivered WHERE job = :job AND output = :output;
+
+-- name: notice
+SELECT {notices} FROM notices WHERE id = :id;

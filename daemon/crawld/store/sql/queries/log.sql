@@ -33,3 +33,9 @@ ORDER BY seq LIMIT :limit;
 SELECT log.seq, log.url, answers.edits FROM log LEFT JOIN answers ON answers.seq = log.seq
 WHERE job = :job AND log.run = :run AND change = 'changed' AND log.seq > :after AND change != 'new'
 ORDER BY log.seq LIMIT :limit;
+
+-- name: last_change_of_job
+SELECT max(seq) FROM log WHERE job = :job AND change IS NOT NULL;
+
+-- name: delete_log_of_job
+DELETE FROM log WHERE job = :job;

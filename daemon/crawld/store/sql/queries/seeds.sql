@@ -15,6 +15,9 @@ SELECT line, url, cells, problem FROM inputs WHERE source = :source AND line > :
 -- name: bad_lines
 SELECT line, problem FROM inputs WHERE source = :source AND problem IS NOT NULL ORDER BY line LIMIT :limit;
 
+-- name: first_seed_of
+SELECT url FROM urls WHERE id = (SELECT url FROM inputs WHERE source = :source AND url IS NOT NULL ORDER BY line LIMIT 1);
+
 -- name: has_seeds_in
 SELECT 1 FROM inputs WHERE source = :source AND url IS NOT NULL LIMIT 1;
 

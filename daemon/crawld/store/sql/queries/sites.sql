@@ -30,6 +30,9 @@ UPDATE sites SET due = :now + wait WHERE health != 'sound' AND due > :now + wait
 UPDATE sites SET health = 'sound', failures = 0, bad_streaks = 0, due = 0, wait = 0, given_up = NULL, detail = NULL
 WHERE job = :job AND health != 'sound';
 
+-- name: seeded_origins
+SELECT origin FROM sites WHERE job = :job AND seeded LIMIT :limit;
+
 -- name: unseed_sites
 UPDATE sites SET seeded = FALSE WHERE job = :job AND seeded;
 

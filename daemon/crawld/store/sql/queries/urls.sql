@@ -18,6 +18,16 @@ SELECT {urls} FROM urls WHERE id > :after AND id <= :until AND (run >= :run OR N
     AND ((version IS NOT NULL AND (outcome != 'ok' OR run < :run)) OR (target IS NOT NULL AND outcome != 'redirect'))
 ORDER BY id LIMIT :limit;
 
+-- name: scan_stale
+SELECT {urls} FROM urls WHERE id > :after AND id <= :until AND version IS NOT NULL AND NOT asset
+    AND (outcome != 'ok' OR run < :run)
+ORDER BY id LIMIT :limit;
+
+-- name: scan_forbidden
+SELECT {urls} FROM urls WHERE id > :after AND id <= :until AND run >= :run AND reason = 'robots' AND NOT asset
+    AND fetched_at IS NULL AND seed = 0
+ORDER BY id LIMIT :limit;
+
 -- name: scan_unmet_assets
 SELECT {urls} FROM urls WHERE id > :after AND id <= :until AND asset AND run < :run AND outcome != 'queued'
     AND (version IS NOT NULL OR outcome = 'redirect')

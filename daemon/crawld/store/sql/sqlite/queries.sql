@@ -63,6 +63,9 @@ DELETE FROM attempts WHERE url IN (SELECT value FROM json_each(:urls));
 -- name: doubts
 SELECT {doubts} FROM doubts WHERE url IN (SELECT value FROM json_each(:urls));
 
+-- name: delete_undelivered
+DELETE FROM undelivered WHERE job = :job AND output = :output AND url IN (SELECT value FROM json_each(:urls));
+
 -- name: delete_doubts
 DELETE FROM doubts WHERE url IN (SELECT value FROM json_each(:urls));
 

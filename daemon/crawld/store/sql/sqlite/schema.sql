@@ -1,4 +1,4 @@
--- Format 2. The columns are the fields of the classes in model/records.py, which explain them.
+-- Format 3. The columns are the fields of the classes in model/records.py, which explain them.
 
 CREATE TABLE meta (
     name TEXT PRIMARY KEY,
@@ -47,7 +47,10 @@ CREATE TABLE jobs (
     swept_seq INTEGER DEFAULT 0,
     login_tries INTEGER DEFAULT 0,
     login_problem TEXT,
-    login_refused BOOLEAN DEFAULT FALSE
+    login_refused BOOLEAN DEFAULT FALSE,
+    placeholders TEXT DEFAULT '[]',
+    credential_origins TEXT DEFAULT 'null',
+    output_errors TEXT DEFAULT '{}'
 );
 
 CREATE TABLE runs (
@@ -120,7 +123,8 @@ CREATE TABLE sites (
     bad_streaks INTEGER,
     health TEXT,
     subhost INTEGER,
-    robots BLOB
+    robots BLOB,
+    list_start TEXT
 );
 CREATE INDEX sites_by_name ON sites (job, hostname);
 CREATE INDEX sites_troubled ON sites (job, run) WHERE health != 'sound';
@@ -173,7 +177,8 @@ CREATE TABLE urls (
     doubt TEXT,
     handling TEXT,
     precedence INTEGER DEFAULT 0,
-    asset BOOLEAN DEFAULT FALSE
+    asset BOOLEAN DEFAULT FALSE,
+    stale_since REAL
 );
 CREATE INDEX urls_by_fingerprint ON urls (fingerprint);
 CREATE INDEX urls_ready ON urls (job, site, attempts, precedence, depth) WHERE outcome = 'queued' AND due IS NULL;
@@ -194,12 +199,13 @@ CREATE TABLE doubts (
     likeness INTEGER,
     former INTEGER,
     own INTEGER,
-    opening INTEGER,
+    crowd INTEGER,
     answer INTEGER,
     digest BLOB,
     etag TEXT,
     last_modified TEXT,
-    former_target INTEGER
+    former_target INTEGER,
+    overlap BLOB
 );
 CREATE INDEX doubts_by_site ON doubts (job, site);
 CREATE INDEX doubts_by_likeness ON doubts (job, likeness) WHERE kind IN ('replaced', 'blank');
@@ -345,3 +351,12 @@ CREATE TABLE cursors (
     state TEXT,
     PRIMARY KEY (job, name)
 );
+
+-- The pages that an output has failed on, and is to get again.
+CREATE TABLE undelivered (
+    job INTEGER,
+    output TEXT,
+    url INTEGER,
+    change TEXT,
+    PRIMARY KEY (job, output, url)
+) WITHOUT ROWID;

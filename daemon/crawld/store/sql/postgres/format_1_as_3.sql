@@ -1,4 +1,4 @@
--- Shows format 1 as format 2 to one connection, which leaves the store as it is.
+-- Shows format 1 as format 3 to one connection, which leaves the store as it is.
 
 CREATE TEMP VIEW jobs AS SELECT *, witnesses AS probe_origins, 0 AS variant, CAST(NULL AS BIGINT) AS variant_digest,
     FALSE AS narrowed, NULL AS scope_doubt, '[]' AS software, NULL AS seed_file_problem,
@@ -7,13 +7,15 @@ CREATE TEMP VIEW jobs AS SELECT *, witnesses AS probe_origins, 0 AS variant, CAS
     0 AS swept_seq,
     0 AS login_tries,
     CAST(NULL AS TEXT) AS login_problem,
-    FALSE AS login_refused FROM crawld.jobs;
+    FALSE AS login_refused,
+    '[]' AS placeholders, 'null' AS credential_origins, '{}' AS output_errors FROM crawld.jobs;
 CREATE TEMP VIEW runs AS SELECT job, number, is_full, started_at, budget_base, ending, progress_at, finished_at,
     CASE WHEN phase = 'orphans' AND swept < 0 THEN 'leftovers' ELSE phase END AS phase, swept,
     0 AS known_sites, '[]' AS warnings, '[]' AS hints,
     0 AS spent,
     '{}' AS digest FROM crawld.runs;
 CREATE TEMP VIEW sites AS SELECT *, 0 AS bad_streaks, 0 AS subhost, CAST(NULL AS BYTEA) AS robots,
+    CAST(NULL AS TEXT) AS list_start,
     CASE WHEN failures = 0 THEN 'sound' WHEN given_up IS NULL THEN 'unreachable' ELSE 'given_up' END AS health
     FROM crawld.sites;
 CREATE TEMP VIEW urls AS SELECT *, 0 AS variant, 0 AS traits, CAST(NULL AS BIGINT) AS matched,
@@ -21,7 +23,7 @@ CREATE TEMP VIEW urls AS SELECT *, 0 AS variant, 0 AS traits, CAST(NULL AS BIGIN
     CASE WHEN reason = 'not_due' THEN 'not_due' WHEN reason = 'crashed' AND outcome = 'queued' THEN 'quarantined' END
     AS handling,
     0 AS precedence,
-    FALSE AS asset FROM crawld.urls;
+    FALSE AS asset, CAST(NULL AS FLOAT8) AS stale_since FROM crawld.urls;
 CREATE TEMP VIEW answers AS SELECT *, gist AS view_digest, FALSE AS is_pinned, CAST(NULL AS BIGINT) AS seal,
     NULL AS canonical,
     CAST(NULL AS TEXT) AS fields,
@@ -40,9 +42,10 @@ CREATE TEMP VIEW meta AS SELECT * FROM crawld.meta UNION ALL
 CREATE TEMP VIEW doubts AS SELECT id AS url, job, site, 'missing' AS kind, tried_at AS since, run, misses AS sightings,
     coalesce(reason, '') IN ('http_404', 'http_410') AS is_fresh,
     misses > 1 OR coalesce(reason, '') NOT IN ('http_404', 'http_410') AS is_held,
-    0 AS likeness, id AS former, 0 AS own, 0 AS opening,
+    0 AS likeness, id AS former, 0 AS own, 0 AS crowd, CAST(NULL AS BYTEA) AS overlap,
     CAST(NULL AS BIGINT) AS answer, CAST(NULL AS BYTEA) AS digest, NULL AS etag,
     NULL AS last_modified, CAST(NULL AS BIGINT) AS former_target
     FROM crawld.urls WHERE version IS NOT NULL AND misses > 0;
 CREATE TEMP VIEW notices AS SELECT *, 0 AS not_before FROM crawld.notices;
 CREATE TEMP VIEW log_seq AS SELECT coalesce(max(value), 0) AS last_value FROM crawld.series WHERE name = 'log';
+CREATE TEMP VIEW undelivered AS SELECT 0 AS job, '' AS output, 0 AS url, '' AS change WHERE FALSE;

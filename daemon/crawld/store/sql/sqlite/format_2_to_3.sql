@@ -1,0 +1,32 @@
+-- Turns format 2 into format 3, within one transaction. Each name is a step that the log can tell of.
+
+-- name: adding_columns
+ALTER TABLE jobs ADD placeholders TEXT DEFAULT '[]';
+ALTER TABLE jobs ADD credential_origins TEXT DEFAULT 'null';
+ALTER TABLE jobs ADD output_errors TEXT DEFAULT '{}';
+ALTER TABLE sites ADD list_start TEXT;
+ALTER TABLE urls ADD stale_since REAL;
+ALTER TABLE doubts RENAME COLUMN opening TO crowd;
+ALTER TABLE doubts ADD overlap BLOB;
+CREATE TABLE undelivered (
+    job INTEGER,
+    output TEXT,
+    url INTEGER,
+    change TEXT,
+    PRIMARY KEY (job, output, url)
+) WITHOUT ROWID;
+
+-- name: grouping_replaced_pages
+-- Format 2 did not measure a page's own text. A page that is like no other counts as edited.
+UPDATE doubts SET crowd = likeness WHERE kind = 'replaced' AND crowd = 0 AND (is_held OR likeness IN (
+    SELECT likeness FROM doubts WHERE kind = 'replaced' GROUP BY likeness HAVING count(DISTINCT own) < count(*)
+));
+
+-- name: noting_the_starts_of_lists
+-- A job's sites go by the first host of its first seed file, unless its `seeds` name them (the bit 4).
+UPDATE sites SET list_start = (
+    SELECT first.hostname FROM urls JOIN sites AS first ON first.id = urls.site WHERE urls.id = (
+        SELECT url FROM inputs WHERE source = (SELECT min(id) FROM sources WHERE sources.job = sites.job)
+            AND url IS NOT NULL ORDER BY line LIMIT 1
+    )
+) WHERE seeded AND job IN (SELECT job FROM sources) AND id NOT IN (SELECT site FROM urls WHERE seed & 4 > 0);
