@@ -1,6 +1,7 @@
 import itertools
 import os
 import shutil
+import socket
 import ssl
 
 import pytest
@@ -36,6 +37,21 @@ def new_site():
 @pytest.fixture
 def site(new_site):
     return new_site()
+
+
+@pytest.fixture
+def names(monkeypatch):
+    """Maps names to loopback. Any other does not exist."""
+    known, real = {}, socket.getaddrinfo
+
+    def resolve(name, *args, **options):
+        name = name.decode() if isinstance(name, bytes) else name
+        if name not in known and not name.startswith("127."):
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return real(known.get(name, name), *args, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve)
+    return known
 
 
 @pytest.fixture

@@ -179,8 +179,8 @@ def bomb():
 
 
 def main():
-    strained = (strain.idle_jobs, strain.large_pages, strain.turns, strain.diff, strain.year, strain.flipped_bytes)
-    works = {work.__name__: work for work in (bomb, control, watched, large, *strained)}
+    strained = (strain.idle_jobs, strain.jobs_on_one_host, strain.large_pages, strain.turns, strain.diff, strain.year)
+    works = {work.__name__: work for work in (bomb, control, watched, large, *strained, strain.flipped_bytes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", nargs="*", help=", ".join(works))
     for name in parser.parse_args().work or works:

@@ -57,6 +57,19 @@ def idle_jobs():
     return figures
 
 
+def jobs_on_one_host():
+    """Seconds of the daemon's own processor time, until each job has its five pages."""
+    site, figures = Site(), {}
+    site.tree(5)
+    for count in (100, 300, 1000):
+        site.log[:] = []
+        with _service(**{f"j{n}": {"seeds": [site.url()]} for n in range(count)}) as service:
+            wait_for(lambda count=count: service.heard and len(site.log) > 5 * count, 300)
+            figures[count] = round(rig.cpu_seconds(service.process.pid), 1)
+    site.stop()
+    return figures
+
+
 def _seconds_of(function, *args):
     started = time.monotonic()
     function(*args)

@@ -203,3 +203,14 @@ def test_an_id_in_a_workbook_keeps_its_leading_zeros(seed_file):
     book.active["A2"].number_format, book.active["C2"].number_format = "00000", "0.00"
     book.save(saved)
     assert [row.cells for row in seed_file(saved.getvalue()).rows()] == [["00123", ONE, "5"], ["", TWO, "7"]]
+
+
+@pytest.mark.parametrize("typo", ["http//a.test/", "htp:/a.test/x", "https；//a.test", "www,a,test/"])
+def test_a_mistyped_first_line_is_named_like_any_other(seed_file, typo):
+    first, later = (list(seed_file(text).rows()) for text in (f"{typo}\n{ONE}\n", f"{ONE}\n{typo}\n"))
+    assert [(row.url, row.problem) for row in first] == [(row.url, row.problem) for row in reversed(later)]
+
+
+def test_a_list_of_nothing_but_typos_names_its_first_line(seed_file):
+    with pytest.raises(UsageError, match="line 1: not an http or https URL"):
+        seed_file("http//a.test/1\nhttp//a.test/2\n").require_urls()

@@ -28,6 +28,8 @@ def urlset(*locations):
         ("<rss><channel><image><url>http://a.test/i</url></image><item><link>/1</link></item></channel></rss>", ["/1"]),
         ("<rss><channel><item><guid>http://a.test/1</guid></item></channel></rss>", ["/1"]),
         ('<feed><entry><link rel="edit" href="/e"/><link href="/1?a&amp;b"/></entry></feed>', ["/1?a&b"]),
+        ('<feed xml:base="/a/"><entry xml:base="b/"><link href="1"/></entry></feed>', ["/a/b/1"]),
+        ('<feed><entry><link xml:base="/a/" href="1"/></entry><entry><link href="/2"/></entry></feed>', ["/a/1", "/2"]),
         (urlset("/1", "/2")[:-18], ["/1"]),
         ("", []),
     ],

@@ -2,8 +2,10 @@
 
 import http.client
 import json
+import os
 import signal
 import subprocess
+import sys
 import threading
 from urllib.parse import quote, unquote, urlencode, urlsplit
 
@@ -453,6 +455,29 @@ def test_the_guard(crawld, link):
     assert (added["added"], len(added["bad"])) == (0, 2)
     assert call(link, "POST", "/add", '{"urls": [], "seed_file": "/etc/passwd"}', **bearer).status == 400
     assert token not in crawld.log + call(link, "GET", "/status", **bearer).text
+
+
+AS_NOBODY = """
+import os, sys, http.client, encodings.idna
+os.setuid(65534)
+connection = http.client.HTTPConnection(sys.argv[1])
+connection.request("GET", "/status", headers={"Cookie": sys.argv[2]})
+print(connection.getresponse().status)
+"""
+
+
+def test_the_cookie_is_of_no_use_to_another_server_that_gets_it(link):
+    address, token = urlsplit(link).netloc, link.partition("token=")[2]
+    cookie = call(link, "GET", f"/?token={token}").headers["Set-Cookie"].partition(";")[0]
+    name, _, session = cookie.partition("=")
+    assert token not in session and call(link, "GET", "/status", Cookie=cookie).status == 200
+    assert call(link, "GET", "/status", Authorization=f"Bearer {session}").status == 401
+    assert call(link, "GET", f"/?token={session}").status == 401
+    for other in (f"{name}={token}", f"{name}=9{session}"):
+        assert call(link, "GET", "/status", Cookie=other).status == 401
+    assert call(link, "GET", "/status", Cookie=cookie, Host=address.replace("127.0.0.1", "localhost")).status == 401
+    if os.geteuid() == 0:
+        assert subprocess.check_output([sys.executable, "-c", AS_NOBODY, address, cookie]) == b"401\n"
 
 
 @pytest.mark.each_store

@@ -14,7 +14,7 @@ import pytest
 
 from crawld.engine.jobs import plans
 from crawld.errors import UsageError
-from crawld.service.setup import places
+from crawld.service.setup import installing, places
 from crawld.service.setup.confinement import Unit
 from tests.support.running import children_of, is_alive, wait_for
 from tests.support.service import Service
@@ -189,6 +189,35 @@ def test_a_users_service_is_installed_upgraded_and_removed(crawld, site, home):
     assert not unit.exists() and (crawld.folder / ".local/state/crawld/crawld.db").exists()
     crawld.run("service", "uninstall", "--user", "--purge", env=home)
     assert not config.exists() and not (crawld.folder / ".local/state/crawld").exists()
+
+
+def test_a_purge_leaves_outputs_and_archives(crawld, site, home):
+    expected, state = site.tree(2), crawld.folder / ".local/state/crawld"
+    crawld.run("service", "install", "--user", "--url", site.url(), env=home)
+    options = ("--config", crawld.folder / ".config/crawld/crawld.toml")
+    crawld.run("crawl", *options, "--delay=0", f"--set=output={state}/pages", f"--set=warc={state}/warc", env=home)
+    crawld.run("search", *options, "page", env=home)
+    assert "pages, warc" in crawld.run("service", "uninstall", "--user", "--purge", env=home).stderr
+    assert {path.name for path in state.iterdir()} == {"pages", "warc"}
+    assert crawld.mirrored(state / "pages").keys() == expected <= set(crawld.archived(state / "warc"))
+
+
+def test_the_package_purges_the_same_files(tmp_path):
+    for folder, names in (("var/lib/crawld", installing.OF_THE_STATE), ("etc/crawld", installing.OF_THE_CONFIG)):
+        for name in names:
+            (tmp_path / folder / name).mkdir(parents=True)
+    (tmp_path / "var/lib/crawld/warc").mkdir()
+    script = re.sub("/(?=var/|etc/|run/)", f"{tmp_path}/", (ROOT / "systemd/debian/postrm").read_text())
+    subprocess.run(["sh", "-c", script, "postrm", "purge"], check=True)
+    assert [path.name for path in tmp_path.glob("**/crawld/*")] == ["warc"]
+
+
+def test_an_upgrade_leaves_a_disabled_service_off(crawld, site, home):
+    crawld.run("service", "install", "--user", "--url", site.url(), env=home)
+    (crawld.folder / "calls").unlink()
+    crawld.run("service", "install", "--user", "--upgrade", env=home)
+    verbs = set((crawld.folder / "calls").read_text().split())
+    assert "try-restart" in verbs and verbs.isdisjoint({"enable", "start", "restart"})
 
 
 def test_check_knows_what_the_unit_hides(crawld):

@@ -381,3 +381,11 @@ def test_a_processor_that_hangs_is_not_idle_and_a_stop_is_no_success(crawld, sit
     assert process.wait() == 143 and '"ended":"interrupted"' in crawld.log
     shown = crawld.run("status").stdout
     assert "default: interrupted" in shown and "processor has 3 stored answers still to take" in shown
+
+
+def test_many_jobs_on_one_host_share_its_robots_txt(service, site):
+    site.tree(2)
+    service.configure(**{f"j{number}": {"seeds": [site.url()]} for number in range(60)})
+    service.start()
+    wait_for(lambda: all(job["state"] == "idle" and job["pages"] == 2 for job in service.status()["jobs"].values()))
+    assert len(site.requests("/robots.txt")) == 1

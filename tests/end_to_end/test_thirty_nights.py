@@ -8,6 +8,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from tests.support.magazine import LOSSES, PLACEHOLDERS, Magazine
 from tests.support.nights import article, codes, word
 from tests.support.running import kill, wait_for
 from tests.support.sites import answer, page, redirect, robots
@@ -76,11 +77,11 @@ class Newspaper:
         return {self.site.url(path): title + text for path, (title, text, _) in self.pages.items()}
 
 
-def crawl_a_night(crawld, site, dice, night):
+def crawl_a_night(crawld, site, dice, night, pages=70):
     """Through the real command, which is killed on some nights: while it fetches, or while it judges."""
     arguments = ["crawl", "--delay=0", "--threads=4"]
     if dice.random() < 0.4:
-        goal = len(site.log) + dice.choice([1, 5, 20, 40, 60, 70])
+        goal = len(site.log) + dice.choice([1, 5, 20, 40, pages - 10, pages])
         process = crawld.start(*arguments, "--recrawl", stdout=subprocess.DEVNULL)
         wait_for(lambda: len(site.log) >= goal or process.poll() is not None)
         time.sleep(dice.uniform(0, 0.05))
@@ -116,9 +117,66 @@ def test_each_morning_the_export_and_an_index_equal_the_model(crawld, site, new_
             break
 
         paper.live_a_day(night)
-        # Two nights of 404s in a row are rightly believed, so each trouble comes in its turn.
         paper.trouble = next(troubles) if dice.random() < 0.3 else None
         bad_nights += bool(paper.trouble)
         expected = expected if paper.trouble else paper.expected()
         summary = crawl_a_night(crawld, site, dice, night)
     assert bad_nights >= 5 and paper.other.log == [] and crawld.problems() == []
+
+
+def edit_and_redesign(magazine):
+    """All that a healthy site does in a day. Returns what it did to its template."""
+    dice = magazine.dice
+    for _ in range(dice.randint(0, 3)):
+        magazine.publish()
+    for path in dice.sample(sorted(magazine.articles), 3):
+        magazine.articles[path][1].append(magazine.sentence(20))
+    change = dice.choice([None, "design", "banner", "ab_lines"])
+    if change == "design":
+        magazine.design = 1 - magazine.design
+    elif change == "banner":
+        magazine.banner = magazine.sentence(dice.randint(5, 50))
+    elif change == "ab_lines":
+        magazine.ab_lines = [magazine.sentence(dice.randint(3, 12)) for _ in range(dice.randint(2, 3))]
+    return change
+
+
+def must_be_held(fault, lost, pages):
+    return lost >= 5 and (fault in PLACEHOLDERS or 10 * lost >= pages)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3, 4])
+def test_losses_of_any_kind_and_size_are_told_apart_from_redesigns(crawld, site, seed):
+    magazine = Magazine(site, 101, seed=seed, is_chinese=seed % 2 == 0)
+    dice, changes_of_template = magazine.dice, set()
+    shares = [0.02, 0.03, 0.05, 0.07, 0.09, 0.11, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6]
+    bad_nights = dict(
+        zip(dice.sample(range(1, 31), 12), zip(LOSSES, dice.sample(shares, 12), strict=True), strict=True)
+    )
+    crawld.crawl(site.url(), keep_versions=1, retries=0)
+    rows = {row["url"]: row for row in crawld.rows("url", "text", "stale")}
+
+    for night in range(1, 31):
+        changes_of_template.add(edit_and_redesign(magazine))
+        fault, share = bad_nights.get(night, (None, 0))
+        paths = magazine.spoil(fault, round(share * len(rows)))  # none of last night's, which would have lasted
+        magazine.faults = dict.fromkeys(paths, fault)
+        for path in dice.sample(sorted(magazine.articles), 0 if fault else dice.randint(0, 3)):
+            del magazine.articles[path]
+        summary = crawl_a_night(crawld, site, dice, night, len(rows))
+
+        before, rows = rows, {row["url"]: row for row in crawld.rows("url", "text", "stale")}
+        texts = {site.url(path): text for path, (_, text) in magazine.articles.items()}
+        true = {url for url, text in texts.items() if url in rows and all(part in rows[url]["text"] for part in text)}
+        spoiled, stale = magazine.urls(paths), {url for url, row in rows.items() if row["stale"]}
+        lost = spoiled & before.keys()
+        assert true >= texts.keys() - spoiled and stale <= lost and rows.keys() <= magazine.urls()
+        assert len(spoiled & rows.keys() - stale) < 5, "a crowd of placeholder pages is exported"
+        assert sum(finding["count"] for finding in summary["warnings"] + summary["hints"]) >= len(stale)
+        assert lost - stale <= {change["url"] for change in crawld.get("changes")}
+        if must_be_held(fault, len(lost), len(before)):
+            assert "held_back" in codes(summary) and stale == lost
+            assert all(rows[url]["text"] == before[url]["text"] for url in lost)
+        elif not fault:
+            assert summary["warnings"] == []
+    assert len(changes_of_template) == 4 and crawld.problems() == []

@@ -163,6 +163,15 @@ def test_a_reader_and_a_daemon_outlast_a_servers_idle_timeouts(postgres, site, t
         assert {row["url"] for row in (first, *rows)} == expected and state.store.jobs()
 
 
+def test_a_servers_statement_timeout_ends_no_reader_that_waits(postgres, site, tmp_path):
+    crawld = Crawld(tmp_path, postgres.new_database())
+    site.tree(2)
+    crawld.crawl(site.url())
+    postgres.sql(f"ALTER DATABASE {crawld.store.rpartition('/')[2]} SET statement_timeout = '5s'")
+    with Reader.open(crawld.place) as store:
+        assert [tuple(row) for row in store.db.execute("SHOW statement_timeout")] == [("0",)]
+
+
 def test_a_low_limit_on_open_files_costs_no_attempt(crawld, new_site):
     sites = [new_site() for _ in range(40)]
     for site in sites:

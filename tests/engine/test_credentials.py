@@ -4,7 +4,6 @@ import base64
 import gzip
 import json
 import os
-import socket
 import ssl
 import stat
 import zipfile
@@ -32,21 +31,6 @@ def configure(crawld, text):
 
 def files_with(folder, secret):
     return [path for path in folder.rglob("*") if path.is_file() and secret in path.read_bytes()]
-
-
-@pytest.fixture
-def names(monkeypatch):
-    """Maps names to loopback. Any other does not exist."""
-    known, real = {}, socket.getaddrinfo
-
-    def resolve(name, *args, **options):
-        name = name.decode() if isinstance(name, bytes) else name
-        if name not in known and not name.startswith("127."):
-            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
-        return real(known.get(name, name), *args, **options)
-
-    monkeypatch.setattr(socket, "getaddrinfo", resolve)
-    return known
 
 
 @pytest.mark.each_store

@@ -9,7 +9,7 @@ import itertools
 from collections import Counter
 
 import pytest
-from hypothesis import settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from hypothesis.stateful import run_state_machine_as_test as run
@@ -18,9 +18,10 @@ from crawld import wiring
 from crawld.control import routes
 from crawld.engine.commands import BeginServing, Reload
 from crawld.store.postgres import Postgres
+from tests.support.nights import article, fill
 from tests.support.running import Crawld
 from tests.support.simulation import OwnClock, Workers
-from tests.support.sites import answer, page, redirect
+from tests.support.sites import answer, page, redirect, robots
 
 DELAY, REST, PER_HOST = 2.0, 60.0, 2
 LINKS = {0: [1, 2], 1: [3, 4, 0], 2: [4, 5], 3: [], 4: [6], 5: [1], 6: [], 7: [3]}
@@ -299,6 +300,15 @@ class Crawling(RuleBasedStateMachine):
             assert bool(store.unfinished_run(job)) == model.is_running
 
     @invariant()
+    def a_finished_run_counts_each_copy_that_it_left_unconfirmed(self):
+        for name in self.models:
+            job, rows = self.rows_of(name)
+            run = self.state.store.last_finished_run(job.id)
+            if run and run.number == job.last_run:
+                stale = [row for row in rows if row.version and (row.outcome != "ok" or row.run < job.full_run)]
+                assert sum(finding["count"] for finding in run.warnings + run.hints) >= len(stale)
+
+    @invariant()
     def a_job_that_sends_nothing_says_why(self):
         for job in self.state.committer.jobs.fetching:
             if job.run and not any(self.job_of(task) == job.name for task in self.in_flight):
@@ -338,3 +348,48 @@ def test_the_engine_does_what_the_model_does(request, store, tmp_path, new_site,
 
     examples = request.config.getoption("examples") // (3 if store else 1)
     run(machine, settings=settings(max_examples=examples, stateful_step_count=40))
+
+
+TROUBLES = {
+    "missing": answer(status=404),
+    "soft_404": article("Page not found", "Page not found"),
+    "refused": answer(status=403),
+    "unauthorized": answer(status=401),
+    "broken": answer(status=500),
+    "unavailable": answer(status=503),
+    "cut": b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\nConnection: close\r\n\r\nHalf",
+    "blank": answer(),
+    "error_page": article("Sorry", "Something has gone wrong, so come back later."),
+    "challenge": answer("<title>Just a moment...</title>", 403, cf_mitigated="challenge"),
+    "login": article("Log in", "<form><input name=user><input type=password></form>"),
+    "noindex": page(X_Robots_Tag="noindex"),
+    "image": answer(b"GIF89a", kind="image/gif"),
+    "to_home": redirect("/"),
+    "to_nowhere": redirect("/nowhere"),
+    "in_a_loop": redirect("/1"),
+    "elsewhere": redirect("http://127.0.0.2:9/sign-on"),  # out of scope, so never asked for
+    "forbidden": None,
+}
+SPELLS = st.dictionaries(st.sampled_from(list(TROUBLES)), st.sampled_from([1, 2, 6, 12]), min_size=1, max_size=3)
+
+
+def test_each_stale_copy_is_counted_and_none_stays_for_ever(request, tmp_path, site, calendar):
+    numbers = itertools.count()
+
+    @settings(max_examples=request.config.getoption("examples"))
+    @given(SPELLS, st.randoms(use_true_random=False))
+    def through_a_lasting_trouble(spell, dice):
+        crawld, calendar.days, site.routes = Crawld(tmp_path / str(next(numbers))), 0, {}
+        fill(site, 12)
+        crawld.crawl(site.url(), retries=0)
+        paths = {trouble: dice.sample(sorted(site.routes), count) for trouble, count in spell.items()}
+        site.routes |= {path: TROUBLES[trouble] for trouble in paths if TROUBLES[trouble] for path in paths[trouble]}
+        rules = "".join(f"Disallow: {path}$\n" for path in paths.get("forbidden", ()))
+        site.routes["/robots.txt"] = robots(f"User-agent: *\n{rules}")
+        for calendar.days in (1, 2, 9, 32, 40):
+            summary = crawld.crawl(recrawl=True)
+            counted = [each for each in summary["warnings"] + summary["hints"] if each["code"] != "expired"]
+            assert sum(each["count"] for each in counted) >= summary["stale"]
+        assert summary["stale"] == 0 and crawld.problems() == []
+
+    through_a_lasting_trouble()

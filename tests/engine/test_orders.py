@@ -1,14 +1,16 @@
 """Orders that meet requests in flight, chores, or each other."""
 
 import threading
+import time
 
 import pytest
 
 from crawld.content.seeds import SeedFile, fingerprint
-from crawld.engine.commands import Add, AddRows, BeginCrawl, Cancel, Purge
+from crawld.engine.commands import Add, AddRows, BeginCrawl, BeginServing, Cancel, FireSchedules, Purge
 from crawld.engine.committer import Order
 from crawld.errors import UsageError
-from crawld.model.records import SEED_ADDED, InputRow, Source
+from crawld.model.records import SEED_ADDED, InputRow, SeedOptions, Source
+from tests.support.nights import only
 from tests.support.running import step_chore, wait_for
 from tests.support.sites import in_turn, page, redirect, stall
 
@@ -86,3 +88,32 @@ def test_a_seed_file_brings_its_purged_urls_back(crawld, site):
     assert crawld.json("add", "--seeds=list.txt")[0]["added"] == 1
     crawld.crawl()
     assert crawld.pages() == pages and crawld.problems() == []
+
+
+@pytest.mark.each_store
+def test_an_upload_that_broke_off_is_a_warning_until_it_is_sent_again(crawld, site):
+    site.otherwise, path = page(), crawld.folder / "list.txt"
+    path.write_text("".join(f"{site.url(f'/{number}')}\n" for number in range(10)))
+    source = Source.of("upload.txt", SEED_ADDED, fingerprint(path), SeedOptions())
+    source.remote = True
+    rows = list(SeedFile(path).rows())
+    with crawld.opened() as state:
+        state.committer.carry_out(AddRows(None, source, rows[:5], done=False))
+    assert "after line 5" in only(crawld.crawl(), "seed_file")["advice"]
+    with crawld.opened() as state:
+        state.committer.carry_out(AddRows(None, source, rows, done=True))
+    summary = crawld.crawl()
+    assert (summary["pages"], summary["warnings"]) == (10, [])
+
+
+@pytest.mark.each_store
+@pytest.mark.parametrize("schedule", ["0 2 * * *", "every 6h"])
+def test_a_clock_that_was_a_year_ahead_does_not_put_the_next_run_off(crawld, calendar, schedule):
+    crawld.config_path = crawld.folder / "crawld.toml"
+    crawld.config_path.write_text(f'[jobs.a]\nschedule = "{schedule}"')
+    for calendar.days in (0, 365, 0):
+        with crawld.opened() as state:
+            state.committer.carry_out(BeginServing())
+            state.committer.carry_out(FireSchedules())
+            [job] = state.store.jobs()
+        assert 0 < job.next_run_at - time.time() <= 86400

@@ -76,3 +76,16 @@ def test_robots_txt_files_that_redirect_to_one_host_keep_its_delay(simulation, s
         each.routes = {"/robots.txt": answer(status=302, Location=site.url("/shared")), "/": page()}
     simulation.crawl(*(each.url() for each in parked), delay=30, private_addresses="always")
     assert gaps(simulation.times("/shared")) == [30] * 3
+
+
+@pytest.mark.parametrize("status", [403, 503])
+def test_a_challenge_on_some_urls_does_not_set_the_pace_of_all(simulation, site, status):
+    site.otherwise = page()
+    site.routes = {
+        f"/{n}": answer("<title>Just a moment...</title>", status, cf_mitigated="challenge") for n in range(0, 100, 10)
+    }
+    simulation.crawl(*(site.url(f"/{number}") for number in range(100)), delay=1)
+    assert max(gaps(simulation.times()[:100])) == 1
+    site.routes, simulation.requests = {}, []
+    simulation.crawl(recrawl=True, delay=1)
+    assert max(gaps(simulation.times())) == 1

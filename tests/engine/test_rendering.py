@@ -1,14 +1,18 @@
 """Pages whose scripts run in a real Chromium."""
 
+import contextlib
 import itertools
 import os
 import re
+import signal
 import socket
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from tests.support.nights import NOT_MODIFIED, article, codes, fill, only, word
-from tests.support.running import children_of, wait_for
+from tests.support.running import children_of, is_alive, wait_for
 from tests.support.scripted import catalogue, data, script, shell, showing, texts
 from tests.support.sites import answer, in_turn, page, redirect, robots, slowly, stall
 
@@ -101,6 +105,39 @@ def test_endless_scrolling_ends_at_the_limit_with_a_warning(crawld, site):
     more = "app.insertAdjacentHTML('beforeend', '<p style=\"height: 2000px\">More</p>')"
     site.routes["/"] = shell(f"{more}; onscroll = () => {more}")
     assert codes(crawld.crawl(site.url(), render="auto")) == ["scroll_limit"]
+
+
+def test_a_long_page_that_has_an_end_is_no_endless_scroll(crawld, site):
+    site.routes["/"] = shell("app.innerHTML = '<p>A paragraph</p>'.repeat(4000)")
+    assert crawld.crawl(site.url(), render="auto")["warnings"] == []
+    assert texts(crawld)["/"].count("A paragraph") == 4000
+
+
+def descendants(pid):
+    return [each for child in children_of(pid) for each in (child, *descendants(child))]
+
+
+def test_chromium_never_runs_as_root_and_no_kill_leaves_its_folder_for_good(crawld, site):
+    site.routes = {"/": shell(showing("/never")), "/never": stall()}
+    with tempfile.TemporaryDirectory() as temporary:
+        os.chmod(temporary, 0o1777)
+        process = crawld.start("crawl", site.url(), "--render", "--delay=0", env={"TMPDIR": temporary})
+        wait_for(lambda: site.requests("/never"))
+        family, users, is_sandboxed = descendants(process.pid), set(), True
+        for folder in (Path(f"/proc/{pid}") for pid in family):
+            with contextlib.suppress(OSError):
+                if b"--type=renderer" in (command := (folder / "cmdline").read_bytes()):
+                    users.add(re.search(r"Uid:\s+(\d+)", (folder / "status").read_text())[1])
+                    is_sandboxed &= b"--no-sandbox" not in command
+        for pid in (process.pid, *family):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        wait_for(lambda: not any(map(is_alive, family)))
+        assert users and "0" not in users and os.listdir(temporary)
+        site.routes["/never"] = data("Now")
+        result = crawld.run("crawl", env={"TMPDIR": temporary})
+        assert ("without its sandbox" in result.stderr) != is_sandboxed
+        wait_for(lambda: not os.listdir(temporary))
 
 
 def test_routes_in_the_fragment_are_pages_and_never_reach_the_server(crawld, site):

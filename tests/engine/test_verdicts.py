@@ -9,6 +9,7 @@ import pytest
 from crawld.content.seeds import fingerprint
 from crawld.engine.runs import seeding
 from crawld.model.records import SEED_ADDED, SeedOptions, Source
+from tests.support.certificates import Certificate
 from tests.support.nights import NOT_MODIFIED, article, codes, fill, only, word
 from tests.support.sites import answer, page, redirect, robots
 
@@ -321,3 +322,10 @@ def test_a_seed_that_fails_with_the_rest_of_its_site_is_told_once(crawld, site):
     site.routes["/a"] = answer(status=500)
     summary = crawld.crawl(recrawl=True, retries=0)
     assert codes(summary) == ["failed"] and site.url() in only(summary, "failed")["examples"]
+
+
+def test_an_expired_certificate_is_not_for_ca_file_to_fix(crawld, new_site, tmp_path):
+    root = Certificate("root")
+    site = new_site("127.0.0.1", Certificate("leaf", root, host="127.0.0.1", days=-1).context(tmp_path))
+    warnings = str(crawld.crawl(site.url(), ca_file=root.saved(tmp_path))["warnings"])
+    assert "expired" in warnings and "ca_file" not in warnings

@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.asymmetric import dh
 
 from crawld.fetch import tls
 from tests.support.certificates import Certificate
-from tests.support.sites import answer, page
+from tests.support.sites import answer, page, redirect
 
 HOST = "127.0.0.1"
 
@@ -79,6 +79,22 @@ def test_a_fetched_issuer_earns_no_trust(fetch, serve, site, root, tmp_path, fla
     )
     assert fetch(secure.url(), ca_file=root.saved(tmp_path)).fault.reason == "certificate"
     assert secure.log == []
+
+
+def test_an_issuer_is_found_at_its_second_address_and_behind_a_redirect(fetch, serve, site, root, tmp_path):
+    issuer = Certificate("issuer", root)
+    site.routes = {"/moved": redirect("/ca", 301), "/ca": answer(issuer.der)}
+    secure = serve(Certificate("leaf", issuer, host=HOST, issuer_at=f"{site.url('/dead')} {site.url('/moved')}"))
+    assert fetch(secure.url(), ca_file=root.saved(tmp_path)).status == 200
+    assert site.targets == ["/dead", "/moved", "/ca"]
+
+
+def test_an_edited_ca_file_counts_as_soon_as_the_settings_are_read_again(fetch, serve, root, tmp_path):
+    site, ca_file = serve(Certificate("leaf", root, host=HOST)), tmp_path / "trusted.pem"
+    ca_file.write_bytes(Certificate("another root").pem)
+    assert fetch(site.url(), ca_file=str(ca_file)).fault.reason == "certificate"
+    ca_file.write_bytes(root.pem)
+    assert fetch(site.url(), ca_file=str(ca_file)).status == 200
 
 
 def test_an_issuers_address_is_vetted(fetch, serve, new_site, root, tmp_path):

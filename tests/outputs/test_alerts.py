@@ -60,7 +60,7 @@ def test_page_text_stays_text_and_the_message_fits_its_service(crawld, site, mai
     )
     site.routes = {f"/{n}@here": article(f"{hostile} {'中文' * 50}", word(n)) for n in range(40)}
     crawld.crawl(*map(site.url, site.routes), notify=[mailbox.url, DISCORD, DINGTALK, SLACK], **chats.settings)
-    for [said] in chats.taken.values():
+    for [said] in map(chats.taken.get, ("discord", "dingtalk", "slack")):
         assert "everyone" in said and not any(sign in said for sign in ("@", "<", "](", "**", "`", "http://127.0.0.9"))
         assert "All is in: crawld report --job default --run 1" in said
     [mail] = mailbox.mails

@@ -288,3 +288,13 @@ def test_nothing_of_a_purged_job_stays_and_a_new_one_starts_afresh(crawld, site)
     assert crawld.get("search", q="confidential") == [] and crawld.mirrored("mirror").keys() == {site.url("/new")}
     with pytest.raises(PrunedError, match="purged"):  # it would never hear that the old page is gone
         crawld.get("changes", since=old["seq"])
+
+
+def test_a_name_that_no_longer_exists_is_the_sites_answer(crawld, site, names, mailbox):
+    names["shop.test"] = site.address
+    fill(site, 5)
+    crawld.crawl(f"http://shop.test:{site.port}/", private_addresses="always")
+    names.clear()
+    summary = crawld.crawl(recrawl=True, notify=mailbox.url)
+    assert "shop.test" in only(summary, "given_up")["examples"][0] and summary["stale"] == 5
+    assert len(mailbox.mails) == 1 and "network may be down" not in str(summary)

@@ -36,6 +36,13 @@ def test_a_jar_is_bounded():
     assert sent([f"c{n}=1" for n in range(500)], "https://www.a.co.uk/dir/").count("=") == 180
 
 
+def test_a_full_jar_keeps_the_cookie_that_is_in_use():
+    jar = [cookies.parse("session=1; Path=/", "https://a.test/", NOW)]
+    for url in (f"https://a.test/{number}/page" for number in range(500)):
+        jar = cookies.merged(jar, [cookies.parse("seen=1", url, NOW)], NOW, url)
+    assert cookies.header(jar, "https://a.test/499/page", NOW) == "seen=1; session=1" and len(jar) == 180
+
+
 def test_a_browsers_file():
     data = (
         b"\xef\xbb\xbf# comment\r\n\r\n#HttpOnly_.a.test\tTRUE\t/\tFALSE\t0\tid\t7\r\nb.test\tFALSE\t/\tTRUE\t0\tx\r\n"

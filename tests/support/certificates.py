@@ -30,9 +30,9 @@ class Certificate:
             named = x509.IPAddress(ip_address(host)) if host[0].isdigit() else x509.DNSName(host)
             builder = builder.add_extension(x509.SubjectAlternativeName([named]), False)
         if issuer_at:
-            place = x509.UniformResourceIdentifier(issuer_at)
-            access = x509.AccessDescription(AuthorityInformationAccessOID.CA_ISSUERS, place)
-            builder = builder.add_extension(x509.AuthorityInformationAccess([access]), False)
+            places = map(x509.UniformResourceIdentifier, issuer_at.split())
+            access = [x509.AccessDescription(AuthorityInformationAccessOID.CA_ISSUERS, place) for place in places]
+            builder = builder.add_extension(x509.AuthorityInformationAccess(access), False)
         signed = builder.sign(issuer.key, hashes.SHA256())
         self.der, self.pem = (
             signed.public_bytes(form) for form in (serialization.Encoding.DER, serialization.Encoding.PEM)

@@ -27,7 +27,7 @@ BARE = 4  # nothing has come in the place of its text
 
 _FEWEST_SHARERS = 3
 _MOST_GAINS = 300
-_WORDS_OF_AN_UNKNOWN_COPY = 9
+_WORDS_OF_AN_UNKNOWN_COPY = 8
 
 
 class _Template(NamedTuple):
@@ -88,6 +88,11 @@ def _new_text(page: Overlap, shared: AbstractSet[int], ignored: AbstractSet[int]
     return words if page.blocks is None else words * own / len(gained)
 
 
+def _have_gained_alike(one: Overlap, other: Overlap) -> bool:
+    mine, its = set(one.gained), set(other.gained)
+    return one.likeness == other.likeness or len(mine & its) > (1 - LEAST_SHARE) * max(len(mine), len(its))
+
+
 def _distinct(pages: Iterable[Overlap]) -> list[Overlap]:
     """One page under many URLs makes no template."""
     return list({page.former: page for page in pages}.values())
@@ -139,11 +144,14 @@ class Judge:
         gained = Counter(phrase for page in distinct for phrase in page.gained if phrase not in self._gained_by_edits)
         crowds = [self._crowd(page, template, had, gained, len(distinct)) for page in pages]
         # A home page that answers for every URL may quote a short article whole.
-        shown = {page.likeness: crowd for page, crowd in zip(pages, crowds, strict=True) if crowd > BARE}
-        return [
-            crowd if _own_text(page, template).has_its_title else shown.get(page.likeness, crowd)
-            for page, crowd in zip(pages, crowds, strict=True)
-        ]
+        shown = {
+            tuple(page.new_title): (page, crowd) for page, crowd in zip(pages, crowds, strict=True) if crowd > BARE
+        }
+        for index, page in enumerate(pages):
+            other, crowd = shown.get(tuple(page.new_title), (None, EDITED))
+            if other and not _own_text(page, template).has_its_title and _have_gained_alike(page, other):
+                crowds[index] = crowd
+        return crowds
 
     def _crowd(self, page: Overlap, template: _Template, had: Counter[int], gained: Counter[int], pages: int) -> int:
         own = _own_text(page, template)

@@ -103,7 +103,7 @@ def _of_job(
     finished, errors = store.last_finished_run(job.id), _output_errors(job, running)
     behind = backlog.behind(store, job, finished.number) if finished else {}
     is_stopped = rate is None
-    awaited = next((name for name in behind if name not in errors), None)
+    awaited = next((name for name in behind if is_stopped or name not in errors), None)
     if all_paused or job.paused:
         state = "paused"
     else:
