@@ -159,10 +159,11 @@ def test_losses_of_any_kind_and_size_are_told_apart_from_redesigns(crawld, site,
     for night in range(1, 31):
         changes_of_template.add(edit_and_redesign(magazine))
         fault, share = bad_nights.get(night, (None, 0))
-        paths = magazine.spoil(fault, round(share * len(rows)))  # none of last night's, which would have lasted
-        magazine.faults = dict.fromkeys(paths, fault)
-        for path in dice.sample(sorted(magazine.articles), 0 if fault else dice.randint(0, 3)):
+        # Neither takes a page that failed last night, for which no time has passed.
+        for path in magazine.spoil(None, 0 if fault else dice.randint(0, 3)):
             del magazine.articles[path]
+        paths = magazine.spoil(fault, round(share * len(rows)))
+        magazine.faults = dict.fromkeys(paths, fault)
         summary = crawl_a_night(crawld, site, dice, night, len(rows))
 
         before, rows = rows, {row["url"]: row for row in crawld.rows("url", "text", "stale")}

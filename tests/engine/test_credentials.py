@@ -261,3 +261,11 @@ def test_a_list_that_starts_in_an_intranet_reaches_it(crawld, site, new_site, na
     (path := crawld.folder / "list.txt").write_text(f"http://{first}:{site.port}/\n{other.url()}")
     crawld.crawl(seed_file=path, max_depth=0, robots=False)
     assert bool(site.log) == bool(other.log) == is_reached
+
+
+def test_a_logins_field_of_any_name_stays_in_the_config(crawld, site):
+    site.routes["/login"] = answer("<form method=post><input name=user><input name=geheim type=password></form>")
+    login = f'login = {{ url = "{site.url("/login")}", fields = {{ user = "bot", geheim = "t0ps3cret" }} }}'
+    configure(crawld, f'[jobs.a]\nseeds = ["{site.url()}"]\n{login}')
+    crawld.crawl()
+    assert any(b"t0ps3cret" in request.body for request in site.log) and files_with(crawld.state, b"t0ps3cret") == []

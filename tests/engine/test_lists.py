@@ -100,3 +100,10 @@ def test_a_rows_url_is_stored_once_and_comes_back_as_it_was_typed(crawld, site):
     assert [list(row.values())[:2] for row in crawld.rows("outcome", per_input=True)] == list(map(list, typed.items()))
     with Reader.open(crawld.place) as store:
         assert "/plain" not in str(store.db.execute("SELECT cells FROM inputs"))
+
+
+def test_a_late_row_with_more_cells_keeps_them(crawld, site):
+    site.otherwise, listed = page(), crawld.folder / "list.csv"
+    listed.write_text("url,name\n" + f"{site.url()},one\n" * 300 + f"{site.url()},last,a remark\n")
+    crawld.crawl(seed_file=listed, max_depth=0)
+    assert crawld.rows("url", per_input=True)[-1]["input.3"] == "a remark"

@@ -74,3 +74,12 @@ def test_losses_that_format_2_held_back_can_be_accepted(crawld):
     crawld.run("accept", "shop")
     assert [change["change"] for change in crawld.get("changes", job="shop", since=0)].count("gone") == 6
     assert len(crawld.rows("url", job="shop")) == 1 and crawld.problems() == []
+
+
+@pytest.mark.each_store
+def test_a_list_of_format_2_goes_by_its_first_host(crawld):
+    restore(crawld, 2)
+    with crawld.opened() as state:
+        [job] = [job for job in state.store.jobs() if job.name == "list"]
+        sites = state.store.sites({row.site for rows in state.store.batches(job, "all") for row in rows if row.seed})
+    assert {site.list_start for site in sites} == {"127.0.0.77"}

@@ -173,7 +173,8 @@ class SeedFile:
 
     def describe(self, source: Source) -> None:
         """Tells the file's record what has been found out so far."""
-        source.header, source.width, source.remark = self.layout.header, self.layout.width, self.remark
+        source.header, source.remark = self.layout.header, self.remark
+        source.width = max(source.width, self.layout.width)
 
     def only_origin(self) -> str | None:
         origins = (urls.origin(row.url) for row in self.rows() if row.url)

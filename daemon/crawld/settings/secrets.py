@@ -1,7 +1,7 @@
 """Keeps secrets that are written in place out of the store and its backups."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from crawld.settings.login import SECRET_NAME
@@ -15,6 +15,7 @@ HARMLESS_HEADERS = frozenset(
     | {"Cache-Control", "Dnt", "From", "Pragma", "Referer", "User-Agent"}
 )
 WITHHELD_LOGIN = "withheld"  # stands for the `user:password` of a seed
+_NAME_OF_A_USER = re.compile(r"^(u|log|login)$|user|mail|name|account|remember", re.IGNORECASE)
 _LOGIN_IN_A_URL = re.compile(r"(?<=://)[^/?#\s]*@")
 
 
@@ -31,6 +32,16 @@ def _hidden(value: Any) -> Any:
     return WITHHELD if isinstance(value, str) and value != "none" else value
 
 
+def _names_the_user(field: str) -> bool:
+    return _NAME_OF_A_USER.search(field) is not None and not SECRET_NAME.search(field)
+
+
+def _without_fields(login: Raw, names: Collection[str]) -> Raw:
+    return login | {
+        "fields": {name: _hidden(each) if name in names else each for name, each in login["fields"].items()}
+    }
+
+
 def _withheld(key: str, value: Any) -> Any:
     match key, value:
         case "auth", dict():
@@ -38,8 +49,7 @@ def _withheld(key: str, value: Any) -> Any:
         case "headers", dict():
             return {name: each if name.title() in HARMLESS_HEADERS else _hidden(each) for name, each in value.items()}
         case "login", {"fields": dict(fields)}:
-            hidden = {name: _hidden(each) if SECRET_NAME.search(name) else each for name, each in fields.items()}
-            return value | {"fields": hidden}
+            return _without_fields(value, [name for name in fields if not _names_the_user(name)])
         case "notify" | "seeds", list():
             return [_withheld(key, each) for each in value]
         case "notify" | "webhook", _:
@@ -57,7 +67,10 @@ def without_secrets(raw: Mapping[str, Any]) -> Raw:
 
 def without_passwords(raw: Mapping[str, Any]) -> Raw:
     """For what was given to a command, and so has no other place than the store. A login's password is left out."""
-    return {key: _withheld(key, value) if key == "login" else value for key, value in raw.items()}
+    match raw.get("login"):
+        case {"fields": dict(fields)}:
+            return {**raw, "login": _without_fields(raw["login"], list(filter(SECRET_NAME.search, fields)))}
+    return dict(raw)
 
 
 def restored(raw: Mapping[str, Any], config: Mapping[str, Any]) -> Raw:

@@ -59,7 +59,7 @@ def add(work: Work, command: Add) -> Steps[Reply]:
 def add_rows(work: Work, command: AddRows) -> Reply:
     ledger = _ledger_for_urls(work, command.job)
     source = seeding.open_source(ledger, copy(command.source))
-    source.header, source.width = command.source.header, command.source.width
+    source.header, source.width = command.source.header, max(source.width, command.source.width)
     source.remark = command.source.remark
     are_urgent = _go_first(ledger, command.rows[-1].line if command.rows else 0)
     counts = seeding.take_rows(ledger, source, command.rows, done=command.done or source.done, are_urgent=are_urgent)

@@ -155,6 +155,7 @@ def take_rows(
     start = urls.hostname(ledger.tx.first_seed_of(source.id) or seeds[0]) if seeds else None
     ids, counts = add(ledger, seeds, source.seed, are_urgent=are_urgent, list_start=start)
     ledger.tx.add_inputs(source.id, rows, iter(ids))
+    source.width = max([source.width, *(len(row.cells) for row in rows if row.cells and row.url)])
     for row in rows:
         if row.problem:
             source.bad += 1

@@ -76,6 +76,10 @@ class _Process:
         self._deliver = lambda _: None
         with contextlib.suppress(OSError):
             self._channel.shutdown(socket.SHUT_WR)
+        self._see_it_end()
+
+    def _see_it_end(self) -> None:
+        """It needs a moment to close the browser and to delete its folder."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
         self._process.kill()
@@ -86,7 +90,7 @@ class _Process:
                 if isinstance(word, Rendered):
                     self._open.discard(word.render)
                 self._deliver(word)
-        self._process.kill()
+        self._see_it_end()
         self._process.wait()
         self._outbox.put(None)
         with self._lock:
