@@ -123,7 +123,7 @@ def test_a_killed_recrawl_reports_each_change_once(crawld, new_site):
     for site in sites:
         for number in range(60, 200, 10):
             site.routes |= {
-                f"/{number}": page(f"/n{number}"),
+                f"/{number}": page(f"/n{number}", title=f"Page {number}"),
                 f"/n{number}": page(),
                 f"/{number + 1}": answer(status=410),
             }

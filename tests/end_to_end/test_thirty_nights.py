@@ -50,7 +50,9 @@ class Newspaper:
             self.publish(night)
         edited, rewritten, deleted = self.dice.sample(self.articles, 3)
         self.pages[edited][1] += f" {self.fresh_words()}"
-        self.pages[rewritten][:2] = self.fresh_words(), self.fresh_words()
+        self.pages[rewritten][1] = self.fresh_words()
+        if not self.trouble:  # or a week of bad nights would add up to a mass loss
+            self.pages[rewritten][0] = self.fresh_words()
         if self.dice.random() < 0.5:
             del self.pages[deleted]
 
@@ -77,21 +79,22 @@ class Newspaper:
         return {self.site.url(path): title + text for path, (title, text, _) in self.pages.items()}
 
 
-def crawl_a_night(crawld, site, dice, night, pages=70):
+def crawl_a_night(crawld, site, dice, calendar, pages=70):
     """Through the real command, which is killed on some nights: while it fetches, or while it judges."""
+    calendar.days += 1
     arguments = ["crawl", "--delay=0", "--threads=4"]
     if dice.random() < 0.4:
         goal = len(site.log) + dice.choice([1, 5, 20, 40, pages - 10, pages])
-        process = crawld.start(*arguments, "--recrawl", stdout=subprocess.DEVNULL)
+        process = crawld.start(*arguments, "--recrawl", env=calendar.env, stdout=subprocess.DEVNULL)
         wait_for(lambda: len(site.log) >= goal or process.poll() is not None)
         time.sleep(dice.uniform(0, 0.05))
         kill(process)
-    has_begun = crawld.get("runs")[-1]["run"] > night
+    has_begun = crawld.get("runs")[-1]["run"] > calendar.days
     return crawld.crawl(recrawl=not has_begun)
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-def test_each_morning_the_export_and_an_index_equal_the_model(crawld, site, new_site, seed):
+def test_each_morning_the_export_and_an_index_equal_the_model(crawld, site, new_site, calendar, seed):
     dice = random.Random(seed)
     paper = Newspaper(site, new_site(), dice)
     troubles = itertools.cycle(dice.sample(BAD_NIGHTS, len(BAD_NIGHTS)))
@@ -117,10 +120,11 @@ def test_each_morning_the_export_and_an_index_equal_the_model(crawld, site, new_
             break
 
         paper.live_a_day(night)
+        # Two nights of 404s in a row are rightly accepted, so each trouble comes in its turn.
         paper.trouble = next(troubles) if dice.random() < 0.3 else None
         bad_nights += bool(paper.trouble)
         expected = expected if paper.trouble else paper.expected()
-        summary = crawl_a_night(crawld, site, dice, night)
+        summary = crawl_a_night(crawld, site, dice, calendar)
     assert bad_nights >= 5 and paper.other.log == [] and crawld.problems() == []
 
 
@@ -146,7 +150,7 @@ def must_be_held(fault, lost, pages):
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3, 4])
-def test_losses_of_any_kind_and_size_are_told_apart_from_redesigns(crawld, site, seed):
+def test_losses_of_any_kind_and_size_are_told_apart_from_redesigns(crawld, site, calendar, seed):
     magazine = Magazine(site, 101, seed=seed, is_chinese=seed % 2 == 0)
     dice, changes_of_template = magazine.dice, set()
     shares = [0.02, 0.03, 0.05, 0.07, 0.09, 0.11, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6]
@@ -159,12 +163,11 @@ def test_losses_of_any_kind_and_size_are_told_apart_from_redesigns(crawld, site,
     for night in range(1, 31):
         changes_of_template.add(edit_and_redesign(magazine))
         fault, share = bad_nights.get(night, (None, 0))
-        # Neither takes a page that failed last night, for which no time has passed.
-        for path in magazine.spoil(None, 0 if fault else dice.randint(0, 3)):
-            del magazine.articles[path]
-        paths = magazine.spoil(fault, round(share * len(rows)))
+        paths = magazine.spoil(fault, round(share * len(rows)))  # none of last night's, which would have lasted
         magazine.faults = dict.fromkeys(paths, fault)
-        summary = crawl_a_night(crawld, site, dice, night, len(rows))
+        for path in dice.sample(sorted(magazine.articles), 0 if fault else dice.randint(0, 3)):
+            del magazine.articles[path]
+        summary = crawl_a_night(crawld, site, dice, calendar, len(rows))
 
         before, rows = rows, {row["url"]: row for row in crawld.rows("url", "text", "stale")}
         texts = {site.url(path): text for path, (_, text) in magazine.articles.items()}

@@ -1,5 +1,7 @@
 """A page is judged by how much of its own text is left, and a loss is held back by its kind and its size."""
 
+import functools
+
 import pytest
 
 from tests.support.magazine import LOSSES, PLACEHOLDERS, Magazine
@@ -290,3 +292,54 @@ def test_noindex_is_a_warning_for_a_page_that_had_a_copy_and_for_a_sitemaps_page
         "/": page(*hidden, 1, 2, 3, 4),
     }
     assert only(crawld.crawl(recrawl=True), "noindex")["count"] == 5
+
+
+STOCK = ("In stock, ships today", "Only a few are left", "Ships within a week")
+
+
+def shaped(write, shape, number, is_later):
+    """A page's paragraphs before and after a night. `write` gives the same words for the same name."""
+    own, long = write(number, 20), write(-1 - number, 600)
+    return {
+        "sold out": [
+            write("description", 80),
+            f"Price: {number}.99",
+            "Sold out" if is_later and number < 9 else STOCK[number % 3],
+        ],
+        "forecasts": [write(f"forecast {(number + is_later) % 4}", 10)],
+        "promotions": [own, write(f"promotion {(number + is_later) % 3}", 40)],
+        "section banners": [own] if is_later else [own, write(f"section {number % 3}", 70)],
+        "teasers stay": [
+            "Could not load" if is_later else long,
+            *(write(f"on {(number + n) % 30}", 20) for n in (1, 2)),
+        ],
+        "biography stays": [write(f"by {number}", 36), *([] if is_later else [long])],
+        "paywall": [write(number, 40), "Subscribe to read the rest" if is_later else long],
+    }[shape]
+
+
+@languages
+@pytest.mark.parametrize(
+    ("shape", "is_lost"),
+    [
+        *((shape, False) for shape in ("sold out", "forecasts", "promotions", "section banners")),
+        *((shape, True) for shape in ("teasers stay", "biography stays", "paywall")),
+    ],
+)
+def test_what_some_pages_share_is_no_own_text_and_a_remnant_is_no_article(crawld, site, is_chinese, shape, is_lost):
+    writer = Magazine(site, 1, is_chinese=is_chinese)
+    write = functools.cache(lambda _, words: writer.sentence(words))
+    for is_later in (False, True):
+        for number in range(30):
+            title, text = write(f"title {number}", 3), "</p><p>".join(shaped(write, shape, number, is_later))
+            site.routes[f"/{number}"] = article(title, text, design=f"<meta charset=utf-8><h1>{title}</h1>{{}}")
+        summary = crawld.crawl(*map(site.url, site.routes), recrawl=is_later)
+    assert (codes(summary), summary["stale"]) == (["held_back"] * is_lost, 30 * is_lost)
+
+
+@pytest.mark.parametrize("code", ["robots", "noindex"])
+def test_pages_with_a_query_are_missed_like_any_others(crawld, site, code):
+    site.otherwise = page(X_Robots_Tag="noindex")
+    site.routes["/"] = page(*(f"/?p={number}" for number in range(30)))
+    site.routes["/robots.txt"] = robots("User-agent: *\nDisallow: /?p=" if code == "robots" else "")
+    assert codes(crawld.crawl(site.url())) == [code]

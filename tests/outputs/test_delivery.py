@@ -220,7 +220,7 @@ def test_the_daemon_notices_by_itself_that_the_site_is_back(crawld, site, mailbo
 
 
 @pytest.mark.sqlite_only
-@pytest.mark.parametrize("made_by", ["backup", "cp"])
+@pytest.mark.parametrize("made_by", ["backup", "cp", "cp, in place", "cp, its database in place"])
 def test_a_reader_that_has_gone_past_a_restored_copy_is_refused(crawld, site, made_by):
     def edit(text):
         site.routes |= {f"/{n}": article(f"On {word(n)}", f"All about {word(n)}. {text}") for n in range(5, 12)}
@@ -232,8 +232,13 @@ def test_a_reader_that_has_gone_past_a_restored_copy_is_refused(crawld, site, ma
     edit("Once more")
     crawld.recrawl()
     later = crawld.get("changes")[2]["seq"]
-    crawld.state.rename(crawld.folder / "old")
-    (crawld.folder / "copy").rename(crawld.state)
+    if made_by == "cp, in place":
+        shutil.copytree(crawld.folder / "copy", crawld.state, dirs_exist_ok=True)
+    elif made_by == "cp, its database in place":
+        shutil.copy(crawld.folder / "copy/crawld.db", crawld.state)
+    else:
+        crawld.state.rename(crawld.folder / "old")
+        (crawld.folder / "copy").rename(crawld.state)
     edit("And again")
     crawld.recrawl()
     with pytest.raises(PrunedError, match="restored"):
@@ -247,6 +252,14 @@ def test_a_warc_folder_that_is_deleted_between_nights_is_filled_again(crawld, si
     expected = fill(site, 8)
     crawld.crawl(site.url(), warc=str(crawld.folder / "warc"), assets=assets)
     shutil.rmtree(crawld.folder / "warc")
+    assert crawld.crawl(recrawl=True)["warnings"] == [] and set(crawld.archived("warc")) >= expected
+
+
+def test_no_archive_is_left_with_only_revisit_records(crawld, site):
+    expected = fill(site, 8)
+    crawld.crawl(site.url(), warc=str(crawld.folder / "warc"), assets=True)
+    for file in (crawld.folder / "warc").glob("*.warc.gz"):
+        file.unlink()
     assert crawld.crawl(recrawl=True)["warnings"] == [] and set(crawld.archived("warc")) >= expected
 
 

@@ -1,7 +1,9 @@
 """Sites with content of their own, and a wall clock that the test moves from night to night."""
 
+import os
 import time
 from datetime import date, timedelta
+from pathlib import Path
 
 from crawld.model.records import Notice
 from tests.support.sites import answer
@@ -14,6 +16,12 @@ class Calendar:
         self.days = 0
         real_time = time.time
         monkeypatch.setattr(time, "time", lambda: real_time() + self.days * 86400)
+
+    @property
+    def env(self):
+        """For a command that is to have the same clock."""
+        folders = [str(Path(__file__).with_name("later")), *filter(None, [os.environ.get("PYTHONPATH")])]
+        return {"PYTHONPATH": os.pathsep.join(folders), "DAYS_LATER": str(self.days)}
 
 
 def word(number):

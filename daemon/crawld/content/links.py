@@ -181,5 +181,5 @@ def repeats_its_path(url: str, targets: list[str]) -> bool:
 def of_control(element: Element) -> list[str]:
     """The references of one link or button."""
     href = element.get("href", "").strip()
-    plain = [href] if href and "#" not in href else []
+    plain = [href] if href and not href.startswith("#") else []
     return [*plain, *scripts.references(unquote(href)), *scripts.references(element.get("onclick", ""))]

@@ -1,15 +1,16 @@
 """The one measure of a changed page: how much of its own text is left.
 
 A page's own text is what remains when the site's template is set aside. The template is what most of the pages
-that are judged together have in common, so a new banner or theme costs no page anything.
+that are judged together have in common, so a new banner or theme costs no page anything. What only some of them share,
+such as a section's banner, is shared out among those.
 
 What is left is the own text that the page has kept. New text counts too, as far as other pages have not got it as
 well: a list whose entries have all moved on has lost nothing, and pages that all show one error have lost all.
 """
 
-import statistics
+import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from crawld.model.records import Placeholder
 from crawld.model.tasks import Overlap
 
 LEAST_SHARE = 1 / 3  # a page with less than this left is lost
-ENOUGH = 100  # words. Under the same title, a longer text counts as this long, so a list may go over to excerpts
+ENOUGH = 100  # words. A page that has its title and this much text is never lost, so a list may go over to excerpts
 LIGHT = 0.2  # the weight of titles and links, which a page keeps when its article fails to load
 
 # The values of `Doubt.crowd`. Any other stands for one placeholder page.
@@ -26,7 +27,9 @@ REWRITTEN = 3  # it has a title and a text of its own, but not those that it had
 BARE = 4  # nothing has come in the place of its text
 
 _FEWEST_SHARERS = 3
+_MOST_QUOTES = 12  # pages that may show one article, as its lists do. What more have is template
 _MOST_GAINS = 300
+_MOST_SHARED = 5000
 _WORDS_OF_AN_UNKNOWN_COPY = 8
 
 
@@ -37,46 +40,60 @@ class _Template(NamedTuple):
 
 
 class _OwnText(NamedTuple):
-    size: float
+    size: float  # a block that several pages had is shared out among them
     kept: float
     has_its_title: bool
+    sharers: int = 1  # of the largest block that it has lost
 
 
-def _on_most(pages: Sequence[Iterable[int]]) -> set[int]:
+def _on_most(pages: Sequence[Iterable[int]], or_more_than: float = math.inf) -> set[int]:
     counts = Counter(item for page in pages for item in set(page))
-    return {item for item, count in counts.items() if count > max(len(pages) / 2, 1)}
+    return {item for item, count in counts.items() if count > min(max(len(pages) / 2, 1), or_more_than)}
 
 
 def _template_of(pages: Collection[Overlap]) -> _Template:
     return _Template(
-        _on_most([[block.key for block in page.blocks or ()] for page in pages]),
+        _on_most([[block.key for block in page.blocks or ()] for page in pages], _MOST_QUOTES),
         _on_most([[block.shape for block in page.blocks or ()] for page in pages]),
         _on_most([page.old_title for page in pages]),
     )
 
 
-def _own_text(page: Overlap, template: _Template) -> _OwnText:
+def _sharers_of_blocks(pages: Iterable[Overlap]) -> Counter[int]:
+    return Counter(block.key for page in pages for block in page.blocks or ())
+
+
+def _own_text(page: Overlap, template: _Template, sharers: Mapping[int, int]) -> _OwnText:
     own_title = set(page.old_title) - template.title
     telling = own_title or set(page.old_title)
     has_its_title = 2 * len(telling & set(page.new_title)) >= len(telling) if telling else not page.new_title
     if page.blocks is None:  # only the title can show that the text is still there
         return _OwnText(_WORDS_OF_AN_UNKNOWN_COPY, _WORDS_OF_AN_UNKNOWN_COPY * bool(own_title and has_its_title), True)
     size = kept = 0.0
-    for block in page.blocks:
-        if block.key not in template.keys:
-            # A line of the template with a date or a counter in it is hardly the page's own.
-            words = block.size * (LIGHT if block.shape in template.shapes else 1)
-            size, kept = size + words, kept + words * block.is_kept
+    blocks = [block for block in page.blocks if block.key not in template.keys]
+    for block in blocks:
+        # A line of the template with a date or a counter in it is hardly the page's own.
+        words = block.size * (LIGHT if block.shape in template.shapes else 1)
+        size += words / sharers.get(block.key, 1)
+        kept += words if block.is_kept else 0
+    largest_loss = max((block for block in blocks if not block.is_kept), key=lambda block: block.size, default=None)
     title = LIGHT * len(own_title)
-    return _OwnText(size + title, kept + title * has_its_title, has_its_title or not size)
+    return _OwnText(
+        size + title,
+        kept + title * has_its_title,
+        has_its_title or not size,
+        sharers.get(largest_loss.key, 1) if largest_loss else 1,
+    )
 
 
-def _is_enough(words: float, own: _OwnText) -> bool:
-    return words >= LEAST_SHARE * min(own.size, ENOUGH)
+def _is_enough(own: _OwnText, new_text: float) -> bool:
+    """A remnant, such as an article's lead or its comments, counts for less than a text that is newly written."""
+    is_rewritten = new_text >= LEAST_SHARE * min(own.size, ENOUGH)
+    return is_rewritten or own.kept + new_text >= min(LEAST_SHARE * own.size, ENOUGH)
 
 
 def _is_kept(own: _OwnText, new_text: float = 0.0) -> bool:
-    return _is_enough(own.kept + new_text, own) if own.has_its_title else own.kept >= LEAST_SHARE * own.size
+    return _is_enough(own, new_text) if own.has_its_title else own.kept >= LEAST_SHARE * own.size
 
 
 def _new_text(page: Overlap, shared: AbstractSet[int], ignored: AbstractSet[int] = frozenset()) -> float:
@@ -102,7 +119,7 @@ def is_lost_to(page: Overlap, placeholder: Placeholder) -> bool:
     """For a page that looks like a known placeholder, and may yet have its article."""
     shapes = set(placeholder["template"])
     keys = {block.key for block in page.blocks or () if block.shape in shapes}
-    return not page.is_edit and (page.blocks is None or not _is_kept(_own_text(page, _Template(keys))))
+    return not page.is_edit and (page.blocks is None or not _is_kept(_own_text(page, _Template(keys), {})))
 
 
 class Judge:
@@ -112,6 +129,7 @@ class Judge:
         """Else each page is the only changed one of its site, as in a list."""
         self._is_one_site = is_one_site
         self._template = _Template()
+        self._sharers: Counter[int] = Counter()  # of the blocks that most pages had
         self._gained_by_edits: set[int] = set()  # as a new banner is
 
     def _learn_template(self, pages: Collection[Overlap]) -> _Template:
@@ -120,8 +138,10 @@ class Judge:
 
     def have_kept_most(self, pages: Sequence[Overlap]) -> list[bool]:
         """These are plainly edited. They go first, or they would hide the template of a section that is lost."""
-        template = self._learn_template(_distinct(pages))
-        own_texts = [_own_text(page, template) for page in pages]
+        distinct = _distinct(pages)
+        template = self._learn_template(distinct)
+        own_texts = [_own_text(page, template, {}) for page in pages]
+        self._sharers = Counter(dict((self._sharers | _sharers_of_blocks(distinct)).most_common(_MOST_SHARED)))
         found = [own.has_its_title and own.kept >= (1 - LEAST_SHARE) * own.size for own in own_texts]
         self._learn_gains(page for page, is_edited in zip(pages, found, strict=True) if is_edited)
         return found
@@ -140,29 +160,28 @@ class Judge:
     def _crowds(self, pages: Sequence[Overlap]) -> list[int]:
         distinct = _distinct(pages)
         template = self._learn_template(distinct)
-        had = Counter(block.key for page in distinct for block in page.blocks or ())
+        sharers = _sharers_of_blocks(distinct) | self._sharers
+        own_texts = [_own_text(page, template, sharers) for page in pages]
         gained = Counter(phrase for page in distinct for phrase in page.gained if phrase not in self._gained_by_edits)
-        crowds = [self._crowd(page, template, had, gained, len(distinct)) for page in pages]
+        crowds = [self._crowd(page, own, gained, len(distinct)) for page, own in zip(pages, own_texts, strict=True)]
         # A home page that answers for every URL may quote a short article whole.
         shown = {
             tuple(page.new_title): (page, crowd) for page, crowd in zip(pages, crowds, strict=True) if crowd > BARE
         }
         for index, page in enumerate(pages):
             other, crowd = shown.get(tuple(page.new_title), (None, EDITED))
-            if other and not _own_text(page, template).has_its_title and _have_gained_alike(page, other):
+            if other and not own_texts[index].has_its_title and _have_gained_alike(page, other):
                 crowds[index] = crowd
         return crowds
 
-    def _crowd(self, page: Overlap, template: _Template, had: Counter[int], gained: Counter[int], pages: int) -> int:
-        own = _own_text(page, template)
+    def _crowd(self, page: Overlap, own: _OwnText, gained: Counter[int], pages: int) -> int:
         # Several lists that have shown the same entries go on to show the same new ones.
-        sharers = [had[block.key] for block in page.blocks or () if block.key not in template.keys]
-        too_many = max(min(_FEWEST_SHARERS * statistics.median_low(sharers or [1]), pages), 2)
+        too_many = max(min(_FEWEST_SHARERS * own.sharers, pages), 2)
         shared = {phrase for phrase in page.gained if gained[phrase] >= too_many}
         new_text = _new_text(page, shared, self._gained_by_edits)
         if _is_kept(own, new_text):
             return EDITED
-        if _is_enough(own.kept + new_text, own):
+        if _is_enough(own, new_text):
             return REWRITTEN
         # With no other page to show the template, only a title and a long text that are both lost are plain.
         if not (shared or self._is_one_site) and (own.has_its_title or own.size < LEAST_SHARE * ENOUGH):

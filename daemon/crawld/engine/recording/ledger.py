@@ -16,7 +16,7 @@ from crawld.engine.recording import sharing
 from crawld.engine.recording.gate import Gate, Memo
 from crawld.model import lifecycles
 from crawld.model.lifecycles import RunStep, UrlStep
-from crawld.model.reasons import Is, consequences, has
+from crawld.model.reasons import Is, Reason, consequences, has
 from crawld.model.records import (
     DAMAGED,
     UNLINKED,
@@ -42,6 +42,7 @@ from crawld.store.writer import Transaction
 
 _LINKS_A_TRANSACTION = 2000
 _LINKS_AN_OFFER = 1000
+_HARMFUL = (Reason.LOGOUT, Reason.ASKS_FIRST)  # no setting leaves these out
 
 
 class Allowance:
@@ -303,7 +304,7 @@ class Ledger:
         """Skips it for certain."""
         self.settle(row, UrlStep.SKIP, fault)
         if removed_as := consequences(fault.reason).removed_as:
-            self.counts["excluded_pages"] += row.is_page and removed_as == "excluded"
+            self.counts["excluded_pages"] += row.is_page and removed_as == "excluded" and fault.reason not in _HARMFUL
             self.withdraw(row, "removed", reason=removed_as)
 
     def withdraw(self, row: Url, change: Change, *, reason: str | None = None) -> None:

@@ -104,6 +104,9 @@ class Survey:
     def without_views(self, name: str) -> tuple[int, list[str]]:
         """How many of a group's URLs are no mere views of pages, and some of them."""
         group = self.groups[name]
+        pages = self._job.totals.ok
+        if pages < MANY and group.count >= SHARE * pages:  # too few to show what a page's URL is like, as /?p=7 is
+            return group.count, group.urls
         others = [url for url in group.urls if url not in self._views]
         return len(others) * group.count // max(len(group.sample), 1), others
 

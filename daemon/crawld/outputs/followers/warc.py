@@ -1,5 +1,6 @@
 """A job's running archive."""
 
+import glob
 import io
 import os
 from pathlib import Path
@@ -44,7 +45,8 @@ class Warc(Output):
             followed = cursor.seq
             entries = store.feed_with_copies(job, cursor.seq, _BATCH)
             prefix = f"{job.key}-{store.meta('id')[:8]}"
-            is_lost = self._is_lost(cursor, prefix, entries, store.unfinished_run(job))
+            has_revisits = bool(entries) and lookup.settings_of(job).keeps_exchanges
+            is_lost = self._is_lost(cursor, prefix, entries, store.unfinished_run(job), has_revisits=has_revisits)
         if is_lost or "refill" in cursor.state:
             self._refill(borrow, job, cursor, prefix, from_the_start=is_lost)
             return True
@@ -71,12 +73,19 @@ class Warc(Output):
         self._commit(MoveCursor(self._job, cursor))
         return True
 
-    def _is_lost(self, cursor: Cursor, prefix: str, entries: list[LogEntry], run: Run | None) -> bool:
-        """Whether the folder is gone, or the file of a run that is not yet archived whole."""
+    def _is_lost(
+        self, cursor: Cursor, prefix: str, entries: list[LogEntry], run: Run | None, *, has_revisits: bool
+    ) -> bool:
+        """Whether the folder is gone, or the file of a run that is not yet archived whole.
+
+        Finished files may be moved away, but revisit records need the responses that they name.
+        """
         state = cursor.state
         if not state.get("length"):
             return False
         if not (self._root / _MARK if state.get("is_marked") else self._root).exists():
+            return True
+        if has_revisits and not any(self._root.glob(f"{glob.escape(prefix)}*")):
             return True
         is_open = state["run"] in (run and run.number, entries and entries[0].run)
         return is_open and not self._has_its_file(state, prefix) and state["file"].startswith(prefix)

@@ -19,7 +19,7 @@ from crawld.settings import config as configs
 # What --purge deletes. Outputs and archives may lie beside these, and stay. The package's postrm has the same names.
 OF_THE_STATE = (
     *("crawld.db", "crawld.db-wal", "crawld.db-shm", "lock", "control.sock", "dashboard.token", "store-in-postgresql"),
-    *("cache", "damaged", "inputs", "search", "search.lock", "browser"),
+    *("cache", "damaged", "inputs", "search", "search.lock", "browser", "birthmark"),
 )
 OF_THE_CONFIG = ("crawld.toml", "secrets.env")
 _MARK = "# `crawld service install` wrote this file, and replaces it. Make changes with `systemctl edit`.\n"
