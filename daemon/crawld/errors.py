@@ -28,6 +28,13 @@ class BusyError(StoreError):
     """Another process writes to the state."""
 
 
+class StoppingError(CrawldError):
+    """The daemon takes no more commands."""
+
+    def __init__(self) -> None:
+        super().__init__("crawld is stopping")
+
+
 class NoDaemonError(CrawldError):
     """Nothing answers on the control socket."""
 

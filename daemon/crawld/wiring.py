@@ -53,7 +53,7 @@ def opened(
     """It has a `socket` if it is going to fetch."""
     clock = clock or Clock()
     with ExitStack() as held:
-        held.callback(Lock(config.daemon.state, socket).release)
+        held.callback(Lock(config.daemon.state, socket).close)
         store = held.enter_context(Store(opening.for_writing(config.daemon, on_upgrade)))
         clock.start(store.meta("clock_skew", 0.0))
         if store.db.is_shared and socket:

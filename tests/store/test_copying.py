@@ -100,9 +100,6 @@ def test_formats_in_postgresql_are_checked_and_migrated(postgres, moved, site, m
     moved.crawl(site.url())
     with monkeypatch.context() as newer:
         invent_a_format(newer, "CREATE TABLE newer AS SELECT 7")
-        with pytest.raises(StoreError, match="older format"):
-            moved.pages()
-        moved.post("prune")
         assert len(moved.pages()) == 3 and postgres.sql("TABLE newer", moved.store) == [(7,)]
     with pytest.raises(StoreError, match="newer crawld"):
         moved.crawl()

@@ -4,8 +4,11 @@
 From format 2 on, they also have a job `shop` whose losses are held back. `shown.json` is what that version showed.
 """
 
+import contextlib
 import json
+import os
 import shutil
+import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -54,10 +57,7 @@ def restore(crawld, number):
 @pytest.mark.parametrize("number", [1, 2])
 def test_it_opens_whole_and_goes_on(crawld, site, number):
     expected = restore(crawld, number)
-    assert like(expected, shown(crawld)) == expected and crawld.problems() == []  # readers leave it as it is
-    with crawld.opened():  # which migrates it
-        pass
-    assert like(expected, shown(crawld)) == expected and crawld.problems() == []
+    assert like(expected, shown(crawld)) == expected and crawld.problems() == []  # the first reader upgrades it
 
     # The stored URLs are on a fixed port, so this run's site stands in as their proxy.
     site.routes[f"{ORIGIN}/queued"] = page(title="At last")
@@ -65,6 +65,20 @@ def test_it_opens_whole_and_goes_on(crawld, site, number):
     assert crawld.crawl(job="docs", proxy=site.origin)["last_run"]["new"] == 1
     [request] = site.requests(f"{ORIGIN}/queued")
     assert request.headers["cookie"] == "visitor=7" and crawld.problems() == []
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("kind", ["a backup", "read-only"])
+def test_a_backup_and_a_read_only_state_are_read_through_a_copy(crawld, monkeypatch, number, kind):
+    expected, path = restore(crawld, number), crawld.state / "crawld.db"
+    if kind == "a backup":
+        with contextlib.closing(sqlite3.connect(path)) as database, database:
+            database.execute("UPDATE meta SET name = 'lineage' WHERE name = 'id'")
+    else:
+        monkeypatch.setattr(os, "access", lambda *_: False)  # root may write anywhere
+    before = path.read_bytes()
+    assert like(expected, shown(crawld)) == expected and crawld.problems() == [] and path.read_bytes() == before
 
 
 @pytest.mark.each_store

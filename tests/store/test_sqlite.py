@@ -29,8 +29,8 @@ def test_a_second_writer_is_refused_with_the_first_ones_pid(tmp_path):
     first = Lock(tmp_path)
     with pytest.raises(BusyError, match=f"pid {os.getpid()}"):
         Lock(tmp_path)
-    first.release()
-    Lock(tmp_path).release()
+    first.close()
+    Lock(tmp_path).close()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What the first release left behind, when it was killed in the middle of a recrawl."""
 
+import contextlib
 import io
 import subprocess
 import tarfile
@@ -10,6 +11,7 @@ import pytest
 
 from crawld.store import formats, opening
 from crawld.store.reader import Reader
+from crawld.store.sqlite import Sqlite
 from tests.support.nights import article, fill, index_from_changes, word
 from tests.support.running import Crawld, kill, wait_for
 from tests.support.sites import stall
@@ -52,15 +54,17 @@ def interrupted(crawld, site, first_release):
     edited, site.routes["/30"] = site.routes["/30"], stall()
     site.log.clear()
     process = crawld.start("crawl", "--recrawl", env=first_release)
-    wait_for(lambda: site.requests("/30") and len(crawld.get("changes")) == len(site.targets) - 1)
+    wait_for(lambda: site.requests("/30") and len(crawld.json("changes", env=first_release)) == len(site.targets) - 1)
     kill(process)
     site.routes["/30"] = edited
     return expected
 
 
 def stored_format(crawld):
-    with Reader.open(crawld.place) as store:
-        return store.db.stored_format()
+    path = crawld.state / "crawld.db"
+    database = opening.connect(crawld.place, writable=False) if crawld.store else Sqlite(path, writable=False)
+    with contextlib.closing(database):
+        return database.stored_format()
 
 
 def test_it_resumes_exactly(crawld, site, interrupted):
@@ -80,17 +84,19 @@ def test_it_resumes_exactly(crawld, site, interrupted):
     assert crawld.recrawl() == {"/7": "changed"} and index_from_changes(crawld) == interrupted
 
 
-def test_a_kill_after_any_statement_of_the_upgrade_leaves_the_old_format_whole(crawld, interrupted):
+def test_a_kill_after_any_statement_of_the_upgrade_leaves_the_old_format_whole(crawld, interrupted, first_release):
     hook = crawld.folder / "hook"
     hook.mkdir()
     (hook / "sitecustomize.py").write_text(_DIE_AFTER_STATEMENTS)
-    before = crawld.rows(everything=True)
+    before = crawld.run("export", "--all", env=first_release).stdout
     for statements in range(1, 999, 9):
         status = crawld.start("prune", env={"PYTHONPATH": str(hook), "STATEMENTS": str(statements)}).wait()
-        assert crawld.rows(everything=True) == before and crawld.problems() == []
         if status == 0:
             break
         assert (status, stored_format(crawld)) == (-9, 1)
+        assert crawld.run("export", "--all", env=first_release).stdout == before
+        crawld.run("verify", env=first_release)
+    assert crawld.run("export", "--all").stdout == before and crawld.problems() == []
     assert statements > 20 and stored_format(crawld) == formats.FORMAT
 
 
@@ -120,6 +126,17 @@ def test_an_upgrade_tells_of_its_progress_and_gives_the_schema_of_a_new_store(
         query = _SCHEMA[upgraded.is_shared]
         assert set(upgraded.execute(query)) == set(fresh.db.execute(query))
     assert told[-1].keys() == {"to_format", "step", "doing", "seconds"}
+
+
+@pytest.mark.sqlite_only
+def test_beside_an_older_daemon_commands_say_to_restart_it(crawld, site, first_release):
+    site.tree(1)
+    crawld.run("crawl", site.url(), env=first_release)
+    crawld.start("serve", env=first_release)
+    wait_for(lambda: "serving" in crawld.log)
+    assert all("restart it" in crawld.run(command, status=1).stderr for command in ("status", "export", "pause"))
+    crawld.run("stop")
+    assert stored_format(crawld) == 1 and crawld.pages() == {site.url()} and stored_format(crawld) == formats.FORMAT
 
 
 @pytest.mark.sqlite_only

@@ -34,13 +34,13 @@ def waiting(wait: dict[str, Any]) -> str:
 
 def _on_its_clock(moment: str, job: dict[str, Any]) -> str:
     """In the zone that the job's schedule is written in."""
-    zone = job.get("timezone")
+    zone = job["timezone"]
     return clock_face(datetime.fromisoformat(moment).timestamp(), ZoneInfo(zone) if zone else None)
 
 
 def job_details(job: dict[str, Any]) -> list[tuple[str, str]]:
     facts = [("URLs", counts(job))]
-    if job.get("assets"):
+    if job["assets"]:
         facts.append(("assets", causes(job["assets"])))
     if job["success_rate"] is not None:
         facts.append(("success", f"{job['success_rate']:.1%}"))
@@ -84,7 +84,7 @@ def _mends(job: dict[str, Any]) -> list[tuple[str, str]]:
     spelled = {key: json.dumps(value, ensure_ascii=False) for key, value in settings.items()}
     if not spelled:
         return []
-    if job.get("declared"):  # a flag would last for one run
+    if job["declared"]:  # a flag would last for one run
         lines = [("", f"{key} = {value}") for key, value in spelled.items()]
         return [("settings", "Put these into the job's table in the config:"), *lines]
     return [("settings", " ".join(f"--set {shlex.quote(f'{key}={value}')}" for key, value in spelled.items()))]
@@ -106,7 +106,7 @@ def status(report: dict[str, Any], options: str = "") -> str:
     else:
         lines = ["No crawld is running" + " here" * bool(report["nodes"])]
     lines[0] += "; everything is paused." if report["paused"] else "."
-    lines += [f"State: {report['state']}"] if report.get("state") else []
+    lines.append(f"State: {report['state']}")
     if report["nodes"]:
         lines += ["", f"{counted(len(report['nodes']), 'node')} on {report['store']}:"]
         lines += [line for node in report["nodes"] for line in _node(node, node["name"] == report["node"])]
@@ -145,7 +145,7 @@ def why_job(name: str, report: dict[str, Any]) -> str:
         )
     if job["state"] == "paused":
         return f"{name} is paused; `crawld resume` ends a pause."
-    if job.get("abandoned"):
+    if job["abandoned"]:
         return f"{name} does not run, since the running crawld's config does not have it."
     if job["next_run"]:
         return (
@@ -163,9 +163,9 @@ def account(known: dict[str, Any]) -> str:
         pairs.append(
             ("found", f"on {known['referrer']}" + (f", at depth {known['depth']}" if known["outcome"] else ""))
         )
-    hops = [hop["url"] for hop in known.get("chain", [])[1:]] or filter(None, [known["redirects_to"]])
+    hops = [hop["url"] for hop in known["chain"][1:]] or filter(None, [known["redirects_to"]])
     pairs += [("goes to", url) for url in hops]
-    if end := known.get("ends"):  # an older daemon does not send it
+    if end := known["ends"]:
         pairs.append(("ends as", f"{end['outcome']}: {end['detail']}" if end["detail"] else end["outcome"]))
     if known["held_back"] and known["reason"] != "held_back":
         pairs.append(("held back", known["held_back"]))

@@ -5,9 +5,10 @@ import re
 from contextlib import nullcontext
 from typing import NamedTuple
 
-from crawld.content import charset, forms, html, media, packing, text
+from crawld.content import charset, forms, html, text
+from crawld.content.document import Document
 from crawld.content.html import Element
-from crawld.model.tasks import Body, Comparison
+from crawld.model.tasks import Comparison
 from crawld.rules import urls
 from crawld.sandbox.helper import time_limit
 from crawld.sandbox.helpers import seconds_for
@@ -44,11 +45,10 @@ class View(NamedTuple):
         return hashlib.sha256(" ".join(numbers).encode()).digest()[:8]
 
 
-def view(root: Element, size: int, url: str, encoding: str, comparison: Comparison) -> View:
-    """The parts of a page that count. The tree, of a body of that size, is used up."""
-    title = html.title_of(root) or ""
-    base = html.base_of(root, url)
-    seconds = seconds_for(size)
+def _counted_tree(document: Document, comparison: Comparison) -> tuple[Element, list[Element], str]:
+    """The page's tree without what is ignored, the parts of it that are watched, and its title if that counts."""
+    root = document.copy_of_tree() if comparison.ignore else document.tree
+    title, seconds = document.title or "", seconds_for(document.size)
     with time_limit(seconds, "watch"):
         watched = text.select(root, comparison.watch)
     with time_limit(seconds, "ignore"):
@@ -56,10 +56,15 @@ def view(root: Element, size: int, url: str, encoding: str, comparison: Comparis
     for element in ignored:
         title = "" if element.tag == "title" else title
         element.clear(keep_tail=True)
-    if comparison.watch:
-        title = title if any(element.tag == "title" for element in watched) else ""
-    parts = watched if comparison.watch else [root]
+    if not comparison.watch:
+        return root, [root], title
+    return root, watched, title if any(element.tag == "title" for element in watched) else ""
 
+
+def view(document: Document, comparison: Comparison) -> tuple[View, Element]:
+    """The parts of a page that count, and its tree without what is ignored."""
+    root, parts, title = _counted_tree(document, comparison)
+    seconds = seconds_for(document.size)
     # Parts that lie within each other are gone through once for each.
     with time_limit(2 * seconds, "watch") if comparison.watch else nullcontext():
         lines = [line for part in parts for line in text.blocks(part, by_rows=True)]
@@ -72,9 +77,10 @@ def view(root: Element, size: int, url: str, encoding: str, comparison: Comparis
     for pattern in map(re.compile, comparison.ignore_text):
         with time_limit(seconds, "ignore_text"):
             title, *lines = (_without(pattern, line) for line in (title, *lines))
-    links = urls.resolve_all(base, references, charset.of_queries(encoding))
+    base = html.base_of(document.tree, document.url)
+    links = urls.resolve_all(base, references, charset.of_queries(document.encoding or "utf-8"))
     plain = {_TOKEN_PARAM.sub(r"\1=", urls.drop_params(link, comparison.drop_params)) for link in links}
-    return View(title, [line for line in lines if line], sorted(plain))
+    return View(title, [line for line in lines if line], sorted(plain)), root
 
 
 def _without(pattern: re.Pattern[str], line: str) -> str:
@@ -82,23 +88,13 @@ def _without(pattern: re.Pattern[str], line: str) -> str:
     return text.CELL.join(filter(None, cells))
 
 
-def view_of(body: Body, url: str, comparison: Comparison) -> tuple[View, Element]:
-    """Of HTML. The tree lacks what is ignored."""
-    encoding = body.encoding or "utf-8"
-    data = packing.unpack(body.packed)
-    root = text.tree_of(data, encoding)
-    return view(root, len(data), url, encoding, comparison), root
-
-
-def are_files_alike(old: Body, new: Body) -> bool:
+def are_files_alike(old: Document, new: Document) -> bool:
     """For bodies that differ in their bytes, their type or their charset, and are not both HTML."""
-    if old.content_type in media.HTML_TYPES or new.content_type in media.HTML_TYPES:
+    if old.is_html or new.is_html:
         return False
-    old_data, new_data = packing.unpack(old.packed), packing.unpack(new.packed)
     if old.encoding and new.encoding:
-        old_text, new_text = charset.decode_as(old_data, old.encoding), charset.decode_as(new_data, new.encoding)
-        return forms.plain(old_text, new.content_type) == forms.plain(new_text, new.content_type)
-    return old_data == new_data
+        return forms.plain(old.source, new.content_type) == forms.plain(new.source, new.content_type)
+    return old.body == new.body
 
 
 def data_digest(source: str, content_type: str) -> bytes:
@@ -106,10 +102,10 @@ def data_digest(source: str, content_type: str) -> bytes:
     return bytes(_SETTINGS_MARK) + hashlib.sha256(forms.plain(source, content_type).encode()).digest()[:16]
 
 
-def view_digest(root: Element, size: int, url: str, encoding: str, comparison: Comparison) -> bytes:
+def view_digest(document: Document, comparison: Comparison) -> bytes:
     """A digest of the view, behind a mark of the settings that it was taken with."""
     settings = hashlib.sha256(repr(comparison).encode()).digest()[:_SETTINGS_MARK]
-    return settings + view(root, size, url, encoding, comparison).digest()
+    return settings + view(document, comparison)[0].digest()
 
 
 def views_agree(old: bytes | None, new: bytes | None) -> bool:

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from crawld.content import charset, compare, forms, marking, media, text
+from crawld.content import charset, compare, forms, marking, media
 from crawld.content.derived import documents
+from crawld.content.document import Document
 from crawld.model.records import Answer
 from crawld.model.tasks import Comparison
 
@@ -27,4 +28,4 @@ def _lines(version: Version, url: str, comparison: Comparison) -> list[str]:
         return [*facts, f"{answer.content_type}, {answer.size:,} bytes, SHA-256 {(answer.digest or b'').hex()}"]
     if answer.content_type not in media.HTML_TYPES:
         return forms.plain(charset.decode_as(body, answer.encoding), answer.content_type or "").splitlines()
-    return compare.view(text.tree_of(body, answer.encoding), len(body), url, answer.encoding, comparison).as_lines
+    return compare.view(Document(url, body, answer.content_type, answer.encoding), comparison)[0].as_lines

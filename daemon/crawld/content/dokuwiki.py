@@ -1,10 +1,11 @@
 """DokuWiki answers 200 for a topic that is missing or forbidden, and says so only in its template's classes."""
 
+from crawld.content.document import Document
 from crawld.content.html import Element
 from crawld.model.reasons import Reason
-from crawld.model.tasks import Fault
+from crawld.model.tasks import Fault, Fetch
 
-MISSING = Fault(Reason.SOFT_404, "the wiki says that this topic does not exist, under a status of success")
+_MISSING = Fault(Reason.SOFT_404, "the wiki says that this topic does not exist, under a status of success", "dokuwiki")
 _DENIED = Fault(Reason.LOGIN_WALL, "the wiki denies this visitor the permission to read it")
 
 
@@ -20,9 +21,11 @@ def shows_a_topic(root: Element) -> bool:
     return "mode_show" in classes and "notFound" not in classes
 
 
-def missing_topic(root: Element, source: str) -> Fault | None:
-    return MISSING if "notFound" in source and {"mode_show", "notFound"} <= _classes(root) else None
+def missing_topic(document: Document, task: Fetch) -> Fault | None:
+    if not task.profile.soft_404 or task.may_lack_a_topic or "notFound" not in document.source:
+        return None
+    return _MISSING if {"mode_show", "notFound"} <= _classes(document.tree) else None
 
 
-def denial(root: Element, source: str) -> Fault | None:
-    return _DENIED if "mode_denied" in source and "mode_denied" in _classes(root) else None
+def denial(document: Document, _: Fetch) -> Fault | None:
+    return _DENIED if "mode_denied" in document.source and "mode_denied" in _classes(document.tree) else None

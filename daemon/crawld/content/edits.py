@@ -1,7 +1,9 @@
 """What a new version of a page has changed, in a form by which a run's pages can be compared with each other."""
 
+import itertools
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 import msgspec
 
@@ -43,17 +45,17 @@ def key_of_part(edit: Edit) -> int:
     return marking.key(*edit.cure) if edit.cure and is_restless(edit) else edit.key
 
 
-def between(before: View, after: View, root: Element, earlier: Iterable[Edit]) -> list[Edit]:
-    """`root` is the new version's tree, and `earlier` are the edits that made the old one."""
+def between(before: View, after: View, selectors: Mapping[str, str], earlier: Iterable[Edit]) -> list[Edit]:
+    """`selectors` are those of the new version's blocks, and `earlier` are the edits that made the old one."""
     lines = [line for line in marking.marked(before.as_lines, after.as_lines) if line.key]
     changed = list({line.key: line for line in lines}.values())  # of two partners, the new one
     edits = [Edit(line.key) for line in changed[:_MOST_EDITS]]
     if len(changed) > _MOST_EDITS:
         return [*edits, Edit(marking.key(*(str(line.key) for line in changed[_MOST_EDITS:])))]
     if len(changed) <= _MOST_WITH_CURES:
-        streaks, cures = {edit.cure: edit.streak for edit in earlier if edit.cure}, _Cures(root)
+        streaks = {edit.cure: edit.streak for edit in earlier if edit.cure}
         for edit, line in zip(edits, changed, strict=True):
-            edit.cure = cures.of(line)
+            edit.cure = _cure_for(line, selectors)
         # What has vanished cannot be found in the tree. It has most likely stood in the part that changed.
         parts = {edit.cure for edit in edits if edit.cure and edit.cure[0] == "ignore"}
         for edit, line in zip(edits, changed, strict=True):
@@ -63,37 +65,38 @@ def between(before: View, after: View, root: Element, earlier: Iterable[Edit]) -
     return edits
 
 
-class _Cures:
-    """Finds what would silence a changed line."""
-
-    def __init__(self, root: Element) -> None:
-        self._root = root
-        self._holders: dict[str, Element] | None = None
-
-    def of(self, line: Line) -> tuple[str, str] | None:
-        if line.sign != "+" or line.text.startswith("link: "):
-            return None
-        if line.former and (pattern := _pattern_for(line.former, line)):
-            return "ignore_text", pattern
-        if self._holders is None:
-            self._holders = dict(text.held_blocks(self._root))
-        holder = self._holders.get(line.text)
-        selector = None if holder is None else self._selector_for(holder)
-        if selector:
-            return "ignore", selector
-        lead = line.text[: line.marks[0][0]] if line.marks and len(line.text) <= _LONGEST_PATTERN else ""
-        lead = lead[: lead.find(": ") + 1]  # as in "Generated: Monday"
-        return ("ignore_text", f"^{escaped(lead)}.*") if len(lead) > 3 and lead != "title:" else None
-
-    def _selector_for(self, holder: Element) -> str | None:
-        for element in (holder, *holder.iterancestors()):
-            if element.tag in ("body", "main", "article") or len("".join(element.itertext()).strip()) > _LONGEST_PART:
-                return None
-            names = [("#", element.get("id", "")), *((".", name) for name in element.get("class", "").split()[:3])]
-            for sign, name in names:
-                if _PLAIN_NAME.fullmatch(name) and len(text.select(self._root, [sign + name])) <= 2:
-                    return sign + name
+def _cure_for(line: Line, selectors: Mapping[str, str]) -> tuple[str, str] | None:
+    """What would silence a changed line."""
+    if line.sign != "+" or line.text.startswith("link: "):
         return None
+    if line.former and (pattern := _pattern_for(line.former, line)):
+        return "ignore_text", pattern
+    if selector := selectors.get(line.text):
+        return "ignore", selector
+    lead = line.text[: line.marks[0][0]] if line.marks and len(line.text) <= _LONGEST_PATTERN else ""
+    lead = lead[: lead.find(": ") + 1]  # as in "Generated: Monday"
+    return ("ignore_text", f"^{escaped(lead)}.*") if len(lead) > 3 and lead != "title:" else None
+
+
+def selectors_of_blocks(root: Element) -> dict[str, str]:
+    """For each block of text that stands in a small part of the page with a rare id or class: that part's selector."""
+    uses = Counter(f"#{name}" for name in root.xpath("//@id", smart_strings=False))
+    uses.update(f".{name}" for names in root.xpath("//@class", smart_strings=False) for name in set(names.split()))
+    found: dict[str, str] = {}
+    for element in root.xpath("//*[@id or @class]"):  # inner ones come later, and win
+        names = [f"#{element.get('id', '')}", *(f".{name}" for name in element.get("class", "").split()[:3])]
+        selector = next((name for name in names if uses[name] <= 2 and _PLAIN_NAME.fullmatch(name, 1)), None)
+        if selector and _is_a_small_part(element):
+            holders = text.held_blocks(element)
+            found |= {said: selector for said, holder in holders if holder.tag in text.BLOCKS}
+    return found
+
+
+def _is_a_small_part(element: Element) -> bool:
+    if next(element.iter("body", "main", "article"), None) is not None:
+        return False
+    lengths = itertools.accumulate(len(piece.strip()) for piece in element.itertext())
+    return all(length <= _LONGEST_PART for length in lengths)
 
 
 def _pattern_for(old: Line, new: Line) -> str | None:

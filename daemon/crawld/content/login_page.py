@@ -6,6 +6,7 @@ import lxml.html
 from lxml import etree
 
 from crawld.content import charset, html, signs, text
+from crawld.content.document import Document
 from crawld.content.html import Element
 from crawld.model.tasks import Form, LoginPage, LoginSigns
 from crawld.rules import sessions, urls
@@ -20,8 +21,8 @@ _REFUSAL = re.compile(
 
 
 def read(body: bytes, label: str | None, url: str, wanted: LoginSigns) -> LoginPage:
-    source, encoding = charset.decode(body, label)
-    root, page = html.parse(source.encode()), LoginPage()
+    document = Document.received(url, body, "text/html", label)
+    root, encoding, page = document.tree, document.encoding or "utf-8", LoginPage()
     with time_limit(seconds_for(len(body)), "login"):
         forms = _forms_at(evaluate(root, wanted.form)) if wanted.form else list(root.iter("form"))
     for form in forms:

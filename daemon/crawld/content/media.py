@@ -4,6 +4,9 @@ import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from crawld.model.reasons import Reason
+from crawld.model.tasks import Fault
+
 HTML_TYPES = frozenset({"text/html", "application/xhtml+xml"})
 UNKNOWN_TYPES = frozenset({"", "unknown/unknown", "application/unknown", "*/*", "application/octet-stream"})
 
@@ -108,3 +111,7 @@ def is_wanted(kind: str, only: tuple[str, ...], skipped: tuple[str, ...]) -> boo
     if only:
         return any(fnmatchcase(kind, pattern) for pattern in only)
     return not any(fnmatchcase(kind, pattern) for pattern in skipped)
+
+
+def unwanted(kind: str) -> Fault:
+    return Fault(Reason.CONTENT_TYPE, f"{kind} is left out by content_types or skip_types", kind)

@@ -4,9 +4,9 @@ import re
 from itertools import islice
 
 from crawld.content import text
-from crawld.content.html import Element
+from crawld.content.document import Document
 from crawld.model.reasons import Reason
-from crawld.model.tasks import Fault
+from crawld.model.tasks import Fault, Fetch
 
 PLACEHOLDER = Fault(Reason.SOFT_404, "it shows the placeholder page that was accepted for pages that are gone")
 AT_ANY_DEPTH = Fault(Reason.SOFT_404, "the site gives this same page at any depth, so its relative links never end")
@@ -34,9 +34,12 @@ _PHRASES = (
 _NOT_FOUND = re.compile(rf"{_FILLER}(?:{'|'.join(_PHRASES)}){_FILLER}", re.IGNORECASE)
 
 
-def soft_404(root: Element, title: str | None, size: int) -> Fault | None:
+def soft_404(document: Document, task: Fetch) -> Fault | None:
+    if not task.profile.soft_404:
+        return None
+    root, title = document.tree, document.title
     headings = ["".join(heading.itertext()) for heading in islice(root.iter("h1", "h2"), 2)]
-    lines = [*_TITLE_PARTS.split(title or ""), *headings, *(text.blocks(root)[:2] if size <= _TINY_PAGE else ())]
+    lines = [*_TITLE_PARTS.split(title or ""), *headings, *(document.blocks[:2] if document.size <= _TINY_PAGE else ())]
     short = (" ".join(line.split()) for line in lines if len(line) <= _LONGEST_HEADING)
     saying = next(filter(_NOT_FOUND.fullmatch, short), None)
     if saying is None or text.length_outside_links(root) > _MOST_OWN_TEXT:

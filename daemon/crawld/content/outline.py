@@ -4,14 +4,13 @@ import heapq
 import re
 import zlib
 from collections.abc import Iterable, Sequence
-from copy import deepcopy
 from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from crawld.content import charset, html, links, media, packing, signs, text
-from crawld.content.html import Element
-from crawld.model.tasks import Block, Body, Overlap
+from crawld.content import packing, signs, text
+from crawld.content.document import Document
+from crawld.model.tasks import Block, Overlap
 from crawld.rules import own_text, traps, urls
 
 BLANK = Overlap(1, is_blank=True)
@@ -106,20 +105,28 @@ def _trimmed(blocks: Iterable[str], url: str) -> list[str]:
     return [block for block in said.split("\0") if block.strip()]
 
 
-def of_tree(root: Element, title: str | None, link_count: int, url: str) -> Outline:
-    without_links, labels = deepcopy(root), []
+def of(document: Document) -> Outline:
+    if document.is_html:
+        return _of_page(document)
+    if document.encoding is None and document.body:
+        return of_digest(packing.digest(document.body))
+    return _of_text(document.source, document.url)
+
+
+def _of_page(document: Document) -> Outline:
+    without_links, labels = document.copy_of_tree(), []
     for anchor in list(without_links.iter("a")):
         if anchor.get("href") is not None:
             labels.append(" ".join("".join(anchor.itertext()).split()))
             anchor.clear(keep_tail=True)
-    prose = text.blocks(without_links)
-    shows_something = bool(prose or link_count or any(labels)) or signs.has_media(root)
-    heading = "".join(_trimmed([title or ""], url))
-    needs_scripts = signs.needs_scripts(root, link_count)
+    prose, link_count, url = text.blocks(without_links), len(document.links.targets), document.url
+    shows_something = bool(prose or link_count or any(labels)) or signs.has_media(document.tree)
+    heading = "".join(_trimmed([document.title or ""], url))
+    needs_scripts = signs.needs_scripts(document, link_count)
     return Outline(heading, _trimmed(prose, url), _trimmed(labels, url), shows_something, needs_scripts)
 
 
-def of_text(source: str, url: str) -> Outline:
+def _of_text(source: str, url: str) -> Outline:
     return Outline("", _trimmed(source[:_MOST_CHARACTERS].splitlines(), url), [], bool(source.strip()))
 
 
@@ -127,16 +134,6 @@ def of_digest(digest: bytes) -> Outline:
     """Of a file that is not read. The digest's bytes stand for its words, so only equal files share any."""
     words = " ".join(chr(ord("a") + byte % 16) + chr(ord("a") + byte // 16) for byte in digest)
     return Outline("", [words], [], shows_something=True)
-
-
-def of_body(body: Body, url: str) -> Outline:
-    data = packing.unpack(body.packed)
-    if body.content_type in media.HTML_TYPES:
-        root = text.tree_of(data, body.encoding)
-        return of_tree(root, html.title_of(root), len(links.read(root, url, "utf-8").targets), url)
-    if body.encoding is None and data:
-        return of_digest(packing.digest(data))
-    return of_text(charset.decode_as(data, body.encoding or "utf-8"), url)
 
 
 def word_hashes(title: str) -> list[int]:

@@ -10,6 +10,7 @@ from lxml import etree
 
 from crawld.content import charset, html, links, routes, text
 from crawld.content.derived import extract
+from crawld.content.document import Document
 from crawld.content.html import Element
 from crawld.rules import sessions, urls
 from crawld.sandbox.helper import time_limit
@@ -40,11 +41,12 @@ def has_media(root: Element) -> bool:
     return any(next(element.iterancestors("noscript"), None) is None for element in root.iter(*_MEDIA))
 
 
-def needs_scripts(root: Element, link_count: int) -> bool:
+def needs_scripts(document: Document, link_count: int) -> bool:
     """Whether it is a shell, which says next to nothing until its scripts have run."""
+    root = document.tree
     if link_count > _MOST_LINKS_IN_A_SHELL or not any("json" not in s.get("type", "") for s in root.iter("script")):
         return False
-    blocks = text.blocks(root)
+    blocks = document.blocks
     if sum(map(len, blocks)) > _MOST_TEXT_IN_A_SHELL:
         return False
     if any(map(_is_empty_mount_point, root.iter("div", "main", "app-root"))):
@@ -56,12 +58,13 @@ def needs_scripts(root: Element, link_count: int) -> bool:
     return not link_count and not has_media(root)
 
 
-def may_need_scripts(root: Element, link_count: int) -> bool:
+def may_need_scripts(document: Document, link_count: int) -> bool:
     """Also of a page that has its menus, and leaves its content or a part of that to scripts."""
+    root = document.tree
     scripts = [script for script in root.iter("script") if "json" not in script.get("type", "")]
     if not scripts:
         return False
-    if needs_scripts(root, link_count) or any(href.startswith("#") for href in routes.references(root)):
+    if needs_scripts(document, link_count) or any(href.startswith("#") for href in routes.references(root)):
         return True
     fetching = " ".join(script.text for script in scripts if script.text and _FETCHES_DATA.search(script.text))
     hollows = [element for element in root.iter(*_CONTAINERS) if _is_hollow(element)]

@@ -3,8 +3,7 @@
 import re
 from itertools import islice
 
-from crawld.content import text
-from crawld.content.html import Element
+from crawld.content.document import Document
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault, Fetch, Result
 from crawld.rules import sessions
@@ -12,7 +11,6 @@ from crawld.sandbox.helper import time_limit
 from crawld.sandbox.helpers import seconds_for
 
 LOGIN_WALL = Fault(Reason.LOGIN_WALL, "a login form stands in for the page")
-CLOSED = Fault(Reason.LOGIN_WALL, "it is closed to this user, though the job has logged in and its session is alive")
 
 # Pages that say more than this have content, whatever they quote or embed.
 _MOST_TEXT = 800
@@ -60,36 +58,44 @@ def announced_challenge(result: Result) -> Fault | None:
     return None
 
 
-def challenge(root: Element, source: str, title: str | None, status: int | None) -> Fault | None:
-    if len(source) > _LARGEST_CHALLENGE or next(islice(root.iter("a"), _MOST_LINKS, None), None) is not None:
+def challenge(document: Document, status: int | None) -> Fault | None:
+    source, title = document.source, document.title
+    if len(source) > _LARGEST_CHALLENGE or next(islice(document.tree.iter("a"), _MOST_LINKS, None), None) is not None:
         return None
     maker = next((name for name, signs in _CHALLENGE_MARKUP.items() if any(s in source for s in signs)), None)
     if status in (200, 403, 429) and _CLOUDFLARES_ERROR_PAGE in source:  # under 52x it tells of the site's own failure
         maker = "Cloudflare"
     if not maker and not (title and _CHALLENGE_TITLE.fullmatch(title)):
         return None
-    if not _says_little(root):
+    if not _says_little(document):
         return None
     return Fault(Reason.CHALLENGE, f"a bot challenge by {maker}" if maker else f"a bot challenge titled {title!r}")
 
 
-def of_page(task: Fetch, source: str, size: int, *, is_login_form: bool) -> Fault | None:
-    if is_login_form and _stands_in(task):
-        return LOGIN_WALL
-    if size < task.profile.min_bytes:
-        return Fault(Reason.TOO_SMALL, f"{size} bytes, under min_bytes = {task.profile.min_bytes}")
+def login_wall(document: Document, task: Fetch) -> Fault | None:
+    return LOGIN_WALL if is_login_form(document) and _stands_in(task) else None
+
+
+def too_small(document: Document, task: Fetch) -> Fault | None:
+    if document.size < task.profile.min_bytes:
+        return Fault(Reason.TOO_SMALL, f"{document.size} bytes, under min_bytes = {task.profile.min_bytes}")
+    return None
+
+
+def matching_pattern(document: Document, task: Fetch) -> Fault | None:
     for pattern in task.profile.suspect_patterns:
-        with time_limit(seconds_for(size), "suspect_patterns"):
-            if re.search(pattern, source):
+        with time_limit(seconds_for(document.size), "suspect_patterns"):
+            if re.search(pattern, document.source):
                 return Fault(Reason.PATTERN, f"matches the suspect pattern {pattern}")
     return None
 
 
-def is_login_form(root: Element, title: str | None) -> bool:
+def is_login_form(document: Document) -> bool:
+    root = document.tree
     if not any(field.get("type", "").lower() == "password" for field in root.iter("input")):
         return False
-    headings = [title or "", *("".join(heading.itertext()) for heading in root.iter("h1", "h2"))]
-    return any(map(_LOGIN_TITLE.search, headings)) and _says_little(root)
+    headings = [document.title or "", *("".join(heading.itertext()) for heading in root.iter("h1", "h2"))]
+    return any(map(_LOGIN_TITLE.search, headings)) and _says_little(document)
 
 
 def _stands_in(task: Fetch) -> bool:
@@ -97,5 +103,5 @@ def _stands_in(task: Fetch) -> bool:
     return not sessions.may_have_login_form(task.url) or (task.is_given and sessions.has_return_address(task.url))
 
 
-def _says_little(root: Element) -> bool:
-    return sum(map(len, text.blocks(root))) <= _MOST_TEXT
+def _says_little(document: Document) -> bool:
+    return sum(map(len, document.blocks)) <= _MOST_TEXT

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from crawld.content import charset, html
 from crawld.content.html import Element
 from crawld.settings.selectors import css_xpath, evaluate
 
@@ -109,10 +108,6 @@ def is_unseen(element: Element) -> bool:
 def select(root: Element, selectors: Sequence[str]) -> list[Element]:
     """The elements that match any of the CSS selectors, in document order."""
     return evaluate(root, css_xpath(selectors)) if selectors else []
-
-
-def tree_of(body: bytes, encoding: str | None) -> Element:
-    return html.parse(charset.decode_as(body, encoding or "utf-8").encode())
 
 
 def length_outside_links(root: Element) -> int:

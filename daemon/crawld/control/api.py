@@ -9,11 +9,11 @@ import structlog
 from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
-from crawld.control import metrics, queries, rights, routes
+from crawld.control import metrics, queries, rights, routes, sockets
 from crawld.control.controls import Controls
 from crawld.engine.commands import ChangeSettings
 from crawld.engine.waiting import STALLED
-from crawld.errors import CrawldError, NotFoundError, PrunedError, StoreError, UsageError
+from crawld.errors import CrawldError, NotFoundError, PrunedError, StoppingError, StoreError, UsageError
 from crawld.outputs.exports import formats
 from crawld.outputs.exports.formats import json_line
 from crawld.outputs.exports.rows import Choice, Rows
@@ -162,7 +162,10 @@ def application(daemon: Controls) -> Flask:
     @app.errorhandler(Exception)
     def failed(error: Exception) -> Response:
         if isinstance(error, CrawldError):
-            return _json({"error": str(error).encode(errors="replace").decode()}, http_status(error))
+            failure = _json({"error": str(error).encode(errors="replace").decode()}, http_status(error))
+            if isinstance(error, StoppingError):
+                failure.headers[sockets.STOPPING] = "1"
+            return failure
         if isinstance(error, HTTPException):
             return _json({"error": f"{request.method} {request.path}: {error.name.lower()}"}, error.code or 500)
         log.error("api_failed", path=request.path, exc_info=error)

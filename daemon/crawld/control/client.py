@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import sys
 import time
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
@@ -18,7 +17,7 @@ from crawld.errors import CrawldError, NoDaemonError, NotFoundError, PrunedError
 from crawld.outputs.read_ahead import read_ahead
 from crawld.settings.config import Config
 from crawld.settings.schema import DaemonSettings
-from crawld.store import folder, opening
+from crawld.store import folder, formats, opening
 
 _NEED_DAEMON = ("run", "reload", "stop")
 _MAKE_STATE = ("add", "add-rows")
@@ -74,7 +73,7 @@ class Client:
         config = self._load_config()
         if not (may_create or config.jobs or opening.exists(self._place)):
             opening.for_reading(self._place)  # says that there is none
-        state = self._held.enter_context(wiring.opened(config, on_upgrade=_tell_of_upgrade))
+        state = self._held.enter_context(wiring.opened(config, on_upgrade=formats.tell_on_stderr))
         self.is_alone = not state.coordinator.has_peers
         return state.committer.carry_out
 
@@ -95,6 +94,8 @@ class Client:
             time.sleep(0.05)
 
     def _call(self, method: str, target: str, body: Any, timeout: float | None) -> Any:
+        if target != "/stop":
+            folder.require_no_other_version(self.state)
         connection = http.client.HTTPConnection("crawld")
         connection.sock = self._connect(timeout)
         try:
@@ -113,13 +114,9 @@ class Client:
         if response.status == 200:
             return json.loads(text)
         message = json.loads(text)["error"] if text.startswith(b"{") else f"the request was refused: {response.reason}"
-        if method == "GET" and message == "crawld is stopping":
+        if method == "GET" and response.getheader(sockets.STOPPING):
             raise NoDaemonError(message)
         raise _ERRORS.get(response.status, CrawldError)(message)
-
-
-def _tell_of_upgrade(*, step: str, doing: str, seconds: int, **_: object) -> None:
-    print(f"crawld: upgrading the store, step {step}: {doing} ({seconds} s)", file=sys.stderr)
 
 
 def _lines(response: http.client.HTTPResponse) -> Generator[dict[str, Any], None, None]:

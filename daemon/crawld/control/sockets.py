@@ -8,6 +8,7 @@ from pathlib import Path
 
 from crawld.errors import CrawldError
 
+STOPPING = "Crawld-Stopping"  # a header of an error, by which a client knows to read the store itself
 _LONGEST_PATH = 100
 
 

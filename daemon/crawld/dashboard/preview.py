@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from crawld.content import compare, media, text
+from crawld.content.document import Document
 from crawld.errors import NotFoundError, UsageError
 from crawld.model.tasks import Comparison, FetchError
 from crawld.outputs import lookup
@@ -41,21 +42,20 @@ def of(store: Reader, job: str | None, url: str, raw: Raw) -> dict[str, Any]:
 
 
 def _tried(body: bytes, encoding: str, url: str, raw: Raw) -> dict[str, Any]:
-    settings, root, rules = parse(JobSettings, raw), text.tree_of(body, encoding), []
+    document = Document(url, body, "text/html", encoding)
+    settings, root, rules = parse(JobSettings, raw), document.tree, []
     content = [("content", settings.content, css_xpath([settings.content]))] if settings.content else []
     for key, name, xpath in (*settings.selectors, *content):
         with time_limit(seconds_for(len(body)), key):
             found = evaluate(root, xpath)
         rules.append(_rule(key, name, found if isinstance(found, list) else [found]))
-    lines = text.blocks(root)
+    lines = document.blocks
     for pattern in settings.ignore_text:
         with time_limit(seconds_for(len(body)), "ignore_text"):
             rules.append(
                 _rule("ignore_text", pattern, [each[0] for line in lines for each in re.finditer(pattern, line)])
             )
-    view = compare.view(
-        root, len(body), url, encoding, Comparison(settings.watch, settings.ignore, settings.ignore_text)
-    )
+    view, _ = compare.view(document, Comparison(settings.watch, settings.ignore, settings.ignore_text))
     counted = [line.replace(text.CELL, " | ") for line in view.lines]
     return {"rules": rules, "lines": counted[:_LINES], "line_count": len(counted)}
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from crawld.engine.clock import Clock
-from crawld.errors import CrawldError, StoreError
+from crawld.errors import CrawldError, StoppingError, StoreError
 from crawld.model.tasks import Result
 
 T = TypeVar("T")
@@ -72,6 +72,6 @@ class Inbox:
             except TimeoutError:
                 waited += 0.25
                 if self.is_closed and not future.done():
-                    raise CrawldError("crawld is stopping") from None
+                    raise StoppingError from None
                 if timeout is not None and waited >= timeout:
                     raise CrawldError(f"the engine has not answered for {timeout:g} s") from None

@@ -1,21 +1,46 @@
 """What is worked out from a body while it is at hand: a document's title and text, and a job's `keep_fields`."""
 
+from functools import lru_cache
+from typing import Any
+
 import msgspec
 
 from crawld.content import compare, media
 from crawld.content.derived import documents, fields
 from crawld.content.derived.template import Template
+from crawld.content.document import Document
 from crawld.fetch.room import LARGE
 from crawld.model.reasons import Reason
 from crawld.model.records import UNREADABLE
-from crawld.model.tasks import Fetch, FetchError, Page, Recipe
+from crawld.model.tasks import Fetch, FetchError, Page, Profile, Recipe
 from crawld.sandbox.helpers import FOR_CONTENT
 
 _QUICK = frozenset({"text", "published", "author", "jsonld", fields.OPENING})  # these need no helper
 _OF_A_DOCUMENT = ("text", fields.TITLE, fields.PROBLEM)
 
 
-def add_to(page: Page, task: Fetch, body: bytes) -> None:
+def is_quick(profile: Profile) -> bool:
+    """Whether the job's `keep_fields` need no helper. Only that can put a time limit on selectors."""
+    return _QUICK.issuperset(profile.kept_fields) and not _has_selectors(profile.recipe)
+
+
+@lru_cache(maxsize=256)
+def _has_selectors(recipe: bytes) -> bool:
+    rules = msgspec.json.decode(recipe, type=Recipe)
+    return bool(rules.content or rules.extract)
+
+
+def add_to_page(page: Page, profile: Profile, document: Document) -> None:
+    """Of HTML, in the process that has parsed it."""
+    recipe = msgspec.json.decode(profile.recipe, type=Recipe)
+    page.fields = _as_kept(fields.work_out(document, profile.kept_fields, recipe, Template()), profile)
+
+
+def _as_kept(found: dict[str, Any], profile: Profile) -> str:
+    return msgspec.json.encode({name: found.get(name) for name in profile.kept_fields}).decode()
+
+
+def add_to_file(page: Page, task: Fetch, body: bytes) -> None:
     kept = task.profile.kept_fields
     form = documents.format_of(page.content_type, body)
     if documents.lacks_reader(page.content_type, body):
@@ -24,14 +49,14 @@ def add_to(page: Page, task: Fetch, body: bytes) -> None:
         return
     if not (form or kept):
         return
-    source = fields.Source(task.url, page.content_type, page.encoding, page.title, body)
+    document = Document(task.url, body, page.content_type, page.encoding)
     names = {*kept, *(_OF_A_DOCUMENT if form else ())}
-    recipe = msgspec.json.decode(task.profile.recipe, type=Recipe)
-    arguments = (source, names, recipe, Template())
-    has_selectors = bool(recipe.content or recipe.extract)  # only a helper can put a time limit on those
-    is_quick = names <= _QUICK and len(body) < LARGE and not has_selectors and media.is_text(page.content_type)
+    arguments = (document, names, msgspec.json.decode(task.profile.recipe, type=Recipe), Template())
+    is_done_here = not form and is_quick(task.profile) and len(body) < LARGE and media.is_text(page.content_type)
     try:
-        found = fields.work_out(*arguments) if is_quick else FOR_CONTENT.run(task.profile, fields.work_out, *arguments)
+        found = (
+            fields.work_out(*arguments) if is_done_here else FOR_CONTENT.run(task.profile, fields.work_out, *arguments)
+        )
     except FetchError as error:
         if not form:
             raise
@@ -43,7 +68,7 @@ def add_to(page: Page, task: Fetch, body: bytes) -> None:
         # A scan has no text, so it compares by its bytes.
         page.view_digest = compare.data_digest(found["text"], "text/plain") if found["text"] else None
     if kept:
-        page.fields = msgspec.json.encode({name: found.get(name) for name in kept}).decode()
+        page.fields = _as_kept(found, task.profile)
 
 
 def _note_problem(page: Page, reason: str, detail: str) -> None:

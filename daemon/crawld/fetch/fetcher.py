@@ -112,7 +112,7 @@ def _read_answer(task: Fetch, result: Result, wire: IO[bytes], packing: _Packing
         with contextlib.suppress(FetchError):
             body = b"".join(compression.decode(wire.read(), compression.encodings(packing.codings), 4 * ERROR_BODY))
             with room.taken(len(body)):
-                reader.read_refusal(result, body)
+                reader.read_refusal(task, result, body)
     if task.purpose in ("page", *ASIDE) and (challenge := suspect.announced_challenge(result)):
         result.suspicion, result.location, result.unchanged = challenge, None, False
     return result

@@ -2,33 +2,31 @@
 
 import os
 from collections.abc import Callable, Hashable
-from functools import partial
 from typing import IO, Any
 
 import msgspec
+from msgspec.structs import replace
 
-from crawld.content import compare, compression, edits, media, outline, packing
-from crawld.content.derived import outdating
+from crawld.content import compression, media, packing, versions
 from crawld.fetch import deriving, reader
 from crawld.fetch.room import LARGE, Room
-from crawld.model.tasks import Compare, Comparison, Fetch, Profile, Recipe, Result
-from crawld.sandbox.helpers import FOR_PAGES
+from crawld.model.tasks import Compare, Comparison, Fetch, FetchError, Profile, Recipe, Result
+from crawld.sandbox.helpers import FOR_CONTENT, FOR_PAGES, Helpers
 
-_LONG_TO_READ = (
-    1 << 16
-)  # of a sitemap or a style sheet. Python code reads those, which would keep the engine's thread waiting
+# Of a sitemap or a style sheet. Python code reads those, which would keep the engine's thread waiting.
+_LONG_TO_READ = 1 << 16
 
 
 def _rules_in(comparison: Comparison) -> Hashable:
     return comparison if comparison.watch or comparison.ignore or comparison.ignore_text else None
 
 
-def _call(room: Room, kind: Hashable, function: Callable[..., Result], *args: Any) -> Result:
+def _call(room: Room, kind: Hashable, function: Callable[..., Result], *args: Any, pool: Helpers = FOR_PAGES) -> Result:
     """With no `kind` of work for a helper, it is done here."""
     if kind is None:
         return function(*args)
     with room.queueing():
-        return FOR_PAGES.run(kind, function, *args)
+        return pool.run(kind, function, *args)
 
 
 def read(task: Fetch, result: Result, body: IO[bytes], room: Room) -> Result:
@@ -37,11 +35,23 @@ def read(task: Fetch, result: Result, body: IO[bytes], room: Room) -> Result:
     body.seek(0)
     with room.taken(size):
         data = body.read()
-        result = _call(room, _kind_of_reading(task, result, data), reader.read, task, result, data)
-        if result.page and not (task.is_asset or result.unchanged or result.location or result.suspicion):
+        result = _read(task, result, data, room)
+        page = None if task.is_asset or result.unchanged or result.location or result.suspicion else result.page
+        if page and page.content_type not in media.HTML_TYPES:
             with room.queueing():
-                deriving.add_to(result.page, task, data)
+                deriving.add_to_file(page, task, data)
         return result
+
+
+def _read(task: Fetch, result: Result, body: bytes, room: Room) -> Result:
+    kind, pool = _kind_of_reading(task, result, body), FOR_CONTENT if task.profile.kept_fields else FOR_PAGES
+    try:
+        return _call(room, kind, reader.read, task, result, body, pool=pool)
+    except FetchError as error:
+        # A rule that only a later night needs must not cost a page its first copy.
+        if task.has_copy or not task.profile.keep_bodies or error.fault.subject not in ("ignore_text", "content"):
+            raise
+    return _call(room, kind, reader.read, replace(task, may_hash=False), result, body, pool=pool)
 
 
 def _kind_of_reading(task: Fetch, result: Result, body: bytes) -> Hashable:
@@ -55,46 +65,22 @@ def _kind_of_reading(task: Fetch, result: Result, body: bytes) -> Hashable:
             return task.profile
         is_parsed = media.is_text(kind) and not task.profile.keep_bodies
         return "large" if is_parsed and len(body) >= LARGE else None
-    if _has_own_rules(task.profile):
+    if may_need_a_helper(task.profile):
         return task.profile
     return "large" if len(body) >= LARGE else None
 
 
-def _has_own_rules(profile: Profile) -> bool:
+def may_need_a_helper(profile: Profile) -> bool:
+    """For a small page: whether the job has rules of its own, which only a helper can put a time limit on."""
     has_selectors = profile.selectors or profile.has_items or (profile.login and profile.login.signed_in)
     return bool(
-        profile.suspect_patterns or has_selectors or (_rules_in(profile.comparison) and not profile.keep_bodies)
+        profile.suspect_patterns or has_selectors or _rules_in(profile.comparison) or not deriving.is_quick(profile)
     )
-
-
-def may_need_a_helper(profile: Profile) -> bool:
-    """For a small page."""
-    return _has_own_rules(profile) or bool(profile.kept_fields)
 
 
 def compared(task: Compare, room: Room) -> Result:
     size = max(packing.unpacked_size(body.packed) for body in (task.old, task.new) if body)
-    recipe = msgspec.json.decode(task.recipe, type=Recipe)
-    rules = _rules_in(task.comparison) if recipe == Recipe() else (task.comparison, task.recipe)
+    has_recipe = msgspec.json.decode(task.recipe, type=Recipe) != Recipe()
+    rules = (task.comparison, task.recipe) if has_recipe else _rules_in(task.comparison)
     with room.taken(size):
-        return _call(room, rules or ("large" if size >= LARGE else None), _compare, task, recipe)
-
-
-def _compare(task: Compare, recipe: Recipe) -> Result:
-    result = Result(task.id)
-    if task.old and {task.old.content_type, task.new.content_type} <= set(media.HTML_TYPES):
-        before, old_root = compare.view_of(task.old, task.url, task.comparison)
-        after, root = compare.view_of(task.new, task.url, task.comparison)
-        result.unchanged = before.digest() == after.digest()
-        if result.unchanged:
-            yield_of = partial(outdating.yield_of, url=task.url, recipe=recipe, has_styles=task.has_styles)
-            result.outdates_copy = yield_of(task.old, old_root) != yield_of(task.new, root)
-        elif found := edits.between(before, after, root, edits.unpack(task.earlier_edits)):
-            result.edits = edits.pack(found)
-    elif task.old:
-        result.unchanged = compare.are_files_alike(task.old, task.new)
-    if not result.unchanged:
-        new = outline.of_body(task.new, task.url)
-        old = task.old and outline.of_body(task.old, task.url)
-        result.overlap = outline.between(old, new) if old else outline.alone(new, has_copy=True)
-    return result
+        return _call(room, rules or ("large" if size >= LARGE else None), versions.compared, task)

@@ -3,9 +3,10 @@
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import astuple
 
 from crawld.content import (
-    charset,
+    checks,
     compare,
     compression,
     dokuwiki,
@@ -13,7 +14,6 @@ from crawld.content import (
     links,
     login_page,
     media,
-    missing,
     outline,
     packing,
     placeholders,
@@ -21,14 +21,16 @@ from crawld.content import (
     signs,
     sitemap,
     suspect,
-    text,
+    versions,
 )
 from crawld.content.derived import documents, extract
+from crawld.content.document import Document
 from crawld.content.embeds import finding
+from crawld.fetch import deriving
 from crawld.model import limits
 from crawld.model.reasons import Reason
 from crawld.model.records import IS_DATA, LOGIN_FORM, MATCHED_BITS, NEEDS_SCRIPTS, NO_JSON_LINKS, NOFOLLOW, WIKI_TOPIC
-from crawld.model.tasks import Body, Fault, Fetch, FetchError, Page, Recipe, Result, Sitemap
+from crawld.model.tasks import Body, Fetch, FetchError, Page, Recipe, Result, Sitemap
 from crawld.rules import referrers, robots, traps, urls
 from crawld.sandbox.helper import time_limit
 from crawld.sandbox.helpers import seconds_for
@@ -49,7 +51,7 @@ def require_wanted(task: Fetch, kind: str) -> None:
     leads_on = kind in media.HTML_TYPES and profile.keep_links
     only = () if task.is_asset else profile.content_types
     if not leads_on and not media.is_wanted(kind, only, profile.skip_types):
-        raise FetchError(Reason.CONTENT_TYPE, f"{kind} is left out by content_types or skip_types")
+        raise FetchError(*astuple(media.unwanted(kind)))
 
 
 def read_sitemap(url: str, body: bytes) -> Sitemap:
@@ -107,7 +109,9 @@ def _read_page(task: Fetch, result: Result, body: bytes) -> None:
         _read_asset(task, page, body, label)
         directives = set()
     elif kind in media.HTML_TYPES:
-        directives |= _read_html(task, result, page, body, label)
+        document = Document.received(task.url, body, kind, label)
+        document.agent_token, page.encoding = profile.agent_token, document.encoding
+        directives |= _read_html(task, result, page, document)
     else:
         _read_file(task, result, page, body, label)
     page.noindex, page.nofollow = "noindex" in directives, "nofollow" in directives
@@ -138,8 +142,9 @@ def _keep_assets(page: Page, assets: list[str]) -> None:
 def _read_asset(task: Fetch, page: Page, body: bytes, label: str | None) -> None:
     """Only for what it embeds in turn."""
     if page.content_type in media.HTML_TYPES:
-        source, page.encoding = charset.decode(body, label)
-        _keep_assets(page, finding.of_page(html.parse(source.encode()), task.url, page.encoding))
+        document = Document.received(task.url, body, page.content_type, label)
+        page.encoding = document.encoding
+        _keep_assets(page, finding.of_page(document.tree, task.url, page.encoding or "utf-8"))
     elif grammar := finding.grammar_of(page.content_type):
         source, page.encoding = finding.decode(body, label)
         _keep_assets(page, finding.of_text(source, grammar, task.url))
@@ -148,7 +153,8 @@ def _read_asset(task: Fetch, page: Page, body: bytes, label: str | None) -> None
 def _read_file(task: Fetch, result: Result, page: Page, body: bytes, label: str | None) -> None:
     kind, found = page.content_type, links.NONE
     if media.is_text(kind):
-        source, page.encoding = charset.decode(body, label, is_markup=kind.endswith("xml"))
+        document = Document.received(task.url, body, kind, label)
+        source, page.encoding = document.source, document.encoding
         if documents.is_prose(kind):
             page.title = documents.title_of_text(source, is_markdown=documents.is_markdown(kind, task.url))
         if task.profile.finds_assets:  # a style sheet may be linked to as well
@@ -162,7 +168,7 @@ def _read_file(task: Fetch, result: Result, page: Page, body: bytes, label: str 
         if not task.profile.keep_bodies:
             page.view_digest = compare.data_digest(source, page.content_type)
         if task.placeholders:
-            page.placeholder = placeholders.shown_by(outline.of_text(source, task.url), task.placeholders)
+            page.placeholder = placeholders.shown_by(outline.of(document), task.placeholders)
     if not body or body.isspace():
         result.overlap = outline.BLANK
     _keep_links(task, page, _with_headers(found, task, result))
@@ -190,63 +196,67 @@ def _note_items(task: Fetch, page: Page, content: object) -> None:
     page.matched = (page.matched or 0) | bits % (1 << MATCHED_BITS)
 
 
-def _read_html(task: Fetch, result: Result, page: Page, body: bytes, label: str | None) -> set[str]:
-    source, encoding = charset.decode(body, label)
-    root = html.parse(source.encode())
-    fields = html.read(root, task.profile.agent_token)
-    found = _with_headers(links.read(root, task.url, encoding), task, result)
-    page.encoding, page.title, page.description = encoding, fields.title, fields.description
-    page.traits |= referrers.traits([*result.values("referrer-policy"), fields.referrer_policy])
-    result.suspicion = suspect.challenge(root, source, fields.title, result.status)
+def _read_html(task: Fetch, result: Result, page: Page, document: Document) -> set[str]:
+    """Returns the directives of its meta tags."""
+    root, head, profile = document.tree, document.head, task.profile
+    found = _with_headers(document.links, task, result)
+    page.title, page.description = head.title, head.description
+    page.traits |= referrers.traits([*result.values("referrer-policy"), head.referrer_policy])
+    result.suspicion = suspect.challenge(document, result.status)
     if not result.suspicion and (location := links.sole_redirect(root, found, task.url)):
         result.location = location
         return set()
-    if not result.suspicion and _must_be_rendered(task, root, found):
-        result.shell = Body(packing.pack(body), page.content_type, encoding)
+    if not result.suspicion and _must_be_rendered(task, document, found):
+        result.shell = Body(packing.pack(document.body), page.content_type, page.encoding)
         return set()
-    if task.profile.render != "never":
-        found.targets.extend(routes.of_page(root, html.base_of(root, task.url)))
-    _read_signs(task, page, root, found)
-    is_login_form = bool(page.traits & LOGIN_FORM)
-    result.suspicion = result.suspicion or suspect.of_page(task, source, len(body), is_login_form=is_login_form)
-    result.suspicion = result.suspicion or dokuwiki.denial(root, source)
-    if not result.suspicion and (fault := _why_missing(task, page, root, source)):
-        raise FetchError(fault.reason, fault.detail)
+    if profile.render != "never":
+        found = found._replace(targets=[*found.targets, *routes.of_page(root, html.base_of(root, task.url))])
+    _read_signs(task, page, document, found)
+    result.suspicion = result.suspicion or checks.first_fault(document, task)
+    if result.suspicion and result.suspicion.reason == Reason.SOFT_404:
+        fault, result.suspicion = result.suspicion, None
+        raise FetchError(*astuple(fault))
     if task.wants_overlap or task.placeholders:
-        shown = outline.of_tree(root, fields.title, len(found.targets), task.url)
-        result.overlap = outline.alone(shown, has_copy=not task.profile.keep_bodies)
+        shown = outline.of(document)
+        result.overlap = outline.alone(shown, has_copy=not profile.keep_bodies)
         page.placeholder = placeholders.shown_by(shown, task.placeholders) if task.placeholders else None
     _keep_links(task, page, found)
-    if task.profile.finds_assets:
-        _keep_assets(page, finding.of_page(root, task.url, encoding))
+    if profile.finds_assets:
+        _keep_assets(page, finding.of_page(root, task.url, page.encoding or "utf-8"))
     if task.trap_kind:
-        page.marks = traps.marks(task.url, task.trap_kind, text.blocks(root))
-    if not task.profile.keep_bodies:
-        page.view_digest = compare.view_digest(root, page.size, task.url, encoding, task.profile.comparison)
-    return fields.directives
+        page.marks = traps.marks(task.url, task.trap_kind, document.blocks)
+    if not profile.keep_bodies:
+        page.view_digest = compare.view_digest(document, profile.comparison)
+    elif not result.suspicion and (task.has_copy or (task.may_hash and versions.may_have_a_token(document))):
+        _prepare_comparison(task, page, document)
+    if profile.kept_fields and not result.suspicion:
+        deriving.add_to_page(page, profile, document)
+    return head.directives
 
 
-def _why_missing(task: Fetch, page: Page, root: html.Element, source: str) -> Fault | None:
-    if not task.profile.soft_404:
-        return None
-    return missing.soft_404(root, page.title, page.size) or (
-        None if task.may_lack_a_topic else dokuwiki.missing_topic(root, source)
-    )
+def _prepare_comparison(task: Fetch, page: Page, document: Document) -> None:
+    profile = task.profile
+    version = versions.Version(document, profile.comparison, profile.recipe, has_styles=profile.finds_assets)
+    page.content_hash = version.content_hash
+    page.is_as_known = page.content_hash == task.known_content
+    if task.has_copy and not page.is_as_known:
+        page.summary = version.summary()
 
 
-def _must_be_rendered(task: Fetch, root: html.Element, found: links.Links) -> bool:
+def _must_be_rendered(task: Fetch, document: Document, found: links.Links) -> bool:
     if task.is_rendered or task.profile.render == "never":
         return False
-    return task.profile.render == "always" or "#" in task.url or signs.may_need_scripts(root, len(found.targets))
+    return task.profile.render == "always" or "#" in task.url or signs.may_need_scripts(document, len(found.targets))
 
 
-def _read_signs(task: Fetch, page: Page, root: html.Element, found: links.Links) -> None:
+def _read_signs(task: Fetch, page: Page, document: Document, found: links.Links) -> None:
+    root = document.tree
     if task.is_start:
         page.software = signs.generator(root)
         page.traits |= WIKI_TOPIC if dokuwiki.shows_a_topic(root) else 0
-    if suspect.is_login_form(root, page.title):
+    if suspect.is_login_form(document):
         page.traits |= LOGIN_FORM
-    if signs.needs_scripts(root, len(found.targets)):
+    if signs.needs_scripts(document, len(found.targets)):
         page.traits |= NEEDS_SCRIPTS
     if task.profile.selectors:
         page.matched = signs.matched(root, page.size, task.profile.selectors)
@@ -260,8 +270,7 @@ def _read_signs(task: Fetch, page: Page, root: html.Element, found: links.Links)
     page.repeats_its_path = links.repeats_its_path(task.url, found.targets)
 
 
-def read_refusal(result: Result, body: bytes) -> None:
+def read_refusal(task: Fetch, result: Result, body: bytes) -> None:
     """Looks for a bot challenge in the body of an error."""
-    source = charset.decode(body, content_type(result)[1])[0]
-    root = html.parse(source.encode())
-    result.suspicion = suspect.challenge(root, source, html.title_of(root), result.status)
+    document = Document.received(task.url, body, "text/html", content_type(result)[1])
+    result.suspicion = suspect.challenge(document, result.status)

@@ -105,6 +105,12 @@ class Url(Struct, gc=False):
     precedence: int = 0  # in the queues, the least goes first. rules/precedence.py has its parts
     asset: bool = False  # it is fetched only because it is embedded. Its `depth` then counts what embeds it
     stale_since: float | None = None  # the first attempt that did not confirm its copy, since one last did
+    subject: str | None = None  # of the fault that `reason` and `detail` are from
+    content_hash: bytes | None = None  # the `Page.content_hash` of the last good answer
+
+    def clear_validators(self) -> None:
+        """The next answer is then asked for whole, and read whatever it says."""
+        self.digest = self.etag = self.last_modified = self.content_hash = None
 
     @property
     def is_page(self) -> bool:
@@ -137,6 +143,7 @@ class Doubt(Struct):
     last_modified: str | None = None
     former_target: int | None = None  # where a seed led before
     overlap: bytes | None = None  # a packed Overlap of the answer with the copy
+    content_hash: bytes | None = None  # one more validator
 
 
 class Placeholder(TypedDict):

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from crawld.model.reasons import Reason
 from crawld.model.records import Placeholder
@@ -102,6 +103,9 @@ class Fetch(Struct, tag=True, array_like=True):
     profile: Profile
     access: Access
     known_digest: bytes | None = None  # an answer with this `Page.stamp` needs no parse
+    known_content: bytes | None = None  # a page with this `Page.content_hash` needs no comparison
+    has_copy: bool = False
+    may_hash: bool = True  # a page without a copy
     trap_kind: str | None = None  # asks for `Page.marks`
     is_seed: bool = False  # may turn out to be a sitemap
     is_given: bool = False  # by the user, and not found through a link
@@ -137,13 +141,15 @@ class Compare(Struct, tag=True, array_like=True):
     earlier_edits: bytes | None = None  # of the old body, if one of the last visits brought it
     recipe: bytes = b"[]"  # as a profile has it
     has_styles: bool = False  # the job keeps the page's style sheets
+    summary: bytes | None = None  # of the new body, if that is HTML
 
 
 class Fault(Struct, array_like=True):
     """Why a task gave no usable answer. `reason` is a Reason, or an HTTP status."""
 
     reason: str
-    detail: str
+    detail: str  # a sentence for people
+    subject: str | None = None  # what code needs to know of it: the media type, the setting or the software
 
 
 CRASHED = Fault(Reason.CRASHED, "the process that worked on it died or hung")
@@ -195,6 +201,9 @@ class Page(Struct, array_like=True):
     noindex: bool = False
     nofollow: bool = False
     view_digest: bytes | None = None  # stands in for a body that is not kept, when versions are compared
+    content_hash: bytes | None = None  # of all that the job takes from it. A token or a comment is no part of that
+    is_as_known: bool = False  # that is the task's `known_content`
+    summary: bytes | None = None  # a packed compare.Summary, so that the comparison need not parse the body again
     marks: list[int] = []  # hashes of what the page says, by which traps are told from content
     traits: int = 0
     matched: int | None = None
@@ -278,6 +287,7 @@ class Result(Struct, array_like=True):
     login: LoginPage | None = None
     edits: bytes | None = None  # these two are of a comparison
     outdates_copy: bool = False
+    is_session_alive: bool = False  # so a login wall is no sign that the job must log in again
     had_company: bool = False  # other tasks were in the process that died
 
     def values(self, name: str) -> list[str]:
@@ -307,9 +317,9 @@ Task = Fetch | Compare | Read
 class FetchError(Exception):
     """Ends the work on one URL, with the fault to record."""
 
-    def __init__(self, reason: str, detail: str) -> None:
+    def __init__(self, reason: str, detail: str, subject: str | None = None) -> None:
         super().__init__(detail)
-        self.fault = Fault(reason, detail)
+        self.fault = Fault(reason, detail, subject)
 
-    def __reduce__(self) -> tuple[type["FetchError"], tuple[str, str]]:
-        return FetchError, (self.fault.reason, self.fault.detail)
+    def __reduce__(self) -> tuple[type["FetchError"], tuple[Any, ...]]:
+        return FetchError, astuple(self.fault)

@@ -7,6 +7,7 @@ import pickle
 import resource
 import signal
 import socket
+import struct
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -19,7 +20,7 @@ from crawld.sandbox import memory_files, spawning
 
 T = TypeVar("T")
 
-_LONGEST_NOTE = 500
+_NOTE = struct.Struct("d400s")  # a time limit, and the setting that it is for
 _note: int | None = None  # only in a helper: the file in which it says what it is doing
 
 
@@ -78,7 +79,9 @@ class Helper:
         self._process.kill()
         if self._process.wait() != -signal.SIGPROF:
             return FetchError(CRASHED.reason, CRASHED.detail)
-        return FetchError(Reason.TOO_SLOW, os.pread(self._note, _LONGEST_NOTE, 0).rstrip(b"\0").decode(errors="ignore"))
+        seconds, setting = _NOTE.unpack(os.pread(self._note, _NOTE.size, 0))
+        setting = setting.rstrip(b"\0").decode(errors="ignore")
+        return FetchError(Reason.TOO_SLOW, f"{setting} took more than {seconds:.2g} s of processor time", setting)
 
     def close(self, grace: float = 0.0) -> None:
         """With `grace`, it gets that long to end by itself, and so to flush its files."""
@@ -96,8 +99,7 @@ def time_limit(seconds: float, setting: str) -> Iterator[None]:
     if _note is None:
         yield
         return
-    said = f"{setting} took more than {seconds:.2g} s of processor time"
-    os.pwrite(_note, said.encode()[:_LONGEST_NOTE].ljust(_LONGEST_NOTE, b"\0"), 0)
+    os.pwrite(_note, _NOTE.pack(seconds, setting.encode()), 0)
     signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
         yield

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from crawld.errors import CrawldError
+from crawld.errors import StoppingError
 from crawld.model.tasks import FetchError
 from crawld.sandbox.helper import Helper
 
@@ -53,7 +53,7 @@ class _Process:
                 self._helper.close()
                 self._helper = None
             if self._is_closed:
-                raise CrawldError("crawld is stopping")
+                raise StoppingError
             self._helper = self._helper or Helper()
             started = time.monotonic()
             try:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
-from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
@@ -47,16 +46,13 @@ class Schedule:
         return next(time.timestamp() for time in times if time.timestamp() > now)
 
 
-@cache
 def local_zone() -> tzinfo:
     import tzlocal
 
     try:
         return tzlocal.get_localzone()
     except (ZoneInfoNotFoundError, ValueError, OSError):  # TZ may be a rule, such as CST-8, which the C library reads
-        from dateutil import tz
-
-        return tz.tzlocal()
+        return datetime.now().astimezone().tzinfo or UTC
 
 
 def schedule(value: Any) -> Schedule:

@@ -14,7 +14,7 @@ import msgspec
 from crawld.errors import StoreError, UsageError
 from crawld.settings import secrets
 from crawld.settings.schema import DaemonSettings, parse_stored
-from crawld.store import folder, formats, opening, restores, scripts, sqlite, verify
+from crawld.store import folder, opening, restores, scripts, sqlite, verify
 from crawld.store.database import RESCUE, Database, storable
 from crawld.store.reader import Reader
 
@@ -143,13 +143,12 @@ def _fill(source: Reader, state: Path, draft: Path) -> Copied:
         target.change("forget_id")
         with target.transaction(writing=True):
             withheld = _withhold_secrets(target)
-        formats.show_as_current(target)
         with target.transaction(writing=False):
             return _verified(target, state)._replace(withheld=withheld)
 
 
 def _withhold_secrets(backup: Database) -> list[str]:
-    """Those that were given to commands, and the cookies of sessions. It works on every format."""
+    """Those that were given to commands, and the cookies of sessions."""
     withheld = []
     for job, name, *texts in backup.execute("SELECT id, name, settings, overrides FROM jobs"):
         before = [json.loads(text) for text in texts]

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from crawld.errors import BusyError, StoreError
+from crawld.version import VERSION
 
 DATABASE = "crawld.db"
 LOCK = "lock"
@@ -94,10 +95,10 @@ class Lock:
                 raise BusyError(f"the state {state} is in use by another crawld, pid {pid}")
             time.sleep(0.01)
         with contextlib.suppress(OSError):  # on a full disk the lock still holds
-            note = json.dumps({"pid": os.getpid(), "socket": str(socket) if socket else None})
+            note = json.dumps({"pid": os.getpid(), "socket": str(socket) if socket else None, "version": VERSION})
             os.ftruncate(self._descriptor, os.pwrite(self._descriptor, note.encode(), 0))
 
-    def release(self) -> None:
+    def close(self) -> None:
         os.close(self._descriptor)
 
 
@@ -110,7 +111,7 @@ def _try_lock(descriptor: int, kind: int) -> bool:
 
 
 def holder(state: Path) -> dict[str, Any] | None:
-    """The writer's pid and socket, or None if there is no writer."""
+    """The writer's pid, socket and version, or None if there is no writer."""
     try:
         with (state / LOCK).open("rb") as file:
             return None if _try_lock(file.fileno(), fcntl.LOCK_SH) else dict(json.load(file))
@@ -118,6 +119,12 @@ def holder(state: Path) -> dict[str, Any] | None:
         return None
     except ValueError:
         return {}
+
+
+def require_no_other_version(state: Path) -> None:
+    """A daemon that was started before an upgrade has another format, and answers with other fields."""
+    if (writer := holder(state)) and writer.get("version") != VERSION:
+        raise BusyError(f"another version of crawld is running on {state}, as pid {writer['pid']}; restart it")
 
 
 def spool(path: Path, into: Path) -> Path:

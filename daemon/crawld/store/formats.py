@@ -1,6 +1,7 @@
 """Creates a store's tables, and brings those of an older format up to date."""
 
 import contextlib
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -40,13 +41,8 @@ def require_known(database: Database) -> int:
     return found
 
 
-def show_as_current(database: Database) -> None:
-    """For a connection that reads. Temporary views make an older store look current, and leave it as it is."""
-    found = require_known(database)
-    if found < FORMAT:
-        if (views := scripts.script(database.dialect, f"format_{found}_as_{FORMAT}")) is None:
-            raise StoreError(f"the store {database} has an older format; `crawld prune` upgrades it")
-        _run(database, views)
+def tell_on_stderr(*, step: str, doing: str, seconds: int, **_: object) -> None:
+    print(f"crawld: upgrading the store, step {step}: {doing} ({seconds} s)", file=sys.stderr)
 
 
 def upgrade(database: Database, progress: Progress) -> None:

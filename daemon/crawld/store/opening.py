@@ -57,13 +57,15 @@ def require_usable(place: DaemonSettings) -> None:
 
 
 def for_reading(place: DaemonSettings) -> Database:
+    """A store of an older format is upgraded first."""
     if place.store is None:
         require_local(place)
         return sqlite.open_for_reading(place.state)
     with _closed_on_error(connect(place, writable=False)) as database:
         if database.stored_format() is None:
             raise StoreError(f"there is no crawl in {database}; start one, or bring one with `crawld migrate`")
-        formats.show_as_current(database)
+        if formats.require_known(database) < formats.FORMAT:
+            _postgres_for_writing(place, formats.tell_on_stderr).close()
     return database
 
 
@@ -72,6 +74,14 @@ def for_writing(place: DaemonSettings, progress: formats.Progress) -> Database:
     if place.store is None:
         require_local(place)
         return sqlite.open_for_writing(place.state, progress)
+    database = _postgres_for_writing(place, progress)
+    with contextlib.suppress(OSError):  # a full disk here need not stop the crawl
+        (place.state / _ELSEWHERE).write_text(f"{database}\n")
+        folder.hand_over(place.state / _ELSEWHERE)
+    return database
+
+
+def _postgres_for_writing(place: DaemonSettings, progress: formats.Progress) -> Database:
     _driver().require_sessions(place.store_url)
     with _closed_on_error(connect(place, writable=True)) as database, database.transaction(writing=True):
         if database.stored_format() is None:
@@ -80,9 +90,6 @@ def for_writing(place: DaemonSettings, progress: formats.Progress) -> Database:
             if name := database.value("living_node", locks=_driver().NODE_LOCKS):
                 raise StoreError(f"the store {database} needs an upgrade; first stop the older nodes, such as {name}")
             formats.upgrade(database, progress)
-    with contextlib.suppress(OSError):  # a full disk here need not stop the crawl
-        (place.state / _ELSEWHERE).write_text(f"{database}\n")
-        folder.hand_over(place.state / _ELSEWHERE)
     return database
 
 

@@ -6,12 +6,12 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from crawld.errors import StoreError
+from crawld.errors import BusyError, StoreError
 from crawld.store import folder, formats, scripts
 from crawld.store.database import Columns, DamageError, Database, DiskError, Meanwhile, Row, Rows, on_conflict
 from crawld.store.reach import EVERYTHING, Reach
@@ -56,12 +56,13 @@ class Sqlite(Database):
 
     dialect = "sqlite"
 
-    def __init__(self, path: Path, *, writable: bool, options: str = "") -> None:
+    def __init__(self, path: Path, *, writable: bool, options: str = "", is_temporary: bool = False) -> None:
+        """One that `is_temporary` is an empty, nameless file that only goes by `path` in messages."""
         self.path = path
         self._queries = scripts.queries("sqlite")
         try:
             self._connection = sqlite3.connect(
-                f"{path.absolute().as_uri()}?mode={'rw' if writable else 'ro'}{options}",
+                "" if is_temporary else f"{path.absolute().as_uri()}?mode={'rw' if writable else 'ro'}{options}",
                 uri=True,
                 isolation_level=None,
                 timeout=_PATIENCE,
@@ -235,21 +236,36 @@ def _open_as_it_is(state: Path, options: str = "") -> Sqlite:
     return database
 
 
-def open_for_reading(state: Path) -> Sqlite:
+def _open_read_only(state: Path) -> Sqlite:
     try:
-        database = _open_as_it_is(state)
+        return _open_as_it_is(state)
     except _DeniedError:
         if folder.holder(state) is not None:
             raise
         # No one writes to it, as to a read-only backup, so it can do without the files that SQLite would add.
         has_log = (state / f"{folder.DATABASE}-wal").exists()
-        database = _open_as_it_is(state, "&vfs=unix-none" if has_log else "&immutable=1")
-    try:
-        formats.show_as_current(database)
-    except StoreError:
-        database.close()
-        raise
+        return _open_as_it_is(state, "&vfs=unix-none" if has_log else "&immutable=1")
+
+
+def open_for_reading(state: Path) -> Sqlite:
+    """An older format is upgraded first. A backup, or a state that is read-only, is read through a copy."""
+    while (database := _open_read_only(state)).stored_format() != formats.FORMAT:
+        with closing(database):
+            folder.require_no_other_version(state)
+            is_a_backup = not database.rows("meta", name="id")
+            if is_a_backup or not (os.access(state, os.W_OK) and os.access(database.path, os.W_OK)):
+                return _upgraded_copy(database)
+        with suppress(BusyError), closing(folder.Lock(state)):  # else another command is upgrading it
+            open_for_writing(state, formats.tell_on_stderr).close()
     return database
+
+
+def _upgraded_copy(original: Sqlite) -> Sqlite:
+    copy = Sqlite(original.path, writable=True, is_temporary=True)
+    original.copy_to(copy)
+    with copy.transaction(writing=True):
+        formats.upgrade(copy, formats.tell_on_stderr)
+    return copy
 
 
 def open_for_writing(state: Path, progress: formats.Progress) -> Sqlite:

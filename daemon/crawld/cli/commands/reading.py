@@ -87,8 +87,8 @@ def diff(context: Context, url: str, run: int | None, words: bool) -> None:
         return
     for sign, side in (("---", found["old"]), ("+++", found["new"])):
         when = f"run {side['run']}, {screen.local_time(side['fetched_at'])}"
-        click.secho(f"{sign} {side.get('url', found['url'])}  {when}", bold=True)
-    for line, marks in itertools.zip_longest(found["lines"], found.get("marks", ())):
+        click.secho(f"{sign} {side['url']}  {when}", bold=True)
+    for line, marks in zip(found["lines"], found["marks"], strict=True):
         print(_with_marks(line, marks or [], in_words=words))
 
 

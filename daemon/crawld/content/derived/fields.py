@@ -1,17 +1,15 @@
 """The fields that are worked out from a body. It is the same work at an export and, for `keep_fields`, at a fetch."""
 
-import copy
 import importlib.util
 from collections.abc import Collection
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-from msgspec.structs import astuple
-
-from crawld.content import charset, html, media, text
+from crawld.content import html, text
 from crawld.content.derived import documents, extract, furniture, markdown, prose, region
 from crawld.content.derived.facts import Facts
 from crawld.content.derived.template import Template
+from crawld.content.document import Document
 from crawld.content.html import Element
 from crawld.errors import missing_extra
 from crawld.model.reasons import Reason
@@ -35,14 +33,6 @@ _EXTRAS = (  # each field, a module that it needs, and the extra that has it
 _CONTENT_SECONDS = 60.0
 
 
-class Source(NamedTuple):
-    url: str
-    content_type: str | None
-    encoding: str | None
-    title: str | None
-    body: bytes
-
-
 def require_libraries(names: Collection[str]) -> None:
     for name, module, extra in _EXTRAS:
         if name in names and importlib.util.find_spec(module) is None:
@@ -52,37 +42,31 @@ def require_libraries(names: Collection[str]) -> None:
 def problem_after(error: FetchError) -> tuple[str, str]:
     """Of a document over which its helper has ended."""
     if error.fault.reason == Reason.TOO_SLOW:
-        return astuple(error.fault)
+        return error.fault.reason, error.fault.detail
     return Reason.DAMAGED_DOCUMENT, "its reader crashed, or ran out of memory"
 
 
-def work_out(source: Source, names: Collection[str], recipe: Recipe, template: Template) -> dict[str, Any]:
-    """Raises CrawldError for a document whose reader is not installed."""
-    reading = _Page(source, recipe, template) if source.content_type in media.HTML_TYPES else _File(source, recipe)
-    # Markdown uses the tree up.
+def work_out(document: Document, names: Collection[str], recipe: Recipe, template: Template) -> dict[str, Any]:
+    """Raises CrawldError for a file whose reader is not installed."""
+    reading = _Page(document, recipe, template) if document.is_html else _File(document, recipe)
+    # Markdown uses the content's tree up.
     return {name: reading.field(name) for name in sorted(names, key=lambda name: name == "markdown")}
 
 
 class _Page:
-    """Of HTML. Finding the content changes the tree, so that works on a tree of its own."""
+    """Of HTML. Finding the content changes the tree, so that works on a copy."""
 
-    def __init__(self, source: Source, recipe: Recipe, template: Template) -> None:
+    def __init__(self, source: Document, recipe: Recipe, template: Template) -> None:
         self._source, self._recipe, self._template = source, recipe, template
-        self._seconds = seconds_for(len(source.body))
-
-    def _parse(self) -> Element:
-        return text.tree_of(self._source.body, self._source.encoding)
-
-    @cached_property
-    def _root(self) -> Element:
-        return self._parse()
+        self._root = source.tree
+        self._seconds = seconds_for(source.size)
 
     @cached_property
     def _facts(self) -> Facts:
         return Facts(self._root, self._source.url, self._source.title)
 
     def _region(self, *, may_extract: bool) -> Element:
-        root = copy.deepcopy(self._root) if "_root" in vars(self) else self._parse()
+        root = self._source.copy_of_tree()
         self._base = html.base_of(root, self._source.url)
         with time_limit(self._seconds, "content"):
             if self._recipe.content and (chosen := region.selected(root, self._recipe.content)) is not None:
@@ -112,7 +96,7 @@ class _Page:
     def _of_the_content(self, name: str) -> Any:
         match name:
             case "text":
-                return "\n".join(text.blocks(self._root))
+                return "\n".join(self._source.blocks)
             case "main_text":
                 return region.as_text(self._content)
             case "markdown":
@@ -137,14 +121,14 @@ class _Page:
 class _File:
     """Of anything else."""
 
-    def __init__(self, source: Source, recipe: Recipe) -> None:
+    def __init__(self, source: Document, recipe: Recipe) -> None:
         self._source, self._recipe = source, recipe
 
     @cached_property
     def _document(self) -> documents.Document:
-        url, kind, encoding, _, body = self._source
-        if encoding:
-            said = charset.decode_as(body, encoding)
+        url, kind, body = self._source.url, self._source.content_type, self._source.body
+        if self._source.encoding:
+            said = self._source.source
             title = documents.title_of_text(said, is_markdown=documents.is_markdown(kind, url))
             return documents.Document(title if documents.is_prose(kind) else None, said)
         if (form := documents.format_of(kind, body)) is None:
@@ -158,7 +142,7 @@ class _File:
         if name in self._recipe.extract or name.startswith(ITEMS):
             return self._of_data(name) if extract.may_be_data(kind) else None
         own: dict[str, Any] = {"text": document.text, SEARCHED: document.text, "author": document.author}
-        own |= {TITLE: document.title, PROBLEM: document.problem and astuple(document.problem)}
+        own |= {TITLE: document.title, PROBLEM: document.problem and (document.problem.reason, document.problem.detail)}
         if name in own or document.text is None or (self._source.encoding and not documents.is_prose(kind)):
             return own.get(name)
         if name == OPENING:

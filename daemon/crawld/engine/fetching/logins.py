@@ -9,7 +9,6 @@ from typing import Any
 
 import structlog
 
-from crawld.content.suspect import CLOSED
 from crawld.engine.clock import Clock
 from crawld.engine.errands import Errand, NoteLogin
 from crawld.engine.fetching.browsing import Browsing
@@ -33,6 +32,7 @@ _MOST_REMEMBERED = 10_000
 _MOST_IN_VAIN = 3
 _REST = 60.0
 
+_CLOSED = Fault(Reason.LOGIN_WALL, "it is closed to this user, though the job has logged in and its session is alive")
 _STILL_CLOSED = Fault(Reason.LOGIN_WALL, "it redirects to the login form, though the job has logged in")
 _NOT_SIGNED_IN = Fault(Reason.LOGIN_WALL, "nothing in it matches signed_in, so it may be what a stranger is shown")
 
@@ -296,7 +296,7 @@ def _as_closed(flight: Flight) -> Flight:
     """Such walls are no sign that the session has ended, however many there are."""
     result = _stopped_at_the_form(flight).result
     if result and result.suspicion and result.suspicion.reason == Reason.LOGIN_WALL:
-        result.suspicion = CLOSED
+        result.suspicion, result.is_session_alive = _CLOSED, True
     return flight
 
 

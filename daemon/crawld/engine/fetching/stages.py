@@ -130,7 +130,7 @@ class Stages:
             self.logins.take(flight)
             return
         task = self._tasks.fetch(flight.claim, self._clock.wall())
-        task.is_rendered, task.is_seed, task.known_digest = True, False, None
+        task.is_rendered, task.is_seed, task.known_digest, task.known_content = True, False, None, None
         self._read(flight, Read(task.id, task, flight.result, packed), outcome)
 
     def _read(self, flight: Flight, task: Read, outcome: rendering.Outcome | None) -> None:

@@ -173,7 +173,7 @@ def may_differ(claim: Claim, result: Result | None) -> bool:
     page, row = result.page if result else None, claim.row
     if not (result and page and page.packed and page.encoding and row and row.version):
         return False
-    return not (result.suspicion or result.location or row.traits & DAMAGED or row.asset)
+    return not (page.is_as_known or result.suspicion or result.location or row.traits & DAMAGED or row.asset)
 
 
 def compare(store: Reader, claim: Claim, result: Result | None) -> Compare | None:
@@ -189,14 +189,15 @@ def compare(store: Reader, claim: Claim, result: Result | None) -> Compare | Non
     after = Body(page.packed, page.content_type, page.encoding)
     earlier = old.edits if old.run >= row.run - _RUNS_OF_A_STREAK else None
     profile = claim.job.identity.profile
-    return Compare(
-        next(_numbers), claim.url, before, after, profile.comparison, earlier, profile.recipe, profile.finds_assets
-    )
+    task = Compare(next(_numbers), claim.url, before, after, profile.comparison, earlier, profile.recipe)
+    task.has_styles, task.summary = profile.finds_assets, page.summary
+    return task
 
 
 def _ask_about(task: Fetch, job: ActiveJob, row: Url) -> None:
     settings, has_copy = job.settings, row.version is not None
     task.is_seed = bool(row.seed) and settings.sitemaps and settings.max_depth != 0 and not has_copy
+    task.has_copy = has_copy
     task.is_given = bool(row.seed & SEED_GIVEN)
     if row.asset:
         task.is_asset, task.headers["Accept"] = True, "*/*"
@@ -214,7 +215,7 @@ def _ask_about(task: Fetch, job: ActiveJob, row: Url) -> None:
     if not has_copy:
         task.trap_kind = traps.kind_of(row) if settings.trap_budget and not row.asset else None
     elif row.variant == job.record.variant and not row.traits & DAMAGED:
-        task.known_digest = row.digest
+        task.known_digest, task.known_content = row.digest, row.content_hash
         if row.etag:
             task.headers["If-None-Match"] = row.etag
         if row.last_modified:

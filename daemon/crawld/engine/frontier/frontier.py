@@ -218,7 +218,7 @@ class Frontier:
         """Its request has ended. A claim with a URL stays open until `complete`."""
         now = self._clock.now()
         if claim.lane and claim.row is None:
-            claim.lane.has_crashed = result.fault == CRASHED
+            claim.lane.has_crashed = result.fault is not None and result.fault.reason == Reason.CRASHED
             if claim.lane.has_crashed and not claim.is_quarantined:  # perhaps a bystander
                 self.release(claim, now)
                 return

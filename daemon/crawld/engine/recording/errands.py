@@ -66,4 +66,4 @@ def _run(ledger: Ledger, errand: Errand) -> None:
 
 
 def _last_fault(row: Url) -> Fault | None:
-    return Fault(row.reason, row.detail or "") if row.reason else None
+    return Fault(row.reason, row.detail or "", row.subject) if row.reason else None

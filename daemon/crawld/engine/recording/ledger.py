@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from copy import copy
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from crawld.content import packing
 from crawld.engine.clock import Clock
@@ -275,7 +275,7 @@ class Ledger:
         """The one place where a URL's outcome changes."""
         row.outcome = lifecycles.after(lifecycles.URL, row.outcome, step)
         row.run, row.due, row.wait, row.handling = self.run().number, None, None, None
-        row.reason, row.detail = (fault.reason, fault.detail) if fault else (None, None)
+        row.reason, row.detail, row.subject = astuple(fault) if fault else (None, None, None)
         if row.outcome == "ok" or not row.is_page:
             row.stale_since = None
         elif row.stale_since is None and row.outcome != "queued" and not has(row.reason, Is.UNDONE_BY_ADDING):
@@ -314,7 +314,8 @@ class Ledger:
             self.drop_copy(row)
 
     def drop_copy(self, row: Url) -> None:
-        row.version = row.digest = row.etag = row.last_modified = row.revisit_after = row.stale_since = None
+        row.version = row.revisit_after = row.stale_since = None
+        row.clear_validators()
         row.changed_at, row.traits = self.now, row.traits & ~DAMAGED
         self.end_doubt(row)
 

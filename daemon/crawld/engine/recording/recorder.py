@@ -8,7 +8,7 @@ from functools import partial
 
 import structlog
 
-from crawld.content import charset, missing, outline, packing, suspect
+from crawld.content import charset, missing, outline, packing
 from crawld.content.embeds import finding
 from crawld.engine.errands import Errand
 from crawld.engine.events import LoginWallsMet, UrlsFirst
@@ -176,7 +176,7 @@ class Recorder:
         ledger = self._ledger
         ledger.counts["requests"] += 1 + result.side_requests
         ledger.counts["bytes"] += result.wire_bytes
-        if result.fault == CRASHED and not finished.was_alone:
+        if result.fault and result.fault.reason == Reason.CRASHED and not finished.was_alone:
             ledger.settle(row, UrlStep.RETRY, CRASHED)
             row.handling = "quarantined"  # perhaps it was a bystander
             return
@@ -200,7 +200,8 @@ class Recorder:
         elif result.status == 304 and copy:
             self._record_not_modified(row, result, copy)
         elif result.unchanged and copy:
-            self._confirm(row, versions.validators_of(result), finished.variant)
+            validators = versions.validators_of(result)._replace(content_hash=row.content_hash)
+            self._confirm(row, validators, finished.variant)
             self._admission.stored_links(row)
         elif result.may_test_cookies and row.attempts == 1:  # with its cookie, the URL may give the page itself
             ledger.settle(row, UrlStep.RETRY)
@@ -248,7 +249,7 @@ class Recorder:
         if not answers.may_pass(result) or row.attempts > retries:
             return False
         self._ledger.settle(row, UrlStep.RETRY, fault)
-        row.handling = "quarantined" if fault == CRASHED else None
+        row.handling = "quarantined" if fault.reason == Reason.CRASHED else None
         if answers.is_challenge(result):  # which may be for this URL alone
             self._ledger.retry_after(row, self._job.settings.backoff)
         elif not answers.pushes_back(result):  # else the whole host waits
@@ -284,7 +285,7 @@ class Recorder:
         ledger.settle(row, UrlStep.SUSPECT, fault)
         if result.page:
             self._keep_unless_same(row, result, result.page, with_body=True)
-        if fault.reason == Reason.LOGIN_WALL and fault != suspect.CLOSED:
+        if fault.reason == Reason.LOGIN_WALL and not result.is_session_alive:
             self._walls.charged.append(row)
         log.info("page_suspect", job=self._job.name, url=row.url, reason=fault.reason, detail=fault.detail)
 
@@ -353,11 +354,11 @@ class Recorder:
         if is_stricter and self._job.settings.obeys_meta and not row.asset:
             self._obey(row, copy, directives)
         elif (row.etag or row.last_modified) and _names_another_type(result, copy):
-            row.etag = row.last_modified = row.digest = None
+            row.clear_validators()
             self._ledger.queue(row)
         else:
-            _, etag, last_modified = versions.validators_of(result)
-            validators = Validators(row.digest, etag or row.etag, last_modified or row.last_modified)
+            _, etag, last_modified, _ = versions.validators_of(result)
+            validators = Validators(row.digest, etag or row.etag, last_modified or row.last_modified, row.content_hash)
             self._confirm(row, validators, row.variant)
             self._admission.stored_links(row)
 
@@ -365,11 +366,11 @@ class Recorder:
         copy.nofollow = copy.nofollow or "nofollow" in directives
         self._ledger.revise(copy)
         self._admission.stored_links(row)
-        row.etag = row.last_modified = row.digest = None  # the next 304 need not say whether this still holds
+        row.clear_validators()  # the next 304 need not say whether this still holds
         if "noindex" in directives:
             self._ledger.skip(row, versions.NOINDEX)
         else:
-            self._confirm(row, Validators(None, None, None), row.variant)
+            self._confirm(row, Validators(), row.variant)
 
     def _record_page(self, finished: Finished, row: Url, result: Result, page: Page, *, had_no_page: bool) -> None:
         ledger, copy = self._ledger, self._ledger.answer(row.version)
@@ -388,7 +389,7 @@ class Recorder:
         if not is_stand_in:
             self._learn_from(row, page)
         if fault := versions.withheld(self._job, page):
-            row.etag = row.last_modified = row.digest = None  # a 304 would not say whether this still holds
+            row.clear_validators()  # a 304 would not say whether this still holds
             ledger.skip(row, fault)
             if row.version is None and row.traits & DAMAGED:
                 ledger.replace_damaged(row, ledger.answer(row.answer), page)
@@ -482,9 +483,9 @@ class Recorder:
         doubt = ledger.doubt(row, kind, overlap.likeness)
         if kind == "replaced":
             doubt.former, doubt.overlap = overlap.former, packing.pack_overlap(overlap)
-        doubt.digest, doubt.etag, doubt.last_modified = versions.validators_of(result)
+        doubt.digest, doubt.etag, doubt.last_modified, doubt.content_hash = versions.validators_of(result)
         ledger.keep_in_doubt(row, doubt, result)
-        row.etag = row.last_modified = row.digest = None  # so that the next answer is read whole
+        row.clear_validators()  # so that the next answer is read whole
 
     def _confirm(self, row: Url, validators: Validators, variant: int, *, changed: bool = False) -> None:
         if row.is_page:

@@ -29,18 +29,21 @@ _WITHOUT_CONTENT = (202, 204, 205)
 
 
 class Validators(NamedTuple):
-    digest: bytes | None
-    etag: str | None
-    last_modified: str | None
+    digest: bytes | None = None
+    etag: str | None = None
+    last_modified: str | None = None
+    content_hash: bytes | None = None
 
 
 def validators_of(result: Result) -> Validators:
     if result.page and result.page.rendering:  # they say nothing of the data behind the page
-        return Validators(None, None, None)
+        return Validators()
     etag, last_modified = _usable(result.header("etag")), _usable(result.header("last-modified"))
     if result.page and result.page.nofollow and result.header("x-robots-tag"):
         etag = last_modified = None  # a 304 need not say that the header has been taken away
-    return Validators(result.page.stamp if result.page else None, etag, last_modified)
+    if result.page is None:
+        return Validators(None, etag, last_modified)
+    return Validators(result.page.stamp, etag, last_modified, result.page.content_hash)
 
 
 def _usable(validator: str | None) -> str | None:
@@ -52,7 +55,7 @@ def note_signs(row: Url, page: Page) -> None:
     traits = page.traits | row.traits & LASTING_TRAITS
     if (traits, page.matched) != (row.traits, row.matched):
         # If this answer proves to be a stand-in, only a whole answer can bring the copy's own signs back.
-        row.digest = row.etag = row.last_modified = None
+        row.clear_validators()
     row.traits, row.matched = traits, page.matched
 
 
@@ -62,7 +65,7 @@ def withheld(job: ActiveJob, page: Page | Answer) -> Fault | None:
     if page.noindex and settings.obeys_meta:
         return NOINDEX
     if not media.is_wanted(page.content_type or "", settings.content_types, settings.skip_types):
-        return Fault(Reason.CONTENT_TYPE, f"{page.content_type} is left out by content_types or skip_types")
+        return media.unwanted(page.content_type or "")
     return None
 
 
@@ -74,7 +77,7 @@ def judge_change(old: Answer | None, page: Page, is_alike: bool | None) -> tuple
     """The change, and whether the page is stored. One that reads the same is stored if its copy is out of date."""
     if old is None:
         return "new", True
-    if reads_alike(old, page):
+    if page.is_as_known or reads_alike(old, page):
         is_alike = True
     elif old.view_digest and page.view_digest and compare.views_differ(old.view_digest, page.view_digest):
         is_alike = False
@@ -139,7 +142,7 @@ def confirm(ledger: Ledger, row: Url, validators: Validators, step: UrlStep, *, 
     ledger.settle(row, step)
     ledger.end_doubt(row)
     row.fetched_at, row.misses, row.target, row.hinted_at = ledger.now, 0, None, None
-    row.digest, row.etag, row.last_modified = validators
+    row.digest, row.etag, row.last_modified, row.content_hash = validators
     if (row.matched or 0) & settings.watch_bits:
         row.traits |= WATCHED
     if settings.items:

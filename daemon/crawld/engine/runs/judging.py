@@ -190,7 +190,7 @@ class _Court:
             is_known = placeholders.learn(self._ledger, pages)
             for row, doubt in pages:
                 if is_known:
-                    row.reason, row.detail, row.misses = *astuple(missing.PLACEHOLDER), 1
+                    row.reason, row.detail, row.subject, row.misses = *astuple(missing.PLACEHOLDER), 1
                 self._carry_out(row, replace(doubt, kind="missing") if is_known else doubt)
         self._admission.finish()
 
@@ -269,7 +269,9 @@ class _Court:
         if doubt.kind == "missing":
             status = row.status if row.status in answers.MISSING else 404
             is_soft = row.reason == Reason.SOFT_404
-            fault = Fault(Reason.SOFT_404, row.detail or "") if is_soft else answers.fault_of_status(status)
+            fault = (
+                Fault(Reason.SOFT_404, row.detail or "", row.subject) if is_soft else answers.fault_of_status(status)
+            )
             ledger.settle(row, UrlStep.BELIEVE_MISSING, fault)
             ledger.withdraw(row, "gone")
         elif doubt.kind == "redirected":
@@ -285,7 +287,7 @@ class _Court:
         ledger = self._ledger
         answer = ledger.answer(doubt.answer)
         assert answer
-        validators = versions.Validators(doubt.digest, doubt.etag, doubt.last_modified)
+        validators = versions.Validators(doubt.digest, doubt.etag, doubt.last_modified, doubt.content_hash)
         versions.confirm(ledger, row, validators, UrlStep.BELIEVE_PAGE, changed=True)
         row.version = ledger.log(row, "new" if row.version is None else "changed")
         row.fetched_at, row.status = answer.fetched_at, answer.status

@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import islice
 
 from crawld.content import missing, outline, placeholders
+from crawld.content.document import Document
 from crawld.content.outline import Outline
 from crawld.engine.recording.ledger import Ledger
 from crawld.engine.runs.chores import ALONE, Steps
@@ -101,4 +102,4 @@ def _outlines(ledger: Ledger, answers: Iterable[tuple[Url, int | None]]) -> Iter
         answer = ledger.answer(seq)
         if answer and answer.encoding and answer.size <= _LARGEST_SAMPLE and (packed := ledger.tx.packed_body(answer)):
             with suppress(ValueError, FetchError):
-                yield outline.of_body(Body(packed, answer.content_type or "", answer.encoding), row.url)
+                yield outline.of(Document.stored(row.url, Body(packed, answer.content_type or "", answer.encoding)))

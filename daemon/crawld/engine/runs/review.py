@@ -104,7 +104,7 @@ def _reconsider_kept(ledger: Ledger, row: Url, answer: Answer | None) -> None:
     elif fault := withheld(job, answer) if answer and not row.asset else None:
         ledger.leave_out(row, fault)
     elif answer and answer.body is None and job.settings.keep_bodies:
-        row.etag = row.last_modified = row.digest = None  # so that the next recrawl brings the body
+        row.clear_validators()  # so that the next recrawl brings the body
 
 
 def _reconsider_newcomer(ledger: Ledger, row: Url) -> None:
@@ -118,10 +118,9 @@ def _may_pass_now(ledger: Ledger, row: Url) -> bool:
     job, settings = ledger.job, ledger.job.settings
     if row.reason == Reason.MAX_PAGES and settings.max_pages is not None and job.totals.ok >= settings.max_pages:
         return False
-    if row.reason == Reason.CONTENT_TYPE:
-        kind = (row.detail or "").partition(" ")[0]
-        if not media.is_wanted(kind, settings.content_types, settings.skip_types):
-            return False
+    is_of_a_wanted_type = media.is_wanted(row.subject or "", settings.content_types, settings.skip_types)
+    if row.reason == Reason.CONTENT_TYPE and not is_of_a_wanted_type:
+        return False
     if (row.reason == Reason.ROBOTS and settings.robots) or (row.reason == Reason.NOINDEX and settings.obeys_meta):
         return False
     return ledger.gate.refusal(row, ledger.now) is None

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 
-from crawld.content import dokuwiki, media
+from crawld.content import media
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.runs.item_survey import ItemSurvey
 from crawld.model import limits
@@ -215,7 +215,7 @@ class Survey:
             self.groups["failed"].add(row)
         elif row.reason in ("http_401", "http_403"):
             self.groups["refused"].add(row)
-        if row.reason == Reason.SOFT_404 and row.detail != dokuwiki.MISSING.detail:  # which is no guess
+        if row.reason == Reason.SOFT_404 and row.subject is None:  # else known software says so, which is no guess
             self.groups["soft_404"].add(row)
         if self._is_wasted(row):
             self.groups["wasted"].add(row, _SAMPLE)
@@ -236,7 +236,7 @@ class Survey:
 
     def _only_leads_on(self, row: Url) -> bool:
         """A job that keeps only documents still reads the pages that link to them."""
-        is_html = row.reason == Reason.CONTENT_TYPE and (row.detail or "").partition(" ")[0] in media.HTML_TYPES
+        is_html = row.reason == Reason.CONTENT_TYPE and row.subject in media.HTML_TYPES
         return is_html and self._job.settings.max_depth != 0
 
     def _is_wasted(self, row: Url) -> bool:

@@ -333,7 +333,7 @@ class _Verdict:
                 f"{counted(group.count, 'URL')} failed because {detail}. Make it simpler: look for a `.*` at the "
                 "start of a pattern, or for a repeat within a repeat."
             )
-            yield finding("too_slow", group.count, group.urls, advice) | {"setting": detail.partition(" ")[0]}
+            yield finding("too_slow", group.count, group.urls, advice) | {"setting": group.sample[0].subject}
         if (group := self._groups["cut_short"]).count:
             advice = (
                 f"{counted(group.count, 'sitemap')} could not be read whole. `crawld why URL` tells why. "

@@ -4,14 +4,16 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from copy import copy
 from typing import Any, NamedTuple
 
 import msgspec
 from lru import LRU
 
-from crawld.content import media, text
+from crawld.content import media
 from crawld.content.derived import documents, fields, template
 from crawld.content.derived.template import Template
+from crawld.content.document import Document
 from crawld.errors import CrawldError, UnreadablePageError
 from crawld.model.records import Answer, Job, Url
 from crawld.model.tasks import FetchError, Recipe
@@ -25,7 +27,7 @@ _LARGEST_SAMPLED = 1 << 19
 
 
 class _Order(NamedTuple):
-    source: fields.Source
+    document: Document
     names: list[str]
     recipe: Recipe
     template: Template
@@ -34,9 +36,9 @@ class _Order(NamedTuple):
 def _fulfil(orders: list[_Order]) -> list[dict[str, Any] | str]:
     """For a helper: the fields of each, or why they cannot be had."""
     results: list[dict[str, Any] | str] = []
-    for order in orders:
+    for document, names, recipe, shared in orders:
         try:
-            results.append(fields.work_out(*order))
+            results.append(fields.work_out(copy(document), names, recipe, shared))  # so no tree outlives its turn
         except (CrawldError, FetchError) as error:
             results.append(str(error))
         except Exception as error:  # of a library, over one odd page
@@ -50,12 +52,14 @@ def _in_a_helper(orders: list[_Order]) -> list[dict[str, Any] | str]:
     except FetchError as error:
         if len(orders) > 1:  # which of them has ended it?
             return [result for order in orders for result in _in_a_helper([order])]
-        is_document = documents.may_be_one(orders[0].source.content_type)
+        is_document = documents.may_be_one(orders[0].document.content_type)
         return [{fields.PROBLEM: fields.problem_after(error)} if is_document else str(error)]
 
 
 def _shared_blocks(bodies: list[tuple[bytes, str | None]]) -> frozenset[int]:
-    return template.shared_blocks(template.marks_of(text.tree_of(*body)) for body in bodies)
+    return template.shared_blocks(
+        template.marks_of(Document("", body, "text/html", encoding).tree) for body, encoding in bodies
+    )
 
 
 class Deriver:
@@ -101,12 +105,12 @@ class Deriver:
                 return None
             if not (wanted := _wanted(item, names, recipe)):
                 return None
-            source = fields.Source(item.row.url, answer.content_type, answer.encoding, answer.title, item.body or b"")
+            document = Document(item.row.url, item.body or b"", answer.content_type, answer.encoding)
         except UnreadablePageError as error:
             item.failure = error
             return None
         is_compared = answer.content_type in media.HTML_TYPES and not _NEED_TEMPLATE.isdisjoint(names)
-        return _Order(source, wanted, recipe, self._template(item) if is_compared else Template())
+        return _Order(document, wanted, recipe, self._template(item) if is_compared else Template())
 
     def _finished(self, batch: list[Item], sent: list[Item], results: list[Any], names: Collection[str]) -> list[Item]:
         for item, result in zip(sent, results, strict=True):

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from crawld.content import charset, links, media, text
+from crawld.content import media
+from crawld.content.document import Document
 from crawld.content.html import Element
 from crawld.errors import UnreadablePageError
 from crawld.model.records import Answer, Job, Outcome, Url
@@ -44,23 +45,26 @@ class Item:
     def source(self) -> str | None:
         if self.body is None or not (self.answer and self.answer.encoding):
             return None
-        return charset.decode_as(self.body, self.answer.encoding)
+        return self.document.source
 
     @cached_property
     def html(self) -> str | None:
         return self.source if self.answer and self.answer.content_type in media.HTML_TYPES else None
 
     @cached_property
+    def document(self) -> Document:
+        assert self.answer
+        return Document(self.row.url, self.body or b"", self.answer.content_type, self.answer.encoding)
+
+    @property
     def tree(self) -> Element | None:
-        return (
-            None if self.html is None or self.answer is None else text.tree_of(self.body or b"", self.answer.encoding)
-        )
+        return None if self.html is None else self.document.tree
 
     @property
     def canonical(self) -> str | None:
         if self.answer is None or self.answer.canonical is not None:
             return self.answer.canonical or None if self.answer else None
-        return None if self.tree is None else links.read(self.tree, self.row.url, self.answer.encoding or "").canonical
+        return None if self.html is None else self.document.links.canonical
 
 
 def with_copies(store: Reader, job: Job, rows: list[Url]) -> Iterator[Item]:

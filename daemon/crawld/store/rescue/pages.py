@@ -126,7 +126,8 @@ class PageMender:
             row.version, row.traits = None, row.traits | DAMAGED
         if has_lost_its_copy or has_lost_its_doubt or (row.outcome == "undecided" and row.doubt is None):
             row.outcome, row.attempts, row.doubt, row.misses = "queued", 0, None, 0
-            row.reason = row.detail = row.handling = row.digest = row.etag = row.last_modified = None
+            row.reason = row.detail = row.handling = None
+            row.clear_validators()
         if row.answer not in {answer.seq for answer in sound}:
             row.answer = row.version
         row.run = job.last_run if row.outcome == "queued" else min(row.run, job.last_run)

@@ -8,8 +8,11 @@ ALTER TABLE jobs ADD credential_origins TEXT DEFAULT 'null';
 ALTER TABLE jobs ADD output_errors TEXT DEFAULT '{}';
 ALTER TABLE sites ADD list_start TEXT COLLATE "C";
 ALTER TABLE urls ADD stale_since FLOAT8;
+ALTER TABLE urls ADD subject TEXT COLLATE "C";
+ALTER TABLE urls ADD content_hash BYTEA;
 ALTER TABLE doubts RENAME COLUMN opening TO crowd;
 ALTER TABLE doubts ADD overlap BYTEA;
+ALTER TABLE doubts ADD content_hash BYTEA;
 CREATE TABLE undelivered (
     job BIGINT,
     output TEXT COLLATE "C",
@@ -17,6 +20,10 @@ CREATE TABLE undelivered (
     change TEXT COLLATE "C",
     PRIMARY KEY (job, output, url)
 );
+
+-- name: noting_the_subjects_of_faults
+UPDATE urls SET subject = CASE reason WHEN 'soft_404' THEN 'dokuwiki' ELSE split_part(detail, ' ', 1) END
+WHERE reason IN ('content_type', 'too_slow') OR (reason = 'soft_404' AND substr(detail, 1, 13) = 'the wiki says');
 
 -- name: grouping_replaced_pages
 -- Format 2 did not measure a page's own text. A page that is like no other counts as edited.

@@ -211,6 +211,8 @@ CREATE TABLE urls (
     precedence BIGINT DEFAULT 0,
     asset BOOLEAN DEFAULT FALSE,
     stale_since FLOAT8,
+    subject TEXT COLLATE "C",
+    content_hash BYTEA,
     PRIMARY KEY (id, site)
 );
 -- Each fetched URL leaves a dead entry at the head of its queue.
@@ -242,7 +244,8 @@ CREATE TABLE doubts (
     etag TEXT COLLATE "C",
     last_modified TEXT COLLATE "C",
     former_target BIGINT,
-    overlap BYTEA
+    overlap BYTEA,
+    content_hash BYTEA
 );
 CREATE INDEX doubts_by_site ON doubts (job, site);
 CREATE INDEX doubts_by_likeness ON doubts (job, likeness) WHERE kind IN ('replaced', 'blank');

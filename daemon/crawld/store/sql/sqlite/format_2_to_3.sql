@@ -6,8 +6,11 @@ ALTER TABLE jobs ADD credential_origins TEXT DEFAULT 'null';
 ALTER TABLE jobs ADD output_errors TEXT DEFAULT '{}';
 ALTER TABLE sites ADD list_start TEXT;
 ALTER TABLE urls ADD stale_since REAL;
+ALTER TABLE urls ADD subject TEXT;
+ALTER TABLE urls ADD content_hash BLOB;
 ALTER TABLE doubts RENAME COLUMN opening TO crowd;
 ALTER TABLE doubts ADD overlap BLOB;
+ALTER TABLE doubts ADD content_hash BLOB;
 CREATE TABLE undelivered (
     job INTEGER,
     output TEXT,
@@ -15,6 +18,10 @@ CREATE TABLE undelivered (
     change TEXT,
     PRIMARY KEY (job, output, url)
 ) WITHOUT ROWID;
+
+-- name: noting_the_subjects_of_faults
+UPDATE urls SET subject = CASE reason WHEN 'soft_404' THEN 'dokuwiki' ELSE substr(detail, 1, instr(detail, ' ') - 1) END
+WHERE reason IN ('content_type', 'too_slow') OR (reason = 'soft_404' AND substr(detail, 1, 13) = 'the wiki says');
 
 -- name: grouping_replaced_pages
 -- Format 2 did not measure a page's own text. A page that is like no other counts as edited.

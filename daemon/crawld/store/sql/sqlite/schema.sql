@@ -178,7 +178,9 @@ CREATE TABLE urls (
     handling TEXT,
     precedence INTEGER DEFAULT 0,
     asset BOOLEAN DEFAULT FALSE,
-    stale_since REAL
+    stale_since REAL,
+    subject TEXT,
+    content_hash BLOB
 );
 CREATE INDEX urls_by_fingerprint ON urls (fingerprint);
 CREATE INDEX urls_ready ON urls (job, site, attempts, precedence, depth) WHERE outcome = 'queued' AND due IS NULL;
@@ -205,7 +207,8 @@ CREATE TABLE doubts (
     etag TEXT,
     last_modified TEXT,
     former_target INTEGER,
-    overlap BLOB
+    overlap BLOB,
+    content_hash BLOB
 );
 CREATE INDEX doubts_by_site ON doubts (job, site);
 CREATE INDEX doubts_by_likeness ON doubts (job, likeness) WHERE kind IN ('replaced', 'blank');
