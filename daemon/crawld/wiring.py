@@ -1,4 +1,4 @@
-"""Puts the engine together for a state: its lock, its store, its clock and its coordinator."""
+"""Puts the engine together for a state: its lock, its store, its clock, its coordinator and its features."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,6 +14,13 @@ from crawld.engine.committer import Committer
 from crawld.engine.coordination import Coordinator
 from crawld.engine.fetching.flights import MakeWorkers
 from crawld.engine.loop import Engine
+from crawld.engine.commands import Accept
+from crawld.engine.seams import Features
+from crawld.features.assets import disuse
+from crawld.features.assets.embedding import Embedding
+from crawld.features.holdback import accepting, expiry, judging
+from crawld.features.stages import Stages
+from crawld.features.verdict import verdict
 from crawld.fetch.pool import Pool
 from crawld.settings.config import Config
 from crawld.store import formats, opening
@@ -21,6 +28,13 @@ from crawld.store.folder import Lock
 from crawld.store.writer import Store
 
 log = structlog.get_logger()
+
+FEATURES = Features(
+    after_fetch=Stages,
+    embeds=Embedding,
+    closing_steps=(judging.judge_fresh_doubts, expiry.expire, disuse.withdraw, verdict.give),
+    handlers={Accept: accepting.accept},
+)
 
 
 @dataclass(frozen=True)
@@ -60,10 +74,11 @@ def opened(
             from crawld.cluster.node import Node  # it needs the `postgres` extra
 
             node = Node(store, clock, config.daemon)
-            committer = Committer(store, config, clock, node, is_serving=is_serving)
+            committer = Committer(store, config, clock, node, FEATURES, is_serving=is_serving)
             held.callback(node.leave)
             node.join()
             yield State(store, committer, clock, node)
         else:
             coordinator = Peers(store, clock) if store.db.is_shared else Coordinator()
-            yield State(store, Committer(store, config, clock, coordinator, is_serving=is_serving), clock, coordinator)
+            committer = Committer(store, config, clock, coordinator, FEATURES, is_serving=is_serving)
+            yield State(store, committer, clock, coordinator)

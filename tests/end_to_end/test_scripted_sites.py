@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from crawld.fetch.browser.chromium import SEALING_FLAGS
+from crawld.fetch.chromium import SEALING_FLAGS
 from tests.support import browser, offline, portal, programs, scripted
 from tests.support.nights import index_from_changes, only
 from tests.support.running import is_alive, wait_for

@@ -2,7 +2,7 @@
 
 import time
 
-from crawld.engine.runs import verdict
+from crawld.features.verdict.checks import tuning
 from tests.support.sites import in_turn, page, slowly, stall
 
 
@@ -50,7 +50,7 @@ def test_a_dead_host_is_found_by_a_few_requests(crawld, site, new_site, transpor
 
 
 def test_the_verdict_tells_when_threads_are_the_limit(crawld, new_site, monkeypatch):
-    monkeypatch.setattr(verdict, "_WORTH_MORE_THREADS", 1)
+    monkeypatch.setattr(tuning, "_WORTH_MORE_THREADS", 1)
     sites = [new_site() for _ in range(6)]
     for site in sites:
         site.otherwise = lambda request: time.sleep(0.4) or page(text=request.site.address)

@@ -6,13 +6,17 @@ import os
 import subprocess
 import threading
 import time
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from lru import LRU
 
-from crawld.sandbox import spawning
-from crawld.sandbox.helper import python_command
+from crawld.errors import CrawldError, StoppingError
+from crawld.model.tasks import FetchError
+from crawld.outputs.exports import link_lists
+from crawld.sandbox.helper import Helper
 from crawld.settings.schema import DaemonSettings
 
 _KEPT = 32
@@ -25,7 +29,7 @@ class Finding:
     at: float = field(default_factory=time.time)
     rows: list[dict[str, Any]] | None = None
     error: str | None = None
-    note: str | None = None  # what the command has said beside them
+    unchecked: str | None = None  # a sentence on the links that have no verdict
     done: threading.Event = field(default_factory=threading.Event)
 
 
@@ -33,19 +37,15 @@ class LinkFindings:
     """Owns the latest findings, and the processes that are working some out."""
 
     def __init__(self, place: DaemonSettings) -> None:
-        self._place = [f"--state={place.state}"]
-        self._environment = None
-        if place.store:  # its password must not show in the list of processes
-            self._place.append('--set=store={env="CRAWLD_STORE_URL"}')
-            self._environment = os.environ | {"CRAWLD_STORE_URL": place.store_url}
+        self._place = place
         self._lock = threading.Lock()
         self._turns = threading.Semaphore(_AT_ONCE)
         self._findings: LRU[tuple[str, ...], Finding] = LRU(_KEPT)
-        self._processes: set[subprocess.Popen[bytes]] = set()
+        self._helpers: set[Helper] = set()
         self._is_closed = False
 
     def get(self, job: str, words: list[str], limit: int, stamp: object, *, may_renew: bool) -> Finding:
-        """What `crawld links WORDS` found. With `may_renew`, one with another stamp is worked out again."""
+        """What `crawld links WORDS` would list. With `may_renew`, one with another stamp is worked out again."""
         key = (job, str(limit), *words)
         with self._lock:
             finding = self._findings.get(key)
@@ -57,38 +57,40 @@ class LinkFindings:
         return finding
 
     def _work(self, finding: Finding, job: str, words: list[str], limit: int) -> None:
-        command = python_command("from crawld.cli.main import main; main()")
-        command += ["links", *self._place, f"--job={job}", f"--limit={limit}", "--json", "--", *words]
         try:
-            with self._turns:
-                with self._lock:
-                    if self._is_closed:
-                        return
-                    process = spawning.start(
-                        command,
-                        stdin=subprocess.DEVNULL,
-                        stdout=subprocess.PIPE,
-                        stderr=subprocess.PIPE,
-                        env=self._environment,
-                    )
-                    self._processes.add(process)
-                with contextlib.suppress(OSError):
-                    os.setpriority(os.PRIO_PROCESS, process.pid, 5)
-                out, err = process.communicate()
-            with self._lock:
-                self._processes.discard(process)
-            if process.returncode:
-                finding.error = err.decode(errors="replace").removeprefix("crawld: ").strip() or "it was interrupted"
-            else:
-                finding.note = err.decode(errors="replace").partition(". `")[0].strip()
-                finding.rows = [json.loads(line) for line in out.splitlines()]
-        except OSError as error:
+            with self._turns, self._helper() as helper:
+                finding.rows, finding.unchecked = helper.call(_list_links, self._place, job, limit, *words)
+        except (CrawldError, FetchError, OSError) as error:
             finding.error = str(error)
         finally:
             finding.done.set()
 
+    @contextlib.contextmanager
+    def _helper(self) -> Iterator[Helper]:
+        with self._lock:
+            if self._is_closed:
+                raise StoppingError
+            self._helpers.add(helper := Helper())
+        try:
+            yield helper
+        finally:
+            with self._lock:
+                self._helpers.discard(helper)
+            helper.close()
+
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
-            for process in self._processes:
-                process.kill()
+            for helper in self._helpers:
+                helper.kill()
+
+
+def _list_links(
+    place: DaemonSettings, job: str, limit: int, what: str, url: str | None = None
+) -> tuple[list[dict[str, Any]], str | None]:
+    """For a helper. It gives way to the crawl."""
+    with contextlib.suppress(OSError):
+        os.nice(5)
+    unchecked: Counter[str] = Counter()
+    rows = list(link_lists.listed(place, job, what, url, limit, None, unchecked))
+    return rows, link_lists.not_checked(unchecked) if unchecked else None

@@ -22,6 +22,7 @@ from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.jobs.registry import Jobs
 from crawld.engine.recording.work import Recording, Work
 from crawld.engine.runs.runs import Runs
+from crawld.engine.seams import Features
 from crawld.settings.config import Config
 from crawld.store import restores
 from crawld.store.database import ConflictError, Meanwhile, NotAloneError
@@ -54,9 +55,10 @@ class Committer:
     """
 
     def __init__(
-        self, store: Store, config: Config, clock: Clock, coordinator: Coordinator, *, is_serving: bool = False
+        self, store: Store, config: Config, clock: Clock, coordinator: Coordinator, features: Features, *, is_serving: bool = False
     ) -> None:
         self.changes = 0
+        self.features = features
         self._store = store
         self._coordinator = coordinator
         self._frontier: Frontier | None = None
@@ -70,8 +72,8 @@ class Committer:
             tx.set_meta("id", tx.meta("id") or uuid.uuid4().hex)
             tx.clamp_timers(clock.now())
         self.jobs = Jobs(store, config, is_serving=is_serving)
-        self.recording = Recording(Reader(store.db.aside), self.jobs, clock, coordinator, politeness)
-        self.runs = Runs(store, self.jobs, config.daemon.state / SPOOL, self._has_claims, clock)
+        self.recording = Recording(Reader(store.db.aside), self.jobs, clock, coordinator, politeness, features.embeds)
+        self.runs = Runs(store, self.jobs, config.daemon.state / SPOOL, self._has_claims, clock, features.closing_steps)
 
     def attach(self, frontier: Frontier, fetching: Fetching, meanwhile: Meanwhile) -> None:
         self._frontier, self._fetching, self._meanwhile = frontier, fetching, meanwhile
@@ -148,7 +150,7 @@ class Committer:
         return self._try(EVERYTHING, begin) if jobs is None else self.commit(jobs, begin, EVERYTHING)
 
     def _begin(self, order: Order, work: Work) -> Reply | None:
-        order.steps = handle(self.runs, work, order.command)
+        order.steps = handle(self.runs, self.features.handlers, work, order.command)
         return self._take_step(order, None)
 
     def _take_step(self, order: Order, work: Work | None) -> Reply | None:

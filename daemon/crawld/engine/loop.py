@@ -25,7 +25,6 @@ from crawld.engine.reporting import Reporter
 from crawld.engine.status import Observer, Report, Status
 from crawld.engine.troubles import Troubles
 from crawld.errors import CrawldError, StoreError
-from crawld.fetch.browser.client import Browser
 from crawld.model.browsing import Word
 from crawld.model.records import NodeFacts
 from crawld.model.tasks import Result
@@ -69,7 +68,6 @@ class Engine:
         self._guard = CrashGuard(store, coordinator.own("session"))
         self._guard.start(daemon.threads)
         self._workers = make_workers(daemon.threads, daemon.processes, self._inbox.post)
-        self._browser = Browser(lambda: self._jobs.config.daemon, self._hear)
         self._cache = RobotsCache(daemon.state / "cache")
         self._start_fetching()
         if self._guard.was_unclean:
@@ -88,12 +86,12 @@ class Engine:
             self._frontier,
             recording.screen,
             self._workers,
-            self._browser,
+            self._committer.features.after_fetch,
             self._guard,
             self._activity,
             clock,
             coordinator,
-            self.wake,
+            self.call_soon,
             self.submit,
         )
         self._committer.attach(self._frontier, self._fetching, self._fetch_during)
@@ -110,7 +108,7 @@ class Engine:
     def close(self) -> None:
         self._inbox.is_closed = True
         self._workers.close()
-        self._browser.close()
+        self._fetching.close()
         self._cache.close()
 
     # For any thread
@@ -133,9 +131,6 @@ class Engine:
 
     def report(self, timeout: float | None = None) -> Report:
         return self._inbox.ask(lambda: self._reporter.report(self._observer.output_errors()), timeout)
-
-    def _hear(self, word: Word) -> None:
-        self._inbox.post(lambda: self._fetching.hear(word))
 
     def wake(self) -> None:
         self._inbox.post(lambda: None)
@@ -371,7 +366,7 @@ class Engine:
         """What was fetched and not committed is dropped, as by a restart."""
         self._refuse_orders(error)
         self._workers.cut_off()  # or their hosts would get more at once than they should
-        self._browser.close()
+        self._fetching.close()
         now, before = self._clock.now(), self._frontier
         self._start_fetching()
         if self._store.db.is_shared:

@@ -7,6 +7,9 @@ from typing import Any
 from crawld.model.records import Finding
 
 EXAMPLES = 5
+WARNING, HINT = True, False
+
+Found = tuple[bool, Finding]  # with whether it is a warning
 
 
 def finding(code: str, count: int, examples: Iterable[str], advice: str, mend: dict[str, Any] | None = None) -> Finding:

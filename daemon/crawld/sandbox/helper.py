@@ -83,6 +83,10 @@ class Helper:
         setting = setting.rstrip(b"\0").decode(errors="ignore")
         return FetchError(Reason.TOO_SLOW, f"{setting} took more than {seconds:.2g} s of processor time", setting)
 
+    def kill(self) -> None:
+        """From any thread."""
+        self._process.kill()
+
     def close(self, grace: float = 0.0) -> None:
         """With `grace`, it gets that long to end by itself, and so to flush its files."""
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):

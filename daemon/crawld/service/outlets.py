@@ -13,13 +13,18 @@ from crawld.engine.loop import Engine
 from crawld.engine.status import JobStatus, Status
 from crawld.outputs.followers.crew import Crew
 from crawld.outputs.followers.files import Files
-from crawld.outputs.followers.following import Follower, Output
+from crawld.outputs.followers.following import Follower, Surroundings
+from crawld.outputs.followers import files, notices, processor, warc
+from crawld.outputs.search import searching
 from crawld.outputs.followers.notices import Alert, Command, Webhook
 from crawld.outputs.followers.processor import Processor
 from crawld.outputs.followers.warc import Warc
 from crawld.outputs.search.searching import Indexer
 from crawld.settings.config import Config
 from crawld.settings.schema import DaemonSettings, is_channel
+
+# To add an output, write its class and its function `wanted`, and list that here.
+OUTPUTS = (files.wanted, warc.wanted, searching.wanted, processor.wanted, notices.wanted)
 
 _FAILURES_TO_LEAVE = 3
 _LONGEST_PAUSE_WAITED = 30.0
@@ -62,30 +67,6 @@ class Outlets:
         self._to_appraise.add(job)
         self.revision += 1
 
-    def _wanted(self, config: Config, own: _OfJob) -> Iterator[tuple[str, Hashable, Callable[[], Output]]]:
-        """Each output's name, what it is set up with, and how to make it."""
-        job = own.status
-        settings, commit = job.settings, self._engine.execute
-        if job.writes_files:
-            if folder := settings.output:
-                yield "output", folder, lambda: Files(job.name, folder)
-            if archive := settings.warc:
-                yield "warc", (archive, settings.warc_size), lambda: Warc(job.name, commit, archive, settings.warc_size)
-        if settings.search:  # each node has an index of its own
-            yield Indexer.name, None, lambda: Indexer(job.name)
-        if not job.is_kept_here:
-            return
-        is_ready = own.is_appraised
-        if job.recipients.webhook is not None:
-            yield Webhook.name, job.recipients, partial(Webhook, job.name, commit, is_ready, job.recipients)
-        for alert in job.recipients.alerts:
-            yield alert.channel, job.recipients, partial(Alert, job.name, commit, is_ready, job.recipients, alert)
-        if name := settings.processor:
-            limit = settings.processor_timeout
-            yield "processor", (name, limit), lambda: Processor(job.name, commit, load_processor(config, name), limit)
-        if words := settings.on_finish:
-            yield Command.name, words, lambda: Command(job.name, commit, is_ready, words)
-
     def update(self, status: Status) -> None:
         """After each turn of the engine."""
         if status.jobs is not self._statuses:
@@ -119,7 +100,8 @@ class Outlets:
     def _wake_followers(self, config: Config, job: JobStatus) -> None:
         own = self._jobs.setdefault(job.name, _OfJob(job))
         own.status, running, followers = job, dict(own.followers), {}
-        for name, setup, make in self._wanted(config, own):
+        around = Surroundings(job, config, self._engine.execute, own.is_appraised)
+        for name, setup, make in (each for wanted in OUTPUTS for each in wanted(around)):
             follower = running.pop(name, None)
             if follower is None or setup != own.setups[name]:
                 if follower:

@@ -17,13 +17,7 @@ from crawld.outputs.read_ahead import read_ahead
 from crawld.settings import secrets
 from crawld.store.reader import Reader
 
-if TYPE_CHECKING:
-    from crawld.outputs.exports.links import Graph
-
 _REFERRERS_SHOWN = 5
-_CHECKS = ("broken", "unchecked")
-
-_Found = dict[str, dict[str, dict[str, Any]]]  # by verdict, and then by URL
 
 
 def _broken(link: dict[str, Any]) -> str:
@@ -51,23 +45,24 @@ _TEXTS: dict[str, Callable[[Any], str]] = {
 @click.option("--external", is_flag=True, help="With broken or unchecked: also request the links that leave the scope.")
 def links(context: Context, what: str, url: str | None, limit: int | None, external: bool) -> None:
     """List the links in to or out of URL, the broken or unchecked ones, the pages by PageRank, or all edges."""
-    if (url is None) == (what in ("in", "out")) or (external and what not in _CHECKS):
+    from crawld.outputs.exports import link_lists
+
+    if (url is None) == (what in ("in", "out")) or (external and what not in link_lists.CHECKS):
         raise UsageError(
             "use: links in URL, links out URL, links broken|unchecked [--external], links rank or links graph"
         )
     outside = _check_outside(context) if external else None
     unchecked: Counter[str] = Counter()
-    items = read_ahead(_listed(context, what, url, limit, outside, unchecked), context.place)
+    items = read_ahead(link_lists.listed(context.place, context.job, what, url, limit, outside, unchecked), context.place)
     show_list(context, items, _TEXTS[what], "There are none.")
-    if what in _CHECKS:
+    if what in link_lists.CHECKS:
         _note_warnings(context)
     if unchecked:
-        causes = ", ".join(f"{count:,} {reason}" for reason, count in unchecked.most_common())
         more = ", and --external asks those outside the scope" if "out_of_scope" in unchecked and not external else ""
         more += ". The setting assets, or --external, checks embedded files" if "no_assets" in unchecked else ""
         listing = "`crawld links unchecked --external`" if external else "`crawld links unchecked`"
         listing += " with the same --set" if external and context.config().job_overrides else ""
-        note = f"Not checked: {counted(unchecked.total(), 'link')} ({causes}). {listing} lists them{more}."
+        note = f"{link_lists.not_checked(unchecked)}. {listing} lists them{more}."
         screen.note(screen.as_typed(note, context.options(context.job)))
 
 
@@ -83,7 +78,7 @@ def _note_warnings(context: Context) -> None:
         screen.note(screen.as_typed(note, context.options(context.job)))
 
 
-def _check_outside(context: Context) -> _Found:
+def _check_outside(context: Context) -> dict[str, dict[str, dict[str, Any]]]:
     from crawld.outputs.exports.links import Graph
     from crawld.service import link_check, logs
 
@@ -98,46 +93,3 @@ def _check_outside(context: Context) -> _Found:
         config = context.config()
         settings = secrets.restored(job.settings, config.declared(job.name)) | config.job_overrides
         return link_check.check(settings, leaving(store, job), config.hosts)
-
-
-def _listed(
-    context: Context, what: str, url: str | None, limit: int | None, outside: _Found | None, unchecked: Counter[str]
-) -> Generator[dict[str, Any], None, None]:
-    """With the broken links, it counts the others that have no verdict, by their reasons."""
-    from crawld.outputs.exports.links import Graph
-
-    with Reader.open(context.place) as store, store.snapshot():
-        if url and what == "out":
-            job, row = lookup.known_url(store, context.job, url)
-            graph = Graph(store, job)
-            items = graph.outgoing(row)
-        elif url:
-            knowing = [
-                (job, r) for job in lookup.jobs(store, context.job) if (r := lookup.row_as_typed(store, job, url))
-            ]
-            graph = Graph(store, knowing[0][0] if len(knowing) == 1 else lookup.one_job(store, context.job))
-            items = graph.incoming(knowing[0][1].url if knowing else lookup.stored_form(url))
-        else:
-            graph = Graph(store, lookup.one_job(store, context.job))
-            if what in _CHECKS:
-                graph.require_pages()
-            if outside:
-                outside = {verdict: graph.with_redirects_to(checked) for verdict, checked in outside.items()}
-            if what == "broken":
-                unchecked.update(link["reason"] for link in _unchecked(graph, outside))
-                items = graph.linked(graph.failures() | (outside["broken"] if outside else {}))
-                items = itertools.chain(items, graph.broken_anchors())
-            elif what == "unchecked":
-                items = _unchecked(graph, outside)
-            else:
-                items = graph.ranks() if what == "rank" else graph.edges()
-        yield from itertools.islice(items, limit)
-        graph.omissions.raise_if_any()
-
-
-def _unchecked(graph: "Graph", outside: _Found | None) -> Iterator[dict[str, Any]]:
-    known = graph.without_verdict()
-    if outside is None:
-        return graph.linked(graph.unfetched_assets() | graph.outside() | known)
-    not_asked = {url: link for url, link in known.items() if link["reason"] not in ("out_of_scope", "private_address")}
-    return graph.linked(not_asked | outside["unchecked"])

@@ -25,7 +25,6 @@ from crawld.engine.events import (
 from crawld.engine.fetching import outages
 from crawld.engine.fetching.activity import Activity
 from crawld.engine.fetching.batch import Batch
-from crawld.engine.fetching.browsing import Browser
 from crawld.engine.fetching.comparisons import Comparisons
 from crawld.engine.fetching.crashes import CrashGuard
 from crawld.engine.fetching.flights import Flight, Workers
@@ -34,7 +33,7 @@ from crawld.engine.fetching.rechecks import Rechecks
 from crawld.engine.fetching.saturation import Saturation
 from crawld.engine.fetching.shortages import Shortages
 from crawld.engine.fetching.side_requests import SideRequests
-from crawld.engine.fetching.stages import Stages
+from crawld.engine.fetching.after_fetch import AfterFetch, Services
 from crawld.engine.fetching.tasks import Tasks
 from crawld.engine.frontier.claims import Claim
 from crawld.engine.frontier.frontier import LEASE_WAIT, Frontier
@@ -67,12 +66,12 @@ class Fetching:
         frontier: Frontier,
         screen: Screen,
         workers: Workers,
-        browser: Browser,
+        after_fetch: Callable[[Services], AfterFetch],
         guard: CrashGuard,
         activity: Activity,
         clock: Clock,
         coordinator: Coordinator,
-        wake: Callable[[], None],
+        call_soon: Callable[[Callable[[], object]], None],
         submit: Callable[[Command], object],
     ) -> None:
         self._jobs = jobs
@@ -85,19 +84,12 @@ class Fetching:
         self._coordinator = coordinator
         self._jars = Jars(store)
         self._tasks = Tasks(store, self._jars)
-        requests = SideRequests(frontier, self._tasks, self._jars, workers, activity, clock)
-        self._stages = Stages(
-            store,
-            frontier,
-            self._tasks,
-            self._jars,
-            workers,
-            requests,
-            browser,
-            clock,
-            self._compare,
-            self._put_back,
-            self._is_fetching_asset,
+        self._requests = requests = SideRequests(frontier, self._tasks, self._jars, workers, activity, clock)
+        self._after_fetch = after_fetch(
+            Services(
+                *(store, jobs, frontier, self._tasks, self._jars, workers, requests, clock, call_soon),
+                *(self._compare, self._put_back, self._is_fetching_asset),
+            )
         )
         self._outages = outages.Outages()
         self.rechecks = Rechecks(store, requests, clock, submit)
@@ -105,10 +97,13 @@ class Fetching:
         self._saturation = Saturation()
         self._in_flight: dict[int, Flight] = {}  # by task
         self._unsent: Flight | None = None  # it waits for a commit
-        self._comparisons = Comparisons(store, wake)
+        self._comparisons = Comparisons(store, lambda: call_soon(lambda: None))
         self._batch = Batch()
         self._closed: Batch | None = None  # it is being committed
         self._active_at: dict[int, float] = {}
+
+    def close(self) -> None:
+        self._after_fetch.close()
 
     # How it stands
 
@@ -118,7 +113,7 @@ class Fetching:
 
     @property
     def in_flight(self) -> int:
-        return len(self._in_flight) + self._stages.in_flight
+        return len(self._in_flight) + self._requests.in_flight + self._after_fetch.in_flight
 
     @property
     def is_saturated(self) -> bool:
@@ -127,7 +122,11 @@ class Fetching:
     @property
     def is_quiet(self) -> bool:
         is_unsettled = self._in_flight or self._unsent or self._batch.claims or self._outages.suspended
-        return not is_unsettled and self._stages.is_quiet
+        return not is_unsettled and self._is_quiet_aside
+
+    @property
+    def _is_quiet_aside(self) -> bool:
+        return not self._requests.in_flight and self._after_fetch.is_quiet
 
     @property
     def _can_send(self) -> bool:
@@ -138,14 +137,14 @@ class Fetching:
         uncommitted = len(self._comparisons.flights) + len(self._batch.answered) + len(committing)
         if self._guard.is_careful:
             is_unsettled = self._in_flight or uncommitted or self._batch.errands or self._closed
-            return not is_unsettled and self._stages.is_quiet
+            return not is_unsettled and self._is_quiet_aside
         return not self.is_saturated and len(self._in_flight) + uncommitted < 2 * self._threads
 
     @property
     def commit_at(self) -> float:
         is_full = len(self._batch.answered) >= self._threads or len(self._batch.refused) >= _MOST_REFUSED
         is_complete = not self._in_flight and not self._batch.is_empty
-        is_awaited = self._frontier.must_commit or self._stages.logins.errands
+        is_awaited = self._frontier.must_commit or self._after_fetch.errands
         return 0.0 if is_awaited or is_full or is_complete else self._batch.commit_by
 
     def next_time(self, jobs: list[ActiveJob]) -> float:
@@ -155,14 +154,15 @@ class Fetching:
 
     def next_sending(self, jobs: list[ActiveJob]) -> float:
         jobs = self._unhindered(jobs)
-        return min(self._frontier.next_time(self._open_to(jobs), can_send=self._can_send), self._stages.next_time(jobs))
+        next_claim = self._frontier.next_time(self._open_to(jobs), can_send=self._can_send)
+        return min(next_claim, self._requests.next_time, self._after_fetch.next_time(jobs))
 
     def _unhindered(self, jobs: list[ActiveJob]) -> list[ActiveJob]:
         """The batch that is being committed may show that a session has ended."""
         return [job for job in jobs if not job.has_credentials] if self._closed and self._closed.is_urgent else jobs
 
     def _open_to(self, jobs: list[ActiveJob]) -> list[ActiveJob]:
-        return self._stages.open_to(jobs, self._jobs.config.daemon.browser_tabs)
+        return [job for job in jobs if not self._after_fetch.wait_of(job)]
 
     def outage(self) -> outages.Outage | None:
         return self._outages.present(self._clock.now())
@@ -179,7 +179,7 @@ class Fetching:
         flights = (*self._in_flight.values(), *self._comparisons.flights, self._unsent)
         claims = [flight.claim for flight in flights if flight] + self._batch.claims
         claims += self._closed.claims if self._closed else []
-        return any(claim.job is job for claim in claims) or self._stages.is_working_on(job)
+        return any(claim.job is job for claim in claims) or self._after_fetch.is_working_on(job)
 
     def _is_asking_for(self, job: ActiveJob) -> bool:
         return any(flight.claim.job is job for flight in self._in_flight.values())
@@ -191,10 +191,8 @@ class Fetching:
             return STALLED if is_stuck else Wait("network", "a request could not connect, so others are being tried")
         if wait := self._shortages.wait(self._clock.now()):
             return wait
-        if self._stages.logins.holds_up(job):
-            return Wait("login", "it is logging in")
-        if not self._open_to([job]):
-            return Wait("browser", "all tabs are busy with other jobs")
+        if wait := self._after_fetch.wait_of(job):
+            return wait
         if not self._can_send:
             return Wait("threads", "all threads are busy with other jobs")
         return self._frontier.wait_of(job)
@@ -237,7 +235,8 @@ class Fetching:
 
     def _dispatch_stages(self, jobs: list[ActiveJob]) -> None:
         room = self._threads - len(self._in_flight) if self._coordinator.may_send else 0
-        self._stages.dispatch(jobs, self._jobs.config.daemon, room, self._is_asking_for)
+        self._after_fetch.dispatch(jobs, self._is_asking_for)
+        self._requests.dispatch(room, self._jobs.config.daemon)
 
     def _must_log_in_for(self, claim: Claim) -> bool:
         """A job that cannot log in fetches nothing, or a stranger's pages would replace its copies."""
@@ -247,7 +246,7 @@ class Fetching:
         if job.record.login_problem:
             claim.refusal = Refusal("failed", Fault(Reason.LOGIN_FAILED, job.record.login_problem))
             return False
-        return not self._stages.logins.is_ready(job)
+        return not self._after_fetch.is_ready(job)
 
     def _take(self, claim: Claim) -> None:
         if claim.row and (fault := self._screen(claim.job, claim.row)):
@@ -271,10 +270,8 @@ class Fetching:
         self._tasks.fit(task, self._jobs.config.daemon)
         if look := self._first_look(claim):
             flight.is_a_look, task.profile = True, replace(task.profile, deadline=look)
-        if claim.job.settings.renders or claim.job.settings.login:
-            flight.gets_credentials = self._tasks.is_trusted(claim.job, claim.url)
-            if self._stages.takes_from_the_browser(flight, task):
-                return
+        if self._after_fetch.intercepts(flight, task):
+            return
         has_delay = self._frontier.begin(claim)
         self._active_at[claim.job.id] = claim.started
         self._in_flight[task.id] = flight
@@ -309,7 +306,8 @@ class Fetching:
     def receive(self, result: Result) -> None:
         flight = self._in_flight.pop(result.id, None)
         if flight is None:
-            self._stages.receive(result)
+            if not self._requests.receive(result):
+                self._after_fetch.receive(result)
             return
         if flight.result:
             self._receive_comparison(flight, flight.result, result)
@@ -344,10 +342,6 @@ class Fetching:
             self._outages.is_probing = False
         self._finish(flight)
 
-    def hear(self, word: Word) -> None:
-        """From the browser."""
-        self._stages.browsing.hear(word)
-
     def _receive_without_answer(self, flight: Flight, result: Result, now: float) -> None:
         """The site has no part in it."""
         claim = flight.claim
@@ -367,7 +361,7 @@ class Fetching:
         self._frontier.finish(claim, result)
         self._jars.take(claim.job, claim.url, result, self._clock.wall())
         if claim.row:
-            self._stages.take(flight)
+            self._after_fetch.take(flight)
         else:
             self._commit_soon()
 
@@ -450,7 +444,7 @@ class Fetching:
 
     def close_batch(self) -> Batch:
         """What comes after it is for the next. Call `recorded` when it has committed."""
-        batch, notes = self._batch, self._stages.logins.errands
+        batch, notes = self._batch, self._after_fetch.errands
         self._batch, self._closed = Batch(), batch
         self._guard.note_progress(len(batch.answered))
         batch.is_urgent, batch.login_notes = self._frontier.must_commit, len(notes)
@@ -466,7 +460,7 @@ class Fetching:
         self._activity.note_done([claim.job.name for claim in claims], self._clock.now())
         for claim in claims:
             self._frontier.complete(claim)
-        self._stages.logins.recorded(batch.login_notes)
+        self._after_fetch.recorded(batch.login_notes)
 
     def save(self, tx: Transaction) -> list[Event]:
         """With every transaction."""
@@ -490,7 +484,7 @@ class Fetching:
             case RunStarted(job):
                 self._activity.forget_pace(job)
             case RunFinished() if not self._jobs.running:
-                self._stages.forget_scripts()
+                self._after_fetch.rest()
             case CookiesChanged(jars):
                 self._jars.forget(jars)
             case ConfigChanged(config):

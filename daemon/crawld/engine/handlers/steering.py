@@ -9,7 +9,8 @@ from crawld.engine.events import PausesChanged
 from crawld.engine.handlers.steps import Steps, doing, living_or_new, require_not_cancelling
 from crawld.engine.recording.ledger import Ledger
 from crawld.engine.recording.work import Work
-from crawld.engine.runs import chores, judging, phases
+from crawld.engine.runs import chores
+from crawld.engine.runs import phases
 from crawld.engine.runs.runs import Runs
 from crawld.errors import CrawldError, UsageError
 from crawld.rules import urls
@@ -66,12 +67,12 @@ def cancel(runs: Runs, work: Work, command: Cancel) -> Steps[Reply]:
     run.ending = "cancelled"
     ledger.reread_queues()
     work = yield EVERYTHING
-    while _is_ours_to_end(work, command.job, run.number) and runs.advance(work.ledger(command.job)):
+    while is_ours_to_end(work, command.job, run.number) and runs.advance(work.ledger(command.job)):
         work = yield EVERYTHING
     return {"job": command.job, "run": run.number}
 
 
-def _is_ours_to_end(work: Work, name: str, number: int) -> bool:
+def is_ours_to_end(work: Work, name: str, number: int) -> bool:
     job = work.ledger(name).job
     return job.run is not None and job.run.number == number and not work.coordinator.is_kept_elsewhere(job.record)
 
@@ -101,19 +102,3 @@ def _queue_failures(command: Retry, ledger: Ledger) -> chores.Steps[int]:
         ledger = yield chores.ALONE
     ledger.reread_queues()
     return queued
-
-
-def accept(runs: Runs, work: Work, command: Accept) -> Steps[Reply]:
-    """Believes what is held back. With no run going, that is a partial run of its own."""
-    name = command.job
-    was_idle = work.living(name).job.run is None
-    work, accepted = yield from doing(work, name, judging.accept)
-    run = work.ledger(name).job.run
-    work.ledger(name).reread_queues()
-    work = yield EVERYTHING
-    while was_idle and run and _is_ours_to_end(work, name, run.number):
-        if work.ledger(name).job.totals.queued or not runs.advance(work.ledger(name)):
-            break
-        work = yield EVERYTHING
-    queued = work.ledger(name).job.totals.queued
-    return {"job": name, "accepted": accepted, "run": run.number if run else None, "queued": queued}

@@ -1,6 +1,6 @@
 """The handler of each command."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,8 @@ from crawld.engine.handlers.steps import Steps
 from crawld.engine.jobs.registry import Jobs
 from crawld.engine.recording.work import Work
 from crawld.engine.runs.runs import Runs
+
+FeatureHandler = Callable[[Runs, Work, Any], Reply | Steps[Reply]]
 
 
 def jobs_alongside(jobs: Jobs, command: Command) -> list[int] | None:
@@ -23,13 +25,12 @@ def jobs_alongside(jobs: Jobs, command: Command) -> list[int] | None:
     return None
 
 
-def handle(runs: Runs, work: Work, command: Command) -> Steps[Reply]:
+def handle(runs: Runs, of_features: Mapping[type[Command], FeatureHandler], work: Work, command: Command) -> Steps[Reply]:
     handlers: dict[type[Command], Callable[[Work, Any], Reply | Steps[Reply]]] = {
         commands.SetPaused: steering.set_paused,
         commands.StartRun: steering.start_run,
         commands.Cancel: partial(steering.cancel, runs),
         commands.Retry: steering.retry,
-        commands.Accept: partial(steering.accept, runs),
         commands.Purge: deleting.purge,
         commands.Prune: deleting.prune,
         commands.Rename: renaming.rename,
@@ -50,5 +51,6 @@ def handle(runs: Runs, work: Work, command: Command) -> Steps[Reply]:
         commands.NoteOutputErrors: following.note_output_errors,
         commands.AmendVerdict: following.amend_verdict,
     }
+    handlers |= {kind: partial(handler, runs) for kind, handler in of_features.items()}
     outcome = handlers[type(command)](work, command)
     return outcome if isinstance(outcome, dict) else (yield from outcome)

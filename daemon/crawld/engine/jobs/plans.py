@@ -11,7 +11,7 @@ from crawld.content.seeds import SeedFile
 from crawld.engine.events import Event
 from crawld.engine.jobs.identity import Identity, recipe_of, recipients_of
 from crawld.errors import UsageError, missing_extra
-from crawld.fetch.browser import chromium
+from crawld.fetch import chromium
 from crawld.model.records import Job
 from crawld.rules import urls
 from crawld.sandbox import processors

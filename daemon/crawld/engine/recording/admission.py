@@ -11,7 +11,6 @@ from msgspec.structs import asdict
 
 from crawld.content import packing
 from crawld.engine.events import SeedsAdded
-from crawld.engine.recording.embedding import Embedding
 from crawld.engine.recording.ledger import Ledger
 from crawld.model import limits
 from crawld.model.reasons import Is, Reason, has
@@ -67,7 +66,7 @@ class Admission:
         self._fresh: list[tuple[Url, Sequence[str]]] = []
         self._stored: list[Url] = []
         self._new_seeds: list[Url] = []  # that seeds redirect to
-        self.embedding = Embedding(ledger)
+        self.embedding = ledger.embeds()
 
     def judge(self, row: Url) -> None:
         """Queues the URL or skips it."""

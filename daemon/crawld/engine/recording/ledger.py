@@ -1,7 +1,7 @@
 """What one transaction does to one job: rows are loaded once, changed in memory, and written together."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
 
 import msgspec
@@ -13,6 +13,7 @@ from crawld.engine.coordination import Coordinator
 from crawld.engine.events import Event, FamiliesCounted, JobChanged, QueuesChanged, RetryPlanned, RunStarted, UrlsQueued
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.recording import sharing
+from crawld.engine.recording.embeds import Embeds
 from crawld.engine.recording.gate import Gate, Memo
 from crawld.model import lifecycles
 from crawld.model.lifecycles import RunStep, UrlStep
@@ -65,6 +66,7 @@ class Ledger:
         coordinator: Coordinator,
         politeness: str,
         allowance: Allowance,
+        embeds: Callable[["Ledger"], Embeds],
     ) -> None:
         self.tx = tx
         self.job = draft
@@ -78,6 +80,7 @@ class Ledger:
         self.counts: Counter[str] = Counter()  # to be added to the run's
         self.conflict: ConflictError | None = None  # that a chore has caught, so as to outlive the transaction
         self._committed = committed
+        self._embeds = embeds
         self._clock = clock
         self._politeness = politeness
         self._events: list[Event] = []
@@ -111,6 +114,9 @@ class Ledger:
         self._offers: list[Offer] = []
         self._mended: dict[bytes, bytes] = {}  # bodies, by their digests
         self._family_pages: dict[int, tuple[int, int]] = {}
+
+    def embeds(self) -> Embeds:
+        return self._embeds(self)
 
     def emit(self, event: Event) -> None:
         if event not in self._events:

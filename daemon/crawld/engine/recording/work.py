@@ -1,5 +1,8 @@
 """The unit of work: one transaction, with a ledger for each job that it touches and the events that it will cause."""
 
+from collections.abc import Callable
+
+from crawld.engine.recording.embeds import Embeds
 from crawld.engine.clock import Clock
 from crawld.engine.coordination import Coordinator
 from crawld.engine.events import Event, FamiliesCounted, JobChanged, QueuesChanged, SeedsAdded
@@ -18,8 +21,9 @@ from crawld.store.writer import Transaction
 class Recording:
     """Owns what is remembered of each job between transactions, so that the store is asked less."""
 
-    def __init__(self, store: Reader, jobs: Jobs, clock: Clock, coordinator: Coordinator, politeness: str) -> None:
+    def __init__(self, store: Reader, jobs: Jobs, clock: Clock, coordinator: Coordinator, politeness: str, embeds: Callable[[Ledger], Embeds]) -> None:
         self._store = store
+        self.embeds = embeds
         self.jobs = jobs
         self.clock = clock
         self.coordinator = coordinator
@@ -83,10 +87,9 @@ class Work:
             draft = committed.draft() if committed else ActiveJob(Job(self.tx.ids.next_id("jobs"), name))
             memo = self._recording.memo(draft.id)
             memo.begin()
-            ledger = Ledger(
-                self.tx, draft, committed, memo, self.clock, self.coordinator, self.politeness, self._allowance
+            self._ledgers[name] = Ledger(
+                self.tx, draft, committed, memo, self.clock, self.coordinator, self.politeness, self._allowance, self._recording.embeds
             )
-            self._ledgers[name] = ledger
         return self._ledgers[name]
 
     def living(self, name: str) -> Ledger:

@@ -1,28 +1,31 @@
 """The life of a run: which chore it needs next, and those that take it from phase to phase.
 
 A recrawl queues its seeds, follows links until nothing is queued, then queues the known pages that no
-link led to, and at last judges what is in doubt and gives its verdict.
+link led to, and at last takes the closing steps, such as its verdict.
 """
 
 import itertools
 import uuid
 from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import get_args
 
 from crawld.engine.events import RunFinished
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.recording.admission import Admission
-from crawld.engine.recording.embedding import Embedding
 from crawld.engine.recording.ledger import Ledger
-from crawld.engine.runs import disuse, expiry, judging, pruning, review, seeding, verdict
+from crawld.engine.runs import pruning
+from crawld.engine.runs import review
+from crawld.engine.runs import seeding
 from crawld.engine.runs.chores import ALONE, ALONGSIDE, Chore, Steps, reading
-from crawld.engine.runs.digesting import Digesting
-from crawld.engine.runs.survey import Survey
 from crawld.model.lifecycles import RunStep
 from crawld.model.reasons import Reason
 from crawld.model.records import Change, Notice, Run
 from crawld.model.tasks import Fault
 from crawld.store.reader import Selection
+
+# Its value is the ledger to go on with. With None, it may have brought more to fetch, so the run is closed again later.
+ClosingStep = Callable[[Ledger], Steps[Ledger | None]]
 
 _ENDINGS = {
     "max_pages": Fault(Reason.MAX_PAGES, "the run had reached max_pages"),
@@ -125,33 +128,19 @@ def _drop_queue(ledger: Ledger) -> Steps[None]:
             if not (row.asset and spares_assets):
                 ledger.skip(row, _ENDINGS[run.ending])
             if spares_assets:
-                Embedding(ledger).keep_if_embedded(row)
+                ledger.embeds().keep_if_embedded(row)
         ledger = yield ALONE
     ledger.reread_queues()
     ledger.advance_run(RunStep.QUEUE_DROPPED)
 
 
-def close(ledger: Ledger) -> Steps[None]:
-    """What it believes can bring more to fetch. Then the run goes on, and is closed again later."""
-    if ledger.tx.has_fresh_doubts(ledger.job.id):
-        yield from judging.judge(ledger)
-        return
-    ledger = yield from expiry.expire(ledger)
-    surveyed = ledger.job
-    if ledger.run().is_full and not ledger.run().ending and surveyed.totals.unmet_assets:
-        yield from disuse.withdraw_unused(ledger)
-        return
-    if surveyed.totals.assets.get("redirect"):
-        ledger = yield from disuse.withdraw_moved(ledger)
-    survey = Survey(ledger.tx, surveyed)
-    digesting = Digesting(ledger.tx, surveyed, ledger.run())
-    ledger = yield from reading(itertools.chain(survey.take(), digesting.take()))
-    job = ledger.job
-    if job.run and job.totals == surveyed.totals and not ledger.tx.has_fresh_doubts(job.id):
-        job.run.warnings, job.run.hints = verdict.findings(ledger.tx, job, survey, digesting.hints())
-        job.run.digest = digesting.digest
-        seeding.forget_replaced(ledger)
-        _finish(ledger, job.run)
+def close(ledger: Ledger, steps: Sequence[ClosingStep] = ()) -> Steps[None]:
+    for step in steps:
+        if (after := (yield from step(ledger))) is None:
+            return
+        ledger = after
+    seeding.forget_replaced(ledger)
+    _finish(ledger, ledger.run())
 
 
 def _finish(ledger: Ledger, run: Run) -> None:

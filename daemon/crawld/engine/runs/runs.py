@@ -1,6 +1,7 @@
 """Moves each job's run along, by doing its chores."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,8 +48,9 @@ class Runs:
     """Owns the chore that each job has under way, and the knowledge that a job has no seed file left to read."""
 
     def __init__(
-        self, store: Reader, jobs: Jobs, spool: Path, has_claims: Callable[[ActiveJob], bool], clock: Clock
+        self, store: Reader, jobs: Jobs, spool: Path, has_claims: Callable[[ActiveJob], bool], clock: Clock, closing_steps: Sequence[phases.ClosingStep]
     ) -> None:
+        self._close = partial(phases.close, steps=closing_steps)
         self.awaiting = Awaiting(store, clock)
         self._store = store
         self._spool = spool
@@ -83,7 +85,9 @@ class Runs:
                 return seeding.intake
             self._all_read.add(job.id)
         chore = phases.next_chore(job, has_claims=self._has_claims(job))
-        return None if chore is phases.close and self.awaiting.holds_up(job) else chore
+        if chore is phases.close:
+            return None if self.awaiting.holds_up(job) else self._close
+        return chore
 
     def goes_alongside(self, job: ActiveJob) -> bool:
         """Whether the job's next step may."""

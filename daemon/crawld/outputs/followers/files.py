@@ -6,7 +6,9 @@ from pathlib import Path
 from crawld.model.records import Job
 from crawld.outputs import lookup
 from crawld.outputs.exports.items import with_copies
-from crawld.outputs.followers.following import Borrow, Output, log_omissions
+from collections.abc import Iterator
+from functools import partial
+from crawld.outputs.followers.following import Setup, Surroundings, Borrow, Output, log_omissions
 from crawld.outputs.followers.mirror import Mirror, opened
 from crawld.outputs.omissions import Omissions
 from crawld.store.reader import Reader
@@ -90,3 +92,8 @@ def _fill(store: Reader, job: Job, mirror: Mirror, omissions: Omissions) -> None
             rows, after = store.scan(job, "copies", after, _BATCH)
             mirror.write(with_copies(store, job, rows), omissions)
     mirror.move_cursor(store, job, seq)
+
+
+def wanted(around: Surroundings) -> Iterator[Setup]:
+    if around.job.writes_files and (folder := around.job.settings.output):
+        yield Setup(Files.name, folder, partial(Files, around.job.name, folder))

@@ -3,12 +3,16 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import NamedTuple
 from contextlib import AbstractContextManager
 
 import structlog
 
 from crawld.engine.commands import Command, Reply
+from crawld.engine.status import JobStatus
+from crawld.settings.config import Config
 from crawld.errors import CrawldError
 from crawld.outputs.omissions import Omissions
 from crawld.rules import politeness
@@ -46,6 +50,24 @@ class Output:
 
     def interrupt(self) -> None:
         """Ends a step that could take long. Called from another thread."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a job's outputs are set up from."""
+
+    job: JobStatus
+    config: Config
+    commit: Commit
+    is_ready: Callable[[int], bool]  # whether the verdict on a run has taken in how the other outputs fared
+
+
+class Setup(NamedTuple):
+    """An output that a job asks for."""
+
+    name: str
+    key: Hashable  # the output is made anew when this changes
+    make: Callable[[], Output]
 
 
 def log_omissions(job: str, output: Output, omissions: Omissions) -> None:

@@ -22,7 +22,9 @@ from crawld.outputs import lookup
 from crawld.outputs.alerts import message, posting, sending
 from crawld.outputs.alerts.posting import UndeliveredError
 from crawld.outputs.exports import formats
-from crawld.outputs.followers.following import Borrow, Commit, Output, PostponedError
+from collections.abc import Iterator
+from functools import partial
+from crawld.outputs.followers.following import Setup, Surroundings, Borrow, Commit, Output, PostponedError
 from crawld.outputs.reports import lists
 from crawld.rules import politeness
 from crawld.sandbox import spawning
@@ -171,3 +173,16 @@ class Command(_Notices):
         if group := self._group:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(group, signal.SIGKILL)
+
+
+def wanted(around: Surroundings) -> Iterator[Setup]:
+    job, recipients = around.job, around.job.recipients
+    if not job.is_kept_here:
+        return
+    common = (job.name, around.commit, around.is_ready)
+    if recipients.webhook is not None:
+        yield Setup(Webhook.name, recipients, partial(Webhook, *common, recipients))
+    for alert in recipients.alerts:
+        yield Setup(alert.channel, recipients, partial(Alert, *common, recipients, alert))
+    if words := job.settings.on_finish:
+        yield Setup(Command.name, words, partial(Command, *common, words))

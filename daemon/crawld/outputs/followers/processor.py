@@ -10,6 +10,7 @@ import structlog
 from crawld.content.derived import documents
 from crawld.engine.commands import MoveCursor
 from crawld.engine.jobs.identity import recipe_of
+from crawld.engine.jobs.plans import load_processor
 from crawld.errors import CrawldError, UnreadablePageError
 from crawld.model.records import Change, Cursor, Job, LogEntry, Url
 from crawld.model.tasks import FetchError
@@ -17,7 +18,9 @@ from crawld.outputs import lookup
 from crawld.outputs.exports import columns
 from crawld.outputs.exports.deriving import Deriver
 from crawld.outputs.exports.items import Item
-from crawld.outputs.followers.following import Borrow, Commit, Output
+from collections.abc import Iterator
+from functools import partial
+from crawld.outputs.followers.following import Setup, Surroundings, Borrow, Commit, Output
 from crawld.rules import politeness, urls
 from crawld.sandbox.processors import Function, Returned
 
@@ -152,3 +155,13 @@ def _as_given(item: Item) -> dict[str, Any] | str:
         return {name: columns.value(item, name, recipe) for name in names} | {"body": item.body}
     except (UnreadablePageError, FetchError) as error:
         return str(error)
+
+
+def wanted(around: Surroundings) -> Iterator[Setup]:
+    job, limit = around.job, around.job.settings.processor_timeout
+    if job.is_kept_here and (name := job.settings.processor):
+        yield Setup(
+            Processor.name,
+            (name, limit),
+            lambda: Processor(job.name, around.commit, load_processor(around.config, name), limit),
+        )

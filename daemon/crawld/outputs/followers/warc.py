@@ -14,7 +14,9 @@ from crawld.errors import UnreadablePageError, cannot_write
 from crawld.model.records import Cursor, Exchange, Job, LogEntry, Run
 from crawld.outputs import lookup
 from crawld.outputs.exports.archive import Archive, opening
-from crawld.outputs.followers.following import Borrow, Commit, Output, log_omissions
+from collections.abc import Iterator
+from functools import partial
+from crawld.outputs.followers.following import Setup, Surroundings, Borrow, Commit, Output, log_omissions
 from crawld.outputs.omissions import Omissions
 from crawld.store import folder as disk
 
@@ -157,3 +159,9 @@ def _exchange_of(entry: LogEntry) -> Exchange:
         return msgspec.msgpack.decode(entry.exchange or b"", type=Exchange)
     except msgspec.DecodeError:
         raise UnreadablePageError(f"the stored answer of {entry.url} is damaged") from None
+
+
+def wanted(around: Surroundings) -> Iterator[Setup]:
+    job, size = around.job, around.job.settings.warc_size
+    if job.writes_files and (folder := job.settings.warc):
+        yield Setup(Warc.name, (folder, size), partial(Warc, job.name, around.commit, folder, size))

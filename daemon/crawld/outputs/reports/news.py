@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from crawld.content import edits
 from crawld.content.marking import Line
-from crawld.engine.runs.digesting import digest_of
+from crawld.features.changes.digesting import digest_of
 from crawld.errors import NotFoundError, UnreadablePageError
 from crawld.model.records import Job, LogEntry, Run, SharedEdit
 from crawld.outputs import lookup

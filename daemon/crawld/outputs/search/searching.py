@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 from crawld.errors import UsageError
 from crawld.outputs import lookup
-from crawld.outputs.followers.following import Borrow, Output
+from collections.abc import Iterator
+from functools import partial
+from crawld.outputs.followers.following import Setup, Surroundings, Borrow, Output
 from crawld.rules import urls
 from crawld.store.reader import Reader
 
@@ -43,3 +45,8 @@ class Indexer(Output):
     def step(self, borrow: Borrow) -> bool:
         with borrow() as store, store.snapshot(settled=True):
             return not opened(store).catch_up(lookup.jobs(store, self._job, deleted_too=True), seconds=0)
+
+
+def wanted(around: Surroundings) -> Iterator[Setup]:
+    if around.job.settings.search:  # each node has an index of its own
+        yield Setup(Indexer.name, None, partial(Indexer, around.job.name))

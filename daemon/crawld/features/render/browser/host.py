@@ -19,9 +19,11 @@ from playwright.async_api import Error as BrowserError
 
 from crawld.errors import CrawldError
 from crawld.fetch import wire
-from crawld.fetch.browser import chromium, launches, scratch
-from crawld.fetch.browser.tabs import Tab, Tabs
-from crawld.fetch.browser.visit import Visit
+from crawld.fetch import chromium
+from crawld.features.render.browser import launches
+from crawld.features.render.browser import scratch
+from crawld.features.render.browser.tabs import Tab, Tabs
+from crawld.features.render.browser.visit import Visit
 from crawld.model import limits
 from crawld.model.browsing import Cancel, Order, Render, Rendered, Word
 from crawld.model.reasons import Reason

@@ -14,7 +14,7 @@ _SLICE = 250
 
 
 class Embedding:
-    """Collects the assets of a batch of pages, so that `finish` looks them up together."""
+    """The engine's `Embeds`."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -97,7 +97,6 @@ class Embedding:
             ledger.queue(row)
 
     def keep_if_embedded(self, row: Url) -> None:
-        """For a URL that has just been settled."""
         is_turned_away = row.traits & EMBEDDED and not row.asset and row.outcome == "skipped"
         if is_turned_away and self._ledger.job.settings.fetches_assets and self._is_no_page(row):
             self._queue(row, 1)
@@ -122,7 +121,6 @@ class Embedding:
         return hop is row
 
     def make_page(self, row: Url, depth: int, *, insist: bool = False) -> bool:
-        """For an asset that a link leads to. False if the rules for pages keep it out."""
         ledger, as_page = self._ledger, copy(row)
         as_page.asset, as_page.depth = False, depth
         if not insist and (row.traits & NO_PAGE or ledger.gate.refusal(as_page, ledger.now)):

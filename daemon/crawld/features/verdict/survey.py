@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from crawld.content import media
 from crawld.engine.jobs.job import ActiveJob
-from crawld.engine.runs.item_survey import ItemSurvey
+from crawld.features.verdict.item_survey import ItemSurvey
 from crawld.model import limits
 from crawld.model.findings import EXAMPLES
 from crawld.model.reasons import Is, Reason, has
@@ -68,8 +68,8 @@ class Survey:
     """Of the URLs that have been met since the last full run began."""
 
     def __init__(self, store: Reader, job: ActiveJob) -> None:
-        self._store = store
-        self._job = job
+        self.store = store
+        self.job = job
         self.groups: defaultdict[str, Group] = defaultdict(Group)
         self.matched = 0  # the selectors that find something in any page
         self.items = ItemSurvey(store, job.settings.each_bits)
@@ -80,17 +80,17 @@ class Survey:
 
     def take(self) -> Iterator[None]:
         """It only reads, and yields between steps."""
-        for rows in self._store.batches(self._job.record, "notable", _STEP):
+        for rows in self.store.batches(self.job.record, "notable", _STEP):
             for row in rows:
                 self._sort(row)
-                if self._job.settings.items and not row.asset:
+                if self.job.settings.items and not row.asset:
                     self.items.add(row, is_dead_link=row.reason in _DEAD_LINKS and not row.version)
             yield
         wasted = self.groups["wasted"]
-        is_wasteful = wasted.count >= _FEWEST_WASTED and 3 * wasted.count >= self._job.totals.ok
+        is_wasteful = wasted.count >= _FEWEST_WASTED and 3 * wasted.count >= self.job.totals.ok
         yield from self._sort_stale_copies()
-        if self._job.totals.reasons.get("skipped", {}).get(Reason.ROBOTS, 0) > max(self._job.totals.ok, MANY - 1):
-            for rows in self._store.batches(self._job.record, "forbidden", _STEP):
+        if self.job.totals.reasons.get("skipped", {}).get(Reason.ROBOTS, 0) > max(self.job.totals.ok, MANY - 1):
+            for rows in self.store.batches(self.job.record, "forbidden", _STEP):
                 for row in rows:
                     self.groups["forbidden"].add(row, _SAMPLE)
                 yield
@@ -104,7 +104,7 @@ class Survey:
     def without_views(self, name: str) -> tuple[int, list[str]]:
         """How many of a group's URLs are no mere views of pages, and some of them."""
         group = self.groups[name]
-        pages = self._job.totals.ok
+        pages = self.job.totals.ok
         if pages < MANY and group.count >= SHARE * pages:  # too few to show what a page's URL is like, as /?p=7 is
             return group.count, group.urls
         others = [url for url in group.urls if url not in self._views]
@@ -114,29 +114,29 @@ class Survey:
     def wanted_noindex_pages(self) -> tuple[int, list[str]]:
         """Sites mark their utility pages so. It matters for most of a site, a sitemap's pages, or one with a copy."""
         count, examples = self.without_views("noindex")
-        if count >= MANY and count > self._job.totals.ok:
+        if count >= MANY and count > self.job.totals.ok:
             return count, examples
         listed, lost = self.groups["noindex_in_sitemaps"], self.groups["turned_noindex"]
         group = listed if self.is_notable(listed.count) and listed.count >= lost.count else lost
         return group.count, group.urls
 
     def is_notable(self, count: int) -> bool:
-        return count >= MANY or SHARE * count > self._job.totals.ok + count
+        return count >= MANY or SHARE * count > self.job.totals.ok + count
 
     def asked_for(self, row: Url) -> str:
         """The seed whose redirects end at the row."""
         for _ in range(limits.REDIRECTS):
-            sources = [] if row.seed & SEED_GIVEN else self._store.redirecting_to([row.id])
+            sources = [] if row.seed & SEED_GIVEN else self.store.redirecting_to([row.id])
             row = next((source for source in sources if source.seed), row)
         return row.url
 
     def _sort_stale_copies(self) -> Iterator[None]:
         """Those that no other group has, so that the verdict accounts for every copy."""
-        totals = self._job.totals
-        for rows in self._store.batches(self._job.record, "stale", _STEP) if totals.pages > totals.ok else ():
-            held = {doubt.url for doubt in self._store.doubts([row.id for row in rows if row.doubt]) if doubt.is_held}
+        totals = self.job.totals
+        for rows in self.store.batches(self.job.record, "stale", _STEP) if totals.pages > totals.ok else ():
+            held = {doubt.url for doubt in self.store.doubts([row.id for row in rows if row.doubt]) if doubt.is_held}
             for row in rows:
-                is_visited = row.run >= self._job.record.full_run
+                is_visited = row.run >= self.job.record.full_run
                 if row.id in held or (is_visited and row.doubt is None and self._was_not_fetched(row)):
                     continue
                 if is_visited and row.outcome == "redirect":
@@ -164,7 +164,7 @@ class Survey:
             self.groups["assets"].add(row)
 
     def _sort_page(self, row: Url) -> None:
-        settings = self._job.settings
+        settings = self.job.settings
         if row.traits & NEEDS_SCRIPTS:
             self.groups["needs_scripts"].add(row)
         for trait, name in _OF_RENDERINGS.items():
@@ -176,7 +176,7 @@ class Survey:
             self.groups["nofollow"].add(row)
         if row.traits & NO_JSON_LINKS and row.seed and settings.json_links and settings.max_depth != 0:
             self.groups["no_json_links"].add(row)
-        if row.matched is not None and row.variant == self._job.record.variant:
+        if row.matched is not None and row.variant == self.job.record.variant:
             self._sort_by_matches(row, row.matched)
 
     def _sort_by_matches(self, row: Url, matched: int) -> None:
@@ -185,14 +185,14 @@ class Survey:
         if row.traits & IS_DATA:
             return
         self.groups["selected"].add(row)
-        origin, watch_bits = urls.origin(row.url), self._job.settings.watch_bits
+        origin, watch_bits = urls.origin(row.url), self.job.settings.watch_bits
         if row.traits & WATCHED and not matched & watch_bits:
             self.groups["no_longer_watched"].add(row)
         if watch_bits and (origin in self._watched or len(self._watched) < _MOST_ORIGINS):
             self._watched[origin] = self._watched.get(origin, False) or bool(matched & watch_bits)
 
     def _sort_miss(self, row: Url) -> None:
-        is_excused = has(row.reason, Is.EXCUSED) and (row.reason != Reason.EXCLUDED or self._job.totals.pages)
+        is_excused = has(row.reason, Is.EXCUSED) and (row.reason != Reason.EXCLUDED or self.job.totals.pages)
         if row.seed and row.reason == Reason.PRIVATE_ADDRESS:
             self.groups["private"].add(row)
         if row.seed and not is_excused and not self._only_leads_on(row):
@@ -224,7 +224,7 @@ class Survey:
         self.groups["noindex"].add(row, _SAMPLE)
         if row.traits & IN_SITEMAP:
             self.groups["noindex_in_sitemaps"].add(row)
-        run = self._job.run
+        run = self.job.run
         if run and row.fetched_at and (row.changed_at or 0) >= run.started_at:
             self.groups["turned_noindex"].add(row)
 
@@ -237,7 +237,7 @@ class Survey:
     def _only_leads_on(self, row: Url) -> bool:
         """A job that keeps only documents still reads the pages that link to them."""
         is_html = row.reason == Reason.CONTENT_TYPE and row.subject in media.HTML_TYPES
-        return is_html and self._job.settings.max_depth != 0
+        return is_html and self.job.settings.max_depth != 0
 
     def _is_wasted(self, row: Url) -> bool:
         """Whether it costs a request in every run, and is not expected to give a page."""
@@ -246,7 +246,7 @@ class Survey:
         return row.outcome != "gone" and (row.reason in _DEAD_LINKS or has(row.reason, Is.LEADING_ON))
 
     def _hold_against_pages(self, savings: excludes.Savings) -> Generator[None, None, None]:
-        for rows in self._store.batches(self._job.record, "all", 200 if savings.has_candidates else _STEP):
+        for rows in self.store.batches(self.job.record, "all", 200 if savings.has_candidates else _STEP):
             pages = [row for row in rows if row.is_page or row.seed]
             self._views.note_pages(row.url for row in pages)
             if savings.has_candidates:
@@ -264,5 +264,5 @@ class Survey:
         seen: set[int] = set()
         while referrers := {row.referrer for row in pages if row.referrer} - seen:
             seen |= referrers
-            pages = [row for row in self._store.urls(referrers) if row.version is None]
+            pages = [row for row in self.store.urls(referrers) if row.version is None]
             yield from (row.url for row in pages)

@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 import endec
 from urllib3 import encode_multipart_formdata
 
-from crawld.engine.fetching import rendering
-from crawld.engine.fetching.browsing import Browsing, Showing
+from crawld.features.render import rendering
+from crawld.features.render.browsing import Browsing, Showing
 from crawld.engine.fetching.side_requests import SideRequest, SideRequests
 from crawld.engine.fetching.tasks import Aside
 from crawld.engine.jobs.identity import Credentials

@@ -9,9 +9,9 @@ from typing import Any
 from playwright.async_api import Error as BrowserError
 
 from crawld.content import packing
-from crawld.fetch.browser import filling
-from crawld.fetch.browser.tabs import Tab
-from crawld.fetch.browser.traffic import Departure, Traffic
+from crawld.features.render.browser import filling
+from crawld.features.render.browser.tabs import Tab
+from crawld.features.render.browser.traffic import Departure, Traffic
 from crawld.model import limits
 from crawld.model.browsing import Need, Render, Rendered, Supply
 from crawld.model.reasons import Reason

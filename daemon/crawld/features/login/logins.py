@@ -11,10 +11,10 @@ import structlog
 
 from crawld.engine.clock import Clock
 from crawld.engine.errands import Errand, NoteLogin
-from crawld.engine.fetching.browsing import Browsing
+from crawld.features.render.browsing import Browsing
 from crawld.engine.fetching.flights import Flight
 from crawld.engine.fetching.jars import Jars
-from crawld.engine.fetching.logging_in import Attempt, LoginError, RefusedError, SignedIn, Step, TroubleError
+from crawld.features.login.logging_in import Attempt, LoginError, RefusedError, SignedIn, Step, TroubleError
 from crawld.engine.fetching.side_requests import SideRequest, SideRequests
 from crawld.engine.fetching.tasks import Aside
 from crawld.engine.jobs.job import ActiveJob

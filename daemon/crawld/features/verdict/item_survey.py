@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from crawld.model.findings import finding
+from crawld.model.findings import Found, finding
 from crawld.model.records import (
     HAD_ITEMS,
     HAS_ITEMS,
@@ -82,13 +82,13 @@ class ItemSurvey:
                 (urgent if is_news else known).append(row.url)
         return urgent, known
 
-    def findings(self, *, serious: bool) -> Iterator[Finding]:
+    def findings(self) -> Iterator[Found]:
         urgent, known = self._sorted
         count = len(urgent) + len(known)
         is_over_a_third = 2 * count > self._having
-        if count and serious == (bool(urgent) or is_over_a_third):
+        if count:
             advice = (
                 f"Items are missing from {counted(count, 'page')} that should have some. Look at what the "
                 "site has there. If its markup has changed, mend `items`. If it had a fault, recrawl when that is over."
             )
-            yield finding("items_missing", count, [*urgent, *known], advice)
+            yield bool(urgent) or is_over_a_third, finding("items_missing", count, [*urgent, *known], advice)

@@ -10,7 +10,8 @@ from crawld.content import missing, outline
 from crawld.engine.recording import versions
 from crawld.engine.recording.admission import Admission
 from crawld.engine.recording.ledger import Ledger
-from crawld.engine.runs import measuring, placeholders
+from crawld.features.holdback import measuring
+from crawld.features.holdback import placeholders
 from crawld.engine.runs.chores import ALONE, Steps
 from crawld.model.lifecycles import UrlStep
 from crawld.model.reasons import CONSEQUENCES, Reason
@@ -47,8 +48,16 @@ def _fresh_redirects(found: list[Doubt]) -> list[Doubt]:
     return [doubt for doubt in found if doubt.kind == "redirected" and doubt.is_fresh]
 
 
-def judge(ledger: Ledger) -> Steps[None]:
-    """A chore. All holds are marked before anything is believed, so a restart comes to the same result."""
+def judge_fresh_doubts(ledger: Ledger) -> Steps[Ledger | None]:
+    """A closing step. What it believes can bring more to fetch."""
+    if not ledger.tx.has_fresh_doubts(ledger.job.id):
+        return ledger
+    yield from _judge(ledger)
+    return None
+
+
+def _judge(ledger: Ledger) -> Steps[None]:
+    """All holds are marked before anything is believed, so a restart comes to the same result."""
     ledger, moving = yield from _find_moving_seeds(ledger)
     after = 0
     while found := _doubts_after(ledger, after):

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from crawld.content.embeds import finding
 from crawld.engine.recording.admission import Admission
-from crawld.engine.recording.embedding import assets_of
+from crawld.features.assets.embedding import assets_of
 from crawld.engine.recording.ledger import Ledger
 from crawld.engine.runs.chores import ALONE, Steps
 from crawld.model.reasons import Reason
@@ -15,8 +15,19 @@ _STEP = 100
 _UNUSED = Fault(Reason.UNUSED, "no page embeds it any more")
 
 
-def withdraw_unused(ledger: Ledger) -> Steps[None]:
-    """A chore. A copy that the run could not confirm has led to nothing, so its assets are first stamped as met."""
+def withdraw(ledger: Ledger) -> Steps[Ledger | None]:
+    """A closing step."""
+    run, totals = ledger.run(), ledger.job.totals
+    if run.is_full and not run.ending and totals.unmet_assets:
+        yield from _withdraw_unused(ledger)
+        return None
+    if totals.assets.get("redirect"):
+        ledger = yield from _withdraw_moved(ledger)
+    return ledger
+
+
+def _withdraw_unused(ledger: Ledger) -> Steps[None]:
+    """A copy that the run could not confirm has led to nothing, so its assets are first stamped as met."""
     for rows in ledger.tx.batches(ledger.job.record, "unconfirmed", _STEP):
         for row in ledger.adopt(rows):
             _spare_what_it_needs(ledger, row)
@@ -30,7 +41,7 @@ def withdraw_unused(ledger: Ledger) -> Steps[None]:
         ledger = yield ALONE
 
 
-def withdraw_moved(ledger: Ledger) -> Steps[Ledger]:
+def _withdraw_moved(ledger: Ledger) -> Steps[Ledger]:
     """An asset that redirects keeps its copy, unless the redirect ends in a file of its kind."""
     for rows in ledger.tx.batches(ledger.job.record, "redirects"):
         for row in ledger.adopt(row for row in rows if row.asset and row.version):

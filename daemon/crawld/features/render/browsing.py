@@ -9,7 +9,8 @@ from urllib.parse import unquote_plus
 
 import structlog
 
-from crawld.engine.fetching.parts import Asker, Part, Parts
+from crawld.features.render.parts import Asker, Part, Parts
+from crawld.features.render.browser.client import Browser
 from crawld.engine.jobs.job import ActiveJob
 from crawld.model import limits
 from crawld.model.browsing import Cancel, Filling, Need, Order, Render, Rendered, Supply, Word
@@ -21,12 +22,6 @@ log = structlog.get_logger()
 _TIMES_LOST = 3  # before the death of the browser counts against a page
 
 _numbers = itertools.count(1)
-
-
-class Browser(Protocol):
-    """`fetch.browser.client` has the real one."""
-
-    def send(self, order: Order) -> None: ...
 
 
 @dataclass(eq=False)

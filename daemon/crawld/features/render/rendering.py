@@ -5,9 +5,9 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from crawld.content import media, packing, routes
-from crawld.engine.fetching.browsing import Showing
+from crawld.features.render.browsing import Showing
 from crawld.engine.fetching.flights import Flight
-from crawld.engine.fetching.parts import Part
+from crawld.features.render.parts import Part
 from crawld.engine.jobs.job import ActiveJob
 from crawld.model.browsing import Need, Render, Rendered, Storage, Supply
 from crawld.model.reasons import Reason

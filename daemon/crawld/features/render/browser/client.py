@@ -43,7 +43,7 @@ class _Process:
         home = daemon.state / "browser"  # for its font cache
         home.mkdir(0o700, exist_ok=True)
         self._channel, theirs = socket.socketpair()
-        start = f"from crawld.fetch.browser.host import main; main({theirs.fileno()})"
+        start = f"from crawld.features.render.browser.host import main; main({theirs.fileno()})"
         environment = {name: value for name, value in os.environ.items() if name.startswith(_ENVIRONMENT)}
         with theirs:
             self._process = spawning.start(

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from playwright.async_api import Locator, Page
 
-from crawld.fetch.browser.tabs import Tab
+from crawld.features.render.browser.tabs import Tab
 from crawld.model.browsing import Filling, Rendered
 from crawld.model.reasons import Reason
 from crawld.model.records import Cookie

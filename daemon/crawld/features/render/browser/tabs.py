@@ -11,7 +11,7 @@ from typing import Any
 from playwright.async_api import Browser, BrowserContext, CDPSession, Page, Route
 from playwright.async_api import Error as BrowserError
 
-from crawld.fetch.browser.loads import Loads
+from crawld.features.render.browser.loads import Loads
 from crawld.model.browsing import Render
 from crawld.model.records import Cookie
 

@@ -1,0 +1,1 @@
+"""Fetches the images, styles and scripts that pages embed."""

@@ -1,0 +1,1 @@
+"""Logs in through a form, and stays signed in."""

@@ -1,0 +1,1 @@
+"""Runs pages' scripts in a browser, whose requests crawld makes itself."""

@@ -1,0 +1,1 @@
+"""A run's warnings and hints."""

@@ -1,0 +1,1 @@
+"""The checks that a verdict is drawn from. `verdict.CHECKS` lists them."""

@@ -1,0 +1,113 @@
+"""Pages that have come, and whose content may be missing or wrong."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from crawld.content.seed_rows import placed
+from crawld.features.verdict.advice import CURES, causes, where_credentials_go
+from crawld.features.verdict.survey import MANY, SHARE, Survey
+from crawld.model import limits
+from crawld.model.findings import EXAMPLES, HINT, WARNING, Found, finding
+from crawld.model.reasons import Reason
+from crawld.model.records import SEED_FILED
+from crawld.model.times import counted, spoken_duration
+from crawld.rules import holding, software, urls
+
+
+
+def soft_404(seen: Survey) -> Iterator[Found]:
+    """They are dead links, unless they are so many that the guess may be wrong."""
+    group = seen.groups["soft_404"]
+    if group.count:
+        is_serious = group.count >= MANY and group.count > seen.job.totals.ok
+        cure, mend = CURES["soft_404"]
+        advice = (
+            f'{counted(group.count, "URL")} gave what looks like a "not found" page, with a good status. {cure}'
+        )
+        yield is_serious, finding("soft_404", group.count, group.urls, advice, dict(mend) if is_serious else None)
+
+
+def unreadable_documents(seen: Survey) -> Iterator[Found]:
+    group = seen.groups["unreadable"]
+    if group.count:
+        is_serious = bool(group.seeds) or seen.is_notable(group.count)
+        advice = f"The text of {counted(group.count, 'document')} cannot be had. `crawld why URL` tells why."
+        yield is_serious, finding("unreadable_document", group.count, group.urls, advice)
+
+
+def needs_javascript(seen: Survey) -> Iterator[Found]:
+    if (group := seen.groups["needs_scripts"]).count:
+        advice = (
+            f"JavaScript is needed for the text and the links of {counted(group.count, 'page')}. "
+            'To run it, set render = "auto", or crawl with --render.'
+        )
+        yield WARNING, finding("needs_javascript", group.count, group.urls, advice, {"render": "auto"})
+
+
+def traps(seen: Survey) -> Iterator[Found]:
+    if (group := seen.groups["trap"]).count:
+        advice = (
+            f"The run set {counted(group.count, 'URL')} aside as part of a trap. If real pages are among them, "
+            "raise trap_budget. If not, exclude them."
+        )
+        yield WARNING, finding("trap", group.count, group.urls, advice)
+
+
+def slow_rules(seen: Survey) -> Iterator[Found]:
+    if (group := seen.groups["too_slow"]).count:
+        detail = group.sample[0].detail or ""
+        advice = (
+            f"{counted(group.count, 'URL')} failed because {detail}. Make it simpler: look for a `.*` at the "
+            "start of a pattern, or for a repeat within a repeat."
+        )
+        yield WARNING, finding("too_slow", group.count, group.urls, advice) | {"setting": group.sample[0].subject}
+
+
+def cut_sitemaps(seen: Survey) -> Iterator[Found]:
+    if (group := seen.groups["cut_short"]).count:
+        advice = (
+            f"{counted(group.count, 'sitemap')} could not be read whole. `crawld why URL` tells why. "
+            "Mend that, or give the other URLs as seeds."
+        )
+        yield WARNING, finding("sitemap_cut", group.count, group.urls, advice)
+
+
+def renderings(seen: Survey) -> Iterator[Found]:
+    if (group := seen.groups["unrendered"]).count:
+        first = group.sample[0]
+        kept = f" For {group.pages:,} of them the last good copy stays, stale." if group.pages else ""
+        when_unsettled = (
+            "Every rendered page must match render_wait, so list a selector for each kind of page, between commas."
+            if seen.job.settings.render_wait
+            else "If a page is never still, name its content as render_wait."
+        )
+        cure = {
+            Reason.RENDER_FAILED: "If the pages can do without that request, exclude it.",
+            Reason.DATA_MISSING: "If that is so again the next time, it is accepted.",
+            Reason.UNSETTLED: when_unsettled,
+        }.get(Reason(first.reason or ""), "`crawld retry` tries again.")
+        advice = f"{counted(group.count, 'page')} could not be rendered. Of the first: {first.detail}.{kept} {cure}"
+        yield WARNING, finding("render_failed", group.count, group.urls, advice)
+    if (group := seen.groups["denied_a_part"]).count:
+        advice = (
+            f"robots.txt or private_addresses kept the scripts of {counted(group.count, 'page')} from a request, "
+            "so content may be missing. `crawld why URL` names it. Allow it, or exclude it if it is not needed."
+        )
+        yield WARNING, finding("render_denied", group.count, group.urls, advice)
+    if (group := seen.groups["scrolls_on"]).count:
+        advice = (
+            f"The first {limits.SCREENS_SCROLLED} screens of {counted(group.count, 'page')} were kept, and more "
+            "may load below. Seed the site's sitemap or its data for the rest."
+        )
+        yield WARNING, finding("scroll_limit", group.count, group.urls, advice)
+
+
+def incomplete_renderings(seen: Survey) -> Iterator[Found]:
+    if (group := seen.groups["lacks_a_part"]).count:
+        advice = (
+            f"The scripts of {counted(group.count, 'page')} did not get all that they asked for. `crawld why URL` "
+            "names it. It is often a tracker, and exclude saves the request."
+        )
+        yield HINT, finding("render_incomplete", group.count, group.urls, advice)

@@ -1,0 +1,80 @@
+"""A run's verdict. A warning says that something wanted may be missing or wrong, and a hint what could be better."""
+
+import itertools
+from collections.abc import Callable, Iterable
+
+from crawld.engine.recording.ledger import Ledger
+from crawld.engine.runs.chores import Steps, reading
+from crawld.features.changes.digesting import Digesting
+from crawld.features.verdict import downtime
+from crawld.features.verdict.checks import access, content, fetching, losses, seeds, selectors, tuning
+from crawld.features.verdict.survey import Survey
+from crawld.model.findings import Found
+from crawld.model.records import Finding
+
+# To add a check, write its function and list it here. Findings are told in this order.
+CHECKS: tuple[Callable[[Survey], Iterable[Found]], ...] = (
+    losses.held_back,
+    seeds.seed_file,
+    seeds.seed_file_guesses,
+    tuning.known_software,
+    tuning.wasted_requests,
+    tuning.threads,
+    fetching.given_up,
+    access.login,
+    access.unused_credentials,
+    seeds.failed_seeds,
+    content.renderings,
+    content.incomplete_renderings,
+    access.login_walls,
+    fetching.failures,
+    fetching.refusals,
+    content.soft_404,
+    content.unreadable_documents,
+    fetching.assets,
+    access.noindex,
+    content.needs_javascript,
+    content.traps,
+    content.slow_rules,
+    content.cut_sitemaps,
+    selectors.unmatched_selectors,
+    selectors.gaps_in_the_watch,
+    selectors.item_rules,
+    selectors.missing_items,
+    selectors.json_links,
+    fetching.cancelled,
+    fetching.out_of_time,
+    losses.removed,
+    seeds.private_addresses,
+    fetching.dead_sitemaps,
+    losses.redirected,
+    losses.stale,
+    access.forbidden,
+)
+
+
+def give(ledger: Ledger) -> Steps[Ledger | None]:
+    """The last closing step. If the job has changed while its URLs were read, the run is closed again."""
+    surveyed = ledger.job
+    survey, digesting = Survey(ledger.tx, surveyed), Digesting(ledger.tx, surveyed, ledger.run())
+    ledger = yield from reading(itertools.chain(survey.take(), digesting.take()))
+    job = ledger.job
+    if job.run is None or job.totals != surveyed.totals or ledger.tx.has_fresh_doubts(job.id):
+        return None
+    survey.store, survey.job = ledger.tx, job
+    found = [each for check in CHECKS for each in check(survey)]
+    warnings = [finding for is_warning, finding in found if is_warning]
+    hints = [finding for is_warning, finding in found if not is_warning]
+    hints += [*digesting.hints(), *downtime.follow(job, warnings)]
+    _merge_lists([*warnings, *hints])
+    job.run.warnings, job.run.hints, job.run.digest = warnings, hints, digesting.digest
+    return ledger
+
+
+def _merge_lists(findings: list[Finding]) -> None:
+    """A list is replaced whole when it is set, so all findings give the same one, and may be applied in any order."""
+    for key in ("exclude", "ignore", "ignore_text"):
+        having = [each["set"] for each in findings if key in each.get("set", {})]
+        merged = list(dict.fromkeys(item for mend in having for item in mend[key]))
+        for mend in having:
+            mend[key] = merged
