@@ -10,11 +10,11 @@ import structlog
 
 from crawld.cluster.peers import Peers
 from crawld.engine.clock import Clock
+from crawld.engine.commands import Accept
 from crawld.engine.committer import Committer
 from crawld.engine.coordination import Coordinator
 from crawld.engine.fetching.flights import MakeWorkers
 from crawld.engine.loop import Engine
-from crawld.engine.commands import Accept
 from crawld.engine.seams import Features
 from crawld.features.assets import disuse
 from crawld.features.assets.embedding import Embedding

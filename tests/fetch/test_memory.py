@@ -9,7 +9,7 @@ import pytest
 from lxml import etree
 
 from crawld.engine.jobs.identity import Identity
-from crawld.fetch import memory
+from crawld.sandbox import memory
 from crawld.fetch.room import Room
 from crawld.fetch.threads import ThreadPool
 from crawld.model.tasks import Access, Fetch

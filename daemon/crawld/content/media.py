@@ -5,7 +5,9 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from crawld.model.reasons import Reason
-from crawld.model.tasks import Fault
+from crawld.model.tasks import Fault, Fetch, FetchError, Result
+from crawld.model import limits
+from msgspec.structs import astuple
 
 HTML_TYPES = frozenset({"text/html", "application/xhtml+xml"})
 UNKNOWN_TYPES = frozenset({"", "unknown/unknown", "application/unknown", "*/*", "application/octet-stream"})
@@ -115,3 +117,17 @@ def is_wanted(kind: str, only: tuple[str, ...], skipped: tuple[str, ...]) -> boo
 
 def unwanted(kind: str) -> Fault:
     return Fault(Reason.CONTENT_TYPE, f"{kind} is left out by content_types or skip_types", kind)
+
+
+def declared_type(result: Result) -> tuple[str, str | None]:
+    """The media type and the charset label."""
+    return parse_content_type(",".join(result.values("content-type"))[-limits.FIELD_LENGTH :])
+
+
+def require_wanted(task: Fetch, kind: str) -> None:
+    profile = task.profile
+    # A job that keeps only PDFs still has to read the pages that lead to them.
+    leads_on = kind in HTML_TYPES and profile.keep_links
+    only = () if task.is_asset else profile.content_types
+    if not leads_on and not is_wanted(kind, only, profile.skip_types):
+        raise FetchError(*astuple(unwanted(kind)))

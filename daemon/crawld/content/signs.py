@@ -138,36 +138,3 @@ def _asks_first(element: Element) -> bool:
 
 def _label(control: Element) -> str:
     return "".join(control.itertext()) or control.get("title") or control.get("value", "")
-
-
-def matched(root: Element, size: int, selectors: tuple[tuple[str, str], ...]) -> int:
-    """A bit for each that finds something."""
-    bits = 0
-    for index, (setting, xpath) in enumerate(selectors):
-        with suppress(etree.XPathError), time_limit(seconds_for(size), setting):
-            found = evaluate(root, xpath)
-            bits |= (found not in ([], "")) << index
-    return bits
-
-
-def matched_items(content: object, size: int, tables: dict[str, Any]) -> int:
-    """A bit for each of `item_rules` that finds something in a tree, or in data."""
-    found = {kind: _items_in(content, size, kind, table) for kind, table in tables.items()}
-    bits = 0
-    for index, (kind, field) in enumerate(item_rules(tables)):
-        if (items := found[kind]) is not None:
-            bits |= (field is None or any(item[field] not in (None, []) for item in items)) << index
-    return bits
-
-
-def _items_in(content: object, size: int, kind: str, table: dict[str, Any]) -> list[extract.Item] | None:
-    """None if it has no such list. Only data can tell that from an empty one."""
-    with (
-        suppress(etree.XPathError, RecursionError),
-        time_limit(seconds_for(size) * len(table["fields"]), f"items.{kind}"),
-    ):
-        if isinstance(content, etree._Element):
-            return extract.items_of_page(content, table) or None
-        if extract.search(table["each"], content) is not None:
-            return extract.items_of_data(content, table)
-    return None

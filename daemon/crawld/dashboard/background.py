@@ -1,9 +1,7 @@
 """Answers about links, which read every page. Another process works them out, so no page waits."""
 
 import contextlib
-import json
 import os
-import subprocess
 import threading
 import time
 from collections import Counter

@@ -55,7 +55,14 @@ class Committer:
     """
 
     def __init__(
-        self, store: Store, config: Config, clock: Clock, coordinator: Coordinator, features: Features, *, is_serving: bool = False
+        self,
+        store: Store,
+        config: Config,
+        clock: Clock,
+        coordinator: Coordinator,
+        features: Features,
+        *,
+        is_serving: bool = False,
     ) -> None:
         self.changes = 0
         self.features = features

@@ -25,7 +25,6 @@ from crawld.engine.reporting import Reporter
 from crawld.engine.status import Observer, Report, Status
 from crawld.engine.troubles import Troubles
 from crawld.errors import CrawldError, StoreError
-from crawld.model.browsing import Word
 from crawld.model.records import NodeFacts
 from crawld.model.tasks import Result
 from crawld.store import damage

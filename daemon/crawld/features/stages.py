@@ -4,27 +4,20 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from crawld.engine.clock import Clock
-from crawld.features.render import rendering
-from crawld.features.render.browsing import Browsing, Showing
-from crawld.features.render.browser.client import Browser
 from crawld.engine.errands import Errand
-from crawld.engine.waiting import Wait
 from crawld.engine.fetching.after_fetch import Services
-from crawld.engine.fetching.flights import Flight, Workers
-from crawld.engine.fetching.jars import Jars
-from crawld.features.login.logins import Logins
-from crawld.features.render.parts import Parts
-from crawld.engine.fetching.side_requests import SideRequests
-from crawld.engine.fetching.tasks import Tasks
-from crawld.engine.frontier.frontier import Frontier
+from crawld.engine.fetching.flights import Flight
 from crawld.engine.jobs.job import ActiveJob
+from crawld.engine.waiting import Wait
+from crawld.features.login.logins import Logins
+from crawld.features.render import rendering
+from crawld.features.render.browser.client import Browser
+from crawld.features.render.browsing import Browsing, Showing
+from crawld.features.render.parts import Parts
 from crawld.model.browsing import Rendered, Word
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fetch, Read, Result
 from crawld.rules import answers, redaction
-from crawld.settings.schema import DaemonSettings
-from crawld.store.reader import Reader
 
 _FOR_THE_LOGIN = Wait("login", "it is logging in")
 _FOR_A_TAB = Wait("browser", "all tabs are busy with other jobs")
@@ -40,7 +33,9 @@ class Stages:
         self._parts = Parts(engine.requests, engine.tasks.may_act_as_the_job, engine.is_fetching_asset)
         self._reading: dict[int, tuple[Flight, rendering.Outcome | None]] = {}  # by task
         self._is_closed = False
-        self._browser = Browser(lambda: engine.jobs.config.daemon, lambda word: engine.call_soon(lambda: self._hear(word)))
+        self._browser = Browser(
+            lambda: engine.jobs.config.daemon, lambda word: engine.call_soon(lambda: self._hear(word))
+        )
         self._browsing = Browsing(self._browser, self._parts)
         self._logins = Logins(engine.requests, self._browsing, engine.jars, engine.clock, engine.go_on, self._put_back)
 
@@ -165,7 +160,9 @@ class Stages:
         if not (job.is_fetching and job.has_credentials):
             return None
         secrets = redaction.Secrets(job.identity.secrets)
-        secrets.add_likely(cookie.value for cookie in self._engine.jars.for_scripts(job, flight.claim.url, is_trusted=True))
+        secrets.add_likely(
+            cookie.value for cookie in self._engine.jars.for_scripts(job, flight.claim.url, is_trusted=True)
+        )
         for stores in self._logins.storage_of(job)[1].values():
             secrets.add_pairs(pair for store in stores for pair in store.items())
         return secrets

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from typing import IO, Protocol
 
 from crawld.content import media
+from crawld.content import media
 from crawld.fetch import reader
 from crawld.fetch.guard import Guard
 from crawld.model import limits
@@ -54,11 +55,11 @@ def wanted_bytes(task: Fetch, answer: Arrival) -> int | None:
     if _says_it_all(task, answer.status):
         return ERROR_BODY if (answer.length or 0) <= ERROR_BODY else -1
     if task.purpose == "page" and not (task.is_seed and _GZIPPED_SITEMAP.search(urls.target(task.url))):
-        kind = reader.content_type(Result(0, headers=answer.headers))[0]
+        kind = media.declared_type(Result(0, headers=answer.headers))[0]
         if kind in media.UNKNOWN_TYPES:
             kind = media.type_by_name(task.url) or ""
         if kind and not (task.is_seed and kind.endswith("/xml")):
-            reader.require_wanted(task, kind)
+            media.require_wanted(task, kind)
     limit = byte_limit(task)
     if limit is not None and (answer.length or 0) > limit and task.purpose != "robots":
         raise FetchError(Reason.TOO_LARGE, f"{answer.length:,} bytes, over the limit of {limit:,}")

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from crawld.fetch import wire
-from crawld.fetch.memory import Trimmer
+from crawld.sandbox.memory import Trimmer
 from crawld.fetch.room import Room
 from crawld.fetch.threads import ThreadPool
 from crawld.model.tasks import Result, Task

@@ -6,6 +6,7 @@ from typing import IO, NamedTuple
 
 from msgspec.structs import replace
 
+from crawld.content import media
 from crawld.content import compression, login_page, suspect
 from crawld.content.packing import pack, unpack
 from crawld.fetch import arrival, parsing, reader, shortages
@@ -126,7 +127,7 @@ def _read_aside(task: Fetch, result: Result, wire: IO[bytes], packing: _Packing,
         raise packing.shortfall
     result.packed_body = pack(body)
     if task.purpose == "login" and task.profile.login:
-        label = reader.content_type(result)[1]
+        label = media.declared_type(result)[1]
         with room.queueing():
             result.login = FOR_PAGES.run(task.profile, login_page.read, body, label, task.url, task.profile.login)
     return result

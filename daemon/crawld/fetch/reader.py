@@ -23,7 +23,7 @@ from crawld.content import (
     suspect,
     versions,
 )
-from crawld.content.derived import documents, extract
+from crawld.content.derived import documents, extract, matches
 from crawld.content.document import Document
 from crawld.content.embeds import finding
 from crawld.fetch import deriving
@@ -36,22 +36,8 @@ from crawld.sandbox.helper import time_limit
 from crawld.sandbox.helpers import seconds_for
 
 
-def content_type(result: Result) -> tuple[str, str | None]:
-    """The media type and the charset label, as they are declared."""
-    return media.parse_content_type(",".join(result.values("content-type"))[-limits.FIELD_LENGTH :])
-
-
 def header_directives(result: Result, agent_token: str) -> set[str]:
     return robots.directives(result.values("x-robots-tag"), agent_token)
-
-
-def require_wanted(task: Fetch, kind: str) -> None:
-    profile = task.profile
-    # A job that keeps only PDFs still has to read the pages that lead to them.
-    leads_on = kind in media.HTML_TYPES and profile.keep_links
-    only = () if task.is_asset else profile.content_types
-    if not leads_on and not media.is_wanted(kind, only, profile.skip_types):
-        raise FetchError(*astuple(media.unwanted(kind)))
 
 
 def read_sitemap(url: str, body: bytes) -> Sitemap:
@@ -80,7 +66,7 @@ def is_read_as_sitemap(task: Fetch, body: bytes) -> bool:
 
 
 def type_of(task: Fetch, result: Result, body: bytes) -> str:
-    return "text/html" if task.is_rendered else media.true_type(*content_type(result), body)
+    return "text/html" if task.is_rendered else media.true_type(*media.declared_type(result), body)
 
 
 def read(task: Fetch, result: Result, body: bytes) -> Result:
@@ -94,8 +80,8 @@ def read(task: Fetch, result: Result, body: bytes) -> Result:
 
 def _read_page(task: Fetch, result: Result, body: bytes) -> None:
     profile = task.profile
-    kind, label = type_of(task, result, body), "utf-8" if task.is_rendered else content_type(result)[1]
-    require_wanted(task, kind)
+    kind, label = type_of(task, result, body), "utf-8" if task.is_rendered else media.declared_type(result)[1]
+    media.require_wanted(task, kind)
 
     page = result.page = Page(packing.digest(body), len(body), kind)
     directives = header_directives(result, profile.agent_token)
@@ -192,7 +178,7 @@ def _read_items_of_data(task: Fetch, page: Page, source: str) -> None:
 
 def _note_items(task: Fetch, page: Page, content: object) -> None:
     tables = msgspec.json.decode(task.profile.recipe, type=Recipe).items
-    bits = signs.matched_items(content, page.size, tables) << len(task.profile.selectors)
+    bits = matches.matched_items(content, page.size, tables) << len(task.profile.selectors)
     page.matched = (page.matched or 0) | bits % (1 << MATCHED_BITS)
 
 
@@ -259,7 +245,7 @@ def _read_signs(task: Fetch, page: Page, document: Document, found: links.Links)
     if signs.needs_scripts(document, len(found.targets)):
         page.traits |= NEEDS_SCRIPTS
     if task.profile.selectors:
-        page.matched = signs.matched(root, page.size, task.profile.selectors)
+        page.matched = matches.matched(root, page.size, task.profile.selectors)
     if task.profile.has_items:
         _note_items(task, page, root)
     if task.profile.has_credentials:
@@ -272,5 +258,5 @@ def _read_signs(task: Fetch, page: Page, document: Document, found: links.Links)
 
 def read_refusal(task: Fetch, result: Result, body: bytes) -> None:
     """Looks for a bot challenge in the body of an error."""
-    document = Document.received(task.url, body, "text/html", content_type(result)[1])
+    document = Document.received(task.url, body, "text/html", media.declared_type(result)[1])
     result.suspicion = suspect.challenge(document, result.status)

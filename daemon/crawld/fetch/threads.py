@@ -7,7 +7,9 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from crawld.fetch import memory, shortages
+from crawld.sandbox import memory
+from crawld.fetch import parsing
+from crawld.fetch import shortages
 from crawld.fetch.arrival import Source
 from crawld.fetch.fetcher import perform
 from crawld.fetch.resolver import Resolver
@@ -60,7 +62,7 @@ class ThreadPool:
 
     def _read(self, transfer: "Transfer") -> None:
         """Handing a small page to another thread would cost more than reading it."""
-        if transfer.is_quick_to_read:
+        if transfer.is_quick_to_read and not parsing.may_need_a_helper(transfer.task.profile):
             self._deliver(perform(transfer.task, transfer, self._room))
         else:
             self._give_a_thread(transfer.task, transfer)

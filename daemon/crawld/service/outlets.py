@@ -1,25 +1,19 @@
 """Keeps a follower running for each output that the jobs' settings ask for."""
 
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
 
 from crawld.engine import backlog
 from crawld.engine.commands import AmendVerdict, NoteOutputErrors, Reply
-from crawld.engine.jobs.plans import load_processor
 from crawld.engine.loop import Engine
 from crawld.engine.status import JobStatus, Status
-from crawld.outputs.followers.crew import Crew
-from crawld.outputs.followers.files import Files
-from crawld.outputs.followers.following import Follower, Surroundings
 from crawld.outputs.followers import files, notices, processor, warc
+from crawld.outputs.followers.crew import Crew
+from crawld.outputs.followers.following import Follower, Surroundings
 from crawld.outputs.search import searching
-from crawld.outputs.followers.notices import Alert, Command, Webhook
-from crawld.outputs.followers.processor import Processor
-from crawld.outputs.followers.warc import Warc
-from crawld.outputs.search.searching import Indexer
 from crawld.settings.config import Config
 from crawld.settings.schema import DaemonSettings, is_channel
 

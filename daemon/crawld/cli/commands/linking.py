@@ -2,8 +2,8 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import click
 
@@ -53,7 +53,9 @@ def links(context: Context, what: str, url: str | None, limit: int | None, exter
         )
     outside = _check_outside(context) if external else None
     unchecked: Counter[str] = Counter()
-    items = read_ahead(link_lists.listed(context.place, context.job, what, url, limit, outside, unchecked), context.place)
+    items = read_ahead(
+        link_lists.listed(context.place, context.job, what, url, limit, outside, unchecked), context.place
+    )
     show_list(context, items, _TEXTS[what], "There are none.")
     if what in link_lists.CHECKS:
         _note_warnings(context)

@@ -24,6 +24,7 @@ from crawld.engine.events import (
 )
 from crawld.engine.fetching import outages
 from crawld.engine.fetching.activity import Activity
+from crawld.engine.fetching.after_fetch import AfterFetch, Services
 from crawld.engine.fetching.batch import Batch
 from crawld.engine.fetching.comparisons import Comparisons
 from crawld.engine.fetching.crashes import CrashGuard
@@ -33,14 +34,12 @@ from crawld.engine.fetching.rechecks import Rechecks
 from crawld.engine.fetching.saturation import Saturation
 from crawld.engine.fetching.shortages import Shortages
 from crawld.engine.fetching.side_requests import SideRequests
-from crawld.engine.fetching.after_fetch import AfterFetch, Services
 from crawld.engine.fetching.tasks import Tasks
 from crawld.engine.frontier.claims import Claim
 from crawld.engine.frontier.frontier import LEASE_WAIT, Frontier
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.jobs.registry import Jobs
 from crawld.engine.waiting import STALLED, Wait
-from crawld.model.browsing import Word
 from crawld.model.reasons import Is, Reason, has
 from crawld.model.records import Job, Url
 from crawld.model.tasks import CRASHED, Compare, Fault, Refusal, Result

@@ -4,13 +4,12 @@ from functools import partial
 
 import structlog
 
-from crawld.engine.commands import Accept, Cancel, Reply, Retry, SetPaused, StartRun
+from crawld.engine.commands import Cancel, Reply, Retry, SetPaused, StartRun
 from crawld.engine.events import PausesChanged
 from crawld.engine.handlers.steps import Steps, doing, living_or_new, require_not_cancelling
 from crawld.engine.recording.ledger import Ledger
 from crawld.engine.recording.work import Work
-from crawld.engine.runs import chores
-from crawld.engine.runs import phases
+from crawld.engine.runs import chores, phases
 from crawld.engine.runs.runs import Runs
 from crawld.errors import CrawldError, UsageError
 from crawld.rules import urls

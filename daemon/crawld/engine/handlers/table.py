@@ -25,7 +25,9 @@ def jobs_alongside(jobs: Jobs, command: Command) -> list[int] | None:
     return None
 
 
-def handle(runs: Runs, of_features: Mapping[type[Command], FeatureHandler], work: Work, command: Command) -> Steps[Reply]:
+def handle(
+    runs: Runs, of_features: Mapping[type[Command], FeatureHandler], work: Work, command: Command
+) -> Steps[Reply]:
     handlers: dict[type[Command], Callable[[Work, Any], Reply | Steps[Reply]]] = {
         commands.SetPaused: steering.set_paused,
         commands.StartRun: steering.start_run,

@@ -8,6 +8,7 @@ from functools import partial
 
 import structlog
 
+from crawld.content import media
 from crawld.content import charset, missing, outline, packing
 from crawld.content.embeds import finding
 from crawld.engine.errands import Errand
@@ -512,7 +513,7 @@ def _bad_redirect(row: Url, location: str) -> Fault | None:
 
 def _names_another_type(result: Result, copy: Answer) -> bool:
     """Of a 304. Many servers put a bare text/html on every answer that has no body."""
-    kind, label = reader.content_type(result)
+    kind, label = media.declared_type(result)
     if not kind or (kind, label) == ("text/html", None):
         return False
     encoding = charset.encoding_named(label)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from crawld.engine.recording.embeds import Embeds
 from crawld.engine.clock import Clock
 from crawld.engine.coordination import Coordinator
 from crawld.engine.events import Event, FamiliesCounted, JobChanged, QueuesChanged, SeedsAdded
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.jobs.registry import Jobs
+from crawld.engine.recording.embeds import Embeds
 from crawld.engine.recording.gate import Gate, Memo
 from crawld.engine.recording.ledger import Allowance, Ledger
 from crawld.errors import CrawldError
@@ -21,7 +21,15 @@ from crawld.store.writer import Transaction
 class Recording:
     """Owns what is remembered of each job between transactions, so that the store is asked less."""
 
-    def __init__(self, store: Reader, jobs: Jobs, clock: Clock, coordinator: Coordinator, politeness: str, embeds: Callable[[Ledger], Embeds]) -> None:
+    def __init__(
+        self,
+        store: Reader,
+        jobs: Jobs,
+        clock: Clock,
+        coordinator: Coordinator,
+        politeness: str,
+        embeds: Callable[[Ledger], Embeds],
+    ) -> None:
         self._store = store
         self.embeds = embeds
         self.jobs = jobs
@@ -88,7 +96,15 @@ class Work:
             memo = self._recording.memo(draft.id)
             memo.begin()
             self._ledgers[name] = Ledger(
-                self.tx, draft, committed, memo, self.clock, self.coordinator, self.politeness, self._allowance, self._recording.embeds
+                self.tx,
+                draft,
+                committed,
+                memo,
+                self.clock,
+                self.coordinator,
+                self.politeness,
+                self._allowance,
+                self._recording.embeds,
             )
         return self._ledgers[name]
 

@@ -4,7 +4,6 @@ A recrawl queues its seeds, follows links until nothing is queued, then queues t
 link led to, and at last takes the closing steps, such as its verdict.
 """
 
-import itertools
 import uuid
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -14,10 +13,8 @@ from crawld.engine.events import RunFinished
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.recording.admission import Admission
 from crawld.engine.recording.ledger import Ledger
-from crawld.engine.runs import pruning
-from crawld.engine.runs import review
-from crawld.engine.runs import seeding
-from crawld.engine.runs.chores import ALONE, ALONGSIDE, Chore, Steps, reading
+from crawld.engine.runs import pruning, review, seeding
+from crawld.engine.runs.chores import ALONE, ALONGSIDE, Chore, Steps
 from crawld.model.lifecycles import RunStep
 from crawld.model.reasons import Reason
 from crawld.model.records import Change, Notice, Run

@@ -48,7 +48,13 @@ class Runs:
     """Owns the chore that each job has under way, and the knowledge that a job has no seed file left to read."""
 
     def __init__(
-        self, store: Reader, jobs: Jobs, spool: Path, has_claims: Callable[[ActiveJob], bool], clock: Clock, closing_steps: Sequence[phases.ClosingStep]
+        self,
+        store: Reader,
+        jobs: Jobs,
+        spool: Path,
+        has_claims: Callable[[ActiveJob], bool],
+        clock: Clock,
+        closing_steps: Sequence[phases.ClosingStep],
     ) -> None:
         self._close = partial(phases.close, steps=closing_steps)
         self.awaiting = Awaiting(store, clock)

@@ -4,9 +4,9 @@ from contextlib import suppress
 
 from crawld.content.embeds import finding
 from crawld.engine.recording.admission import Admission
-from crawld.features.assets.embedding import assets_of
 from crawld.engine.recording.ledger import Ledger
 from crawld.engine.runs.chores import ALONE, Steps
+from crawld.features.assets.embedding import assets_of
 from crawld.model.reasons import Reason
 from crawld.model.records import Url
 from crawld.model.tasks import Fault

@@ -10,9 +10,8 @@ from crawld.content import missing, outline
 from crawld.engine.recording import versions
 from crawld.engine.recording.admission import Admission
 from crawld.engine.recording.ledger import Ledger
-from crawld.features.holdback import measuring
-from crawld.features.holdback import placeholders
 from crawld.engine.runs.chores import ALONE, Steps
+from crawld.features.holdback import measuring, placeholders
 from crawld.model.lifecycles import UrlStep
 from crawld.model.reasons import CONSEQUENCES, Reason
 from crawld.model.records import SEED_REDIRECT, UNLINKED, Doubt, Url

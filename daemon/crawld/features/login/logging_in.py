@@ -8,12 +8,12 @@ from urllib.parse import urlencode
 import endec
 from urllib3 import encode_multipart_formdata
 
-from crawld.features.render import rendering
-from crawld.features.render.browsing import Browsing, Showing
 from crawld.engine.fetching.side_requests import SideRequest, SideRequests
 from crawld.engine.fetching.tasks import Aside
 from crawld.engine.jobs.identity import Credentials
 from crawld.engine.jobs.job import ActiveJob
+from crawld.features.render import rendering
+from crawld.features.render.browsing import Browsing, Showing
 from crawld.model.browsing import Filling, Rendered, Storage
 from crawld.model.reasons import Reason
 from crawld.model.records import Cookie

@@ -11,13 +11,13 @@ import structlog
 
 from crawld.engine.clock import Clock
 from crawld.engine.errands import Errand, NoteLogin
-from crawld.features.render.browsing import Browsing
 from crawld.engine.fetching.flights import Flight
 from crawld.engine.fetching.jars import Jars
-from crawld.features.login.logging_in import Attempt, LoginError, RefusedError, SignedIn, Step, TroubleError
 from crawld.engine.fetching.side_requests import SideRequest, SideRequests
 from crawld.engine.fetching.tasks import Aside
 from crawld.engine.jobs.job import ActiveJob
+from crawld.features.login.logging_in import Attempt, LoginError, RefusedError, SignedIn, Step, TroubleError
+from crawld.features.render.browsing import Browsing
 from crawld.model.browsing import Storage
 from crawld.model.reasons import Reason
 from crawld.model.records import LOGIN_FORM

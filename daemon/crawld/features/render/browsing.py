@@ -4,16 +4,15 @@ import itertools
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
 from urllib.parse import unquote_plus
 
 import structlog
 
-from crawld.features.render.parts import Asker, Part, Parts
-from crawld.features.render.browser.client import Browser
 from crawld.engine.jobs.job import ActiveJob
+from crawld.features.render.browser.client import Browser
+from crawld.features.render.parts import Asker, Part, Parts
 from crawld.model import limits
-from crawld.model.browsing import Cancel, Filling, Need, Order, Render, Rendered, Supply, Word
+from crawld.model.browsing import Cancel, Filling, Need, Render, Rendered, Supply, Word
 from crawld.model.records import Cookie
 from crawld.rules import urls
 

@@ -5,10 +5,10 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from crawld.content import media, packing, routes
-from crawld.features.render.browsing import Showing
 from crawld.engine.fetching.flights import Flight
-from crawld.features.render.parts import Part
 from crawld.engine.jobs.job import ActiveJob
+from crawld.features.render.browsing import Showing
+from crawld.features.render.parts import Part
 from crawld.model.browsing import Need, Render, Rendered, Storage, Supply
 from crawld.model.reasons import Reason
 from crawld.model.records import SCROLLS_ON, Cookie, Exchange, Rendering

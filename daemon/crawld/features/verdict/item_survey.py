@@ -11,7 +11,6 @@ from crawld.model.records import (
     JUST_LOST_ITEMS,
     NO_JSON_LINKS,
     UNLINKED,
-    Finding,
     Url,
 )
 from crawld.model.times import counted

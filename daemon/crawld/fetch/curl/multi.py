@@ -19,7 +19,10 @@ from typing import Any
 import pycurl
 from lru import LRU
 
-from crawld.fetch import dialer, memory, resolver, shortages
+from crawld.fetch import dialer
+from crawld.sandbox import memory
+from crawld.fetch import resolver
+from crawld.fetch import shortages
 from crawld.fetch.curl import options
 from crawld.fetch.curl.transfer import Transfer
 from crawld.fetch.guard import past_deadline, past_timeout

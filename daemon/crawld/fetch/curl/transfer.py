@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 from crawld.content import media
+from crawld.content import media
 from crawld.fetch import arrival, dialer, head, parsing, reader, shortages
 from crawld.fetch.guard import Guard
 from crawld.fetch.room import Room
@@ -59,10 +60,10 @@ class Transfer:
     def is_quick_to_read(self) -> bool:
         """Whether that will most likely wait for no helper."""
         result = Result(0, headers=self.headers)
-        is_html = reader.content_type(result)[0] in media.HTML_TYPES
+        is_html = media.declared_type(result)[0] in media.HTML_TYPES
         is_small = self.wire_bytes <= (_IN_MEMORY // 4 if result.header("content-encoding") else _IN_MEMORY)
         is_plain = self.task.purpose == "robots" or not self.wire_bytes or (is_html and self.task.purpose == "page")
-        return is_small and is_plain and not parsing.may_need_a_helper(self.task.profile)
+        return is_small and is_plain
 
     # libcurl calls these
 

@@ -22,7 +22,13 @@ def not_checked(unchecked: Counter[str]) -> str:
 
 
 def listed(
-    place: DaemonSettings, job_name: str | None, what: str, url: str | None, limit: int | None, outside: Checked | None, unchecked: Counter[str]
+    place: DaemonSettings,
+    job_name: str | None,
+    what: str,
+    url: str | None,
+    limit: int | None,
+    outside: Checked | None,
+    unchecked: Counter[str],
 ) -> Generator[dict[str, Any], None, None]:
     """With the broken links, it counts the others that have no verdict, by their reasons."""
     with Reader.open(place) as store, store.snapshot():
@@ -31,9 +37,7 @@ def listed(
             graph = Graph(store, job)
             items = graph.outgoing(row)
         elif url:
-            knowing = [
-                (job, r) for job in lookup.jobs(store, job_name) if (r := lookup.row_as_typed(store, job, url))
-            ]
+            knowing = [(job, r) for job in lookup.jobs(store, job_name) if (r := lookup.row_as_typed(store, job, url))]
             graph = Graph(store, knowing[0][0] if len(knowing) == 1 else lookup.one_job(store, job_name))
             items = graph.incoming(knowing[0][1].url if knowing else lookup.stored_form(url))
         else:

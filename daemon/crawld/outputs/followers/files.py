@@ -1,14 +1,14 @@
 """A job's `output`: a folder that follows its log."""
 
 import time
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from crawld.model.records import Job
 from crawld.outputs import lookup
 from crawld.outputs.exports.items import with_copies
-from collections.abc import Iterator
-from functools import partial
-from crawld.outputs.followers.following import Setup, Surroundings, Borrow, Output, log_omissions
+from crawld.outputs.followers.following import Borrow, Output, Setup, Surroundings, log_omissions
 from crawld.outputs.followers.mirror import Mirror, opened
 from crawld.outputs.omissions import Omissions
 from crawld.store.reader import Reader

@@ -4,18 +4,18 @@ import math
 import threading
 import time
 from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple
-from contextlib import AbstractContextManager
 
 import structlog
 
 from crawld.engine.commands import Command, Reply
 from crawld.engine.status import JobStatus
-from crawld.settings.config import Config
 from crawld.errors import CrawldError
 from crawld.outputs.omissions import Omissions
 from crawld.rules import politeness
+from crawld.settings.config import Config
 from crawld.store.reader import Reader
 
 log = structlog.get_logger()

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import requests
@@ -22,9 +22,7 @@ from crawld.outputs import lookup
 from crawld.outputs.alerts import message, posting, sending
 from crawld.outputs.alerts.posting import UndeliveredError
 from crawld.outputs.exports import formats
-from collections.abc import Iterator
-from functools import partial
-from crawld.outputs.followers.following import Setup, Surroundings, Borrow, Commit, Output, PostponedError
+from crawld.outputs.followers.following import Borrow, Commit, Output, PostponedError, Setup, Surroundings
 from crawld.outputs.reports import lists
 from crawld.rules import politeness
 from crawld.sandbox import spawning

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,9 +19,7 @@ from crawld.outputs import lookup
 from crawld.outputs.exports import columns
 from crawld.outputs.exports.deriving import Deriver
 from crawld.outputs.exports.items import Item
-from collections.abc import Iterator
-from functools import partial
-from crawld.outputs.followers.following import Setup, Surroundings, Borrow, Commit, Output
+from crawld.outputs.followers.following import Borrow, Commit, Output, Setup, Surroundings
 from crawld.rules import politeness, urls
 from crawld.sandbox.processors import Function, Returned
 

@@ -3,6 +3,8 @@
 import glob
 import io
 import os
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +16,7 @@ from crawld.errors import UnreadablePageError, cannot_write
 from crawld.model.records import Cursor, Exchange, Job, LogEntry, Run
 from crawld.outputs import lookup
 from crawld.outputs.exports.archive import Archive, opening
-from collections.abc import Iterator
-from functools import partial
-from crawld.outputs.followers.following import Setup, Surroundings, Borrow, Commit, Output, log_omissions
+from crawld.outputs.followers.following import Borrow, Commit, Output, Setup, Surroundings, log_omissions
 from crawld.outputs.omissions import Omissions
 from crawld.store import folder as disk
 

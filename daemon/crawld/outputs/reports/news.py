@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from crawld.content import edits
 from crawld.content.marking import Line
-from crawld.features.changes.digesting import digest_of
 from crawld.errors import NotFoundError, UnreadablePageError
+from crawld.features.changes.digesting import digest_of
 from crawld.model.records import Job, LogEntry, Run, SharedEdit
 from crawld.outputs import lookup
 from crawld.outputs.exports import pages

@@ -1,12 +1,12 @@
 """Searches, and the output that keeps the index fresh."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from crawld.errors import UsageError
 from crawld.outputs import lookup
-from collections.abc import Iterator
-from functools import partial
-from crawld.outputs.followers.following import Setup, Surroundings, Borrow, Output
+from crawld.outputs.followers.following import Borrow, Output, Setup, Surroundings
 from crawld.rules import urls
 from crawld.store.reader import Reader
 

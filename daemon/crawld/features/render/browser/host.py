@@ -18,12 +18,10 @@ from playwright.async_api import Browser, Playwright, async_playwright
 from playwright.async_api import Error as BrowserError
 
 from crawld.errors import CrawldError
-from crawld.fetch import wire
-from crawld.fetch import chromium
-from crawld.features.render.browser import launches
-from crawld.features.render.browser import scratch
+from crawld.features.render.browser import launches, scratch
 from crawld.features.render.browser.tabs import Tab, Tabs
 from crawld.features.render.browser.visit import Visit
+from crawld.fetch import chromium, wire
 from crawld.model import limits
 from crawld.model.browsing import Cancel, Order, Render, Rendered, Word
 from crawld.model.reasons import Reason

@@ -1,20 +1,12 @@
 """What the site keeps crawld from."""
 
-import os
-import shlex
 from collections.abc import Iterator
-from typing import Any
 
-from crawld.content.seed_rows import placed
-from crawld.features.verdict.advice import CURES, causes, where_credentials_go
+from crawld.features.verdict.advice import CURES, where_credentials_go
 from crawld.features.verdict.survey import MANY, SHARE, Survey
-from crawld.model import limits
-from crawld.model.findings import EXAMPLES, HINT, WARNING, Found, finding
-from crawld.model.reasons import Reason
-from crawld.model.records import SEED_FILED
-from crawld.model.times import counted, spoken_duration
-from crawld.rules import holding, software, urls
-
+from crawld.model.findings import WARNING, Found, finding
+from crawld.model.times import counted
+from crawld.rules import urls
 
 
 def login(seen: Survey) -> Iterator[Found]:
@@ -56,11 +48,14 @@ def login_walls(seen: Survey) -> Iterator[Found]:
             if has_credentials
             else "To get in, give the job a login, cookies, auth or headers. To stay out, exclude them."
         )
-        yield is_serious, finding(
-            "login_wall",
-            group.count,
-            group.urls,
-            f"{counted(group.count, 'URL')} met a login wall. {cure}{where_credentials_go(seen, group)}",
+        yield (
+            is_serious,
+            finding(
+                "login_wall",
+                group.count,
+                group.urls,
+                f"{counted(group.count, 'URL')} met a login wall. {cure}{where_credentials_go(seen, group)}",
+            ),
         )
 
 

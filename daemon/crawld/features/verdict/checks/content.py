@@ -1,20 +1,13 @@
 """Pages that have come, and whose content may be missing or wrong."""
 
-import os
-import shlex
 from collections.abc import Iterator
-from typing import Any
 
-from crawld.content.seed_rows import placed
-from crawld.features.verdict.advice import CURES, causes, where_credentials_go
-from crawld.features.verdict.survey import MANY, SHARE, Survey
+from crawld.features.verdict.advice import CURES
+from crawld.features.verdict.survey import MANY, Survey
 from crawld.model import limits
-from crawld.model.findings import EXAMPLES, HINT, WARNING, Found, finding
+from crawld.model.findings import HINT, WARNING, Found, finding
 from crawld.model.reasons import Reason
-from crawld.model.records import SEED_FILED
-from crawld.model.times import counted, spoken_duration
-from crawld.rules import holding, software, urls
-
+from crawld.model.times import counted
 
 
 def soft_404(seen: Survey) -> Iterator[Found]:
@@ -23,9 +16,7 @@ def soft_404(seen: Survey) -> Iterator[Found]:
     if group.count:
         is_serious = group.count >= MANY and group.count > seen.job.totals.ok
         cure, mend = CURES["soft_404"]
-        advice = (
-            f'{counted(group.count, "URL")} gave what looks like a "not found" page, with a good status. {cure}'
-        )
+        advice = f'{counted(group.count, "URL")} gave what looks like a "not found" page, with a good status. {cure}'
         yield is_serious, finding("soft_404", group.count, group.urls, advice, dict(mend) if is_serious else None)
 
 

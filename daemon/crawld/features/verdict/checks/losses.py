@@ -1,19 +1,13 @@
 """Copies that a run has held back, removed or left stale."""
 
-import os
 import shlex
 from collections.abc import Iterator
-from typing import Any
 
-from crawld.content.seed_rows import placed
-from crawld.features.verdict.advice import CURES, causes, where_credentials_go
-from crawld.features.verdict.survey import MANY, SHARE, Survey
-from crawld.model import limits
+from crawld.features.verdict.advice import CURES
+from crawld.features.verdict.survey import MANY, Survey
 from crawld.model.findings import EXAMPLES, HINT, WARNING, Found, finding
-from crawld.model.reasons import Reason
-from crawld.model.records import SEED_FILED
 from crawld.model.times import counted, spoken_duration
-from crawld.rules import holding, software, urls
+from crawld.rules import holding
 
 _REMOVALS_SEARCHED = 2000
 

@@ -1,20 +1,14 @@
 """Seeds, and the files that they come from."""
 
 import os
-import shlex
 from collections.abc import Iterator
-from typing import Any
 
 from crawld.content.seed_rows import placed
 from crawld.features.verdict.advice import CURES, causes, where_credentials_go
-from crawld.features.verdict.survey import MANY, SHARE, Survey
-from crawld.model import limits
+from crawld.features.verdict.survey import Survey
 from crawld.model.findings import EXAMPLES, HINT, WARNING, Found, finding
-from crawld.model.reasons import Reason
 from crawld.model.records import SEED_FILED
-from crawld.model.times import counted, spoken_duration
-from crawld.rules import holding, software, urls
-
+from crawld.model.times import counted
 
 
 def seed_file(seen: Survey) -> Iterator[Found]:

@@ -1,20 +1,11 @@
 """The job's own selectors, where they find nothing."""
 
-import os
-import shlex
 from collections.abc import Iterator
-from typing import Any
 
-from crawld.content.seed_rows import placed
-from crawld.features.verdict.advice import CURES, causes, where_credentials_go
-from crawld.features.verdict.survey import MANY, SHARE, Survey
-from crawld.model import limits
-from crawld.model.findings import EXAMPLES, HINT, WARNING, Found, finding
-from crawld.model.reasons import Reason
-from crawld.model.records import SEED_FILED
-from crawld.model.times import counted, spoken_duration
-from crawld.rules import holding, software, urls
-
+from crawld.features.verdict.survey import Survey
+from crawld.model.findings import HINT, WARNING, Found, finding
+from crawld.model.times import counted
+from crawld.rules import urls
 
 
 def unmatched_selectors(seen: Survey) -> Iterator[Found]:
@@ -83,4 +74,7 @@ def json_links(seen: Survey) -> Iterator[Found]:
             f"json_links names no field of {counted(group.count, 'seed')}, so nothing was followed from there. "
             "Look for a typing error. If the API leaves the field out of a last page, write it as \"next || ''\"."
         )
-        yield is_serious, finding("selector", group.count, group.urls, advice) | {"setting": "json_links", "selector": None}
+        yield (
+            is_serious,
+            finding("selector", group.count, group.urls, advice) | {"setting": "json_links", "selector": None},
+        )

@@ -1,23 +1,16 @@
 """Hints by which a crawl gets cheaper or quicker."""
 
-import os
-import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from crawld.content.seed_rows import placed
-from crawld.features.verdict.advice import CURES, causes, where_credentials_go
-from crawld.features.verdict.survey import MANY, SHARE, Survey
-from crawld.model import limits
-from crawld.model.findings import EXAMPLES, HINT, WARNING, Found, finding
-from crawld.model.reasons import Reason
-from crawld.model.records import SEED_FILED
-from crawld.model.times import counted, spoken_duration
-from crawld.rules import holding, software, urls
+from crawld.features.verdict.advice import causes
+from crawld.features.verdict.survey import Survey
+from crawld.model.findings import HINT, Found, finding
+from crawld.model.times import spoken_duration
+from crawld.rules import software
 
 _WORTH_MORE_THREADS = 20  # seconds
 _PACE_OF_A_BUSY_CORE = 300  # requests a second, beyond which the processor may be the limit
-
 
 
 def known_software(seen: Survey) -> Iterator[Found]:
@@ -42,17 +35,17 @@ def wasted_requests(seen: Survey) -> Iterator[Found]:
             f"{wasted.count:,} requests gave no page, beside {seen.job.totals.ok:,} that did: {causes(wasted)}. "
             f"This exclude saves {count:,} of them, and loses no page that the job has."
         )
-        yield HINT, finding("wasted_requests", count, saved, advice, {"exclude": [*seen.job.settings.exclude, *patterns]})
+        yield (
+            HINT,
+            finding("wasted_requests", count, saved, advice, {"exclude": [*seen.job.settings.exclude, *patterns]}),
+        )
 
 
 def threads(seen: Survey) -> Iterator[Found]:
     run = seen.job.run
     counts = seen.store.run_counts(seen.job.id, run.number) if run else {}
     seconds, length = counts.get("saturated_seconds", 0), (run.progress_at or 0) - run.started_at if run else 0
-    if (
-        seconds >= max(_WORTH_MORE_THREADS, length / 2)
-        and counts.get("requests", 0) < _PACE_OF_A_BUSY_CORE * length
-    ):
+    if seconds >= max(_WORTH_MORE_THREADS, length / 2) and counts.get("requests", 0) < _PACE_OF_A_BUSY_CORE * length:
         advice = (
             f"All threads were busy for {spoken_duration(seconds)} of the run, mostly in waiting for servers. "
             'Unless max_rate holds them back, raise threads. Past a few hundred, set transport = "curl" too.'
