@@ -9,10 +9,10 @@ import pytest
 from lxml import etree
 
 from crawld.engine.jobs.identity import Identity
-from crawld.sandbox import memory
 from crawld.fetch.room import Room
 from crawld.fetch.threads import ThreadPool
 from crawld.model.tasks import Access, Fetch
+from crawld.sandbox import memory
 from crawld.settings.schema import JobSettings
 from tests.support.sites import page
 

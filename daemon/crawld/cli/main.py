@@ -1,5 +1,6 @@
 """The `crawld` command. Heavy modules are imported by the commands that need them."""
 
+import importlib
 import os
 import signal
 import sys
@@ -33,31 +34,15 @@ class _Commands(click.Group):
 
 
 def build() -> click.Group:
-    from crawld.cli.commands import (
-        alerting,
-        exporting,
-        installing,
-        keeping,
-        linking,
-        looking,
-        reading,
-        running,
-        searching,
-        steering,
-        viewing,
-    )
-
     group = _Commands(
         "crawld",
         help="A web crawler that resumes exactly where it stopped.",
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     click.version_option(VERSION, prog_name="crawld")(group)
-    doing = (running, steering, keeping, installing, alerting)
-    for module in (*doing, looking, reading, searching, linking, exporting, viewing):
-        for value in vars(module).values():
-            if isinstance(value, click.Command) and value.name not in ("install", "uninstall"):
-                group.add_command(value)
+    for name in " ".join(_BY_PURPOSE.values()).split():
+        module = importlib.import_module(f"crawld.cli.commands.{name}")
+        group.add_command(getattr(module, "set_" if name == "set" else name))
     return group
 
 

@@ -4,10 +4,11 @@ import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from msgspec.structs import astuple
+
+from crawld.model import limits
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault, Fetch, FetchError, Result
-from crawld.model import limits
-from msgspec.structs import astuple
 
 HTML_TYPES = frozenset({"text/html", "application/xhtml+xml"})
 UNKNOWN_TYPES = frozenset({"", "unknown/unknown", "application/unknown", "*/*", "application/octet-stream"})

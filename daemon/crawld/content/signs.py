@@ -2,21 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
-from typing import Any
 
 from lxml import etree
 
 from crawld.content import charset, html, links, routes, text
-from crawld.content.derived import extract
 from crawld.content.document import Document
 from crawld.content.html import Element
 from crawld.rules import sessions, urls
-from crawld.sandbox.helper import time_limit
-from crawld.sandbox.helpers import seconds_for
-from crawld.settings.extraction import item_rules
-from crawld.settings.selectors import evaluate
 
 _MOST_LINKS_IN_A_SHELL = 5
 _MOST_TEXT_IN_A_SHELL = 300

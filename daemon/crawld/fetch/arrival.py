@@ -8,8 +8,6 @@ from contextlib import AbstractContextManager
 from typing import IO, Protocol
 
 from crawld.content import media
-from crawld.content import media
-from crawld.fetch import reader
 from crawld.fetch.guard import Guard
 from crawld.model import limits
 from crawld.model.reasons import Reason

@@ -12,10 +12,10 @@ from pathlib import Path
 import msgspec
 
 from crawld.fetch import wire
-from crawld.sandbox.memory import Trimmer
 from crawld.fetch.room import Room
 from crawld.fetch.threads import ThreadPool
 from crawld.model.tasks import Result, Task
+from crawld.sandbox.memory import Trimmer
 
 _PR_SET_PDEATHSIG = 1
 

@@ -6,8 +6,7 @@ from typing import IO, NamedTuple
 
 from msgspec.structs import replace
 
-from crawld.content import media
-from crawld.content import compression, login_page, suspect
+from crawld.content import compression, login_page, media, suspect
 from crawld.content.packing import pack, unpack
 from crawld.fetch import arrival, parsing, reader, shortages
 from crawld.fetch.arrival import ASIDE, ERROR_BODY, Source, byte_limit

@@ -7,9 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from crawld.sandbox import memory
-from crawld.fetch import parsing
-from crawld.fetch import shortages
+from crawld.fetch import parsing, shortages
 from crawld.fetch.arrival import Source
 from crawld.fetch.fetcher import perform
 from crawld.fetch.resolver import Resolver
@@ -17,6 +15,7 @@ from crawld.fetch.room import Room
 from crawld.fetch.transport import Transport
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault, Fetch, Result, Task
+from crawld.sandbox import memory
 
 if TYPE_CHECKING:  # it needs the extra `curl`
     from crawld.fetch.curl.multi import Multi

@@ -15,8 +15,8 @@ from crawld.engine.jobs import plans
 from crawld.engine.loop import Engine
 from crawld.engine.status import Status
 from crawld.errors import CrawldError, UsageError
-from crawld.sandbox.memory import Trimmer, share_heaps
 from crawld.model.times import clock_face, counted
+from crawld.sandbox.memory import Trimmer, share_heaps
 from crawld.service import logs
 from crawld.service.daemon import Daemon, log_failure
 from crawld.service.scheduler import Scheduler

@@ -1,1 +1,1 @@
-"""The commands, in groups."""
+"""A module for each command, named after it. `cli/main.py` lists them."""

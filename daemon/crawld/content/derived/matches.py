@@ -1,16 +1,12 @@
 """Which of a job's selectors find something in a page, so that the verdict can name those that never do."""
 
-import re
-from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from typing import Any
+
 from lxml import etree
-from crawld.content import charset, html, links, routes, text
+
 from crawld.content.derived import extract
-from crawld.content.document import Document
 from crawld.content.html import Element
-from crawld.rules import sessions, urls
 from crawld.sandbox.helper import time_limit
 from crawld.sandbox.helpers import seconds_for
 from crawld.settings.extraction import item_rules

@@ -8,8 +8,7 @@ from functools import partial
 
 import structlog
 
-from crawld.content import media
-from crawld.content import charset, missing, outline, packing
+from crawld.content import charset, media, missing, outline, packing
 from crawld.content.embeds import finding
 from crawld.engine.errands import Errand
 from crawld.engine.events import LoginWallsMet, UrlsFirst

@@ -19,10 +19,7 @@ from typing import Any
 import pycurl
 from lru import LRU
 
-from crawld.fetch import dialer
-from crawld.sandbox import memory
-from crawld.fetch import resolver
-from crawld.fetch import shortages
+from crawld.fetch import dialer, resolver, shortages
 from crawld.fetch.curl import options
 from crawld.fetch.curl.transfer import Transfer
 from crawld.fetch.guard import past_deadline, past_timeout
@@ -31,6 +28,7 @@ from crawld.fetch.room import Room
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fetch, FetchError
 from crawld.rules import urls
+from crawld.sandbox import memory
 
 _TICK = 0.05
 _STANDSTILL = 2.0

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 from crawld.content import media
-from crawld.content import media
-from crawld.fetch import arrival, dialer, head, parsing, reader, shortages
+from crawld.fetch import arrival, dialer, head, shortages
 from crawld.fetch.guard import Guard
 from crawld.fetch.room import Room
 from crawld.fetch.throttle import Throttle

@@ -1,4 +1,4 @@
-"""The commands that lead to a browser."""
+"""The report command."""
 
 import sys
 from pathlib import Path
@@ -11,26 +11,6 @@ from crawld.errors import CrawldError
 from crawld.outputs import lookup
 from crawld.outputs.exports import formats
 from crawld.store.reader import Reader
-
-
-@command(job=False)
-def dashboard(context: Context) -> None:
-    """Print the link that opens the dashboard. It holds the token."""
-    from crawld.dashboard import access
-
-    status = context.client().get("status")
-    if not status["dashboard"]:
-        what = (
-            "the running crawld serves no dashboard"
-            if status["running"]
-            else f"no crawld is running on {context.state}"
-        )
-        raise CrawldError(f'{what}; start it with --dashboard, or set dashboard = "127.0.0.1:8421"')
-    link = access.link(status["dashboard"], context.state)
-    if context.as_json:
-        screen.json_lines([{"url": link}])
-    else:
-        screen.say(link)
 
 
 @command()

@@ -1,10 +1,9 @@
-"""The commands that fetch, and the one that checks their config."""
+"""The crawl command."""
 
 import contextlib
 import re
 import signal
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,22 +12,13 @@ import click
 
 from crawld.cli import describe, screen
 from crawld.cli.common import FILE, Context, command
-from crawld.errors import BusyError, UsageError
-from crawld.model.times import rfc3339
+from crawld.cli.options import DASHBOARD, USUAL_ADDRESS
+from crawld.errors import BusyError
 from crawld.service import accounts
 from crawld.service.signals import Signals
 from crawld.settings import config as configs
 from crawld.settings.schema import is_channel
-from crawld.store import folder, opening
-
-_USUAL_ADDRESS = "127.0.0.1:8421"
-_DASHBOARD = click.option(
-    "--dashboard",
-    is_flag=False,
-    flag_value=_USUAL_ADDRESS,
-    metavar="[HOST:PORT]",
-    help=f"Serve the dashboard, by default on {_USUAL_ADDRESS}.",
-)
+from crawld.store import folder
 
 
 @command(system_wide=False)
@@ -43,7 +33,7 @@ _DASHBOARD = click.option(
 @click.option("--offline", is_flag=True, help="With images, styles and scripts, and links that work from the disk.")
 @click.option("--render", is_flag=True, help="Run the scripts of the pages that need them, in Chromium.")
 @click.option("--strict", is_flag=True, help="Exit with status 3 after a run with warnings.")
-@_DASHBOARD
+@DASHBOARD
 def crawl(
     context: Context,
     urls: tuple[str, ...],
@@ -59,7 +49,7 @@ def crawl(
     """Crawl in the foreground until the run ends. Run it again to resume."""
     context.overrides |= configs.assignments(f"{key}={value}" for key, value in flags.items() if value is not None)
     if dashboard and not re.fullmatch(r"[^/]*:\d+", dashboard):  # the flag stood right before a URL
-        urls, dashboard = (dashboard, *urls), _USUAL_ADDRESS
+        urls, dashboard = (dashboard, *urls), USUAL_ADDRESS
     given = {"output": output, "dashboard": dashboard, "offline": offline, "render": render and "auto"}
     context.overrides |= {key: value for key, value in given.items() if value}
     config = context.config()
@@ -148,64 +138,3 @@ def _exit_status(result: dict[str, Any], stopped_by: int | None, *, strict: bool
     was_read = result["ok"] or result["gone"] or has_only_other_types
     has_lost_output = not all(map(is_channel, result["output_errors"]))
     return 1 if result["ended"] == "network" or not was_read or has_lost_output else 0
-
-
-@command(job=False)
-@_DASHBOARD
-def serve(context: Context, dashboard: str | None) -> None:
-    """Run the config's jobs on their schedules, as a daemon."""
-    context.overrides |= {"dashboard": dashboard} if dashboard else {}
-    signals = Signals(hangup_stops=False)
-    config = context.config()
-    accounts.act_as_owner(config.daemon.state)
-    from crawld.service import serve as service
-
-    if not (config.path or context.is_explicit or dashboard) and not opening.exists(config.daemon):
-        raise UsageError(f"found no config: looked for $CRAWLD_CONFIG, ./crawld.toml and {configs.SYSTEM_CONFIG}")
-    service.serve(config, signals)
-
-
-@command(job=False)
-def check(context: Context) -> None:
-    """Validate the config, and show each job's next three times."""
-    from crawld.engine.jobs import plans
-    from crawld.service.setup import confinement
-
-    if context.config_path is None:
-        raise UsageError(
-            f"found no config to check: give --config FILE, or write ./crawld.toml or {configs.SYSTEM_CONFIG}"
-        )
-    config = context.config()
-    unit = confinement.of_the_service_with(context.config_path)
-    if unit:
-        unit.enter_environment()
-        unit.require_state(config.daemon.state)
-    plans.own_paces(config, config.daemon.politeness)
-    if config.daemon.store:
-        opening.require_usable(config.daemon)
-    jobs: dict[str, Any] = {}
-    for plan in plans.for_daemon(config, []):
-        for remark in unit.review(config, plan) if unit else ():
-            screen.note(remark)
-        schedule, times = plan.settings.schedule, [time.time()]
-        while schedule and len(times) <= 3:
-            times.append(schedule.next_after(times[-1], plan.settings.timezone, times[-1]))
-        jobs[plan.name] = {
-            "seeds": len(plan.settings.seeds),
-            "seed_file": str(plan.settings.seed_file or "") or None,
-            "schedule": schedule.text if schedule else None,
-            "timezone": str(plan.settings.timezone or "") or None,
-            "window": plan.settings.window.text if plan.settings.window else None,
-            "next_runs": [rfc3339(moment) for moment in times[1:]],
-        }
-    if keys := config.secrets_that_all_can_read():
-        screen.note(
-            f"Warning: every user can read {config.path}, which holds a secret in {', '.join(keys)}. "
-            f'Run `chmod o-r` on it, or give the secret as {{ env = "NAME" }}.'
-        )
-    if context.as_json:
-        screen.json_lines([{"config": str(config.path), "state": str(config.daemon.state), "jobs": jobs}])
-    else:
-        screen.say(describe.checked_config(config.path, config.daemon.state, jobs))
-        if store := opening.database_name(config.daemon):
-            screen.say(f"The store {store} answers. This node is named {config.daemon.node_name}.")

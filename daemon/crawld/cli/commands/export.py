@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from crawld.cli import screen
-from crawld.cli.commands.reading import SINCE
+from crawld.cli.commands.changes import SINCE
 from crawld.cli.common import FILE, Context, command
 from crawld.errors import CrawldError, UsageError
 from crawld.model.times import counted

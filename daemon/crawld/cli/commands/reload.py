@@ -1,0 +1,12 @@
+"""The reload command."""
+
+from crawld.cli.common import Context, command
+from crawld.cli.steering import post
+from crawld.model.times import counted
+
+
+@command(job=False)
+def reload(context: Context) -> None:
+    """Have the daemon read its config again."""
+    answer = post(context, "reload")
+    context.tell(answer, f"Reloaded {answer['config'] or 'the stored jobs'}: {counted(len(answer['jobs']), 'job')}.")

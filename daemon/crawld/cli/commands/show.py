@@ -1,0 +1,62 @@
+"""The show command."""
+
+import sys
+
+import click
+
+from crawld.cli import screen
+from crawld.cli.common import Context, command
+from crawld.cli.options import RUN
+from crawld.errors import NotFoundError
+from crawld.model.times import rfc3339
+from crawld.outputs import lookup
+from crawld.outputs.terminal import printable
+from crawld.store.reader import Reader
+
+
+@command()
+@click.argument("url")
+@RUN
+@click.option("--text", "as_text", is_flag=True, help="Its visible text.")
+@click.option("--raw", is_flag=True, help="The bytes as the site sent them, before any script has run.")
+@click.option("--suspect", is_flag=True, help="The suspect answer, not the good copy.")
+def show(context: Context, url: str, run: int | None, as_text: bool, raw: bool, suspect: bool) -> None:
+    """Print a stored page."""
+    import json
+
+    from crawld.content import charset
+    from crawld.outputs.exports import pages
+    from crawld.outputs.exports.deriving import text_of
+
+    with Reader.open(context.place) as store, store.snapshot():
+        job, row = lookup.known_url(store, context.job, url)
+        row, answer = pages.stored_page(store, row, run, suspect=suspect)
+        body = pages.body_of(store, row, answer)
+        rendering = pages.rendering_of(store, row, answer) if raw else None
+        said = text_of(store, job, row, answer) if as_text else None
+    source = charset.decode_as(body, answer.encoding) if body is not None and answer.encoding else None
+    if context.as_json:
+        names = ("outcome", "run", "seq", "status", "title", "description", "content_type", "encoding", "size")
+        facts = {name: getattr(answer, name) for name in names} | {"fetched_at": rfc3339(answer.fetched_at)}
+        facts["rendered"] = answer.rendering is not None
+        screen.json_lines(
+            [{"job": job.name, "url": row.url, **facts, "headers": json.loads(answer.headers), "html": source}]
+        )
+        return
+    if body is None:
+        raise NotFoundError(f"the body of {row.url} was not kept (keep_bodies = false); --json shows its fields")
+    if run is None and (answer.seq != row.version or lookup.is_stale(job, row)):
+        screen.note(
+            f"This answer is from run {answer.run}. The URL is now {row.outcome}: {row.detail or 'unconfirmed'}"
+        )
+    if as_text:
+        source = said
+    if source is None and (as_text or sys.stdout.isatty()):
+        why = f"has no text ({answer.problem})" if answer.problem else f"is {answer.content_type}, not text"
+        raise NotFoundError(f"{row.url} {why}; to get its bytes, redirect the output to a file")
+    if rendering and not as_text:
+        body, source = rendering.raw, charset.decode(rendering.raw, None)[0]
+    if source is not None and sys.stdout.isatty():
+        print(printable(source.replace("\r\n", "\n"), keep="\n\t"))
+    else:
+        sys.stdout.buffer.write(body if source is None or raw else (source + "\n" * as_text).encode())

@@ -1,0 +1,26 @@
+"""The verify command."""
+
+import sys
+
+from crawld.cli import screen
+from crawld.cli.common import Context, command
+from crawld.cli.store_contents import contents
+from crawld.store.database import RESCUE
+
+
+@command(job=False)
+def verify(context: Context) -> None:
+    """Check the store's integrity, counters and body hashes."""
+    from crawld.store import verify as checks
+    from crawld.store.reader import Reader
+
+    with Reader.open(context.place) as store, store.snapshot():
+        problems = list(checks.problems(store))
+        sizes = {} if problems else checks.sizes(store)
+    if context.as_json:
+        screen.json_lines([{"ok": not problems, "problems": problems, **sizes}])
+    elif problems:
+        screen.say("\n".join(["The store is damaged:", *(f"  {problem}" for problem in problems), f"{RESCUE}."]))
+    else:
+        screen.say(f"The store is sound: {contents(sizes)}.")
+    sys.exit(1 if problems else 0)
