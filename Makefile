@@ -32,14 +32,14 @@ test: $(VENV)/.dev
 test-slow: $(VENV)/.dev .venv-replay/.done .cache/react_shop/dist/index.html
 	$(BIN)/python -m compileall -q daemon
 	$(PYTEST) -m slow --timeout 600 $(ARGS)
-	$(PYTEST) -m "not slow and not each_store" --postgres -k postgres tests/engine $(ARGS)
+	$(PYTEST) -m "not slow and not each_store" --postgres -k postgres tests/engine tests/features $(ARGS)
 
 # The parts that lean on libraries, with the oldest versions of those that crawld allows.
 test-lowest:
 	$(PYTHON) -m venv .venv-lowest
 	$(PYTHON) tests/lowest_versions.py > .venv-lowest/constraints.txt
 	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/constraints.txt --editable '.[dev]'
-	.venv-lowest/bin/pytest -n 6 --dist worksteal -m "not slow" tests/content tests/fetch tests/rules tests/settings \
+	.venv-lowest/bin/pytest -n 6 --dist worksteal -m "not slow" tests/parse tests/compare tests/seeds tests/http tests/workers tests/rules tests/settings \
 		tests/outputs tests/engine/test_access.py tests/end_to_end/test_serve.py tests/store/test_store.py
 
 lint: $(VENV)/.dev

@@ -149,7 +149,7 @@ def mailbox():
 
 @pytest.fixture
 def chats(tmp_path, monkeypatch):
-    stand_ins = Chats(tmp_path / "chats.pem")
-    monkeypatch.setenv("https_proxy", stand_ins.origin)  # so that not even a fault of crawld's looks their names up
-    yield stand_ins
-    stand_ins.stop()
+    mocks = Chats(tmp_path / "chats.pem")
+    monkeypatch.setenv("https_proxy", mocks.origin)  # so that not even a fault of crawld's looks their names up
+    yield mocks
+    mocks.stop()

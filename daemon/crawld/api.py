@@ -30,13 +30,13 @@ def _place(state: PathLike | None, config: PathLike | None) -> "DaemonSettings":
     return configs.locate(*_located(state, config))
 
 
-def _recipes(state: PathLike | None, config: PathLike | None) -> dict[str, dict[str, Any]]:
+def _extractions(state: PathLike | None, config: PathLike | None) -> dict[str, dict[str, Any]]:
     """A config that is wrong still leads to its state, and the stored ones hold then."""
     from crawld.errors import UsageError
     from crawld.settings import config as configs
 
     try:
-        return configs.load(*_located(state, config)).recipes
+        return configs.load(*_located(state, config)).extractions
     except UsageError:
         return {}
 
@@ -106,7 +106,7 @@ def pages(
 
     def read(store: "Reader") -> Iterator[dict[str, Any]]:
         choice = Choice(job, fields, outcome=outcome, host=host, match=match, since=since, unique=unique, items=items)
-        rows = Rows(store, choice, _recipes(state, config))
+        rows = Rows(store, choice, _extractions(state, config))
         yield from rows
         rows.omissions.raise_if_any()
 

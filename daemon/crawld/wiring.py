@@ -12,28 +12,28 @@ from crawld.cluster.peers import Peers
 from crawld.engine.clock import Clock
 from crawld.engine.commands import Accept
 from crawld.engine.committer import Committer
-from crawld.engine.coordination import Coordinator
-from crawld.engine.fetching.flights import MakeWorkers
+from crawld.engine.coordinator import Coordinator
+from crawld.engine.dispatch.in_flight import MakeWorkers
 from crawld.engine.loop import Engine
 from crawld.engine.seams import Features
-from crawld.features.assets import disuse
-from crawld.features.assets.embedding import Embedding
-from crawld.features.holdback import accepting, expiry, judging
+from crawld.features.assets import unused_assets
+from crawld.features.assets.asset_queue import AssetQueue
+from crawld.features.holdback import accept_command, expiry, review
 from crawld.features.stages import Stages
 from crawld.features.verdict import verdict
-from crawld.fetch.pool import Pool
 from crawld.settings.config import Config
-from crawld.store import formats, opening
+from crawld.store import connection, formats
 from crawld.store.folder import Lock
 from crawld.store.writer import Store
+from crawld.workers.pool import Pool
 
 log = structlog.get_logger()
 
 FEATURES = Features(
     after_fetch=Stages,
-    embeds=Embedding,
-    closing_steps=(judging.judge_fresh_doubts, expiry.expire, disuse.withdraw, verdict.give),
-    handlers={Accept: accepting.accept},
+    embeds=AssetQueue,
+    closing_steps=(review.review_pending_changes, expiry.expire, unused_assets.withdraw, verdict.give),
+    handlers={Accept: accept_command.accept},
 )
 
 
@@ -68,7 +68,7 @@ def opened(
     clock = clock or Clock()
     with ExitStack() as held:
         held.callback(Lock(config.daemon.state, socket).close)
-        store = held.enter_context(Store(opening.for_writing(config.daemon, on_upgrade)))
+        store = held.enter_context(Store(connection.for_writing(config.daemon, on_upgrade)))
         clock.start(store.meta("clock_skew", 0.0))
         if store.db.is_shared and socket:
             from crawld.cluster.node import Node  # it needs the `postgres` extra

@@ -11,7 +11,7 @@ from pathlib import Path
 from click_man.core import write_man_pages
 
 from crawld.cli.main import build
-from crawld.service.setup import installing, places
+from crawld.service.setup import installer, places
 from crawld.version import VERSION
 
 HERE = Path(__file__).parent
@@ -91,7 +91,7 @@ def main() -> None:
         root = Path(scratch, "root")
         add_program(root)
         for name in places.UNITS:
-            text = installing.unit_text(name, PREFIX / "bin/crawld", is_users=False)
+            text = installer.unit_text(name, PREFIX / "bin/crawld", is_users=False)
             write(root / places.PACKAGED_UNITS.relative_to("/") / name, text)
         add_documents(root)
         add_control_files(root)

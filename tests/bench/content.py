@@ -14,14 +14,14 @@ from pathlib import Path
 
 import trafilatura
 
-from crawld.content.words import UNSPACED
+from crawld.parse.words import UNSPACED
 from crawld.service import logs
 from tests.bench import rig
 from tests.support import manuals, news, programs
 from tests.support.nights import article, word
 from tests.support.running import Crawld, path_of
 from tests.support.service import Service
-from tests.support.sites import Site, answer
+from tests.support.sites import Site, response
 
 
 def timed(crawld, *command):
@@ -45,7 +45,7 @@ def manual(crawld):
 
 def chinese_news(crawld):
     pages, site = {f"/n/{number}": news.news(number) for number in range(1980)}, Site()
-    site.routes = {path: answer(each.html) for path, each in pages.items()}
+    site.routes = {path: response(each.html) for path, each in pages.items()}
     crawld.crawl(*map(site.url, pages), max_depth=0)
     rows = crawld.rows("url", "published", "summary", "main_text", "author", "language")
     right = sum(not news.mistakes(pages[path_of(row["url"])], row) for row in rows)
@@ -69,7 +69,7 @@ def articles(crawld, folder):
     """`folder` has each page as html/NAME.html, and its article's text as txt/NAME.txt."""
     names = [path.stem for path in folder.glob("html/*.html") if (folder / f"txt/{path.stem}.txt").exists()]
     pages, site = {f"/{name}": (folder / f"html/{name}.html").read_text() for name in names}, Site()
-    site.routes = {path: answer(html, kind="text/html; charset=utf-8") for path, html in pages.items()}
+    site.routes = {path: response(html, kind="text/html; charset=utf-8") for path, html in pages.items()}
     crawld.crawl(*map(site.url, pages), max_depth=0, robots_meta=False)
     ours = {path_of(row["url"]): row["main_text"] for row in crawld.rows("url", "main_text")}
     truths = [(folder / f"txt/{name}.txt").read_text() for name in names]
@@ -88,7 +88,7 @@ def large_index(crawld):
         said = " ".join(choose.choices(words, cum_weights=weights, k=200))
         return article(request.target, f"{said} {news.news(int(request.target[1:])).paragraphs[0]}")
 
-    site.otherwise, site.routes["/robots.txt"] = page, answer(status=404)
+    site.otherwise, site.routes["/robots.txt"] = page, response(status=404)
     crawld.crawl(*(site.url(f"/{number}") for number in range(100_000)), max_depth=0, per_host=8)
     service = Service(crawld)
     service.configure()

@@ -15,18 +15,18 @@ from urllib.parse import urlencode, urlsplit
 
 import crawld
 from crawld import wiring
-from crawld.content import packing
-from crawld.engine.handlers import configuring
+from crawld.engine.handlers import apply_plans
 from crawld.engine.jobs import plans
 from crawld.engine.runs import seeding
 from crawld.model.lifecycles import UrlStep
 from crawld.model.records import SEED_ADDED
 from crawld.model.tasks import Page, Result
+from crawld.parse import compression
 from crawld.service import logs
 from crawld.settings import config
 from tests.bench import rig, strain
 from tests.support.running import wait_for
-from tests.support.sites import Site, answer, stall
+from tests.support.sites import Site, response, stall
 
 
 @contextlib.contextmanager
@@ -73,7 +73,7 @@ def control():
             time.sleep(2)
         return {
             "idle_percent": round(100 * idle, 2),
-            "last_answer_after_pause": round(seen["last_at"] - typed, 2),
+            "last_response_after_pause": round(seen["last_at"] - typed, 2),
         } | _stop()
 
 
@@ -128,17 +128,17 @@ def _fill(state, pages, links_each):
     with wiring.opened(settings) as opened:
         with opened.committer.transaction() as work:
             plan = plans.plan(settings, "default", None, overrides={}, fetching=False)
-            configuring.apply(work, plan).job.record.paused = True
+            apply_plans.apply(work, plan).job.record.paused = True
         for start in range(0, pages, 10_000):
             with opened.committer.transaction() as work:
-                ledger = work.ledger("default")
-                for row in ledger.load(seeding.add(ledger, urls[start : start + 10_000], SEED_ADDED)[0]).values():
-                    page = Page(packing.digest(body), len(body), "text/html", packed=packing.pack(body))
+                writer = work.writer("default")
+                for row in writer.load(seeding.add(writer, urls[start : start + 10_000], SEED_ADDED)[0]).values():
+                    page = Page(compression.digest(body), len(body), "text/html", compressed=compression.compress(body))
                     page.encoding, page.title = "utf-8", f"Page {row.id}"
-                    page.packed_links = packing.pack_links(dice.sample(urls, links_each))
-                    ledger.settle(row, UrlStep.CONFIRM)
-                    row.version, row.fetched_at = ledger.log(row, "new"), ledger.now
-                    ledger.keep(row, row.version, Result(0, status=200, page=page))
+                    page.compressed_links = compression.pack_links(dice.sample(urls, links_each))
+                    writer.settle(row, UrlStep.CONFIRM)
+                    row.version, row.fetched_at = writer.log(row, "new"), writer.now
+                    writer.keep(row, row.version, Result(0, status=200, page=page))
     return urls
 
 
@@ -165,7 +165,7 @@ def bomb():
     packer = zlib.compressobj(9, wbits=31)
     start, block = (packer.compress(bytes(10_000_000)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
     site = Site()
-    site.routes = {"/plain": answer("<p>ok"), "/bomb": answer(start + block * 999, Content_Encoding="gzip")}
+    site.routes = {"/plain": response("<p>ok"), "/bomb": response(start + block * 999, Content_Encoding="gzip")}
     figures = {}
     for path in site.routes:
         with rig.scratch() as folder:

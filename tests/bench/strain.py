@@ -15,7 +15,7 @@ from tests.support.costly import ENDLESS_PATTERN, LONG_SLUG, resolving_to, sitem
 from tests.support.nights import Calendar, Changing
 from tests.support.running import Crawld, wait_for
 from tests.support.service import Service
-from tests.support.sites import Site, answer, page, robots
+from tests.support.sites import Site, page, response, robots
 
 
 @contextlib.contextmanager
@@ -35,7 +35,7 @@ def idle_jobs():
     """A polite crawl with a folder, alone and beside 500 jobs that each have a folder and a webhook."""
     busy, others, hook, figures = Site("127.0.0.1"), Site("127.0.0.2"), Site("127.0.0.3"), {}
     busy.tree(400)
-    others.otherwise, hook.otherwise = page(), answer()
+    others.otherwise, hook.otherwise = page(), response()
     for count in (0, 500):
         idle = {"schedule": "@yearly", "webhook": hook.url()}
         jobs = {f"j{n}": idle | {"seeds": [others.url(f"/{n}")], "output": f"out/{n}"} for n in range(count)}
@@ -80,7 +80,7 @@ def large_pages():
     """32 hosts that each serve one table, and the memory of all processes together."""
     sites, figures = [Site(f"127.0.0.{n}") for n in range(1, 33)], {}
     for megabytes in (4, 19):
-        body = answer(table(megabytes * 11_000))
+        body = response(table(megabytes * 11_000))
         for site in sites:
             site.routes["/"] = body
         with rig.scratch() as folder, contextlib.closing(Crawld(folder)) as crawld:
@@ -98,15 +98,15 @@ def large_pages():
 def _costly_jobs(site):
     """Each one's routes and settings."""
     rules = robots("User-agent: *\n" + "".join(f"Disallow: /*/{n}/*.html$\n" for n in range(500)))
-    based = answer(f'<base href="/{"b" * 20_000}/">' + "".join(f'<a href="{n}">' for n in range(20_000)))
+    based = response(f'<base href="/{"b" * 20_000}/">' + "".join(f'<a href="{n}">' for n in range(20_000)))
     listed = [site.url(f"/listed/{n}") for n in range(50_000)]
     return {
         "suspect_pattern": ({"/": page(text="x" * 320_000)}, {"suspect_patterns": [".*Access denied.*"]}),
         "exclude": ({"/": page(*(f"/{n}{LONG_SLUG}" for n in range(3)))}, {"exclude": [ENDLESS_PATTERN]}),
-        "watch": ({"/": lambda _: answer(table(55_000, len(site.log)))}, {"watch": [".name", ".price"]}),
-        "ignore": ({"/": lambda _: answer(table(55_000, len(site.log)))}, {"ignore": ["tr:nth-child(2n)"]}),
+        "watch": ({"/": lambda _: response(table(55_000, len(site.log)))}, {"watch": [".name", ".price"]}),
+        "ignore": ({"/": lambda _: response(table(55_000, len(site.log)))}, {"ignore": ["tr:nth-child(2n)"]}),
         "robots": ({"/robots.txt": rules, "/": page(*(f"/x/{n % 500}/{n}.html" for n in range(1000)))}, {}),
-        "large_page": ({"/": lambda _: answer(table(209_000, len(site.log)))}, {}),
+        "large_page": ({"/": lambda _: response(table(209_000, len(site.log)))}, {}),
         "long_base": ({"/": based}, {}),
         "long_links": (
             {"/": page(*(f"/{n}" for n in range(200)))} | {f"/{n}": page(f"/{n}{'c' * 10**6}") for n in range(200)},
@@ -148,7 +148,7 @@ def diff():
         with rig.scratch() as folder:
             crawld = Crawld(folder)
             for price in (0, 10**6):
-                site.routes["/"] = answer(table(rows, price))
+                site.routes["/"] = response(table(rows, price))
                 crawld.run("crawl", site.url(), "--recrawl", "--delay=0")
             figures[f"command_{rows}"] = round(_seconds_of(crawld.run, "diff", site.url()), 2)
     site.stop()

@@ -9,7 +9,7 @@ import endec
 import pytest
 
 from tests.support.browser import chromium
-from tests.support.sites import answer, then_close
+from tests.support.sites import response, then_close
 
 pytestmark = pytest.mark.slow
 
@@ -91,18 +91,20 @@ def on_the_wire(choose, body, kind):
             ("br", brotli.compress),
         ]
     )
-    packed = pack(body)
+    compressed = pack(body)
     framings = [
-        (f"Content-Length: {len(packed)}", packed),
-        (f"Content-Length: {len(packed)}\r\nContent-Length: {len(packed)}", packed + b"more"),
-        ("Content-Length: many", packed),
+        (f"Content-Length: {len(compressed)}", compressed),
+        (f"Content-Length: {len(compressed)}\r\nContent-Length: {len(compressed)}", compressed + b"more"),
+        ("Content-Length: many", compressed),
         (
             "Transfer-Encoding: Chunked\r\nContent-Length: 1",
-            b"9;a=b\r\n%s\r\n%X \r\n%s\r\n0\r\nA: b\r\n\r\n" % (packed[:9], len(packed) - 9, packed[9:]),
+            b"9;a=b\r\n%s\r\n%X \r\n%s\r\n0\r\nA: b\r\n\r\n" % (compressed[:9], len(compressed) - 9, compressed[9:]),
         ),
-        ("Transfer-Encoding: chunked", b"%x\n%s\n0\n\n" % (len(packed), packed)),
+        ("Transfer-Encoding: chunked", b"%x\n%s\n0\n\n" % (len(compressed), compressed)),
     ]
-    framings += [(f"Content-Length: {len(body)}", packed)] * 2 * (pack is gzip.compress and len(packed) < len(body))
+    framings += (
+        [(f"Content-Length: {len(body)}", compressed)] * 2 * (pack is gzip.compress and len(compressed) < len(body))
+    )
     framing, data = choose.choice(framings)
     status = choose.choice(
         ["HTTP/1.1 200 OK", "HTTP/1.1 200", "\r\nhttp/1.1  200  \xe4", "HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 200 OK"]
@@ -119,15 +121,15 @@ def comparable(title, text, links):
 
 
 def test_crawld_reads_what_chromium_reads(crawld, site, need):
-    answers = {}
+    responses = {}
     for seed in range(300):
         choose = random.Random(seed)
-        answers[f"/d/{seed}"] = on_the_wire(choose, *document(choose))
-    site.routes = {path: then_close(raw) for path, raw in answers.items()}
-    site.otherwise = answer(status=204)
-    crawld.crawl(*map(site.url, answers), max_depth=0, retries=0)
+        responses[f"/d/{seed}"] = on_the_wire(choose, *document(choose))
+    site.routes = {path: then_close(raw) for path, raw in responses.items()}
+    site.otherwise = response(status=204)
+    crawld.crawl(*map(site.url, responses), max_depth=0, retries=0)
     rows = {row["url"]: row for row in crawld.rows("url", "title", "text", "links")}
-    assert rows.keys() == set(map(site.url, answers))
+    assert rows.keys() == set(map(site.url, responses))
     with chromium(need("chromium", "chromium"), need("chromedriver", "chromium-driver")) as browser:
         for url, row in rows.items():
             browser.get(url)

@@ -19,7 +19,7 @@ from tests.support import postgres as postgresql
 from tests.support.cluster import LEASE, Cluster, sender
 from tests.support.proxies import HttpProxy
 from tests.support.running import wait_for
-from tests.support.sites import answer, endless, in_turn, most_at_once, page, redirect, robots, slowly
+from tests.support.sites import endless, in_turn, most_at_once, page, redirect, response, robots, slowly
 
 pytestmark = [pytest.mark.sqlite_only, pytest.mark.slow]  # the `crawld` fixture, where it is used, is the single node
 
@@ -52,7 +52,7 @@ def test_a_kill_a_freeze_and_a_restart_of_the_database_change_no_result(fragile,
     sites, delay = [new_site() for _ in range(9)], 0.15
     for site in sites:
         site.tree(60)
-        site.routes |= {"/7": redirect("/moved"), "/moved": site.routes["/7"], "/59": answer(status=404)}
+        site.routes |= {"/7": redirect("/moved"), "/moved": site.routes["/7"], "/59": response(status=404)}
         site.routes["/"] = page("/1", "/2", "/3", "/4", "/chain/0", *(other.url("/5") for other in sites))
         site.routes |= {f"/chain/{n}": page(f"/chain/{n + 1}", f"/leaf/{n}") for n in range(40)}
         site.routes |= {f"/leaf/{n}": page(text=n) for n in range(40)} | {"/chain/40": page()}
@@ -136,7 +136,10 @@ def test_hosts_spread_when_a_node_joins_and_pass_on_when_it_stops(cluster, new_s
 
 
 def test_a_node_keeps_its_hosts_while_it_reads_its_queues_again(postgres, cluster, new_site):
-    """As it does after a join, a reload or an order. It has no lane for a moment, and here it commits just then."""
+    """As it does after a join, a reload or an order.
+
+    It has no host queue for a moment, and here it commits just then.
+    """
     sites = [new_site() for _ in range(3)]
     for site in sites:
         endless(site)
@@ -150,7 +153,7 @@ def test_a_node_keeps_its_hosts_while_it_reads_its_queues_again(postgres, cluste
             EXECUTE FUNCTION note()"""
     postgres.sql(note_moves, cluster.url)
     with cluster.outside.opened() as state, state.committer.transaction() as work:
-        work.ledger("web").reread_queues()
+        work.writer("web").reread_queues()
         order = node.crawld.start("resume")
         wait_for(lambda: postgres.sql("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"))
     assert order.wait(60) == 0
@@ -200,7 +203,7 @@ def test_orders_on_any_node_reach_all(cluster, new_site):
 def test_a_scheduled_run_starts_once_and_ends_once(cluster, new_site):
     sites, hook = [new_site() for _ in range(3)], new_site()
     expected = set().union(*(site.tree(8) for site in sites))
-    hook.otherwise = answer()
+    hook.otherwise = response()
     job = {"seeds": [site.url() for site in sites], "schedule": "every 2s", "webhook": hook.url(), "output": "files"}
     started = time.monotonic()
     nodes = cluster.start("abc", web=job)

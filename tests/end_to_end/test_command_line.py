@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.sites import answer, page
+from tests.support.sites import page, response
 
 ROOT = Path(__file__).parents[2]
 
@@ -53,7 +53,10 @@ def test_a_crawl_whose_every_seed_fails_exits_1(crawld, site):
 
 def test_a_terminal_gets_progress_and_advice_but_no_crawled_control_code(crawld, site):
     evil = "\x1b]0;pwned\x07\x9b2J"
-    site.routes = {"/": page("/a", "/missing", title=evil, text=evil), "/a": answer(f"[bold]{evil}", kind="text/plain")}
+    site.routes = {
+        "/": page("/a", "/missing", title=evil, text=evil),
+        "/a": response(f"[bold]{evil}", kind="text/plain"),
+    }
     shown = on_terminal(crawld, "crawl", site.url())
     assert "Ctrl-C stops" in shown and "Run 1 of default has finished" in shown
     assert "crawld export" in shown and "crawld errors" in shown and '"event"' not in shown
@@ -95,7 +98,7 @@ def test_the_unit_is_valid_and_hardened(need):
 
 
 def test_a_job_of_the_config_is_told_what_to_put_there(crawld, site):
-    site.routes["/"] = answer("<meta name=robots content=noindex><p>Hidden")
+    site.routes["/"] = response("<meta name=robots content=noindex><p>Hidden")
     (crawld.folder / "crawld.toml").write_text(f'log_format = "text"\n[jobs.wiki]\nseeds = ["{site.url()}"]\n')
     assert "\n             robots_meta = false\n" in crawld.run("crawl", status=1).stderr
     said = crawld.run("crawl", "--set=robots_meta=false").stderr
@@ -118,7 +121,7 @@ def test_retry_says_what_confirms_a_loss(crawld, site):
 
 
 def test_retry_names_the_job_that_has_something_to_fetch(crawld, site):
-    site.routes = {"/shop": answer(status=500), "/api": page()}
+    site.routes = {"/shop": response(status=500), "/api": page()}
     for job in ("shop", "api"):
         crawld.crawl(site.url(f"/{job}"), job=job, retries=0)
     assert crawld.run("retry").stdout.endswith("crawld crawl --job shop`.\n")

@@ -21,7 +21,7 @@ from crawld.dashboard.guard import is_our_host
 from tests.support.browser import chromium
 from tests.support.nights import article, fill, word
 from tests.support.running import wait_for
-from tests.support.sites import answer, page, slowly
+from tests.support.sites import page, response, slowly
 
 pytestmark = pytest.mark.slow
 
@@ -157,7 +157,7 @@ def test_markup_in_a_title_a_url_or_a_text_stays_text(browser, crawld, link, sit
     url = site.url("/'onmouseover='alert(1)'?x=&lt;b&gt;")
     escaped = MARKUP.replace("<", "&lt;")
     site.otherwise = lambda r: (
-        answer(status=404) if "robots" in r.target else page(title=escaped, text=f"{escaped}{len(site.log)}")
+        response(status=404) if "robots" in r.target else page(title=escaped, text=f"{escaped}{len(site.log)}")
     )
     crawld.run("add", url)
     wait_for(crawld.pages)
@@ -184,8 +184,8 @@ def test_markup_in_a_title_a_url_or_a_text_stays_text(browser, crawld, link, sit
 def test_a_mirrored_gbk_page_opens_rightly_from_disk(browser, crawld, site):
     declared = '<meta http-equiv="Content-Type" content="text/html; charset=gb2312"><main>中文页面</main>'
     site.routes = {
-        "/": answer(declared.encode("gbk")),
-        "/b": answer("<main>中文页面".encode("gbk"), kind="text/html;charset=gbk"),
+        "/": response(declared.encode("gbk")),
+        "/b": response("<main>中文页面".encode("gbk"), kind="text/html;charset=gbk"),
     }
     crawld.crawl(site.url(), site.url("/b"), output=str(crawld.folder / "out"))
     files = list(crawld.folder.glob("out/*/*.html"))
@@ -291,7 +291,7 @@ def test_a_hint_is_applied_a_marked_diff_is_read_and_a_loss_is_accepted(browser,
     press(browser, "Apply this")
     see(browser, "Set ignore_text for default")
     fill(site, 11, design="{}<p>Viewed 9 times")
-    site.routes |= {f"/{number}": answer(status=404) for number in range(3, 12)}
+    site.routes |= {f"/{number}": response(status=404) for number in range(3, 12)}
     press(browser, "Run now")
     press(browser, "See the pages")
     see(browser, "9 URLs")
@@ -307,7 +307,7 @@ def test_the_download_has_exactly_the_listed_rows_and_libreoffice_reads_them(bro
     titles = {f"/新闻/{word(n)}": f'=1+{n}, "École" 公司' for n in range(60)} | {"/other": "École", "/新闻/x": "No"}
     site.routes = {quote(path): article(title, word(len(path)) + path) for path, title in titles.items()}
     crawld.crawl(*map(site.url, site.routes), retries=0)
-    site.routes[quote(f"/新闻/{word(7)}")] = answer(status=500)
+    site.routes[quote(f"/新闻/{word(7)}")] = response(status=500)
     crawld.recrawl()
     browser.get(serve(crawld))
     patiently(lambda: browser.find_element(By.CSS_SELECTOR, "[aria-label='61 ok']").click() or True)
@@ -384,7 +384,7 @@ def test_long_lists_say_that_they_are_cut_and_lead_on(crawld, site):
             f"/{n}": article(word(n), f"It costs {1000 * night + n} euros.", ["http://127.0.0.9:9/"])
             for n in range(130)
         }
-        site.routes["/long"] = answer("".join(f"<p>Entry {word(n)} is at {night}</p>" for n in range(300)))
+        site.routes["/long"] = response("".join(f"<p>Entry {word(n)} is at {night}</p>" for n in range(300)))
         crawld.crawl(*map(site.url, site.routes), recrawl=True)
     for number in range(13):
         crawld.post("pause", host=f"127.0.1.{number}")

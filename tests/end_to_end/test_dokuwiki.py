@@ -50,8 +50,8 @@ def test_the_trail_of_visited_pages_is_found_to_be_restless(crawld, wiki):
         wiki.write(day, f"====== {day} ======\nWhat happened.", 30)
         seeds.append(wiki.url(day))
         summary = crawld.crawl(*seeds, recrawl=True, exclude="[?&]do=", robots_meta=False, per_host=1)
-    mend = only(summary, "restless_part")["set"]
-    assert crawld.recrawl(**mend) == {} and list(mend) == ["ignore"]
+    fix = only(summary, "restless_part")["set"]
+    assert crawld.recrawl(**fix) == {} and list(fix) == ["ignore"]
 
 
 def test_a_topic_that_is_missing_or_denied_is_no_page(crawld, wiki):

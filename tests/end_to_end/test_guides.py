@@ -13,15 +13,15 @@ import pytest
 import crawld as package
 from tests.support import dokuwiki, portal, programs, scripted
 from tests.support.guides import DOCS, MAIL, Guide
-from tests.support.sites import answer, page
+from tests.support.sites import page, response
 
 
 @pytest.fixture
 def guide(tmp_path):
     opened = []
 
-    def open_page(name, **stand_ins):
-        addresses = {MAIL if key == "mail" else f"https://{key}.example.com/": url for key, url in stand_ins.items()}
+    def open_page(name, **mocks):
+        addresses = {MAIL if key == "mail" else f"https://{key}.example.com/": url for key, url in mocks.items()}
         opened.append(Guide(name, tmp_path, addresses))
         return opened[-1].follow
 
@@ -93,7 +93,7 @@ def test_a_wiki_for_a_search_index(guide, need, tmp_path):
 
 def test_a_list_of_urls(guide, site, tmp_path):
     dated = '<title>Kettle</title><meta property="article:published_time" content="2024-03-05"><p>It boils water.'
-    site.routes = {"/a": answer(dated), "/b": answer(status=403)}
+    site.routes = {"/a": response(dated), "/b": response(status=403)}
     (tmp_path / "urls.csv").write_text(f"id,url\n1,{site.url('/a')}\n2,{site.url('/b')}\n")
     follow = guide("guides/list.md")
     follow("Fetch the list")
@@ -111,8 +111,8 @@ def test_a_list_of_urls(guide, site, tmp_path):
 def test_watching_a_site(guide, site, mailbox):
     def publish(price, views):
         prices = f"<table><tr><th>Tool<th>Price<tr><td>Saw<td>{price}</table>"
-        site.routes["/"] = answer(f"<nav>Offer {views}</nav><main><a href=/saw>Saw</a><p>Viewed {views} times</main>")
-        site.routes["/saw"] = answer(f"<main>{prices}</main>")
+        site.routes["/"] = response(f"<nav>Offer {views}</nav><main><a href=/saw>Saw</a><p>Viewed {views} times</main>")
+        site.routes["/saw"] = response(f"<main>{prices}</main>")
 
     follow = guide("guides/watching.md", shop=site.url(), mail=mailbox.url)
     publish(10, 1)
@@ -181,13 +181,13 @@ def test_broken_links(guide, site, new_site, tmp_path):
     assert follow("Within the site").endswith(f"{site.url('/old')}  HTTP 404 Not Found\n    on {site.url()}\n")
     assert other.log == [] and f"{other.url('/dead')}  HTTP 404" in follow("To other sites")
     site.routes["/"] = page("/typo")
-    follow("After you have mended them")
+    follow("After you have fixed them")
     assert [(row["url"], row["referrers"]) for row in lines(tmp_path / "broken.jsonl")] == [
         (site.url("/typo"), [site.url()])
     ]
 
 
-def test_every_warning_and_hint_has_its_cause_and_cure():
+def test_every_warning_and_hint_has_its_cause_and_fix():
     source = "".join(path.read_text() for path in Path(package.__file__).parent.rglob("*.py"))
     codes = {*re.findall(r'\bfinding\(\s*"(\w+)"', source), "login_refused", "login_failed", "output_behind"}
     assert set(re.findall(r"(?m)^### `(\w+)`$", (DOCS / "warnings.md").read_text())) == codes

@@ -15,7 +15,7 @@ import pytest
 
 from tests.support import offline
 from tests.support.running import children_of, kill, stands_still, wait_for
-from tests.support.sites import answer, in_turn, most_at_once, page, redirect, slowly, stall
+from tests.support.sites import in_turn, most_at_once, page, redirect, response, slowly, stall
 
 pytestmark = pytest.mark.slow
 
@@ -55,10 +55,10 @@ def test_the_promise_holds_through_random_kills(crawld, new_site, processes, tra
     sites, resting = [new_site() for _ in range(4)], new_site()
     expected = set().union(*(site.tree(300) for site in sites)) | {resting.url()}
     for site in sites:
-        site.routes |= {"/7": redirect("/moved"), "/moved": site.routes["/7"], "/9": answer(status=500)}
+        site.routes |= {"/7": redirect("/moved"), "/moved": site.routes["/7"], "/9": response(status=500)}
         expected ^= {site.url("/7"), site.url("/moved")}
         expected -= {site.url(f"/{number}") for number in (9, *range(37, 41), *range(149, 165))}
-    resting.routes["/"] = in_turn(answer(status=429, Retry_After=12), page())
+    resting.routes["/"] = in_turn(response(status=429, Retry_After=12), page())
     arguments = ["crawl", *(site.url() for site in [resting, *sites]), f"--threads={THREADS}", f"--delay={DELAY}"]
     arguments += [f"--set=processes={processes}", "--set=retry_wait=0.2", "-o", "mirror", "--set=warc=warc"]
     arguments += [f"--set=transport={transport}"]
@@ -93,7 +93,7 @@ def test_the_promise_holds_through_random_kills(crawld, new_site, processes, tra
 def test_an_offline_folder_is_right_after_random_kills(crawld, new_site):
     sites = [new_site() for _ in range(3)]
     for site in sites:
-        site.otherwise = answer(offline.IMAGE, kind="image/gif")
+        site.otherwise = response(offline.IMAGE, kind="image/gif")
         for n in range(80):
             site.routes[f"/{n}"] = page(f"/{(n + 1) % 80}", f"/{n * 2 % 80}", title=str(n), text=f"<img src=/{n}.gif>")
     arguments = ["crawl", *(site.url("/0") for site in sites), f"--threads={THREADS}", f"--delay={DELAY}"]
@@ -125,7 +125,7 @@ def test_a_killed_recrawl_reports_each_change_once(crawld, new_site):
             site.routes |= {
                 f"/{number}": page(f"/n{number}", title=f"Page {number}"),
                 f"/n{number}": page(),
-                f"/{number + 1}": answer(status=410),
+                f"/{number + 1}": response(status=410),
             }
             expected += [(site.url(f"/{number}"), "changed"), (site.url(f"/n{number}"), "new")]
             expected += [(site.url(f"/{number + 1}"), "gone")]
@@ -138,7 +138,7 @@ def test_a_killed_recrawl_reports_each_change_once(crawld, new_site):
 
 def test_a_retry_after_holds_after_a_kill(crawld, site):
     site.tree(3)
-    site.routes["/1"] = in_turn(answer(status=429, Retry_After=4), page())
+    site.routes["/1"] = in_turn(response(status=429, Retry_After=4), page())
     process = crawld.start("crawl", site.url(), "--delay=0", "--set=per_host=1")
     wait_for(lambda: "host_backoff" in crawld.log and crawld.get("hosts")[0]["state"] == "resting")
     kill(process)
@@ -196,7 +196,7 @@ def test_killed_children_are_replaced_and_cost_no_page(crawld, new_site):
 
 @pytest.mark.parametrize("harm", [signal.SIGKILL, signal.SIGSTOP], ids=["kills", "hangs"])
 def test_a_page_that_harms_its_child_each_time_is_marked_failed(crawld, site, monkeypatch, harm):
-    monkeypatch.setattr("crawld.fetch.pool._PATIENCE", 3.0)
+    monkeypatch.setattr("crawld.workers.pool._PATIENCE", 3.0)
     expected = site.tree(5) - {site.url("/2")}
 
     def poison(_):
@@ -289,7 +289,7 @@ def test_a_robots_txt_that_kills_its_child_gives_the_origin_up(crawld, site):
 
 
 def test_the_pages_that_a_block_by_403_cost_are_tried_again_after_a_kill(crawld, site):
-    site.routes["/"], site.otherwise = page(*range(1, 13)), answer(status=403)
+    site.routes["/"], site.otherwise = page(*range(1, 13)), response(status=403)
     process = crawld.start("crawl", site.url(), "--delay=0", "--set=per_host=1", "--set=backoff=2")
     wait_for(lambda: "host_backoff" in crawld.log and crawld.get("hosts")[0]["state"] == "resting")
     kill(process)

@@ -12,7 +12,7 @@ import lxml.html
 import networkx
 import pytest
 
-from tests.support.sites import answer
+from tests.support.sites import response
 
 pytestmark = pytest.mark.slow
 
@@ -23,7 +23,7 @@ def test_the_manual_is_crawled_whole_exported_and_ranked(crawld, site, need):
     def serve(request):
         file = manual / request.target.partition("?")[0].lstrip("/")
         kind = "text/html" if file.suffix == ".html" else "text/plain"
-        return answer(file.read_bytes(), kind=kind) if file.is_file() else answer(status=404)
+        return response(file.read_bytes(), kind=kind) if file.is_file() else response(status=404)
 
     site.otherwise = serve
     assert crawld.crawl(site.url("/index.html"))["warnings"] == []

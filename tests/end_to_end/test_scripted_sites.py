@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from crawld.fetch.chromium import SEALING_FLAGS
+from crawld.workers.chromium import SEALING_FLAGS
 from tests.support import browser, offline, portal, programs, scripted
 from tests.support.nights import index_from_changes, only
 from tests.support.running import is_alive, wait_for
@@ -113,18 +113,18 @@ def test_kills_of_crawld_and_of_its_browser_lose_nothing_and_leave_nothing(crawl
 
 @pytest.mark.parametrize("is_sealed", [True, False])
 def test_a_browser_that_runs_apart_must_have_no_network(crawld, site, has_chromium, is_sealed):
-    expected, profile = scripted.catalogue(site, 2), crawld.folder / "profile"
+    expected, fetch_settings = scripted.catalogue(site, 2), crawld.folder / "profile"
     flags = SEALING_FLAGS if is_sealed else SEALING_FLAGS[:1]
     flags = [
         *flags,
         "--headless",
         "--remote-debugging-port=0",
-        f"--user-data-dir={profile}",
+        f"--user-data-dir={fetch_settings}",
         *["--no-sandbox"] * (not os.geteuid()),
     ]
     with subprocess.Popen([has_chromium, *flags], stderr=subprocess.DEVNULL) as apart:
         try:
-            port_file = profile / "DevToolsActivePort"
+            port_file = fetch_settings / "DevToolsActivePort"
             port = wait_for(lambda: port_file.exists() and port_file.read_text().split())[0]
             summary = crawld.crawl(site.url(), render="auto", browser=f"http://127.0.0.1:{port}")
             assert apart.poll() is None

@@ -189,7 +189,7 @@ def test_after_a_kill_the_run_is_finished_and_one_missed_run_is_made_up(crawld, 
         crawld.opened() as state,
         state.committer.transaction() as work,
     ):  # as if the machine had been off for five hours
-        work.ledger("a").job.record.next_run_at -= 5.5 * 3600
+        work.writer("a").job.record.next_run_at -= 5.5 * 3600
     service.start()
     job = service.wait_idle("a", 2)
     assert [(run["run"], run["state"], run["ok"]) for run in crawld.json("runs")] == [
@@ -295,14 +295,14 @@ def test_watch_and_follow_carry_on_across_a_kill(crawld, service, site):
     site.routes = {path: slowly(0.03, reply) for path, reply in site.routes.items()}
     service.configure(a={"seeds": [site.url()]})
     service.start()
-    follower = crawld.start("changes", "--json", "--since=0", "--follow", stdout=subprocess.PIPE)
+    runner = crawld.start("changes", "--json", "--since=0", "--follow", stdout=subprocess.PIPE)
     watcher = crawld.start("status", "--json", "--watch", stdout=subprocess.PIPE)
-    changes = [json.loads(follower.stdout.readline()) for _ in range(10)]
+    changes = [json.loads(runner.stdout.readline()) for _ in range(10)]
     service.kill()
     while json.loads(watcher.stdout.readline())["running"]:
         pass
     service.start()
-    changes += [json.loads(follower.stdout.readline()) for _ in range(50)]
+    changes += [json.loads(runner.stdout.readline()) for _ in range(50)]
     assert {change["url"] for change in changes} == expected
     assert [change["seq"] for change in changes] == list(range(1, 61))
     while not json.loads(watcher.stdout.readline())["running"]:
@@ -340,7 +340,7 @@ def test_low_disk_space_pauses_fetching_until_there_is_room(crawld, service, sit
     assert service.wait_idle("a")["ok"] == 2
 
 
-def test_a_job_that_leaves_the_config_keeps_the_answer_that_was_on_its_way(crawld, service, site):
+def test_a_job_that_leaves_the_config_keeps_the_response_that_was_on_its_way(crawld, service, site):
     released = threading.Event()
     site.routes["/"] = lambda _: released.wait(60) and page("/next")
     service.configure(leaving={"seeds": [site.url()]})
@@ -369,6 +369,7 @@ def test_a_server_that_is_down_for_a_moment_stops_no_job_on_its_host(service, si
     assert service.call("GET", "/healthz")[0] == 200
 
 
+@pytest.mark.slow
 def test_a_processor_that_hangs_is_not_idle_and_a_stop_is_no_success(crawld, site):
     site.tree(3)
     (crawld.folder / "mine.py").write_text("import time\ndef handle(page):\n    time.sleep(600)\n")
@@ -380,7 +381,7 @@ def test_a_processor_that_hangs_is_not_idle_and_a_stop_is_no_success(crawld, sit
     process.terminate()
     assert process.wait() == 143 and '"ended":"interrupted"' in crawld.log
     shown = crawld.run("status").stdout
-    assert "default: interrupted" in shown and "processor has 3 stored answers still to take" in shown
+    assert "default: interrupted" in shown and "processor has 3 stored responses still to take" in shown
 
 
 def test_many_jobs_on_one_host_share_its_robots_txt(service, site):

@@ -11,7 +11,7 @@ import pytest
 from tests.support.magazine import LOSSES, PLACEHOLDERS, Magazine
 from tests.support.nights import article, codes, word
 from tests.support.running import kill, wait_for
-from tests.support.sites import answer, page, redirect, robots
+from tests.support.sites import page, redirect, response, robots
 
 pytestmark = pytest.mark.slow
 
@@ -65,14 +65,14 @@ class Newspaper:
         spoiled = {
             "home": redirect("/", 301),
             "elsewhere": redirect(self.other.url()),
-            "blank": answer(),
-            "missing": answer(status=404),
-            "errors": answer(status=500),
+            "blank": response(),
+            "missing": response(status=404),
+            "errors": response(status=500),
         }
         if trouble in spoiled:
             return spoiled[trouble]
         if path not in self.pages:
-            return answer(status=404)
+            return response(status=404)
         return article(*self.pages[path], X_Robots_Tag=["noindex"] * (trouble == "noindex"))
 
     def expected(self):

@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from tests.support.proxies import HttpProxy, SocksProxy
-from tests.support.sites import answer, in_turn, page, redirect
+from tests.support.sites import in_turn, page, redirect, response
 
 BASIC = "Basic " + base64.b64encode(b"bot:hunter2").decode()
 CHALLENGE = "<title>Just a moment...</title><script>window._cf_chl_opt={}</script>Enable JavaScript to continue"
@@ -65,7 +65,7 @@ def test_cookies_survive_a_restart_and_stay_with_their_site_and_job(crawld, site
     assert "cookie" not in other.requests("/next")[0].headers
 
 
-def test_an_untrusted_certificate_is_named_and_a_private_ca_mends_it(crawld, secure_site):
+def test_an_untrusted_certificate_is_named_and_a_private_ca_fixes_it(crawld, secure_site):
     expected = secure_site.tree(6)
     assert crawld.crawl(secure_site.url())["failures"] == {"certificate": 1}
     crawld.crawl(ca_file=secure_site.ca_file)
@@ -115,14 +115,14 @@ def test_never_keeps_even_the_seeds_out(crawld, site):
 
 def test_false_successes_are_suspect_and_short_pages_are_fine(crawld, site):
     site.routes = {
-        "/members": answer(LOGIN),
-        "/login": answer(LOGIN),
-        "/login?next=/x": answer(LOGIN),
-        "/short": answer("<p>Back at noon.</p>"),
-        "/tiny": answer("ok"),
+        "/members": response(LOGIN),
+        "/login": response(LOGIN),
+        "/login?next=/x": response(LOGIN),
+        "/short": response("<p>Back at noon.</p>"),
+        "/tiny": response("ok"),
         "/custom": page(text="系统维护中"),
         "/article": page(title="Just a moment...", text="How _cf_chl_opt works. " * 60),
-        "/challenge": answer(CHALLENGE),
+        "/challenge": response(CHALLENGE),
     }
     result = crawld.crawl(*map(site.url, site.routes), min_bytes=10, suspect_patterns=["维护"])
     assert crawld.outcomes() == {
@@ -138,14 +138,14 @@ def test_false_successes_are_suspect_and_short_pages_are_fine(crawld, site):
 
 @pytest.mark.parametrize("status", [200, 403])
 def test_a_challenge_rests_the_host_and_is_tried_again(crawld, site, status):
-    site.routes["/"] = in_turn(answer(CHALLENGE, status), page())
+    site.routes["/"] = in_turn(response(CHALLENGE, status), page())
     assert crawld.crawl(site.url(), backoff=0.5)["ok"] == 1
     first, second = site.requests()
     assert second.start - first.start >= 0.5
 
 
 def test_a_suspect_never_replaces_a_good_copy(crawld, site):
-    site.routes["/"] = in_turn(page(title="Real"), answer(CHALLENGE))
+    site.routes["/"] = in_turn(page(title="Real"), response(CHALLENGE))
     crawld.crawl(site.url())
     assert crawld.recrawl() == {}
     assert crawld.rows("title", "stale", "reason") == [{"title": "Real", "stale": True, "reason": "challenge"}]

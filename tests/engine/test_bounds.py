@@ -8,12 +8,12 @@ import threading
 import pytest
 
 from crawld.engine.commands import BeginCrawl
-from crawld.fetch.room import LARGE, Room
+from crawld.http.memory_budget import LARGE, MemoryBudget
 from tests.support.costly import resolving_to, sitemap, table
 from tests.support.nights import Changing, codes, word
-from tests.support.running import step_chore, wait_for
+from tests.support.running import step_background_task, wait_for
 from tests.support.simulation import Simulation
-from tests.support.sites import answer, most_at_once, page, robots, slowly
+from tests.support.sites import most_at_once, page, response, robots, slowly
 
 
 @pytest.mark.each_store
@@ -57,7 +57,7 @@ def test_many_wildcard_rules_and_many_forbidden_links(crawld, site):
 
 def test_links_that_grow_past_the_limit_fail_their_page(crawld, site):
     links = "".join(f'<a href="{n}">' for n in range(20_000))
-    site.routes = {"/": page("/based", "/long"), "/based": answer(f'<base href="/{"b" * 20_000}/">{links}')}
+    site.routes = {"/": page("/based", "/long"), "/based": response(f'<base href="/{"b" * 20_000}/">{links}')}
     site.routes["/long"] = page("/" + "c" * 1_000_000, "/")
     summary = crawld.crawl(site.url())
     assert (summary["ok"], summary["failures"], summary["skips"]) == (2, {"too_many_links": 1}, {"url_too_long": 1})
@@ -67,14 +67,14 @@ def test_links_that_grow_past_the_limit_fail_their_page(crawld, site):
 def test_large_pages_are_read_whole(crawld, new_site, processes):
     sites = [new_site() for _ in range(3)]
     for site in sites:
-        site.routes = {"/": answer(table(15_000) + '<a href="/last">'), "/last": page()}
+        site.routes = {"/": response(table(15_000) + '<a href="/last">'), "/last": page()}
     assert crawld.crawl(*(site.url() for site in sites), processes=processes)["ok"] == 6
     assert max(len(row["html"]) for row in crawld.rows("html")) == len(table(15_000)) + 16
 
 
 def test_a_large_body_waits_for_room_that_another_process_has():
-    ours = Room()
-    theirs, entered = Room(slots=os.dup(ours.slots)), threading.Event()
+    ours = MemoryBudget()
+    theirs, entered = MemoryBudget(slots=os.dup(ours.slots)), threading.Event()
 
     def enter():
         with ours.taken(5 * LARGE):
@@ -123,10 +123,10 @@ def test_a_job_whose_next_run_is_waiting_is_pruned_first(crawld, site):
     with crawld.opened() as state:
         state.committer.carry_out(BeginCrawl("default"))
         with state.committer.transaction() as work:
-            record = work.ledger("default").job.record
+            record = work.writer("default").job.record
             record.pruned_run, record.run_waiting = 0, True
         while state.committer.jobs.named("default").run is None:
-            assert step_chore(state)
+            assert step_background_task(state)
         assert state.committer.jobs.named("default").record.pruned_run == 1
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from crawld.cluster.sharing import recipients
+from crawld.cluster.balance import recipients
 from crawld.engine.committer import Committer
 from crawld.engine.loop import Engine
 from crawld.store import pipeline
@@ -63,7 +63,7 @@ def test_fetching_goes_on_while_a_commit_waits(shared, new_site, monkeypatch):
         exchange(connection, statements)
 
     monkeypatch.setattr(pipeline, "exchange", hold_the_first_page)
-    monkeypatch.setattr("crawld.engine.fetching.fetching._COMMIT_WITHIN", 0.0)
+    monkeypatch.setattr("crawld.engine.dispatch.dispatcher._COMMIT_WITHIN", 0.0)
     shared.crawl(*(site.url() for site in sites), threads=3, robots=False)
     assert len(shared.pages()) == 8 and is_held
 
@@ -79,17 +79,17 @@ def test_commits_that_meet_others_are_made_again(crawld, shared, new_site, monke
     commit, transaction, tries = Postgres._commit, Committer.transaction, itertools.count()
 
     def fail_some(database):
-        if database.is_alongside and next(tries) % (in_a_row + 1) < in_a_row:
+        if database.has_a_shared_lock and next(tries) % (in_a_row + 1) < in_a_row:
             raise ConflictError("another writer was quicker")
         commit(database)
 
-    def noting_the_reach(committer, reach=None):
-        committer._store.db.is_alongside = bool(reach and reach.is_alongside)
-        return transaction(committer, *filter(None, [reach]))
+    def noting_the_lock_mode(committer, lock_mode=None):
+        committer._store.db.has_a_shared_lock = bool(lock_mode and lock_mode.is_shared)
+        return transaction(committer, *filter(None, [lock_mode]))
 
-    monkeypatch.setattr(Postgres, "is_alongside", False, raising=False)
+    monkeypatch.setattr(Postgres, "has_a_shared_lock", False, raising=False)
     monkeypatch.setattr(Postgres, "_commit", fail_some)
-    monkeypatch.setattr(Committer, "transaction", noting_the_reach)
+    monkeypatch.setattr(Committer, "transaction", noting_the_lock_mode)
     results = []
     for runner in (crawld, shared):
         for _ in range(2):

@@ -14,7 +14,7 @@ import trustme
 from crawld.engine.commands import ChangeSettings
 from tests.support.nights import article, codes, fill, only
 from tests.support.scripted import data, shell
-from tests.support.sites import answer, page, redirect
+from tests.support.sites import page, redirect, response
 
 KEYS = {"auth": {"token": "t0ps3cret-token"}, "headers": {"X-Api-Key": "t0ps3cret-key"}}
 IN_TOML = 'auth = { token = "t0ps3cret-token" }\nheaders = { X-Api-Key = "t0ps3cret-key" }\n'
@@ -56,7 +56,7 @@ def test_a_url_that_is_added_gets_no_credentials(crawld, site, new_site, made_by
 
 def test_credential_origins_names_who_gets_them(crawld, site, new_site):
     other = new_site()
-    site.otherwise = answer(status=401)
+    site.otherwise = response(status=401)
     summary = crawld.crawl(site.url(), other.url(), credential_origins=[other.origin], **KEYS)
     assert got_a_secret(other) and not got_a_secret(site)
     assert f"{site.origin} is not among the job's credential_origins" in only(summary, "seed_failed")["advice"]
@@ -103,7 +103,7 @@ def test_the_owner_may_give_credentials_to_a_job_that_was_added(crawld, site):
     ],
 )
 def test_with_credentials_a_link_that_asks_before_it_acts_is_not_followed(crawld, site, link):
-    site.routes = {"/": answer(f"<meta charset=utf-8><table><tr>{link}</table><a href=/view/1>view</a>", ETag='"1"')}
+    site.routes = {"/": response(f"<meta charset=utf-8><table><tr>{link}</table><a href=/view/1>view</a>", ETag='"1"')}
     crawld.crawl(site.url(), **KEYS)
     crawld.recrawl()
     assert set(site.targets) == {"/", "/view/1"} and crawld.outcomes()["/delete/1"] == "asks_first"
@@ -131,8 +131,8 @@ def test_no_session_secret_reaches_an_archive(crawld, site, has_chromium):
     crawld.run("export", "-o", "site.wacz")
     with zipfile.ZipFile(crawld.folder / "site.wacz") as wacz:
         members = [wacz.read(name) for name in wacz.namelist()]
-    for packed in [*members, *(path.read_bytes() for path in crawld.folder.glob("warc/*.gz"))]:
-        assert b"t0ps3cret" not in (gzip.decompress(packed) if packed.startswith(b"\x1f\x8b") else packed)
+    for compressed in [*members, *(path.read_bytes() for path in crawld.folder.glob("warc/*.gz"))]:
+        assert b"t0ps3cret" not in (gzip.decompress(compressed) if compressed.startswith(b"\x1f\x8b") else compressed)
     assert any("/data?a=redacted" in url for url in crawld.archived("warc"))
 
 
@@ -266,7 +266,7 @@ def test_a_list_that_starts_in_an_intranet_reaches_it(crawld, site, new_site, na
 
 
 def test_a_logins_field_of_any_name_stays_in_the_config(crawld, site):
-    site.routes["/login"] = answer("<form method=post><input name=user><input name=geheim type=password></form>")
+    site.routes["/login"] = response("<form method=post><input name=user><input name=geheim type=password></form>")
     login = f'login = {{ url = "{site.url("/login")}", fields = {{ user = "bot", geheim = "t0ps3cret" }} }}'
     configure(crawld, f'[jobs.a]\nseeds = ["{site.url()}"]\n{login}')
     crawld.crawl()

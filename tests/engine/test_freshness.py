@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import documents
 from tests.support.nights import NOT_MODIFIED, article, codes, word
-from tests.support.sites import answer, page, redirect, robots
+from tests.support.sites import page, redirect, response, robots
 
 DEEP = "/docs/en/guide/part"
 
@@ -24,7 +24,7 @@ def test_dead_links_do_not_spend_a_traps_budget(crawld, site, new_dead_links):
 def test_pages_that_are_read_and_not_kept_count_once(crawld, site):
     names = [word(number) for number in range(30)]
     site.routes = {f"{DEEP}/{name}": article(name, name, [*names, "/a.pdf"]) for name in names}
-    site.routes["/a.pdf"] = answer(documents.pdf("Sales"), kind="application/pdf")
+    site.routes["/a.pdf"] = response(documents.pdf("Sales"), kind="application/pdf")
     for _ in range(7):
         summary = crawld.crawl(
             site.url(f"{DEEP}/{names[0]}"), recrawl=True, content_types=["application/pdf"], trap_budget=10
@@ -36,13 +36,13 @@ def test_pages_that_are_read_and_not_kept_count_once(crawld, site):
 def test_a_corrected_charset_or_type_counts_though_the_body_stays(crawld, site, keep_bodies):
     russian, markup = "<title>Привет</title><p>Привет, мир".encode("cp1251"), "<title>Two</title><a href=/3>3</a>"
     site.routes = {
-        "/1": answer(russian, kind="text/html; charset=koi8-r"),
-        "/2": answer(markup, kind="text/plain"),
+        "/1": response(russian, kind="text/html; charset=koi8-r"),
+        "/2": response(markup, kind="text/plain"),
         "/3": page(),
     }
     mirror = {"output": str(crawld.folder / "out")} if keep_bodies else {}
     crawld.crawl(site.url("/1"), site.url("/2"), keep_bodies=keep_bodies, **mirror)
-    site.routes |= {"/1": answer(russian, kind="text/html; charset=windows-1251"), "/2": answer(markup)}
+    site.routes |= {"/1": response(russian, kind="text/html; charset=windows-1251"), "/2": response(markup)}
     assert crawld.recrawl() == {"/1": "changed", "/2": "changed", "/3": "new"}
     assert [row["title"] for row in crawld.rows("title")] == ["Привет", "Two", "A page"] and crawld.recrawl() == {}
     assert not keep_bodies or "Привет, мир" in crawld.mirrored("out")[site.url("/1")]
@@ -51,7 +51,7 @@ def test_a_corrected_charset_or_type_counts_though_the_body_stays(crawld, site, 
 def test_a_304_that_names_another_charset_is_asked_again_in_full(crawld, site):
     def serve(label):
         not_modified = f"HTTP/1.1 304 Not Modified\r\nContent-Type: text/html; charset={label}\r\n\r\n".encode()
-        whole = answer("<title>Привет</title>".encode("cp1251"), kind=f"text/html; charset={label}", ETag='"1"')
+        whole = response("<title>Привет</title>".encode("cp1251"), kind=f"text/html; charset={label}", ETag='"1"')
         site.routes["/"] = lambda request: not_modified if "if-none-match" in request.headers else whole
 
     serve("koi8-r")
@@ -99,10 +99,10 @@ def test_another_identity_fetches_anew(crawld, site, monkeypatch, change, revisi
 def test_links_outside_what_counts_are_todays(crawld, site, settings):
     def serve(*links):
         anchors = "".join(f'<a href="{link}">x</a>' for link in links)
-        reply = answer(f"<main>The same</main><footer>{anchors}</footer>", ETag=f'"{links}"')
+        reply = response(f"<main>The same</main><footer>{anchors}</footer>", ETag=f'"{links}"')
         site.routes["/"] = lambda r: NOT_MODIFIED if r.headers.get("if-none-match") == f'"{links}"' else reply
 
-    site.routes["/mended"] = answer("<main>Here</main>")
+    site.routes["/mended"] = response("<main>Here</main>")
     serve("/typo")
     crawld.crawl(site.url(), **settings)
     serve("/mended", "/broken")
@@ -116,7 +116,7 @@ def test_links_outside_what_counts_are_todays(crawld, site, settings):
 def test_a_lastmod_without_a_time_means_any_hour_of_its_day(crawld, site, days_ago, is_due):
     date = time.strftime("%Y-%m-%d", time.gmtime(time.time() - days_ago * 86400))
     site.routes = {"/robots.txt": robots("Sitemap: /s.xml"), "/": page(), "/listed": page()}
-    site.routes["/s.xml"] = answer(f"<urlset><url><loc>/listed</loc><lastmod>{date}</lastmod></url></urlset>")
+    site.routes["/s.xml"] = response(f"<urlset><url><loc>/listed</loc><lastmod>{date}</lastmod></url></urlset>")
     crawld.crawl(site.url(), revisit="adaptive")
     site.routes["/listed"] = page(text="edited")
     assert crawld.recrawl() == ({"/listed": "changed"} if is_due else {})

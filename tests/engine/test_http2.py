@@ -4,7 +4,7 @@ from itertools import groupby
 
 import pytest
 
-from crawld.engine.frontier import boards
+from crawld.engine.frontier import scheduler
 from tests.support import nginx
 from tests.support.sites import page, slowly
 
@@ -41,7 +41,7 @@ def test_a_certificate_of_an_unknown_authority_gives_no_page(crawld, site, front
 
 def test_many_secure_hosts_are_visited_one_after_another_and_none_for_long(crawld, tmp_path, monkeypatch, need):
     need(str(nginx.PROGRAM), "nginx")
-    monkeypatch.setattr(boards, "_MOST_IN_ROTATION", 2)
+    monkeypatch.setattr(scheduler, "_MOST_IN_ROTATION", 2)
     port, addresses = nginx.free_port(), [f"127.0.9.{number}" for number in range(1, 5)]
     wanted = {f"https://{address}:{port}/{number}" for address in addresses for number in range(20)}
     with nginx.serving(tmp_path / "nginx", addresses, port, 'location / { return 200 "some text"; }') as ca_file:

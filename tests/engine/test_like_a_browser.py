@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.nights import article, codes, fill, only
 from tests.support.running import path_of
-from tests.support.sites import answer, page, redirect, robots
+from tests.support.sites import page, redirect, response, robots
 
 
 def sitemap_of(*urls):
@@ -23,7 +23,7 @@ def test_referer_names_the_page_with_the_link(crawld, site, new_site):
         "/?a=1": page("/file", "/hop", "/shy", "/terse", other.url("/far")),
         "/hop": redirect("/end"),
         "/shy": page("/from-shy", Referrer_Policy="no-referrer"),
-        "/terse": answer("<meta name=referrer content=origin><a href=/from-terse>on</a>"),
+        "/terse": response("<meta name=referrer content=origin><a href=/from-terse>on</a>"),
     }
     crawld.crawl(site.url("/seed"), scope="any", private_addresses="always")
     linked = dict.fromkeys(("/file", "/hop", "/end", "/shy", "/terse"), site.url("/?a=1"))
@@ -42,10 +42,10 @@ def test_no_referer_leaves_https_for_http_and_the_jobs_own_wins(crawld, site, se
 @pytest.mark.parametrize(
     "reply",
     [
-        answer('<script>window.location.href = "/home/";</script>'),
-        answer("""<title>Wait</title><body onload="setTimeout(function () { location.replace('/home/') }, 500)">"""),
-        answer('<meta http-equiv=refresh content="0;url=/home/"><a href=/home/>Click if you are not redirected</a>'),
-        answer("", Refresh="0; url=/home/"),
+        response('<script>window.location.href = "/home/";</script>'),
+        response("""<title>Wait</title><body onload="setTimeout(function () { location.replace('/home/') }, 500)">"""),
+        response('<meta http-equiv=refresh content="0;url=/home/"><a href=/home/>Click if you are not redirected</a>'),
+        response("", Refresh="0; url=/home/"),
     ],
     ids=range(4),
 )
@@ -60,11 +60,11 @@ def test_a_page_that_only_redirects_is_a_redirect(crawld, site, reply):
 @pytest.mark.parametrize(
     "reply",
     [
-        answer('<p>Our news<script>location = "/other"</script>'),
-        answer('<img src=a.png><script>if (mobile) location = "/other"</script>'),
-        answer('<noscript><meta http-equiv=refresh content="0;url=/other"></noscript>'),
+        response('<p>Our news<script>location = "/other"</script>'),
+        response('<img src=a.png><script>if (mobile) location = "/other"</script>'),
+        response('<noscript><meta http-equiv=refresh content="0;url=/other"></noscript>'),
         page(Link='</style.css>; rel=preload, </other>; title="a, b"; rel="next"'),
-        answer("[]", kind="application/json", Link="</other>; rel=next"),
+        response("[]", kind="application/json", Link="</other>; rel=next"),
     ],
     ids=range(5),
 )
@@ -85,10 +85,10 @@ def test_a_test_for_cookies_makes_no_second_page(crawld, site):
 @pytest.mark.parametrize(
     "reply",
     [
-        answer("<script>window.gokuProps = {}</script>", 405),
-        answer("<script>document.cookie = '__jsl_clearance=1'</script>", 521),
-        answer("", 202, x_amzn_waf_action="challenge"),
-        answer("<title>Just a moment...</title>", 503),
+        response("<script>window.gokuProps = {}</script>", 405),
+        response("<script>document.cookie = '__jsl_clearance=1'</script>", 521),
+        response("", 202, x_amzn_waf_action="challenge"),
+        response("<title>Just a moment...</title>", 503),
     ],
     ids=range(4),
 )
@@ -103,8 +103,8 @@ def test_a_challenge_under_any_status_rests_the_host(crawld, site, reply):
 def test_cloudflares_other_pages_are_no_challenges(crawld, site):
     site.routes = {
         "/": page("/down", "/lost"),
-        "/down": answer('<div id="cf-error-details">Web server is down</div>', 521),
-        "/lost": answer('<script src="/cdn-cgi/challenge-platform/h/b/scripts/invisible.js"></script>', 404),
+        "/down": response('<div id="cf-error-details">Web server is down</div>', 521),
+        "/lost": response('<script src="/cdn-cgi/challenge-platform/h/b/scripts/invisible.js"></script>', 404),
     }
     crawld.crawl(site.url(), retries=0)
     assert crawld.outcomes() == {"/": "ok", "/down": "http_521", "/lost": "http_404"}
@@ -124,8 +124,8 @@ def test_a_sitemap_on_another_host_is_read_for_this_hosts_urls(crawld, site, new
     entries = "".join(f"<sitemap><loc>{each.url('/part.xml')}</loc></sitemap>" for each in (cdn, stranger))
     cdn.routes = {
         "/robots.txt": robots(f"Sitemap: {cdn.url('/own.xml')}"),
-        "/index.xml": answer(f"<sitemapindex>{entries}</sitemapindex>"),
-        "/part.xml": answer(sitemap_of(site.url("/unlinked"), cdn.url("/page"))),
+        "/index.xml": response(f"<sitemapindex>{entries}</sitemapindex>"),
+        "/part.xml": response(sitemap_of(site.url("/unlinked"), cdn.url("/page"))),
     }
     crawld.crawl(site.url(), private_addresses="always")
     assert crawld.pages() == {site.url(), site.url("/unlinked")}
@@ -136,14 +136,14 @@ def test_a_sitemap_on_another_host_is_read_for_this_hosts_urls(crawld, site, new
     "notice", ["<br />\n<b>Notice</b>: Undefined index in <b>a.php</b><br />\n", "Warning: no cache\n"]
 )
 def test_a_notice_before_a_sitemap_costs_no_url(crawld, site, notice):
-    site.routes = {"/map": answer(notice + sitemap_of(site.url("/1"))), "/1": page()}
+    site.routes = {"/map": response(notice + sitemap_of(site.url("/1"))), "/1": page()}
     crawld.crawl(site.url("/map"))
     assert crawld.outcomes() == {"/map": "sitemap", "/1": "ok"}
 
 
 def test_a_binary_under_an_html_type_is_written_as_it_came(crawld, site):
     data = b"%PDF-1.4\n" + bytes(range(256))
-    site.routes["/report.pdf"] = answer(data)
+    site.routes["/report.pdf"] = response(data)
     crawld.crawl(site.url("/report.pdf"), output=str(crawld.folder / "out"))
     assert next(crawld.folder.glob("out/**/report.pdf")).read_bytes() == data
 
@@ -160,7 +160,7 @@ LOOPING = '<a href="a/">a</a><a href="b/">b</a><a href="c/">c</a>'
     ],
 )
 def test_a_soft_404_is_a_dead_link(crawld, site, said):
-    site.routes["/"], site.otherwise = page("/lost/"), answer(said + LOOPING)
+    site.routes["/"], site.otherwise = page("/lost/"), response(said + LOOPING)
     summary = crawld.crawl(site.url())
     assert crawld.outcomes() == {"/": "ok", "/lost/": "soft_404"}
     assert (codes(summary), codes(summary, "hints")) == ([], ["soft_404"])
@@ -169,7 +169,7 @@ def test_a_soft_404_is_a_dead_link(crawld, site, said):
 
 
 def test_one_page_at_any_depth_ends_soon_in_whatever_words(crawld, site):
-    site.routes["/"], site.otherwise = page("/lost/"), answer("<title>Sivua ei löydy</title>" + LOOPING)
+    site.routes["/"], site.otherwise = page("/lost/"), response("<title>Sivua ei löydy</title>" + LOOPING)
     crawld.crawl(site.url())
     assert len(crawld.pages()) == 5
 
@@ -193,26 +193,26 @@ def test_a_page_that_turns_into_a_soft_404_is_gone(crawld, site):
 
 @pytest.mark.parametrize("keep_bodies", [True, False])
 def test_data_that_differs_only_in_form_is_no_change(crawld, site, keep_bodies):
-    site.routes["/"] = answer('{"a":1,"b":2}', kind="application/json")
+    site.routes["/"] = response('{"a":1,"b":2}', kind="application/json")
     crawld.crawl(site.url(), keep_bodies=keep_bodies)
-    site.routes["/"] = answer('{\n  "b": 2,\n  "a": 1\n}', kind="application/json")
+    site.routes["/"] = response('{\n  "b": 2,\n  "a": 1\n}', kind="application/json")
     assert crawld.recrawl() == {}
-    site.routes["/"] = answer('{"a":1,"b":3}', kind="application/json")
+    site.routes["/"] = response('{"a":1,"b":3}', kind="application/json")
     assert crawld.recrawl() == {"/": "changed"}
 
 
 def test_streamed_content_is_text_and_its_changes_count(crawld, site):
     shell = '<!--$?--><template id="B:0"></template>Loading<!--/$-->'
     shell += '<div hidden id="S:0">{}</div><script>$RC("B:0","S:0")</script>'
-    site.routes["/"] = answer(shell.format("Price 5"))
+    site.routes["/"] = response(shell.format("Price 5"))
     assert codes(crawld.crawl(site.url())) == []
     assert crawld.rows("text") == [{"text": "Price 5"}]
-    site.routes["/"] = answer(shell.format("Price 6"))
+    site.routes["/"] = response(shell.format("Price 6"))
     assert crawld.recrawl() == {"/": "changed"}
 
 
 @pytest.mark.each_store
-def test_twins(crawld, site):
+def test_duplicates(crawld, site):
     def named(canonical, title, text, links=()):
         return article(title, text, links, f'<link rel=canonical href="{canonical}">{{}}')
 
@@ -224,8 +224,8 @@ def test_twins(crawld, site):
         "/new": named("/new", "Tea", "Tea is a drink of leaves and water."),
         "/list": named("/", "List", "Apples and pears."),
         "/list?p=2": named("/list", "List", "Plums and figs."),
-        "/a.pdf": answer("%PDF-1.4", kind="application/pdf"),
-        "/b.pdf": answer("%PDF-1.4", kind="application/pdf"),
+        "/a.pdf": response("%PDF-1.4", kind="application/pdf"),
+        "/b.pdf": response("%PDF-1.4", kind="application/pdf"),
     }
     crawld.crawl(site.url())
     rows = crawld.rows("url", "canonical", "duplicate_of")
@@ -250,9 +250,9 @@ def test_a_link_check_tells_broken_from_unchecked(crawld, site, new_site):
         "/robots.txt": robots("User-agent: *\nDisallow: /private"),
         "/": page("/hidden", "/private/1", "/members", "/cdn-cgi/l/email-protection#1f", *outside),
         "/hidden": page("/lost", X_Robots_Tag="noindex"),
-        "/members": answer(status=403),
+        "/members": response(status=403),
     }
-    other.routes = {"/999": answer(status=999), "/fine": page()}
+    other.routes = {"/999": response(status=999), "/fine": page()}
     crawld.crawl(site.url(), private_addresses="always")
 
     def listed(*words):

@@ -2,10 +2,10 @@
 
 import threading
 
-from crawld.engine.frontier.boards import Boards
+from crawld.engine.frontier.scheduler import Scheduler
 from crawld.store.reader import Reader
-from tests.support.running import step_chore, wait_for
-from tests.support.sites import answer, page, redirect
+from tests.support.running import step_background_task, wait_for
+from tests.support.sites import page, redirect, response
 
 
 def test_per_input_gives_every_row_back_once(crawld, site, new_site):
@@ -39,7 +39,7 @@ def test_a_file_that_changed_during_intake_is_read_again(crawld, site):
     with crawld.prepared(seed_file=path):
         pass
     with crawld.opened() as state:
-        step_chore(state)
+        step_background_task(state)
     assert crawld.get("status")["jobs"]["default"]["reading"]["line"] == 200
     path.write_text(f"{site.url('/new')}\n{site.url('/old0')}\n")
     crawld.crawl()
@@ -72,10 +72,10 @@ def test_a_batch_too_large_for_memory_keeps_rows_and_results_together(crawld):
 
 
 def test_more_hosts_than_fit_in_memory_all_get_their_turn(crawld, new_site, monkeypatch):
-    monkeypatch.setattr(Boards, "size_for", lambda self, _: setattr(self, "_capacity", 4))
+    monkeypatch.setattr(Scheduler, "size_for", lambda self, _: setattr(self, "_capacity", 4))
     resting, sites = [new_site() for _ in range(4)], [new_site() for _ in range(12)]
     for site in resting:
-        site.otherwise = answer(status=429, Retry_After=3600)
+        site.otherwise = response(status=429, Retry_After=3600)
     expected = set().union(*(site.tree(6) for site in sites))
     most = []
 

@@ -21,7 +21,7 @@ from crawld.store.postgres import Postgres
 from tests.support.nights import article, fill
 from tests.support.running import Crawld
 from tests.support.simulation import OwnClock, Workers
-from tests.support.sites import answer, page, redirect, robots
+from tests.support.sites import page, redirect, response, robots
 
 DELAY, REST, PER_HOST = 2.0, 60.0, 2
 LINKS = {0: [1, 2], 1: [3, 4, 0], 2: [4, 5], 3: [], 4: [6], 5: [1], 6: [], 7: [3]}
@@ -57,7 +57,7 @@ class JobModel:
         self.seeds, self.copies, self.changes = set(), set(), []
         self.is_running = self.has_orphans = self.excludes = False
 
-    def judge(self, key):
+    def decide(self, key):
         self.is_running = True
         self.outcomes[key] = "excluded" if self.excludes and key[1] == EXCLUDED else "queued"
         if self.outcomes[key] == "excluded":
@@ -71,13 +71,13 @@ class JobModel:
     def meet(self, keys):
         for key in keys:
             if key not in self.outcomes:
-                self.judge(key)
+                self.decide(key)
 
     def add(self, keys):
         self.seeds.update(keys)
         for key in keys:
             if self.outcomes.get(key, "cancelled") == "cancelled":
-                self.judge(key)
+                self.decide(key)
 
     def answered(self, key, status):
         if self.outcomes.get(key) != "queued":
@@ -109,7 +109,7 @@ class JobModel:
         for key in [(0, EXCLUDED), (1, EXCLUDED)]:
             is_kept = key in self.copies or self.outcomes.get(key) == "queued"
             if is_kept if self.excludes else self.outcomes.get(key) == "excluded":
-                self.judge(key)
+                self.decide(key)
 
     def move_on(self):
         """When no request of the job is out."""
@@ -159,7 +159,7 @@ class Crawling(RuleBasedStateMachine):
                 if task.url in self.keys:
                     self.in_flight.append(task)
                 else:
-                    self.workers.answer(task)
+                    self.workers.response(task)
 
     @staticmethod
     def job_of(task):
@@ -209,9 +209,9 @@ class Crawling(RuleBasedStateMachine):
         model = self.models[self.job_of(task)]
         status = 200 if status == 404 and key in model.copies else status  # losses have tests of their own
         good = redirect(f"/{LINKS[number][0]}") if number == REDIRECTING else page(*LINKS[number])
-        refusal = answer(status=status, Retry_After=int(REST) * (status == 429))
+        refusal = response(status=status, Retry_After=int(REST) * (status == 429))
         self.sites[host].routes[f"/{number}"] = good if status == 200 else refusal
-        self.workers.answer(task)
+        self.workers.response(task)
         if crash == 5:  # before the result is committed
             self.restart(0)
             return
@@ -338,7 +338,7 @@ class Crawling(RuleBasedStateMachine):
 @pytest.mark.each_store
 def test_the_engine_does_what_the_model_does(request, store, tmp_path, new_site, monkeypatch):
     clock, sites, numbers = OwnClock(), [new_site() for _ in range(3)], itertools.count()
-    sites[2].routes["/robots.txt"] = answer(status=500)
+    sites[2].routes["/robots.txt"] = response(status=500)
     monkeypatch.setattr(Postgres, "now", lambda _: clock.steady)
 
     def machine():
@@ -351,19 +351,19 @@ def test_the_engine_does_what_the_model_does(request, store, tmp_path, new_site,
 
 
 TROUBLES = {
-    "missing": answer(status=404),
+    "missing": response(status=404),
     "soft_404": article("Page not found", "Page not found"),
-    "refused": answer(status=403),
-    "unauthorized": answer(status=401),
-    "broken": answer(status=500),
-    "unavailable": answer(status=503),
+    "refused": response(status=403),
+    "unauthorized": response(status=401),
+    "broken": response(status=500),
+    "unavailable": response(status=503),
     "cut": b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\nConnection: close\r\n\r\nHalf",
-    "blank": answer(),
+    "blank": response(),
     "error_page": article("Sorry", "Something has gone wrong, so come back later."),
-    "challenge": answer("<title>Just a moment...</title>", 403, cf_mitigated="challenge"),
+    "challenge": response("<title>Just a moment...</title>", 403, cf_mitigated="challenge"),
     "login": article("Log in", "<form><input name=user><input type=password></form>"),
     "noindex": page(X_Robots_Tag="noindex"),
-    "image": answer(b"GIF89a", kind="image/gif"),
+    "image": response(b"GIF89a", kind="image/gif"),
     "to_home": redirect("/"),
     "to_nowhere": redirect("/nowhere"),
     "in_a_loop": redirect("/1"),
@@ -373,6 +373,7 @@ TROUBLES = {
 SPELLS = st.dictionaries(st.sampled_from(list(TROUBLES)), st.sampled_from([1, 2, 6, 12]), min_size=1, max_size=3)
 
 
+@pytest.mark.slow
 def test_each_stale_copy_is_counted_and_none_stays_for_ever(request, tmp_path, site, calendar):
     numbers = itertools.count()
 

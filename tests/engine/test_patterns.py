@@ -5,7 +5,7 @@ import pytest
 from crawld.errors import UnreadablePageError, UsageError
 from tests.support.costly import ENDLESS_PATTERN, LONG_SLUG, table
 from tests.support.nights import codes, only
-from tests.support.sites import answer, page
+from tests.support.sites import page, response
 
 ENDLESS_IN_TEXT, LONG_WORD = r"(\w+)+!", "a" * 60
 ENDLESS_XPATH = "//*[count(//*[count(//*[count(//*) > 0]) > 0]) > 0]"
@@ -50,15 +50,15 @@ def test_ignore_text_that_is_slow_keeps_the_good_copy(crawld, site, keep_bodies)
 
 
 def test_an_xpath_that_is_slow_in_a_crawl(crawld, site):
-    site.routes["/"] = answer(table(200))
+    site.routes["/"] = response(table(200))
     assert_too_slow(crawld, crawld.crawl(site.url(), extract={"all": ENDLESS_XPATH}), site.url(), "extract")
 
 
 def test_an_xpath_that_is_slow_in_an_export_costs_one_row(crawld, site):
-    site.routes = {"/": page("/table"), "/table": answer(table(200))}
+    site.routes = {"/": page("/table"), "/table": response(table(200))}
     crawld.crawl(site.url())
     done = crawld.run("export", "--fields=url,all", f"--set=extract.all={ENDLESS_XPATH}", status=1)
-    assert done.stdout.count("\n") == 1 and f"{site.url('/table')} cannot be had: extract.all took" in done.stderr
+    assert done.stdout.count("\n") == 1 and f"{site.url('/table')} cannot be read: extract.all took" in done.stderr
 
 
 def test_a_diff_that_is_slow_names_the_setting(crawld, site):
@@ -81,6 +81,6 @@ def test_a_purge_by_a_slow_pattern_is_refused(crawld, site):
 @pytest.mark.parametrize("selectors", [{"watch": [".name", ".price"]}, {"ignore": ["tr:nth-child(2n)"]}])
 def test_ordinary_selectors_keep_their_limit_on_a_large_table(crawld, site, selectors):
     for price in (0, 1):
-        site.routes["/"] = answer(table(20_000, price))
+        site.routes["/"] = response(table(20_000, price))
         assert crawld.crawl(site.url(), recrawl=True, **selectors)["warnings"] == []
     assert [change["change"] for change in crawld.get("changes")] == ["changed"]

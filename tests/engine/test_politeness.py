@@ -7,14 +7,14 @@ import time
 
 import pytest
 
-from crawld.engine.fetching import outages
-from crawld.engine.frontier.boards import Boards
+from crawld.engine.dispatch import outages
+from crawld.engine.frontier.scheduler import Scheduler
 from crawld.store.reader import Reader
 from tests.support.nights import codes, only, word
 from tests.support.proxies import HttpProxy
 from tests.support.running import wait_for
 from tests.support.service import Service
-from tests.support.sites import answer, in_turn, page, robots, slowly, stall, then_close
+from tests.support.sites import in_turn, page, response, robots, slowly, stall, then_close
 
 
 def gaps(requests):
@@ -31,7 +31,7 @@ def test_the_cap_is_for_a_host_whatever_its_ports(crawld, site, new_site):
 
 def test_a_resting_host_holds_up_no_other(crawld, site, new_site):
     resting = new_site()
-    resting.routes["/"] = answer(status=429, Retry_After=10**9)
+    resting.routes["/"] = response(status=429, Retry_After=10**9)
     expected = site.tree(30)
     with crawld.prepared(resting.url(), site.url(), threads=1) as daemon:
         threading.Thread(target=lambda: (wait_for(lambda: crawld.pages() == expected), daemon.stop())).start()
@@ -43,8 +43,8 @@ def test_a_resting_host_holds_up_no_other(crawld, site, new_site):
 def test_failures_that_may_pass_are_retried_and_each_attempt_is_kept(crawld, site):
     site.routes = {
         "/": page("/flaky", "/broken", "/missing"),
-        "/flaky": in_turn(answer(status=500), then_close(answer("whole")[:-2]), page()),
-        "/broken": answer(status=502),
+        "/flaky": in_turn(response(status=500), then_close(response("whole")[:-2]), page()),
+        "/broken": response(status=502),
     }
     crawld.crawl(site.url(), retries=2, retry_wait=0.1)
     assert crawld.outcomes() == {"/": "ok", "/flaky": "ok", "/broken": "http_502", "/missing": "http_404"}
@@ -60,7 +60,9 @@ def test_failures_that_may_pass_are_retried_and_each_attempt_is_kept(crawld, sit
 
 def test_while_robots_txt_fails_urls_stay_queued(crawld, site):
     site.otherwise = page()
-    site.routes["/robots.txt"] = in_turn(answer(status=503), answer(status=500), robots("User-agent: *\nDisallow: /x"))
+    site.routes["/robots.txt"] = in_turn(
+        response(status=503), response(status=500), robots("User-agent: *\nDisallow: /x")
+    )
     crawld.crawl(site.url("/x"), site.url("/y"))
     assert [request.target for request in site.log] == ["/robots.txt"] * 3 + ["/y"]
     assert crawld.why(site.url("/x"))["detail"] == "robots.txt says Disallow: /x"
@@ -69,8 +71,8 @@ def test_while_robots_txt_fails_urls_stay_queued(crawld, site):
 def test_robots_txt_is_followed_through_five_redirects_and_no_more(crawld, site, new_site):
     looping = new_site()
     site.otherwise = looping.otherwise = page()
-    site.routes = {"/robots.txt": answer(status=301, Location="/r"), "/r": robots("User-agent: *\nDisallow: /")}
-    looping.routes["/robots.txt"] = answer(status=302, Location="/robots.txt")
+    site.routes = {"/robots.txt": response(status=301, Location="/r"), "/r": robots("User-agent: *\nDisallow: /")}
+    looping.routes["/robots.txt"] = response(status=302, Location="/robots.txt")
     crawld.crawl(site.url(), looping.url())
     assert crawld.pages() == {looping.url()} and len(looping.log) == 7
 
@@ -84,14 +86,14 @@ def test_with_robots_off_it_is_not_asked_for(crawld, site):
 @pytest.mark.slow
 def test_a_thousand_truly_forbidden_pages_finish(crawld, site):
     site.routes["/"] = page(*range(1000))
-    site.otherwise = answer(status=403)
+    site.otherwise = response(status=403)
     result = crawld.crawl(site.url())
     assert (result["ended"], result["failures"]) == ("finished", {"http_403": 1000})
 
 
-def test_a_host_that_only_ever_pushes_back_is_given_up(crawld, site):
+def test_a_host_that_only_ever_throttles_is_given_up(crawld, site):
     site.routes["/"] = page(*range(200))
-    site.otherwise = lambda request: answer(status=404 if request.target == "/robots.txt" else 429)
+    site.otherwise = lambda request: response(status=404 if request.target == "/robots.txt" else 429)
     result = crawld.crawl(site.url(), retries=1)
     assert result["failed"] == 200 and len(site.targets) < 30
     assert result["last_run"]["given_up"][0]["origin"] == site.origin
@@ -103,7 +105,7 @@ def test_a_dead_origin_is_given_up_without_trying_each_url(crawld, site, new_sit
     expected = alive.tree(5)
 
     def last_page(request):
-        site.otherwise = then_close(b"") if death == "resets" else answer(status=502)
+        site.otherwise = then_close(b"") if death == "resets" else response(status=502)
         request.socket.sendall(page(*range(300)))
         if death == "stops":
             site.stop()
@@ -117,7 +119,7 @@ def test_a_dead_origin_is_given_up_without_trying_each_url(crawld, site, new_sit
 
 
 def test_many_broken_pages_do_not_give_a_living_origin_up(crawld, site):
-    site.routes = {"/": page(*range(20), "/last"), "/last": page()} | {f"/{n}": answer(status=500) for n in range(20)}
+    site.routes = {"/": page(*range(20), "/last"), "/last": page()} | {f"/{n}": response(status=500) for n in range(20)}
     result = crawld.crawl(site.url(), retries=0)
     assert (result["ok"], result["last_run"]["given_up"]) == (2, [])
 
@@ -159,7 +161,7 @@ def test_a_seed_that_never_answered_is_tried_again_by_the_next_crawl(crawld, sit
 @pytest.mark.parametrize("jump", [86400, -86400])
 @pytest.mark.sqlite_only
 def test_a_jump_of_the_clock_neither_lifts_nor_stretches_a_backoff(crawld, site, monkeypatch, jump):
-    site.routes["/"] = in_turn(answer(status=429, Retry_After=3), page())
+    site.routes["/"] = in_turn(response(status=429, Retry_After=3), page())
     real_time = time.time
 
     def jump_and_stop(daemon):
@@ -187,36 +189,36 @@ def test_an_origin_is_given_up_for_one_run_only(crawld, site, new_site):
 
 
 def test_a_full_frontier_that_may_not_evict_asks_for_no_turn_in_the_past(crawld, new_site, monkeypatch):
-    monkeypatch.setattr(Boards, "size_for", lambda self, _: setattr(self, "_capacity", 2))
+    monkeypatch.setattr(Scheduler, "size_for", lambda self, _: setattr(self, "_capacity", 2))
     with crawld.prepared(*(new_site().url() for _ in range(5))) as daemon:
         engine = daemon._engine
-        in_memory, job, now = engine._frontier._boards, engine._jobs.named("default"), engine._clock.now() + 5
+        in_memory, job, now = engine._frontier._scheduler, engine._jobs.named("default"), engine._clock.now() + 5
         for _ in range(2):
             in_memory.load([job], now, may_evict=False)
         assert in_memory.next_time([job], can_send=False) > now
 
 
 @pytest.mark.parametrize(
-    "pushing_back",
+    "throttling_hosts",
     [["/search", "/cart"], [f"/search?q={n}" for n in range(12)], [f"/{word(n)}" for n in range(9)]],
     ids=["two", "a section", "many sections"],
 )
-def test_urls_that_always_push_back_do_not_cost_the_others(crawld, site, pushing_back):
-    site.routes = {"/": page(*pushing_back, "/hub"), "/hub": page(*(f"/p/{n}" for n in range(20)))}
-    site.routes |= dict.fromkeys(pushing_back, answer(status=503)) | {f"/p/{n}": page() for n in range(20)}
+def test_urls_that_always_throttle_do_not_cost_the_others(crawld, site, throttling_hosts):
+    site.routes = {"/": page(*throttling_hosts, "/hub"), "/hub": page(*(f"/p/{n}" for n in range(20)))}
+    site.routes |= dict.fromkeys(throttling_hosts, response(status=503)) | {f"/p/{n}": page() for n in range(20)}
     result = crawld.crawl(site.url(), backoff=0.002, per_host=1)
-    assert (result["ok"], result["failures"]) == (22, {"http_503": len(pushing_back)})
+    assert (result["ok"], result["failures"]) == (22, {"http_503": len(throttling_hosts)})
 
 
 def test_failing_retries_do_not_cost_the_pages_that_nothing_links_to(crawld, site):
-    site.routes = {"/": page("/orphan"), "/orphan": page(), "/a": answer(status=503), "/b": answer(status=503)}
+    site.routes = {"/": page("/orphan"), "/orphan": page(), "/a": response(status=503), "/b": response(status=503)}
     crawld.crawl(site.url())
     site.routes["/"] = page("/a", "/b")
     result = crawld.crawl(recrawl=True, backoff=0.002)
     assert (result["stale"], result["last_run"]["given_up"]) == (0, [])
 
 
-@pytest.mark.parametrize("failure", [stall(), answer(status=500)], ids=["hangs", "500"])
+@pytest.mark.parametrize("failure", [stall(), response(status=500)], ids=["hangs", "500"])
 def test_an_origin_whose_pages_all_fail_rests_and_is_given_up(crawld, site, failure):
     site.routes = {"/": page(*range(300)), "/robots.txt": robots("")}
     site.otherwise = failure
@@ -226,13 +228,13 @@ def test_an_origin_whose_pages_all_fail_rests_and_is_given_up(crawld, site, fail
 
 
 def test_a_site_that_fails_every_first_request_is_not_given_up(crawld, site):
-    site.routes = {"/": page(*range(60))} | {f"/{n}": in_turn(answer(status=500), page()) for n in range(60)}
+    site.routes = {"/": page(*range(60))} | {f"/{n}": in_turn(response(status=500), page()) for n in range(60)}
     assert crawld.crawl(site.url())["ok"] == 61
 
 
 def test_a_broken_section_does_not_cost_the_rest(crawld, site):
     site.routes["/"] = page(*(f"/old/{n}" for n in range(40)), *(f"/new/{n}" for n in range(10)), "/old/last")
-    site.otherwise = lambda r: answer(status=500) if "old" in r.target else page()
+    site.otherwise = lambda r: response(status=500) if "old" in r.target else page()
     assert crawld.crawl(site.url())["ok"] == 11
 
 
@@ -240,7 +242,7 @@ def test_a_host_that_rests_past_the_next_run_is_left_out_and_keeps_its_rest(craw
     resting = new_site()
     expected = site.tree(5) | resting.tree(5)
     crawld.crawl(site.url(), resting.url(), schedule="every 6h")
-    resting.routes["/"] = answer(status=503, Retry_After=86400)
+    resting.routes["/"] = response(status=503, Retry_After=86400)
     for _ in range(2):
         result = crawld.crawl(recrawl=True)
         assert (result["ended"], result["ok"], result["stale"]) == ("finished", 5, 5)
@@ -257,9 +259,9 @@ def test_requests_that_could_not_connect_do_not_keep_the_probe_off_their_host(cr
 
 
 def test_a_job_that_stands_still_without_a_reason_fails_the_health_check(crawld, site, monkeypatch):
-    monkeypatch.setattr(Boards, "load", lambda *_, **__: None)
-    monkeypatch.setattr(Boards, "next_time", lambda *_, **__: math.inf)
-    monkeypatch.setattr(Boards, "next_lane", lambda *_: None)
+    monkeypatch.setattr(Scheduler, "load", lambda *_, **__: None)
+    monkeypatch.setattr(Scheduler, "next_time", lambda *_, **__: math.inf)
+    monkeypatch.setattr(Scheduler, "next_host_queue", lambda *_: None)
     seen = []
 
     def watch(daemon):

@@ -9,7 +9,7 @@ import pytest
 
 from crawld.errors import PrunedError
 from tests.support.nights import NOT_MODIFIED, index_from_changes
-from tests.support.sites import answer, in_turn, page, redirect, robots, then_close
+from tests.support.sites import in_turn, page, redirect, response, robots, then_close
 
 
 def tagged(tag, *links, **content):
@@ -33,7 +33,7 @@ def test_validators_go_back_byte_for_byte(crawld, site, header, value, question)
 
 
 def test_the_same_body_under_a_useless_etag_is_unchanged(crawld, site):
-    site.routes["/"] = lambda _: answer(
+    site.routes["/"] = lambda _: response(
         gzip.compress(b"<p>ok", mtime=len(site.log)), Content_Encoding="gzip", ETag='"v-gzip"'
     )
     crawld.crawl(site.url())
@@ -67,7 +67,7 @@ BEFORE = """<title>T</title><!-- 1 --><script>t=1</script><input type=hidden val
     ],
 )
 def test_only_real_changes_count(crawld, site, old, new, settings, is_change, keep_bodies):
-    site.routes["/"] = in_turn(answer(BEFORE), answer(BEFORE.replace(old, new)))
+    site.routes["/"] = in_turn(response(BEFORE), response(BEFORE.replace(old, new)))
     crawld.crawl(site.url(), max_depth=0, keep_bodies=keep_bodies, **settings)
     assert crawld.recrawl() == ({"/": "changed"} if is_change else {})
     assert len(crawld.why(site.url())["versions"]) == 1 + is_change
@@ -75,7 +75,7 @@ def test_only_real_changes_count(crawld, site, old, new, settings, is_change, ke
 
 @pytest.mark.parametrize("keep_bodies", [True, False])
 def test_changing_the_settings_raises_no_change(crawld, site, keep_bodies):
-    site.routes["/"] = lambda _: answer(f"{BEFORE}<!-- {len(site.log)} -->")
+    site.routes["/"] = lambda _: response(f"{BEFORE}<!-- {len(site.log)} -->")
     crawld.crawl(site.url(), max_depth=0, keep_bodies=keep_bodies)
     for settings in ({"ignore": ["#ad"]}, {"watch": ["main"]}, {"keep_bodies": not keep_bodies}, {"watch": []}):
         assert crawld.recrawl(**settings) == {}
@@ -92,12 +92,12 @@ def test_gone_means_gone_and_the_changes_add_up_to_the_export(crawld, site):
     crawld.crawl(site.url())
     site.routes |= {
         "/robots.txt": robots("User-agent: *\nDisallow: /7"),
-        "/1": answer(status=404),
-        "/2": answer(status=410),
+        "/1": response(status=404),
+        "/2": response(status=410),
         "/3": redirect("/new", 301),
         "/new": page(),
-        "/4": answer(status=500),
-        "/5": answer(status=403),
+        "/4": response(status=500),
+        "/5": response(status=403),
         "/6": redirect("/", 302),
         "/8": page(X_Robots_Tag="noindex"),
     }
@@ -120,16 +120,16 @@ def test_gone_means_gone_and_the_changes_add_up_to_the_export(crawld, site):
     assert index_from_changes(crawld) == set() and crawld.problems() == []
 
 
-@pytest.mark.parametrize("is_mended", [True, False])
-def test_a_bad_deploy_is_held_back_until_the_next_night(crawld, site, calendar, is_mended):
+@pytest.mark.parametrize("is_fixed", [True, False])
+def test_a_bad_deploy_is_held_back_until_the_next_night(crawld, site, calendar, is_fixed):
     expected, good = site.tree(12), dict(site.routes)
     crawld.crawl(site.url())
     site.routes = {"/": good["/"]}
     assert crawld.recrawl() == {}
     assert crawld.get("runs")[-1]["held_back"] == 11 and crawld.pages() == expected
     calendar.days += 1
-    site.routes = good if is_mended else site.routes
-    assert list(crawld.recrawl().values()) == ([] if is_mended else ["gone"] * 11)
+    site.routes = good if is_fixed else site.routes
+    assert list(crawld.recrawl().values()) == ([] if is_fixed else ["gone"] * 11)
 
 
 def test_a_site_that_is_down_for_a_night_loses_nothing(crawld, site):
@@ -162,7 +162,7 @@ def test_export_since_gives_just_the_pages_that_changed(crawld, site):
     crawld.crawl(site.url())
     seq = json.loads(crawld.run("export").stderr)["seq"]
     for text in ("once", "twice"):
-        site.routes |= {"/1": page(text=text), "/2": answer(status=404)}
+        site.routes |= {"/1": page(text=text), "/2": response(status=404)}
         crawld.recrawl()
     assert [row["url"] for row in crawld.rows(since=seq)] == [site.url("/1")]
     assert {row["outcome"] for row in crawld.rows(since=seq, everything=True)} == {"ok", "gone"}
@@ -174,7 +174,7 @@ def test_nightly_runs_reach_a_steady_size_and_a_pruned_cursor_gets_an_error(craw
     night, real_time, sizes = 0, time.time, []
     monkeypatch.setattr(time, "time", lambda: real_time() + night * 86400)
     site.routes["/"] = lambda _: page(f"/of-night-{night}", f"/broken-{night}", text=f"Night {night}")
-    site.otherwise = lambda r: page(text=r.target) if r.target == f"/of-night-{night}" else answer(status=404)
+    site.otherwise = lambda r: page(text=r.target) if r.target == f"/of-night-{night}" else response(status=404)
     crawld.crawl(site.url(), keep_history="4d")
     for night in range(1, 31):  # noqa: B007
         crawld.recrawl()
@@ -191,7 +191,7 @@ def test_adaptive_revisits_skip_calm_pages_but_heed_lastmod(crawld, site, monkey
     monkeypatch.setattr(time, "time", lambda: real_time() + night * 86400)
     site.routes = {"/robots.txt": robots("Sitemap: /s.xml"), "/": page("/busy"), "/listed": page()}
     site.routes["/busy"] = lambda _: page(text=night)
-    site.routes["/s.xml"] = lambda _: answer(
+    site.routes["/s.xml"] = lambda _: response(
         f"<urlset><url><loc>/listed</loc><lastmod>{lastmod}</lastmod></url></urlset>"
     )
     crawld.crawl(site.url(), revisit="adaptive")
@@ -208,10 +208,10 @@ def test_adaptive_revisits_skip_calm_pages_but_heed_lastmod(crawld, site, monkey
 
 def test_a_webhook_is_retried_across_restarts_under_one_id(crawld, site, new_site):
     hook = new_site()
-    hook.otherwise = answer(status=500)
+    hook.otherwise = response(status=500)
     site.tree(3)
     assert "HTTP 500" in crawld.crawl(site.url(), webhook=hook.url("/key"))["output_errors"]["webhook"]
-    hook.otherwise = answer(status=204)
+    hook.otherwise = response(status=204)
     crawld.crawl()
     crawld.crawl()
     summaries = [json.loads(request.body) for request in hook.log]
@@ -233,7 +233,7 @@ def test_pages_that_are_not_due_do_not_hide_a_bad_deploy(crawld, site):
     site.tree(20)
     crawld.crawl(site.url(), revisit="adaptive")
     with crawld.opened() as state, state.committer.transaction() as work:
-        for row in work.ledger("default").load(range(1, 7)).values():
+        for row in work.writer("default").load(range(1, 7)).values():
             row.fetched_at -= 2 * 86400
     site.routes = {}
     assert crawld.recrawl() == {} and crawld.get("runs")[-1]["held_back"] == 6
@@ -251,7 +251,7 @@ def test_a_truncated_answer_leaves_the_copy_and_its_validators(crawld, site):
 @pytest.mark.parametrize("keep_bodies", [True, False])
 @pytest.mark.parametrize("markup", ["<table><tr><td>{}<td>{}</table>", "<li>{}<li>{}"])
 def test_a_digit_that_moves_to_the_next_number_is_a_change(crawld, site, markup, keep_bodies):
-    site.routes["/"] = answer(markup.format(1, 25))
+    site.routes["/"] = response(markup.format(1, 25))
     crawld.crawl(site.url(), keep_bodies=keep_bodies)
-    site.routes["/"] = answer(markup.format(12, 5))
+    site.routes["/"] = response(markup.format(12, 5))
     assert crawld.recrawl() == {"/": "changed"}

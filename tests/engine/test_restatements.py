@@ -2,13 +2,13 @@
 
 import pytest
 
-from tests.support.sites import answer
+from tests.support.sites import response
 
 TEXT = "<p>The saw cuts wood, and has done so for many years.</p>"
 
 
 def home(head="", text=TEXT):
-    return answer(f"<title>Saw</title>{head}<body>{text}")
+    return response(f"<title>Saw</title>{head}<body>{text}")
 
 
 def versions(crawld, site):

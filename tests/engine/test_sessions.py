@@ -6,9 +6,9 @@ import pytest
 
 from crawld.rules import sessions
 from tests.support.nights import article, codes, only, word
-from tests.support.sites import answer, page, redirect, robots
+from tests.support.sites import page, redirect, response, robots
 
-FORM = answer("<title>Sign in</title><form><input name=u><input type=password></form>")
+FORM = response("<title>Sign in</title><form><input name=u><input type=password></form>")
 
 
 class Portal:
@@ -116,7 +116,7 @@ def test_a_wikis_log_in_link_is_no_wall(crawld, site):
             return FORM
         return page(*range(25), f"/w?title=Login&returnto={request.target}", "/account", text=request.target)
 
-    site.routes = {"/account": redirect("/w?title=Login&returnto=account"), "/robots.txt": answer(status=404)}
+    site.routes = {"/account": redirect("/w?title=Login&returnto=account"), "/robots.txt": response(status=404)}
     site.otherwise = wiki
     summary = crawld.crawl(site.url())
     assert (summary["suspect"], summary["warnings"], summary["hints"]) == (0, [], [])

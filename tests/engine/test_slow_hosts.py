@@ -10,7 +10,7 @@ def test_a_slow_host_loses_no_page_to_its_first_look(crawld, new_site, transport
     quick, slow = [new_site() for _ in range(12)], new_site()
     expected = set().union(*(site.tree(30) for site in quick)) | slow.tree(3)
     slow.routes = {target: slowly(1.5, reply) for target, reply in slow.routes.items()}
-    slow.routes["/"] = in_turn(stall(), slow.routes["/"])  # so that no answer can race the end of the look
+    slow.routes["/"] = in_turn(stall(), slow.routes["/"])  # so that no response can race the end of the look
     result = crawld.crawl(*(site.url() for site in [slow, *quick]), threads=4, read_timeout=5, retries=0, delay=0.05)
     assert crawld.pages() == expected and result["warnings"] == []
     assert slow.targets.count("/") == 2  # the look, and the request with the full timeouts

@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 
-from sites import Site, answer
+from sites import Site, response
 
 PORTS = "/dev/virtio-ports"
 
@@ -33,7 +33,7 @@ def site():
         each.stop()
         each.port = 8080
         each.tree(pages)
-        each.routes["/app"] = answer("<div id=app></div><script>app.append('Made by ' + 'a script')</script>")
+        each.routes["/app"] = response("<div id=app></div><script>app.append('Made by ' + 'a script')</script>")
         each.start()
     time.sleep(86400)
 

@@ -14,7 +14,7 @@ from tests.support.recipients import DINGTALK, DISCORD, SLACK, ProvidersMailbox
 from tests.support.running import kill, wait_for
 from tests.support.scripted import data
 from tests.support.service import Service
-from tests.support.sites import answer, in_turn, redirect
+from tests.support.sites import in_turn, redirect, response
 
 
 def text_of(mail):
@@ -47,7 +47,7 @@ def test_a_quiet_night_sends_nothing_unless_asked(crawld, site, mailbox):
     crawld.crawl(site.url(), notify=mailbox.url)
     crawld.recrawl()
     crawld.recrawl(notify_on="always")
-    site.routes["/2"] = answer(status=500)
+    site.routes["/2"] = response(status=500)
     crawld.recrawl(notify_on="changes")
     crawld.recrawl(notify_on="warnings")
     subjects = [mail["Subject"].partition(", ")[2] for mail in mailbox.mails]
@@ -76,7 +76,7 @@ def test_page_text_stays_text_and_the_message_fits_its_service(crawld, site, mai
 @pytest.mark.each_store
 def test_each_channel_gets_its_alert_once_though_one_fails_and_crawld_is_killed(crawld, site, mailbox, chats):
     fill(site, 3)
-    chats.refusals["discord"] = answer(status=503)
+    chats.refusals["discord"] = response(status=503)
     service = Service(crawld)
     service.configure(shop={"seeds": [site.url()], "notify": [DISCORD, mailbox.url, DINGTALK], **chats.settings})
     service.start()
@@ -104,13 +104,13 @@ def test_a_test_message_tells_how_each_channel_fares(crawld, mailbox, chats):
     assert "slak://" in (said := crawld.run("check", status=2).stderr) and "secret" not in said
 
 
-ANSWERS = {
+RESPONSES = {
     "a redirect to a login form": (redirect("/login"), "HTTP 302"),
     "Apps Script's redirect to its output": (redirect("https://script.googleusercontent.com/macros/echo"), None),
     "created": (data({"code": 201, "msg": "created"}, 201), None),
     "WxPusher's good code": (data({"code": 1000, "msg": "处理成功"}), None),
     "Feishu's bad code": (data({"code": 19001, "msg": "param invalid"}), "19001"),
-    "refused": (answer(status=404), "HTTP 404"),
+    "refused": (response(status=404), "HTTP 404"),
     "moved": (redirect("/elsewhere", 301), "redirects"),
     "an error code": (data({"errcode": 40035, "errmsg": "no msgtype"}), "40035"),
     "not ok": (data({"ok": False, "error": "invalid_payload"}), "invalid_payload"),
@@ -118,7 +118,7 @@ ANSWERS = {
 }
 
 
-@pytest.mark.parametrize(("reply", "problem"), ANSWERS.values(), ids=ANSWERS)
+@pytest.mark.parametrize(("reply", "problem"), RESPONSES.values(), ids=RESPONSES)
 def test_a_webhook_is_not_repeated_in_vain(crawld, site, new_site, reply, problem):
     hook = new_site()
     hook.otherwise = reply
@@ -131,7 +131,7 @@ def test_a_webhook_is_not_repeated_in_vain(crawld, site, new_site, reply, proble
 
 def test_a_webhook_obeys_retry_after_also_across_a_restart_and_takes_a_proxy(crawld, site, new_site, calendar):
     proxy = new_site()
-    proxy.otherwise = in_turn(answer(status=429, Retry_After=2), answer(status=503, Retry_After=3600), answer())
+    proxy.otherwise = in_turn(response(status=429, Retry_After=2), response(status=503, Retry_After=3600), response())
     fill(site, 1)
     crawld.crawl(site.url(), webhook="http://127.0.0.9:9/hook", notify_proxy=proxy.origin)
     assert "pause until" in crawld.crawl()["output_errors"]["webhook"]

@@ -15,23 +15,23 @@ from warcio.archiveiterator import ArchiveIterator
 
 from tests.support import programs
 from tests.support.offline import IMAGE
-from tests.support.sites import answer, page, redirect, robots
+from tests.support.sites import page, redirect, response, robots
 
 # They pin old libraries, so `make` gives them an environment of their own.
 PLAYERS = Path(__file__).parents[2] / ".venv-replay/bin"
 
 
 def build(site, colour):
-    logo = answer(IMAGE, kind="image/gif", ETag='"1"')
+    logo = response(IMAGE, kind="image/gif", ETag='"1"')
     site.routes = {
         "/robots.txt": robots("User-agent: *\nDisallow: /private"),
         "/": page("/old", "/missing", text="<link rel=stylesheet href=/a.css><img src=/logo.gif><img src=/photo.gif>"),
         "/old": redirect("/new"),
         "/new": page(title="New"),
-        "/missing": answer("No such page", status=404),
-        "/a.css": answer(f"p {{ color: {colour} }}", kind="text/css"),
-        "/photo.gif": answer(IMAGE + colour.encode(), kind="image/gif"),
-        "/logo.gif": lambda request: answer(status=304) if '"1"' in request.headers.values() else logo,
+        "/missing": response("No such page", status=404),
+        "/a.css": response(f"p {{ color: {colour} }}", kind="text/css"),
+        "/photo.gif": response(IMAGE + colour.encode(), kind="image/gif"),
+        "/logo.gif": lambda request: response(status=304) if '"1"' in request.headers.values() else logo,
     }
 
 

@@ -6,20 +6,20 @@ from io import BytesIO
 import pytest
 from markdown_it import MarkdownIt
 
-from crawld.content.derived import dates
 from crawld.errors import UsageError
+from crawld.extract import dates
 from tests.support import documents, manuals, programs, shop
 from tests.support.news import mistakes, news
 from tests.support.nights import codes, word
 from tests.support.running import path_of
-from tests.support.sites import answer, page
+from tests.support.sites import page, response
 
 NEWS_FIELDS = ("url", "published", "summary", "main_text", "author", "language")
 PROSE = "The council met on Monday to talk about the bridge, and agreed that the work should start in spring. "
 
 
 def one(crawld, site, source, *fields, **settings):
-    site.routes["/"] = answer(source)
+    site.routes["/"] = response(source)
     crawld.crawl(site.url(), max_depth=0, **settings)
     return crawld.rows(*fields)[0]
 
@@ -88,7 +88,7 @@ def test_a_rule_for_screen_readers_is_no_content(crawld, site):
 @pytest.mark.each_store
 def test_chinese_news_in_five_layouts(crawld, site):
     pages = {f"/n/{number}": news(number) for number in range(100)}
-    site.routes = {path: answer(each.html.encode("gbk")) for path, each in pages.items()}
+    site.routes = {path: response(each.html.encode("gbk")) for path, each in pages.items()}
     crawld.crawl(*map(site.url, pages), max_depth=0)
     wrong = {
         row["url"]: found for row in crawld.rows(*NEWS_FIELDS) if (found := mistakes(pages[path_of(row["url"])], row))
@@ -127,7 +127,7 @@ def test_what_a_page_says_of_itself(crawld, site):
 
 def test_fields_can_be_kept_without_bodies(crawld, site):
     pages = {f"/n/{number}": news(number) for number in range(10)}
-    site.routes = {path: answer(each.html) for path, each in pages.items()}
+    site.routes = {path: response(each.html) for path, each in pages.items()}
     crawld.crawl(*map(site.url, pages), max_depth=0, keep_bodies=False, extract={"first": "a"})
     with pytest.raises(UsageError, match="Add it to keep_fields"):
         crawld.rows("text")
@@ -142,7 +142,7 @@ def test_fields_can_be_kept_without_bodies(crawld, site):
 @pytest.mark.parametrize("make", [documents.pdf, documents.word, documents.workbook, documents.slides])
 def test_a_document_changes_when_its_text_does(crawld, site, make, keep_bodies):
     def serve(said, maker):
-        site.routes["/"] = answer(make(said, maker=maker), kind="application/octet-stream")
+        site.routes["/"] = response(make(said, maker=maker), kind="application/octet-stream")
 
     serve("Sales rose.", "one")
     crawld.crawl(site.url(), keep_bodies=keep_bodies, keep_fields=["text"])
@@ -156,8 +156,8 @@ def test_a_document_changes_when_its_text_does(crawld, site, make, keep_bodies):
 
 def test_text_files_have_titles(crawld, site):
     site.routes = {
-        "/a.md": answer("<!-- c -->\n# Notes #\ntext", kind="text/plain"),
-        "/b": answer("\n===\nREAD ME\n", kind="text/plain"),
+        "/a.md": response("<!-- c -->\n# Notes #\ntext", kind="text/plain"),
+        "/b": response("\n===\nREAD ME\n", kind="text/plain"),
     }
     crawld.crawl(*map(site.url, site.routes))
     assert [row["title"] for row in crawld.rows("title")] == ["Notes", "READ ME"]
@@ -169,7 +169,7 @@ def test_a_document_that_cannot_be_read_keeps_its_bytes_and_gets_a_reason(crawld
         for _ in range(1100):
             part.write(bytes(1 << 20))
     files = {"/locked": documents.pdf("a", password="x"), "/cut": documents.pdf("a")[:200], "/bomb": bomb.getvalue()}
-    site.routes = {path: answer(data, kind="application/pdf") for path, data in files.items()}
+    site.routes = {path: response(data, kind="application/pdf") for path, data in files.items()}
     summary = crawld.crawl(*map(site.url, files))
     assert (summary["ok"], codes(summary)) == (3, ["unreadable_document"])
     assert {path_of(row["url"]): (row["text"], row["reason"]) for row in crawld.rows("url", "text", "reason")} == {
@@ -199,8 +199,8 @@ def test_each_product_is_a_row(crawld, path, each, fields):
 
 
 def test_a_processors_urls_stay_in_their_run(crawld, site):
-    site.otherwise = lambda request: answer(json.dumps({"n": int(request.target[1:])}), kind="application/json")
-    site.routes["/robots.txt"] = answer(status=404)
+    site.otherwise = lambda request: response(json.dumps({"n": int(request.target[1:])}), kind="application/json")
+    site.routes["/robots.txt"] = response(status=404)
     (crawld.folder / "paging.py").write_text(
         "import json\ndef on(page):\n    n = json.loads(page['text'])['n']\n    return [f'/{n + 1}'] * (n < 5)\n"
     )
@@ -216,8 +216,8 @@ def test_a_cell_too_long_for_a_spreadsheet_is_told_of(crawld, site):
 
 
 def test_json_under_a_text_type_has_items_and_broken_json_fails(crawld, site):
-    site.routes["/"] = answer('{"next": "/2", "results": [{"name": "Saw"}]}', kind="text/plain")
-    site.routes["/2"] = answer('Notice: undefined index {"results": []}', kind="application/json")
+    site.routes["/"] = response('{"next": "/2", "results": [{"name": "Saw"}]}', kind="text/plain")
+    site.routes["/2"] = response('Notice: undefined index {"results": []}', kind="application/json")
     items = {"tools": {"each": "results", "fields": {"name": "name"}}}
     assert codes(crawld.crawl(site.url(), json_links=["next"], items=items)) == ["failed"]
     assert crawld.rows("name", items="tools") == [{"name": "Saw"}] and crawld.outcomes()["/2"] == "bad_answer"
@@ -231,7 +231,7 @@ def test_a_summary_that_was_never_kept_is_not_given_as_empty(crawld, site):
 
 
 def test_a_lists_row_that_only_lacks_a_field_is_no_failure(crawld, site):
-    site.routes["/"] = answer(f"<title>Home</title><p>{PROSE}</p>")
+    site.routes["/"] = response(f"<title>Home</title><p>{PROSE}</p>")
     (crawld.folder / "urls.txt").write_text(site.url())
     crawld.run("crawl", "--seeds=urls.txt", "--set=keep_bodies=false")
     crawld.run("set", "default", 'keep_fields=["summary"]')

@@ -12,7 +12,7 @@ from tests.support.recipients import Mailbox, ProvidersMailbox
 from tests.support.running import is_alive, wait_for
 from tests.support.scripted import data
 from tests.support.service import Service
-from tests.support.sites import answer, page, redirect
+from tests.support.sites import page, redirect, response
 
 PROCESSOR = """
 import os, time
@@ -173,7 +173,7 @@ def test_alerts_ignore_the_environments_proxy(crawld, site, new_site, monkeypatc
 @pytest.mark.each_store
 def test_status_knows_a_failing_webhook_after_the_crawl_has_ended(crawld, site, new_site):
     hook = new_site()
-    hook.otherwise = answer(status=404)
+    hook.otherwise = response(status=404)
     fill(site, 1)
     crawld.crawl(site.url(), webhook=hook.url())
     assert "HTTP 404" in crawld.get("status")["jobs"]["default"]["output_errors"]["webhook"]

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from warcio import ArchiveIterator
 
-from crawld.content import charset
-from crawld.outputs.followers import filenames
+from crawld.outputs.sinks import filenames
+from crawld.parse import charset
 from crawld.rules import urls
-from tests.support.sites import answer, page, redirect
+from tests.support.sites import page, redirect, response
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_a_page_becomes_utf8_and_says_so(head):
 @pytest.mark.parametrize("order", [1, -1])
 def test_every_url_gets_a_file_of_its_own(crawld, site, order):
     paths = ["/blog", "/blog/", "/blog/post", "/blog/index.html", "/Blog", "/blog.html", "/blog.html/x", "/BLOG.HTML/y"]
-    site.routes = {path: answer(path) for path in paths}
+    site.routes = {path: response(path) for path in paths}
     crawld.crawl(*map(site.url, paths[::order]), per_host=1, output=str(crawld.folder / "out"))
     assert crawld.mirrored("out") == {site.url(path): path for path in paths}
     names = [str(path).lower() for path in (crawld.folder / "out").rglob("*") if path.is_file()]
@@ -78,7 +78,7 @@ def test_the_folder_follows_recrawls_and_leaves_other_files_alone(crawld, site, 
     site.routes |= {"/3": page("/d/4", "/link/5"), "/d/4": page(), "/link/5": page()}
     crawld.crawl(site.url(), output=str(out))
     untouched = (host / "index.html").stat().st_mtime_ns
-    site.routes |= {"/1": answer(status=404), "/d/4": answer(status=404), "/2": page(text="new")}
+    site.routes |= {"/1": response(status=404), "/d/4": response(status=404), "/2": page(text="new")}
     crawld.recrawl()
     assert (host / "1.html").read_text() == "mine" and list(outside.iterdir()) == []
     assert (host / "index.html").stat().st_mtime_ns == untouched and not (host / "d").exists()
@@ -105,7 +105,7 @@ def test_warc_records_have_the_original_headers_and_decoded_bodies(crawld, site)
     body = "<p>中文".encode("gbk")
     site.routes = {
         "/": redirect("/p", 301),
-        "/p": answer(gzip.compress(body), Content_Encoding="gzip", X_Raw="\xd6\xd0"),
+        "/p": response(gzip.compress(body), Content_Encoding="gzip", X_Raw="\xd6\xd0"),
     }
     crawld.crawl(site.url())
     crawld.run("export", "-o", "all.warc.gz")
@@ -120,7 +120,7 @@ def test_warc_records_have_the_original_headers_and_decoded_bodies(crawld, site)
 
 
 @pytest.mark.each_store
-def test_running_warc_rotates_mends_a_torn_end_and_holds_pruning_back(crawld, site):
+def test_running_warc_rotates_fixes_a_torn_end_and_holds_pruning_back(crawld, site):
     expected, folder = site.tree(12), crawld.folder / "warc"
     crawld.crawl(site.url(), warc=str(folder), warc_size=1000, keep_versions=1)
     files = sorted(folder.iterdir())

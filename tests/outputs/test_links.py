@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from crawld.rules import link_health
-from tests.support.sites import answer, page, redirect
+from tests.support.sites import page, redirect, response
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_the_graph_has_each_link_once_and_reflects_the_latest_run(crawld, site, 
     ]
     assert sum(row["rank"] for row in ranks) == pytest.approx(1)
     assert crawld.json("links", "rank", "--limit=1") == ranks[:1]
-    site.routes |= {"/a": answer(status=404), "/b": page("/")}
+    site.routes |= {"/a": response(status=404), "/b": page("/")}
     crawld.recrawl()
     assert edges() == ["/ /b", "/b /"]
 
@@ -82,7 +82,7 @@ def test_a_site_that_was_down_is_not_reported_as_clean(crawld, site):
     site.routes = {"/": page("/a"), "/a": page()}
     crawld.crawl(recrawl=True)
     assert "warnings" not in crawld.run("links", "broken").stderr
-    site.routes["/a"] = answer(status=500)
+    site.routes["/a"] = response(status=500)
     crawld.crawl(recrawl=True, retries=0)
     assert "The last run has warnings (failed)" in crawld.run("links", "broken").stderr
 
@@ -98,7 +98,7 @@ def test_the_command_line_may_allow_private_links(crawld, site, new_site):
 
 def test_a_private_image_is_checked_once_that_is_allowed(crawld, site, new_site):
     other = new_site()
-    site.routes["/"] = answer(f"<p>A picture</p><img src={other.url('/lost.png')}>")
+    site.routes["/"] = response(f"<p>A picture</p><img src={other.url('/lost.png')}>")
     crawld.crawl(site.url(), assets=True)
     assert [link["reason"] for link in crawld.json("links", "unchecked", "--external")] == ["private_address"]
     assert not other.log

@@ -3,15 +3,15 @@
 import lxml.html
 import pytest
 
-from crawld.content import marking
+from crawld.compare import word_diff
 from crawld.rules import urls
 from tests.support.nights import article, codes, fill, only, word
-from tests.support.sites import answer, redirect
+from tests.support.sites import redirect, response
 
 
 def marks(before, after):
     return [
-        [text for text, is_marked in line.pieces() if is_marked] for line in marking.marked(before, after) if line.key
+        [text for text, is_marked in line.pieces() if is_marked] for line in word_diff.marked(before, after) if line.key
     ]
 
 
@@ -47,9 +47,9 @@ def test_urls_are_shown_as_browsers_show_them(url, shown):
 
 def test_a_row_stays_a_row_and_the_terminal_marks_words(crawld, site):
     table = "<table><tr><th>Tool<th>Price<tr><td>Saw<td>{}<tr><td>Drill<td>80</table>"
-    site.routes["/"] = answer(table.format(10))
+    site.routes["/"] = response(table.format(10))
     crawld.crawl(site.url())
-    site.routes["/"] = answer(table.format(12))
+    site.routes["/"] = response(table.format(12))
     crawld.recrawl()
     assert "-Saw | 10\n+Saw | 12\n" in crawld.run("diff", site.url()).stdout
     assert "-Saw | [-10-]\n+Saw | {+12+}\n" in crawld.run("diff", site.url(), "--words").stdout
@@ -75,7 +75,7 @@ def test_a_page_that_moved_and_was_edited_has_its_title_and_its_diff(crawld, sit
 
 
 @pytest.mark.each_store
-def test_shared_edits_are_told_once_and_twins_together_after_a_pages_own(crawld, site):
+def test_shared_edits_are_told_once_and_duplicates_together_after_a_pages_own(crawld, site):
     def build(year, menu, price):
         design = f"<nav>{menu}</nav>{{}}<footer>© {year} The Shop</footer>"
         fill(site, 30, design=design)
@@ -128,7 +128,7 @@ def test_prices_that_change_on_other_pages_each_night_are_no_noise(crawld, site)
 def test_the_report_tells_the_last_full_run_with_what_followed_and_names_the_failures(crawld, site):
     fill(site, 10)
     crawld.crawl(site.url(), retries=0)
-    site.routes |= {"/8": answer(status=500), "/9": article(f"On {word(9)}", f"All about {word(9)}, anew.", ["/"])}
+    site.routes |= {"/8": response(status=500), "/9": article(f"On {word(9)}", f"All about {word(9)}, anew.", ["/"])}
     crawld.recrawl()
     crawld.post("retry")
     crawld.crawl()

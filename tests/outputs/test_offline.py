@@ -10,15 +10,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawld.content.embeds import finding, spans
-from crawld.content.embeds.relinking import Relinker
-from crawld.outputs.followers import crosslinks, filenames
+from crawld.outputs.sinks import crosslinks, filenames
+from crawld.parse.embeds import references, spans
+from crawld.parse.embeds.relink import Relinker
 from crawld.rules import urls
 from tests.support import dokuwiki, offline, programs
 from tests.support.browser import chromium
-from tests.support.sites import answer, page, redirect
+from tests.support.sites import page, redirect, response
 
-GIF = answer(offline.IMAGE, kind="image/gif")
+GIF = response(offline.IMAGE, kind="image/gif")
 seeded = settings(derandomize=True, deadline=None, max_examples=300)
 
 
@@ -34,9 +34,9 @@ def test_links_lead_to_files_or_else_to_the_site(crawld, site):
     ]
     source = "<meta charset=gbk>" + "".join(f'<a href="{link}">中文</a>' for link in links)
     site.routes = {
-        "/": answer(source.encode("gbk")),
+        "/": response(source.encode("gbk")),
         "/old": redirect("/docs/new/"),
-        "/docs/new/": answer("<base href=/pictures/><img src=a.gif><a href=#end>a</a><a href=..>b</a>"),
+        "/docs/new/": response("<base href=/pictures/><img src=a.gif><a href=#end>a</a><a href=..>b</a>"),
         "/pictures/a.gif": GIF,
         **{path: page("/", title=path) for path in ("/list?page=2", chinese, in_gbk)},
     }
@@ -77,7 +77,7 @@ def test_a_recrawl_writes_only_the_files_that_must_change(crawld, site):
     assert rewritten() == {"/late", "/a"}
     site.routes["/go"] = redirect("/b")
     assert rewritten() == {"/d"} and offline.links(out, site.url("/d")) == [site.url("/b")]
-    site.routes["/c"] = answer(status=410)
+    site.routes["/c"] = response(status=410)
     assert rewritten() == {"/", "/b"} and offline.links(out, site.url("/b")) == [f"live {site.url('/c')}"]
     assert rewritten(offline=False) == {"/", "/a", "/b", "/d"}
     assert crawld.mirrored("out") == {row["url"]: row["html"] for row in crawld.rows("url", "html")}
@@ -87,8 +87,8 @@ def test_a_folder_of_the_first_release_becomes_browsable(crawld, site):
     site.routes = {"/": page("/a"), "/a": page()}
     out = crawld.folder / "out"
     crawld.crawl(site.url(), output=str(out))
-    with closing(sqlite3.connect(out / ".crawld/files.db")) as ledger:
-        ledger.executescript(
+    with closing(sqlite3.connect(out / ".crawld/files.db")) as manifest:
+        manifest.executescript(
             "".join(f"DROP TABLE {name};" for name in ("offline_jobs", "redirects", "linking", "leads"))
         )
     crawld.crawl(offline=True)
@@ -96,7 +96,7 @@ def test_a_folder_of_the_first_release_becomes_browsable(crawld, site):
 
 
 PLACE = "http://site.test/a/b"
-references = st.lists(st.sampled_from([*"ab/.?=&#'() 中,", "../", "%2F", "&copy", "//x.test/"]), min_size=1).map(
+references_in = st.lists(st.sampled_from([*"ab/.?=&#'() 中,", "../", "%2F", "&copy", "//x.test/"]), min_size=1).map(
     "".join
 )
 PLAIN = [
@@ -115,7 +115,7 @@ def local_name(url):
 
 
 @seeded
-@given(st.lists(st.one_of(st.sampled_from(PLAIN), st.tuples(st.sampled_from(FORMS), references)), min_size=1))
+@given(st.lists(st.one_of(st.sampled_from(PLAIN), st.tuples(st.sampled_from(FORMS), references_in)), min_size=1))
 def test_nothing_but_links_changes_in_a_page(parts):
     def spelled(part):
         return part if isinstance(part, str) else part[0].format(part[1].replace("&", "&amp;").replace("'", "&#39;"))
@@ -142,7 +142,7 @@ CSS_FORMS = ['@import "{}";', 'a{{b:URL( "{}" )}}', '@media x{{a{{b:image-set("{
 
 
 @seeded
-@given(st.lists(st.one_of(st.sampled_from(CSS), st.tuples(st.sampled_from(CSS_FORMS), references))))
+@given(st.lists(st.one_of(st.sampled_from(CSS), st.tuples(st.sampled_from(CSS_FORMS), references_in))))
 def test_nothing_but_links_changes_in_a_style_sheet(parts):
     def escaped(reference):
         return re.sub(r"['() ]", r"\\\g<0>", reference)
@@ -154,7 +154,7 @@ def test_nothing_but_links_changes_in_a_style_sheet(parts):
     assert len(list(spans.in_css(result))) == sum(not isinstance(part, str) for part in parts)
     written = [span.reference.strip().partition("#")[0] for span in spans.in_css(source)]
     expected = list(dict.fromkeys(filter(None, (urls.resolve(PLACE, place) for place in written if place))))
-    assert finding.of_text(result, spans.in_css, "http://elsewhere.test/") == expected
+    assert references.of_text(result, spans.in_css, "http://elsewhere.test/") == expected
 
 
 names = st.lists(st.sampled_from([*"a/.?:#%中\\ ", "..", "%2F", "%2e%2e", "%00", "C:"])).map("".join)

@@ -60,8 +60,8 @@ def test_a_folder_of_format_1_is_not_taken_over_by_a_new_state(crawld, two_sites
     first, _ = two_sites
     out = crawld.folder / "m"
     crawld.crawl(first.url(), output=str(out))
-    with contextlib.closing(sqlite3.connect(out / ".crawld/files.db")) as ledger:
-        ledger.execute("DROP TABLE owners")
+    with contextlib.closing(sqlite3.connect(out / ".crawld/files.db")) as manifest:
+        manifest.execute("DROP TABLE owners")
     stranger = Crawld(crawld.folder / "other")
     stranger.crawl(first.url())
     with pytest.raises(UsageError, match="would delete"):

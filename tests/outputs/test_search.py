@@ -9,7 +9,7 @@ from tests.support import documents
 from tests.support.nights import article, fill, word
 from tests.support.running import kill, path_of, wait_for
 from tests.support.service import Service
-from tests.support.sites import answer
+from tests.support.sites import response
 
 
 def found(crawld, query, **params):
@@ -21,7 +21,7 @@ def test_words_are_found_in_any_case_and_script(crawld, site):
         "/1": article("École", "The terms of SERVICE of the Straße. " + "Other words. " * 40 + "Use os.path here."),
         "/2": article("Service terms", "本公司的新闻中心位于北京。最新，闻名。"),
         "/3": article("Plain", "最新，闻名的 ＡＢＣ", design="<nav>Homepage</nav>{}"),
-        "/4": answer(documents.pdf("Sales of kettles rose."), kind="application/pdf"),
+        "/4": response(documents.pdf("Sales of kettles rose."), kind="application/pdf"),
     }
     crawld.crawl(*map(site.url, site.routes))
     for query, paths in {
@@ -76,14 +76,14 @@ def test_the_index_equals_the_export_after_kills(crawld, site):
     assert sorted(hits) == sorted(expected)
 
 
-def test_twins_give_one_result_and_take_no_place_from_other_pages(crawld, site):
+def test_duplicates_give_one_result_and_take_no_place_from_other_pages(crawld, site):
     twins = dict.fromkeys(["/?id=start", "/", "/?id=start&do=show"], article("Kettles", "Kettles, and kettles."))
     site.routes = twins | {"/more": article("More", "We have kettles, and much else besides.")}
     crawld.crawl(*map(site.url, site.routes))
     assert found(crawld, "kettles", limit=2) == ["/", "/more"]
 
 
-def test_a_page_is_found_behind_any_number_of_twins(crawld, site):
+def test_a_page_is_found_behind_any_number_of_duplicates(crawld, site):
     site.otherwise = article("Kettles", "Kettles, and kettles.")
     site.routes["/more"] = article("More", "We have kettles, and much else besides.")
     crawld.crawl(site.url("/more"), *(site.url(f"/{number}") for number in reversed(range(1100))))

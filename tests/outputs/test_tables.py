@@ -8,7 +8,7 @@ import pytest
 from crawld.errors import UsageError
 from crawld.outputs.exports.rows import Choice, Rows
 from crawld.store.reader import Reader
-from tests.support.sites import answer, page
+from tests.support.sites import page, response
 
 FORMULA = '=HYPERLINK("http://a.test/", "中,文")'
 ARTICLE = f"""<title>Kettle</title><nav><a href=/>Home</a></nav><article><h1>The kettle</h1>
@@ -19,7 +19,7 @@ ARTICLE = f"""<title>Kettle</title><nav><a href=/>Home</a></nav><article><h1>The
 @pytest.fixture
 def crawled(crawld, site, new_site):
     other = new_site()
-    site.routes = {"/": page("/k", "/missing", title=FORMULA, text="-5"), "/k": answer(ARTICLE)}
+    site.routes = {"/": page("/k", "/missing", title=FORMULA, text="-5"), "/k": response(ARTICLE)}
     other.routes["/"] = page(title="@cmd")
     crawld.crawl(site.url(), other.url())
 
@@ -92,19 +92,19 @@ def test_an_export_of_items_warns_of_what_makes_its_table_wrong(crawld, site):
         return crawld.json("export", "--items=tools", "-o", "tools.csv", *options)[0].get("warning", "")
 
     links = "<a href=/?page=1></a><a href=/?page=2></a>"
-    first, second = (answer(f"<li><b>{name}</b></li>{links}") for name in ("Saw", "Axe"))
+    first, second = (response(f"<li><b>{name}</b></li>{links}") for name in ("Saw", "Axe"))
     site.routes = {"/": first, "/?page=1": first, "/?page=2": second}
     crawld.crawl(site.url(), items={"tools": {"each": "li", "fields": {"name": "b", "price": "prize"}}})
     assert warning("--unique") == "The field price is empty in every item"
     assert warning("--fields=name") == "The items of 1 page repeat those of another; --unique leaves them out"
     assert warning("--fields=name", "--unique") == ""
-    site.routes["/?page=2"] = answer(status=500)
+    site.routes["/?page=2"] = response(status=500)
     crawld.crawl(recrawl=True, retries=0)
     assert warning("--fields=name", "--unique").startswith("The items of 1 page are from an earlier run")
 
 
 def test_an_export_overwrites_no_seed_file_and_poses_as_no_workbook(crawld, site):
-    site.routes["/"] = answer("<title>Home</title>")
+    site.routes["/"] = response("<title>Home</title>")
     (seeds := crawld.folder / "urls.csv").write_text(before := f"url\n{site.url()}\n")
     crawld.run("crawl", "--seeds=urls.csv")
     assert "a job is made from" in crawld.run("export", "--per-input", "-o", "urls.csv", status=2).stderr
@@ -112,9 +112,9 @@ def test_an_export_overwrites_no_seed_file_and_poses_as_no_workbook(crawld, site
     assert seeds.read_text() == before and not (crawld.folder / "urls.xlsx").exists()
 
 
-def test_pages_of_a_list_that_pass_for_twins_keep_their_items(crawld, site):
+def test_pages_of_a_list_that_pass_for_duplicates_keep_their_items(crawld, site):
     frame = "<link rel=canonical href=/><title>Shop</title><a href=/?page=2>on</a><p>" + "All our tools. " * 200
-    site.routes = {"/": answer(f"{frame}<li><b>Saw"), "/?page=2": answer(f"{frame}<li><b>Axe")}
+    site.routes = {"/": response(f"{frame}<li><b>Saw"), "/?page=2": response(f"{frame}<li><b>Axe")}
     crawld.crawl(site.url(), items={"tools": {"each": "li", "fields": {"name": "b"}}})
     assert sorted(row["name"] for row in crawld.rows("name", items="tools", unique=True)) == ["Axe", "Saw"]
 
@@ -123,7 +123,7 @@ def test_an_export_per_input_warns_of_a_seed_file_that_has_changed(crawld, site)
     def warning():
         return crawld.json("export", "--per-input", "-o", "results.csv")[0].get("warning", "")
 
-    site.otherwise = answer("<title>Home</title>")
+    site.otherwise = response("<title>Home</title>")
     (seeds := crawld.folder / "urls.txt").write_text(site.url())
     crawld.run("crawl", "--seeds=urls.txt")
     assert warning() == ""

@@ -84,8 +84,8 @@ def call(state, method, target, body=None):
     with socket.socket(socket.AF_UNIX) as channel:
         channel.connect(str(state / "control.sock"))
         channel.sendall(f"{method} /{target} HTTP/1.0\r\nContent-Length: {len(text)}\r\n\r\n{text}".encode())
-        head, _, answer = channel.makefile("rb").read().decode().partition("\r\n\r\n")
-    return int(head.split()[1]), answer
+        head, _, response = channel.makefile("rb").read().decode().partition("\r\n\r\n")
+    return int(head.split()[1]), response
 
 
 def routes(state):
@@ -107,7 +107,7 @@ def routes(state):
                     yield f"route {method} /{route} {name}"
 
 
-def answers(state, url):
+def responses(state, url):
     def run(*words):
         command = [sys.executable, "-m", "crawld", *words, "--json", f"--state={state}"]
         printed = subprocess.run(command, capture_output=True, text=True).stdout
@@ -134,7 +134,7 @@ def of_a_daemon():
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as daemon:
             try:
                 _run_once(state, daemon)
-                yield from answers(state, url)
+                yield from responses(state, url)
                 yield from routes(state)
             finally:
                 daemon.terminate()

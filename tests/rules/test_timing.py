@@ -7,7 +7,7 @@ from tests.bench import revisits
 DAY = 86400
 
 
-def test_a_backoff_doubles_up_to_an_hour_and_ends_with_an_answer():
+def test_a_backoff_doubles_up_to_an_hour_and_ends_with_a_response():
     host, rests = Host("a.test", gap=0.5), []
     for _ in range(9):
         politeness.back_off(host, host.due, 30, None, "HTTP 503")

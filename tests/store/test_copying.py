@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from crawld.errors import StoreError
-from crawld.store import copying
+from crawld.store import copies
 from crawld.store.postgres import Postgres
 from tests.support.formats import invent_a_format
 from tests.support.running import Crawld, wait_for
-from tests.support.sites import answer, in_turn, page, slowly
+from tests.support.sites import in_turn, page, response, slowly
 
 
 def all_that_it_shows(runner):
@@ -57,7 +57,7 @@ def test_a_run_that_is_migrated_goes_on_where_it_stopped(crawld, moved, new_site
     expected = site.tree(60) | {resting.url()}
     site.routes["/1"] = page(*(f"/{number}" for number in range(5, 9)), title="中文", Set_Cookie="id=7")
     crawld.crawl(site.url(), max_pages=20)
-    resting.routes["/"] = in_turn(answer(status=429, Retry_After=6), page())
+    resting.routes["/"] = in_turn(response(status=429, Retry_After=6), page())
     crawld.post("add", urls=[resting.url()])
     process = crawld.start("crawl", "--max-pages=none", "--delay=0.2")
     wait_for(lambda: "host_backoff" in crawld.log and crawld.get("hosts")[0]["state"] == "resting")
@@ -90,7 +90,7 @@ def test_a_copy_that_differs_is_not_kept(crawld, moved, site, monkeypatch):
     insert = Postgres.insert
     monkeypatch.setattr(Postgres, "insert", lambda db, t, c, rows: insert(db, t, c, rows[t == "log" :]))
     with pytest.raises(StoreError, match="the table log differs"):
-        copying.migrate(crawld.place, moved.place)
+        copies.migrate(crawld.place, moved.place)
     assert not moved.has_store
 
 

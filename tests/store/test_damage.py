@@ -44,8 +44,8 @@ def crawled(crawld, site):
 @pytest.mark.parametrize(
     ("table", "column", "change"),
     [
-        ("bodies", "packed", flipped),
-        ("bodies", "packed", lambda data: data[:9]),
+        ("bodies", "compressed", flipped),
+        ("bodies", "compressed", lambda data: data[:9]),
         ("answers", "encoding", lambda _: "utf-9"),
         ("answers", "title", str.upper),
         ("answers", "links", flipped),
@@ -63,7 +63,7 @@ def test_a_damaged_page_is_named_skipped_and_fetched_again(crawld, site, crawled
 
 def test_each_reader_does_the_rest(crawld, site, crawled):
     url = site.url("/1")
-    spoil(crawld, url, "bodies", "packed", flipped)
+    spoil(crawld, url, "bodies", "compressed", flipped)
     assert url in crawld.run("export", "--format=files", "-o", "files", status=1).stderr
     assert crawld.mirrored("files").keys() == crawled - {url}
     (crawld.folder / "warc").mkdir()
@@ -79,7 +79,7 @@ def test_each_reader_does_the_rest(crawld, site, crawled):
 
 
 def test_an_output_passes_over_a_damaged_page_and_gets_it_with_the_next_run(crawld, site, crawled):
-    spoil(crawld, site.url("/1"), "bodies", "packed", flipped)
+    spoil(crawld, site.url("/1"), "bodies", "compressed", flipped)
     outputs = {"output": str(crawld.folder / "files"), "warc": str(crawld.folder / "warc")}
     assert crawld.crawl(**outputs)["output_errors"] == {} and len(crawld.mirrored("files")) == 5
     crawld.recrawl()
@@ -92,7 +92,7 @@ def test_damaged_links_are_noticed_by_the_crawl_itself(crawld, site, crawled):
 
 
 def checkpoint(crawld):
-    """An output's reader may close last and leave the write-ahead log behind, whose pages would mend the damage."""
+    """An output's reader may close last and leave the write-ahead log behind, whose pages would fix the damage."""
     with contextlib.closing(sqlite3.connect(crawld.state / "crawld.db")) as store:
         wait_for(lambda: store.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0)
 
@@ -117,8 +117,8 @@ def test_a_store_that_has_lost_a_whole_page_is_rescued(crawld, site, name):
         file.write(bytes(4096))
     before = (crawld.state / "crawld.db").read_bytes()
     assert "crawld rescue DIR`" in crawld.run("crawl", status=1).stderr
-    [answer] = crawld.json("rescue", "new")
-    assert (crawld.state / "crawld.db").read_bytes() == before and answer["lost_pages"] == 0
+    [response] = crawld.json("rescue", "new")
+    assert (crawld.state / "crawld.db").read_bytes() == before and response["lost_pages"] == 0
     shutil.rmtree(crawld.state)
     (crawld.folder / "new").rename(crawld.state)
     assert crawld.problems() == [] and crawld.pages() == expected
@@ -128,7 +128,7 @@ def test_a_store_that_has_lost_a_whole_page_is_rescued(crawld, site, name):
 
 
 def test_a_rescue_says_what_was_lost_and_queues_it(crawld, site, crawled):
-    spoil(crawld, site.url("/1"), "bodies", "packed", flipped)
+    spoil(crawld, site.url("/1"), "bodies", "compressed", flipped)
     assert f"Lost the copies of 1 page, and queued them:\n  {site.url('/1')}\n" in crawld.run("rescue", "new").stdout
     assert "not an empty folder" in crawld.run("rescue", "new", status=2).stderr
     crawld.state, site.log[:] = crawld.folder / "new", []
@@ -156,10 +156,10 @@ def test_a_store_of_format_1_is_rescued(crawld):
     assert crawld.rows(*fields, everything=True) == good
 
 
-def test_a_store_in_postgresql_is_mended_and_rescued(postgres, site, tmp_path):
+def test_a_store_in_postgresql_is_fixed_and_rescued(postgres, site, tmp_path):
     crawld, expected = Crawld(tmp_path, postgres.new_database()), fill(site, 6)
     crawld.crawl(site.url())
-    postgres.sql("UPDATE bodies SET packed = 'x' WHERE id = 1", crawld.store)
+    postgres.sql("UPDATE bodies SET compressed = 'x' WHERE id = 1", crawld.store)
     assert crawld.json("rescue", "new")[0]["lost_urls"] == [site.url()]
     crawld.run("export", "--fields=text", status=1)
     assert crawld.recrawl() == {} and crawld.problems() == [] and crawld.pages() == expected

@@ -97,3 +97,13 @@ def test_a_list_of_format_2_goes_by_its_first_host(crawld):
         [job] = [job for job in state.store.jobs() if job.name == "list"]
         sites = state.store.sites({row.site for rows in state.store.batches(job, "all") for row in rows if row.seed})
     assert {site.list_start for site in sites} == {"127.0.0.77"}
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("number", [1, 2])
+def test_it_can_be_rescued_as_it_is(crawld, number):
+    expected = restore(crawld, number)
+    crawld.run("rescue", "rescued")
+    crawld.state = crawld.folder / "rescued"
+    assert like(expected["rows"], shown(crawld)["rows"]) == expected["rows"] and crawld.problems() == []
+    assert crawld.rows_by_table()["pending_changes"] == (6 if number == 2 else 0)

@@ -17,7 +17,7 @@ _KINDS = {"INTEGER": "bigint", "REAL": "double precision", "TEXT": "text", "BLOB
 _FOR_BACKUPS = {"forget_id", "keep_lineage"}  # which are always SQLite files
 _FOR_RESCUES = set(scripts.named_parts(scripts.script("sqlite", "rescue")))
 _CLUSTER_TABLES, _CLUSTER_COLUMNS = {"nodes", "news", "format"}, {"node", "leased_for", "wanted_by", "wanted_until"}
-_IN_PARTS = {("tallies", "part"), ("run_counts", "part")}
+_IN_PARTS = {("counters", "part"), ("run_counts", "part")}
 
 
 @pytest.fixture

@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from msgspec.structs import replace
 
-from crawld.model.records import Answer, LogEntry, Site, Url
-from crawld.store.database import ConflictError, NotAloneError
-from crawld.store.reach import alone_on, alongside_on
+from crawld.model.records import LogEntry, Response, Site, Url
+from crawld.store.database import ConflictError, NeedsExclusiveError
+from crawld.store.lock_modes import exclusive_on, shared_on
 from crawld.store.reader import Reader
 from tests.support.running import Crawld, wait_for
 
-BESIDE = alongside_on([1])
+BESIDE = shared_on([1])
 
 
 @pytest.fixture
@@ -49,9 +49,9 @@ def add_url(tx, url):
 
 def add_page(tx, digest=b"same"):
     seq = tx.ids.next_seq()
-    answer = Answer(seq, 1, 1, 1, "ok", 0.0, 200, "[]", digest=digest)
-    tx.append([LogEntry(seq, 1, 1, 1, "http://a/", 0.0, "new")], [answer], {seq: b"body"})
-    return answer
+    response = Response(seq, 1, 1, 1, "ok", 0.0, 200, "[]", digest=digest)
+    tx.append([LogEntry(seq, 1, 1, 1, "http://a/", 0.0, "new")], [response], {seq: b"body"})
+    return response
 
 
 def test_writers_commit_while_others_are_open(writers):
@@ -67,7 +67,7 @@ def test_writers_commit_while_others_are_open(writers):
     assert (one.totals(1, 1).queued, one.run_counts(1, 1)) == (2, {"requests": 5})
     with one.write() as tx:
         tx.gather_counts(1)
-    assert one.db.execute("SELECT part, n FROM tallies UNION ALL SELECT part, n FROM run_counts") == [(0, 2), (0, 5)]
+    assert one.db.execute("SELECT part, n FROM counters UNION ALL SELECT part, n FROM run_counts") == [(0, 2), (0, 5)]
 
 
 @pytest.mark.parametrize("thing", ["new URL", "known URL", "origin", "body"])
@@ -94,14 +94,14 @@ def test_of_two_that_write_the_same_thing_the_later_keeps_nothing(writers, thing
 def test_a_writer_that_is_alone_waits_only_for_its_own_job(postgres, crawld, writers, elsewhere):
     one, other = writers
 
-    def read_alone(job):
-        with other.write(alone_on([job])) as tx:
+    def read_exclusive(job):
+        with other.write(exclusive_on([job])) as tx:
             return tx.totals(1, 1).queued
 
     with one.write(BESIDE) as tx:
         add_url(tx, "http://a/")
-        assert (tx.totals(1, 1).queued, read_alone(2)) == (1, 0)
-        waiting = elsewhere(read_alone, 1)
+        assert (tx.totals(1, 1).queued, read_exclusive(2)) == (1, 0)
+        waiting = elsewhere(read_exclusive, 1)
         someone_waits(postgres, crawld)
     assert waiting.result() == 1
 
@@ -109,14 +109,14 @@ def test_a_writer_that_is_alone_waits_only_for_its_own_job(postgres, crawld, wri
 def test_a_writer_that_had_to_wait_sees_what_it_waited_for(postgres, crawld, writers, elsewhere):
     one, other = writers
 
-    def read_alongside():
+    def read_shared():
         with other.write(BESIDE) as tx:
             return tx.meta("x")
 
-    with one.write(alone_on([1])) as tx:
+    with one.write(exclusive_on([1])) as tx:
         tx.set_meta("x", 1)
         assert tx.meta("x") == 1
-        waiting = elsewhere(read_alongside)
+        waiting = elsewhere(read_shared)
         someone_waits(postgres, crawld)
     assert waiting.result() == 1
 
@@ -126,18 +126,18 @@ def test_a_body_that_another_job_begins_to_share_is_not_pruned(postgres, crawld,
     with one.write() as tx:
         old = add_page(tx)
 
-    def prune(reach):
-        with other.write(reach) as tx:
-            tx.delete_answers([old.seq])
+    def prune(lock_mode):
+        with other.write(lock_mode) as tx:
+            tx.delete_responses([old.seq])
 
-    with pytest.raises(NotAloneError):
-        prune(alongside_on([2]))
+    with pytest.raises(NeedsExclusiveError):
+        prune(shared_on([2]))
     with one.write(BESIDE) as tx:
         new = add_page(tx)
-        pruning = elsewhere(prune, alone_on([2]))
+        pruning = elsewhere(prune, exclusive_on([2]))
         someone_waits(postgres, crawld)
     pruning.result()
-    assert (one.answer(old.seq), one.packed_body(new)) == (None, b"body")
+    assert (one.response(old.seq), one.compressed_body(new)) == (None, b"body")
 
 
 @pytest.mark.parametrize("does_commit", [True, False])

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from crawld.errors import StoreError
-from crawld.model.records import Answer, Cookie, Host, Job, LogEntry, Site, Url
+from crawld.model.records import Cookie, Host, Job, LogEntry, Response, Site, Url
 from crawld.outputs.reports.listing import Listing
 from crawld.store import tables
 from crawld.store.reader import Reader
@@ -35,7 +35,7 @@ def test_records_come_back_as_they_went_in(writer):
     site = Site(1, 1, "a", "http://a", "a", True, detail=AWKWARD)
     plain, full = Url(1, 1, "http://a/", 0, 1), Url(2, 1, "http://a/?", 1, 1, referrer=1, family=-(2**63), due=0.1)
     changed = replace(plain, outcome="ok", sitemap=True, digest=bytes(range(256)), etag=AWKWARD, tried_at=1 / 3)
-    answer = Answer(1, 1, 1, 1, "ok", 2.5, 200, "[]", title=AWKWARD, digest=b"\0d", noindex=True, links=b"")
+    response = Response(1, 1, 1, 1, "ok", 2.5, 200, "[]", title=AWKWARD, digest=b"\0d", noindex=True, links=b"")
     cookie = Cookie("n", AWKWARD, "a", "/", True, False, None)
     with writer.write() as tx:
         tx.save_job(job)
@@ -43,11 +43,11 @@ def test_records_come_back_as_they_went_in(writer):
         tx.save_hosts([Host(AWKWARD, 1.5, paused=True)])
         tx.write_urls(1, [plain, full], [])
         tx.write_urls(1, [], [(plain, changed)])
-        tx.append([LogEntry(1, 1, 1, 1, plain.url, 2.5, "new")], [answer], {1: b"\0body"})
+        tx.append([LogEntry(1, 1, 1, 1, plain.url, 2.5, "new")], [response], {1: b"\0body"})
         tx.save_jars({(1, "a"): [cookie]})
     assert (writer.jobs(), writer.sites([1]), writer.urls([1, 2])) == ([job], [site], [changed, full])
     assert writer.hosts([AWKWARD, "other"]) == {AWKWARD: Host(AWKWARD, 1.5, paused=True)}
-    assert (writer.answer(1), writer.packed_body(answer), writer.jar(1, "a")) == (answer, b"\0body", [cookie])
+    assert (writer.response(1), writer.compressed_body(response), writer.jar(1, "a")) == (response, b"\0body", [cookie])
     assert writer.urls([]) == [] and writer.hosts([]) == {}
 
 
@@ -76,9 +76,9 @@ def test_merges_count_only_what_is_new(writer):
     with writer.write() as tx:
         assert tx.add_roots(1, [("a", "/"), ("a", long_prefix)]) == 2
         assert tx.add_roots(1, [("a", long_prefix), ("b", "/")]) == 1
-        tx.save_marks(1, [5], 1)
-        tx.save_marks(1, [5, 6], 2)
-    assert writer.known_marks(1, [4, 5, 6]) == {5: 2, 6: 2}
+        tx.save_text_hashes(1, [5], 1)
+        tx.save_text_hashes(1, [5, 6], 2)
+    assert writer.known_text_hashes(1, [4, 5, 6]) == {5: 2, 6: 2}
     assert writer.has_root(1, "a", [long_prefix]) and not writer.has_root(1, "b", [long_prefix])
 
 
@@ -105,9 +105,12 @@ def test_a_search_ignores_case_and_takes_wildcards_as_text(crawld, site):
 @pytest.mark.parametrize(
     ("sql", "problem"),
     [
-        ("UPDATE tallies SET n = n + 1", "counter of ok URLs in run 1 says 31, not 30"),
-        ("UPDATE bodies SET packed = (SELECT packed FROM bodies WHERE id = 2) WHERE id = 1", "does not match its hash"),
-        ("UPDATE bodies SET packed = digest WHERE id = 1", "cannot be unpacked"),
+        ("UPDATE counters SET n = n + 1", "counter of ok URLs in run 1 says 31, not 30"),
+        (
+            "UPDATE bodies SET compressed = (SELECT compressed FROM bodies WHERE id = 2) WHERE id = 1",
+            "does not match its hash",
+        ),
+        ("UPDATE bodies SET compressed = digest WHERE id = 1", "cannot be unpacked"),
         ("DELETE FROM bodies WHERE id = 1", "1 answers whose body is missing"),
     ],
 )

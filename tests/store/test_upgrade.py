@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from crawld.store import formats, opening
+from crawld.store import connection, formats
 from crawld.store.reader import Reader
 from crawld.store.sqlite import Sqlite
 from tests.support.nights import article, fill, index_from_changes, word
@@ -62,7 +62,7 @@ def interrupted(crawld, site, first_release):
 
 def stored_format(crawld):
     path = crawld.state / "crawld.db"
-    database = opening.connect(crawld.place, writable=False) if crawld.store else Sqlite(path, writable=False)
+    database = connection.connect(crawld.place, writable=False) if crawld.store else Sqlite(path, writable=False)
     with contextlib.closing(database):
         return database.stored_format()
 
@@ -119,7 +119,7 @@ def test_an_upgrade_tells_of_its_progress_and_gives_the_schema_of_a_new_store(
 ):
     monkeypatch.setattr(formats, "_TELL_EVERY", 0.0001)
     told = []
-    upgraded = opening.for_writing(crawld.place, lambda **facts: told.append(facts))
+    upgraded = connection.for_writing(crawld.place, lambda **facts: told.append(facts))
     new = Crawld(crawld.folder / "new", crawld.store and request.getfixturevalue("postgres").new_database())
     new.post("prune")
     with Reader(upgraded), new.writer() as fresh:

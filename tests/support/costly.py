@@ -3,7 +3,7 @@
 import ipaddress
 import socket
 
-from tests.support.sites import answer
+from tests.support.sites import response
 
 ENDLESS_PATTERN = r"/(\w+-?)+\.pdf$"
 LONG_SLUG = "/" + "-".join(["somewhere"] * 8) + ".html"
@@ -17,7 +17,7 @@ def table(rows, price=0):
 
 def sitemap(urls):
     entries = "".join(f"<url><loc>{url}</loc><lastmod>2026-01-01</lastmod></url>" for url in urls)
-    return answer(f"<urlset>{entries}</urlset>", kind="application/xml")
+    return response(f"<urlset>{entries}</urlset>", kind="application/xml")
 
 
 def resolving_to(address_of):

@@ -34,9 +34,9 @@ class DokuWiki:
         self.origin = "http://{}:{}".format(*self._address)
         command = ["php", "-d", f"session.save_path={folder}", "-S", self.origin.removeprefix("http://")]
         self._server = subprocess.Popen(command, cwd=self._root, stderr=subprocess.DEVNULL)
-        wait_for(self._answers)
+        wait_for(self._responses)
 
-    def _answers(self):
+    def _responses(self):
         with socket.socket() as probe:
             return probe.connect_ex(self._address) == 0
 

@@ -9,7 +9,7 @@ import sys
 from collections import Counter
 
 from crawld.cli import main
-from crawld.store.rescue import rescuing
+from crawld.store.rescue import repair
 from tests.support.nights import article, fill
 from tests.support.running import Crawld
 
@@ -80,7 +80,7 @@ def campaign(folder, site, seeds):
         at = _flip(damaged.state / "crawld.db", seed)
         try:
             counts["noticed"] += _read_all(damaged.state, good, site.url("/7"))
-            _, losses = rescuing.rescue(damaged.place, rescued.state)
+            _, losses = repair.rescue(damaged.place, rescued.state)
             assert rescued.problems() == []
             assert all(good[row["url"]] == row["html"] for row in rescued.rows("url", "html"))
             rescued.crawl(recrawl=True)

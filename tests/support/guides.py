@@ -19,11 +19,11 @@ exclude = ['{ON_LOOPBACK}']
 
 
 class Guide:
-    """`stand_ins` has what replaces each of the page's made-up addresses. Blocks of plain text are only shown."""
+    """`mocks` has what replaces each of the page's made-up addresses. Blocks of plain text are only shown."""
 
-    def __init__(self, name, folder, stand_ins):
+    def __init__(self, name, folder, mocks):
         text = (DOCS / name).read_text()
-        for made_up, real in stand_ins.items():
+        for made_up, real in mocks.items():
             text = text.replace(made_up, real)
         sections = (part.partition("\n") for part in text.split("\n## "))
         blocks = {title: re.findall(r"(?s)```(sh|toml|python)\n(.*?)```", body) for title, _, body in sections}

@@ -5,7 +5,7 @@ import random
 import time
 
 from tests.support.nights import word
-from tests.support.sites import answer, redirect, robots
+from tests.support.sites import redirect, response, robots
 
 COMMON = "the of and to in is that it for with as on was by this at from or an but not are we".split()  # noqa: SIM905
 DESIGNS = (
@@ -61,7 +61,7 @@ class Magazine:
         banner = f"{self.banner}</p><p>{self.dice.choice(self.ab_lines)}"
         body = DESIGNS[self.design].format(banner=banner, menu=self._menu, main=main, footer=footer)
         suffix = ("| The Magazine", "– Magazine")[self.design]
-        return answer(f"<!doctype html><meta charset=utf-8><title>{title} {suffix}</title>{body}", **headers)
+        return response(f"<!doctype html><meta charset=utf-8><title>{title} {suffix}</title>{body}", **headers)
 
     def _home(self):
         latest = "".join(f"<p>{text[0]}</p>" for _, text in list(self.articles.values())[-3:])
@@ -76,7 +76,7 @@ class Magazine:
         if path == "/":
             return self._home()
         if path not in self.articles:
-            return answer(status=404)
+            return response(status=404)
         title, text = self.articles[path]
         whole = f"<h1>{title}</h1>" + "".join(f"<p>{paragraph}</p>" for paragraph in text)
         sorry = (
@@ -87,7 +87,7 @@ class Magazine:
         incident = f"<p>{path} at {time.time()}, request {word(next(self._numbers) + 7919)}</p>"
         match self.faults.get(path):
             case "error":
-                return answer(f"<meta charset=utf-8><title>Error</title><p>{sorry}</p>{incident}")
+                return response(f"<meta charset=utf-8><title>Error</title><p>{sorry}</p>{incident}")
             case "error_within":
                 return self._page(title, f"<h1>{title}</h1><p>{sorry}</p>{incident}")
             case "bare":
@@ -96,15 +96,15 @@ class Magazine:
                 return self._page(title, f"<h1>{title}</h1><p>We are sorry, but {title} is no longer sold here.</p>")
             case "default_page":
                 text = " ".join(word(number) for number in range(4000, 4400))
-                return answer(f"<title>It works</title><p>This is the default page of the server. {text}")
+                return response(f"<title>It works</title><p>This is the default page of the server. {text}")
             case "home":
                 return self._home()
             case "missing":
-                return answer(status=404)
+                return response(status=404)
             case "soft_404":
-                return answer("<title>Page not found</title><h1>Page not found</h1>")
+                return response("<title>Page not found</title><h1>Page not found</h1>")
             case "blank":
-                return answer()
+                return response()
             case "redirect":
                 return redirect("/")
             case "moved_home":

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from crawld.model.records import Notice
-from tests.support.sites import answer
+from tests.support.sites import response
 
 NOT_MODIFIED = b"HTTP/1.1 304 Not Modified\r\n\r\n"
 
@@ -31,7 +31,7 @@ def word(number):
 
 def article(title, text, links=(), design="{}", **headers):
     anchors = "".join(f'<a href="{link}">more</a>' for link in links)
-    return answer(f"<!doctype html><title>{title}</title>" + design.format(f"<p>{text}</p>{anchors}"), **headers)
+    return response(f"<!doctype html><title>{title}</title>" + design.format(f"<p>{text}</p>{anchors}"), **headers)
 
 
 def fill(site, pages=40, name=word, **options):
@@ -72,7 +72,7 @@ class Changing:
         site.routes = {path: article(path, f"News of {word(night)} {path[-1]}.", [news[0]]) for path in news[1:]}
         site.routes[news[0]] = article("Today", f"Today is {word(night)}.", news[1:], Set_Cookie="seen=1")
         site.routes["/"] = article("Home", f"Night {word(night)}.", [news[0], f"http://n{night}.test:{site.port}/away"])
-        site.routes["/away"] = answer("Not here", 404, Set_Cookie="seen=1")
+        site.routes["/away"] = response("Not here", 404, Set_Cookie="seen=1")
         listed = crawld.folder / f"list-{night}.txt"
         listed.write_text(site.url())
         settings |= {"scope": "any", "private_addresses": "always", "delay": 0.001, "hold_back": False}

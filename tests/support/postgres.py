@@ -53,9 +53,9 @@ class Server:
         command += [f"--{key}={value}" for key, value in self._settings.items()]
         with (self.folder / "log").open("ab") as log:
             self.process = subprocess.Popen(command, cwd=self.folder, stderr=log, process_group=0, **self.user)
-        wait_for(self._answers)
+        wait_for(self._responses)
 
-    def _answers(self):
+    def _responses(self):
         assert self.process.poll() is None, (self.folder / "log").read_text()
         try:
             return self.sql("SELECT 1")

@@ -70,7 +70,7 @@ def serving(*command, python=sys.executable):
 
 
 def serving_folder(folder):
-    """By http.server. With Nagle's algorithm, each of its answers would wait 40 ms for an acknowledgement."""
+    """By http.server. With Nagle's algorithm, each of its responses would wait 40 ms for an acknowledgement."""
     start = "import runpy, socketserver; socketserver.StreamRequestHandler.disable_nagle_algorithm = True; "
     start += "runpy.run_module('http.server', run_name='__main__')"
     return serving("-c", start, "--bind=127.0.0.1", "--protocol=HTTP/1.1", f"--directory={folder}", "{port}")

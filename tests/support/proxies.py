@@ -5,7 +5,7 @@ import select
 import socket
 from urllib.parse import urlsplit
 
-from tests.support.sites import Site, answer
+from tests.support.sites import Site, response
 
 
 def _reach(host, port):
@@ -30,7 +30,7 @@ class HttpProxy(Site):
 
     def _forward(self, request):
         if request.headers.pop("proxy-authorization", None) != self._credentials:
-            return answer(status=407)
+            return response(status=407)
         if request.method == "CONNECT":
             host, _, port = request.target.partition(":")
             upstream = _reach(host, int(port))

@@ -1,4 +1,4 @@
-"""Those who get alerts: a real SMTP server, and stand-ins for chat services behind a proxy that resolves nothing."""
+"""Those who get alerts: a real SMTP server, and placeholders for chat services behind a proxy that resolves nothing."""
 
 import email
 import email.policy
@@ -11,7 +11,7 @@ from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
 from tests.support.scripted import data
-from tests.support.sites import Site, answer
+from tests.support.sites import Site, response
 
 DISCORD = "discord://1234567890/" + "t" * 64
 DINGTALK = "dingtalk://abcdef0123456789"
@@ -62,9 +62,9 @@ class Chats(Site):
         self.settings = {"notify_proxy": self.origin, "ca_file": str(ca_file)}
         self.taken = {"discord": [], "dingtalk": [], "slack": [], "sendgrid": []}
         self.refusals = {}  # by service: what it answers instead
-        self.otherwise = self._answer
+        self.otherwise = self._response
 
-    def _answer(self, request):
+    def _response(self, request):
         if request.method == "CONNECT":
             request.socket.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
             with (
@@ -80,7 +80,7 @@ class Chats(Site):
         if len(sent.get("content", "")) > 2000:
             return data({"code": 50035, "message": "Invalid Form Body"}, 400)
         self.taken["discord"].append(sent["content"])
-        return answer(status=204)
+        return response(status=204)
 
     def _dingtalk(self, sent):
         if sent.get("msgtype") != "text" or len(sent["text"]["content"].encode()) > 20_000:
@@ -90,8 +90,8 @@ class Chats(Site):
 
     def _slack(self, sent):
         self.taken["slack"].append(json.dumps(sent, ensure_ascii=False))
-        return answer("ok", kind="text/plain")
+        return response("ok", kind="text/plain")
 
     def _sendgrid(self, sent):
         self.taken["sendgrid"].append(sent["content"][0]["value"])
-        return answer(status=202)
+        return response(status=202)

@@ -22,7 +22,7 @@ class Relay:
     def cut(self):
         self._loop.call_soon_threadsafe(self._is_whole.clear)
 
-    def mend(self):
+    def fix(self):
         self._loop.call_soon_threadsafe(self._is_whole.set)
 
     def close(self):

@@ -16,7 +16,7 @@ from crawld.control import queries, routes
 from crawld.outputs.exports.rows import Choice, Rows
 from crawld.service import foreground
 from crawld.settings import config
-from crawld.store import opening, verify
+from crawld.store import connection, verify
 from crawld.store.reader import Reader
 from crawld.store.writer import Store
 
@@ -71,9 +71,9 @@ def kill(process):
     wait_for(lambda: not any(map(is_alive, children)))
 
 
-def step_chore(state, job="default"):
+def step_background_task(state, job="default"):
     with state.committer.transaction() as work:
-        return state.committer.runs.advance(work.ledger(job))
+        return state.committer.runs.advance(work.writer(job))
 
 
 class Crawld:
@@ -95,7 +95,7 @@ class Crawld:
 
     @property
     def has_store(self):
-        return opening.exists(self.place)
+        return connection.exists(self.place)
 
     def prepared(self, *urls, job=None, seed_file=None, recrawl=False, **settings):
         return foreground.prepared(foreground.Request(self.config(**QUICK | settings), job, urls, seed_file, recrawl))
@@ -121,7 +121,7 @@ class Crawld:
             return state.committer.carry_out(routes.command_for(route, params))
 
     def writer(self):
-        return Store(opening.for_writing(self.place, print))
+        return Store(connection.for_writing(self.place, print))
 
     def rows(self, *fields, **choice):
         with Reader.open(self.place) as store, store.snapshot(settled=True):

@@ -8,22 +8,22 @@ from urllib.parse import quote
 from tests.support.nights import word
 from tests.support.offline import IMAGE
 from tests.support.running import children_of, path_of
-from tests.support.sites import answer
+from tests.support.sites import response
 
 BUILT = Path(__file__).parents[2] / ".cache/react_shop"
 ON_LOOPBACK = r"^(?!https?://127\.)"  # as `exclude`, for other people's scripts
 
 
 def shell(code="", markup="<div id=app></div>", **headers):
-    return answer(f"<!doctype html><title>App</title>{markup}<script>{code}</script>", **headers)
+    return response(f"<!doctype html><title>App</title>{markup}<script>{code}</script>", **headers)
 
 
 def script(code):
-    return answer(code, kind="text/javascript")
+    return response(code, kind="text/javascript")
 
 
 def data(value, status=200, **headers):
-    return answer(json.dumps(value), status, "application/json", **headers)
+    return response(json.dumps(value), status, "application/json", **headers)
 
 
 def showing(path):
@@ -33,7 +33,7 @@ def showing(path):
 
 
 def file(path):
-    return answer(path.read_bytes(), kind=mimetypes.guess_type(path)[0])
+    return response(path.read_bytes(), kind=mimetypes.guess_type(path)[0])
 
 
 def texts(crawld):
@@ -62,8 +62,8 @@ def react_shop(site, count):
     site.routes = {f"/assets/{path.name}": file(path) for path in (BUILT / "dist/assets").iterdir()}
     site.routes |= {f"/api/products/{product['id']}": data(product) for product in products}
     site.routes["/api/products"] = data(products)
-    site.routes["/robots.txt"] = answer(status=404)
-    site.routes["/tool.gif"] = answer(IMAGE, kind="image/gif")
+    site.routes["/robots.txt"] = response(status=404)
+    site.routes["/tool.gif"] = response(IMAGE, kind="image/gif")
     return {"/", "/about", *(f"/products/{number}" for number in range(count))}
 
 
@@ -73,12 +73,12 @@ def docsify(site):
     settings = (
         "<script>window.$docsify = {loadSidebar: true, subMaxLevel: 2, alias: {'/.*/_sidebar.md': '/_sidebar.md'}}"
     )
-    site.routes["/"] = answer(f"<!doctype html><div id=app></div>{settings}</script><script src=docsify.js></script>")
+    site.routes["/"] = response(f"<!doctype html><div id=app></div>{settings}</script><script src=docsify.js></script>")
     site.routes["/docsify.js"] = file(BUILT / "node_modules/docsify/lib/docsify.min.js")
     pages = {name: f"# On {name}\n\nAll about {name}.\n\n## More\n\nSee [this](install.md#more)." for name in names}
     pages |= {
         "README": "# Tools\n\nWelcome.",
         "_sidebar": "* [Home](/)\n" + "".join(f"* [{n}]({n}.md)\n" for n in names),
     }
-    site.routes |= {quote(f"/{name}.md"): answer(text, kind="text/markdown") for name, text in pages.items()}
+    site.routes |= {quote(f"/{name}.md"): response(text, kind="text/markdown") for name, text in pages.items()}
     return {"/", *(f"/#/{quote(name)}" for name in names)}

@@ -7,10 +7,10 @@ from crawld import wiring
 from crawld.engine.clock import Clock
 from crawld.engine.commands import BeginCrawl
 from crawld.engine.status import Observer
-from crawld.fetch.fetcher import perform
-from crawld.fetch.room import Room
-from crawld.fetch.transport import Transport
+from crawld.http.memory_budget import MemoryBudget
+from crawld.http.transport import Transport
 from crawld.model.tasks import Fetch
+from crawld.workers.fetcher import perform
 from tests.support.running import QUICK, path_of
 
 
@@ -35,13 +35,13 @@ class OwnClock(Clock):
 
 
 class Workers:
-    """They only keep their tasks, until `answer` is called."""
+    """They only keep their tasks, until `response` is called."""
 
     is_quarantine_free = True
 
     def __init__(self):
         self.submitted = []
-        self._room = Room()
+        self._budget = MemoryBudget()
         self._transport = Transport(1)
 
     def __call__(self, threads, processes, deliver):
@@ -54,8 +54,8 @@ class Workers:
     def submit_suspect(self, task):
         self.submit(task)
 
-    def answer(self, task):
-        result = perform(task, self._transport, self._room)
+    def response(self, task):
+        result = perform(task, self._transport, self._budget)
         result.sent_at = None  # it is by the real clock
         self._deliver(result)
 
@@ -86,7 +86,7 @@ class Simulation(Workers, Observer):
     def submit(self, task, host=None):
         if isinstance(task, Fetch):
             self.requests.append((round(self.clock.steady - self._start, 3), task.url))
-        self.answer(task)
+        self.response(task)
 
     def is_done(self):
         return self._engine.status().jobs["default"].run is None

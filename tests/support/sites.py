@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass, field
 
 
-def answer(body=b"", status=200, kind="text/html", **headers):
+def response(body=b"", status=200, kind="text/html", **headers):
     """A whole HTTP answer. Underscores in a header's name stand for dashes, and a list repeats it."""
     body = body.encode() if isinstance(body, str) else body
     lines = [f"HTTP/1.1 {status} Status", f"Content-Length: {len(body)}"] + [f"Content-Type: {kind}"] * bool(kind)
@@ -19,20 +19,20 @@ def answer(body=b"", status=200, kind="text/html", **headers):
 
 def page(*links, title="A page", text="", **headers):
     anchors = "".join(f'<a href="{link}">link</a>' for link in links)
-    return answer(f"<!doctype html><title>{title}</title><p>{text}</p>{anchors}", **headers)
+    return response(f"<!doctype html><title>{title}</title><p>{text}</p>{anchors}", **headers)
 
 
 def redirect(location, status=302, **headers):
-    return answer(status=status, Location=location, **headers)
+    return response(status=status, Location=location, **headers)
 
 
 def robots(text):
-    return answer(text, kind="text/plain")
+    return response(text, kind="text/plain")
 
 
-def in_turn(*answers):
-    """Gives each answer once, and the last from then on."""
-    left = list(answers)
+def in_turn(*responses):
+    """Gives each response once, and the last from then on."""
+    left = list(responses)
 
     def handle(request):
         current = left.pop(0) if len(left) > 1 else left[0]
@@ -95,7 +95,7 @@ class Site:
     def __init__(self, address="127.0.0.1", tls=None):
         self.address, self.port, self.tls = address, 0, tls
         self.routes = {}
-        self.otherwise = answer("Not found", 404)
+        self.otherwise = response("Not found", 404)
         self.log = []
         self.connections = 0
         self._sockets = set()

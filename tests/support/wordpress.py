@@ -79,7 +79,7 @@ class WordPress:
         # With no router, PHP's server gives each path that is not a file to index.php.
         command = [*self._php, "-S", self.origin.removeprefix("http://")]
         self._server = subprocess.Popen(command, cwd=self._root, stderr=subprocess.DEVNULL)
-        wait_for(lambda: _answers(socket.AF_INET, self._address))
+        wait_for(lambda: _responses(socket.AF_INET, self._address))
 
     def _copy_files(self):
         """Debian links some files to other packages, by paths that lead into the unpacked tree or to nothing."""
@@ -127,7 +127,7 @@ class WordPress:
             f"--socket={self._socket}",
         ]
         self._database = subprocess.Popen(command, env=self._env, stderr=subprocess.DEVNULL)
-        wait_for(lambda: _answers(socket.AF_UNIX, self._socket))
+        wait_for(lambda: _responses(socket.AF_UNIX, self._socket))
 
     def stop_database(self):
         self._database.terminate()
@@ -156,6 +156,6 @@ class WordPress:
         self._sockets.cleanup()
 
 
-def _answers(family, address):
+def _responses(family, address):
     with socket.socket(family) as probe:
         return probe.connect_ex(address) == 0

@@ -11,7 +11,7 @@ from tests.support.cluster import LEASE, Cluster, sender
 from tests.support.postgres import Server
 from tests.support.relay import Relay
 from tests.support.running import Crawld, wait_for
-from tests.support.sites import Site, answer, most_at_once, page, redirect, slowly
+from tests.support.sites import Site, most_at_once, page, redirect, response, slowly
 
 NAMES = "abcdefgh"
 _SITES, _PAGES = 24, 120
@@ -20,12 +20,12 @@ _COUNTS = ("ok", "new", "changed", "gone", "moved", "removed", "redirect", "fail
 
 
 def _reply(sites, host, number, night):
-    """Half of the links cross hosts. Some pages are twins, move, go, or change each night."""
+    """Half of the links cross hosts. Some pages are duplicates, move, go, or change each night."""
     path, other = f"/{number}", sites[(host + number) % _SITES]
     if number % 30 == 29:
         return redirect(other.url(f"/moved/{host}/{number}"))
     if number > _PAGES // 2 and number % 40 == 30 + night:
-        return answer(status=404)
+        return response(status=404)
     if number > _PAGES // 2 and number % 10 == 5:
         return page(title="The same on all hosts")
     links = [f"/{child}" for child in range(4 * number + 1, 4 * number + 5) if child < _PAGES]
@@ -39,12 +39,12 @@ def _publish(sites, night, latency):
     for host, site in enumerate(sites):
         replies = {f"/{number}": _reply(sites, host, number, night) for number in range(_PAGES)}
         site.routes = {path: slowly(latency, reply) for path, reply in replies.items()}
-        site.routes["/robots.txt"] = answer(status=404)
+        site.routes["/robots.txt"] = response(status=404)
         site.otherwise = slowly(latency, lambda request: page(title=request.target, text=request.target))
         site.log.clear()
 
 
-class Troubles:
+class StorageHealth:
     """Brings about one trouble after the other, and ends each after a while."""
 
     def __init__(self, cluster, server, relays, dice, seed):
@@ -89,7 +89,7 @@ class Troubles:
 
     def _partition(self, name):
         self.relays[name].cut()
-        return self.relays[name].mend
+        return self.relays[name].fix
 
     def _order(self):
         """Neither changes the result."""
@@ -155,7 +155,7 @@ def eight_nodes(folder, dice, nights):
         for site in sites:
             stack.callback(site.stop)
         job = {"seeds": [site.url("/0") for site in sites], "trap_budget": "none", "keep_versions": 1}
-        single, troubles = Crawld(folder), Troubles(cluster, server, relays, dice, job["seeds"][0])
+        single, troubles = Crawld(folder), StorageHealth(cluster, server, relays, dice, job["seeds"][0])
         cluster.outside.post("pause")
         for name in NAMES:
             cluster.configure(name, "threads = 2", web=job).crawld.store = relays[name].url

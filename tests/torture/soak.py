@@ -13,7 +13,7 @@ from pathlib import Path
 from tests.bench import rig
 from tests.support.running import Crawld, children_of
 from tests.support.service import Service
-from tests.support.sites import Site, answer, page
+from tests.support.sites import Site, page, response
 
 PAGES = 400
 RUNS_IN_A_ROUND = 50
@@ -37,7 +37,7 @@ def _change(site, edition):
             routes[f"/{number}"] = page(*links, text=text, Set_Cookie=f"visit={edition}")
     news = [f"/news-{edition}-{number}" for number in range(20)]
     routes |= {path: page(text=path) for path in news}
-    site.routes = routes | {"/": page("/0", "/failing", *news), "/failing": answer(status=500)}
+    site.routes = routes | {"/": page("/0", "/failing", *news), "/failing": response(status=500)}
     site.log.clear()
 
 
@@ -90,7 +90,7 @@ def soak(folder, most_rounds):
     """Returns the peaks of each round, with its mean memory."""
     sites, crawld, peaks = [Site(f"127.0.0.{number}") for number in range(1, 7)], Crawld(folder), []
     *web, hook = sites
-    hook.otherwise = answer()
+    hook.otherwise = response()
     job = {"seeds": [site.url() for site in web], "schedule": "every 1m", "keep_versions": 2, "keep_history": "1m"}
     service = Service(crawld)
     service.configure("processes = 2", web=job | {"output": "files", "warc": "warc", "webhook": hook.url()})

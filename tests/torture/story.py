@@ -15,7 +15,7 @@ from crawld.store.reader import Reader
 from tests.support import offline
 from tests.support.running import Crawld, wait_for
 from tests.support.service import Service
-from tests.support.sites import Site, answer, page, redirect, slowly, stall, then_close
+from tests.support.sites import Site, page, redirect, response, slowly, stall, then_close
 
 THREADS = 6
 REST = 3
@@ -35,14 +35,14 @@ class Story:
         *self._docs, self._pictured, self._unruly, self._resting, self._listed, self._added, self._hook = self.sites
         pages = set().union(*(site.tree(PAGES) for site in self._docs))
         self._expected = {1: [(url, "new") for url in pages]}  # the changes of each run of `docs`
-        self._pictured.otherwise = answer(offline.IMAGE, kind="image/gif")
+        self._pictured.otherwise = response(offline.IMAGE, kind="image/gif")
         self._pictures = 0
         self._edit_pictured()
         self._unruly.routes = {
             "/": page("/good", "/500", "/cut", "/stall", "/loop", "/garbage", "/slow"),
             "/good": page(),
             "/slow": slowly(0.1, page()),
-            "/500": answer(status=500),
+            "/500": response(status=500),
             "/cut": then_close(page()[:-9]),
             "/stall": stall(page(text="x" * 999)[:-999], b"x"),
             "/loop": redirect("/loop2"),
@@ -50,7 +50,7 @@ class Story:
             "/garbage": then_close(b"\0\xff not HTTP\r\n\r\n"),
         }
         turns = itertools.count()
-        self._resting.otherwise = lambda _: page() if next(turns) % 2 else answer(status=429, Retry_After=REST)
+        self._resting.otherwise = lambda _: page() if next(turns) % 2 else response(status=429, Retry_After=REST)
         self._listed.otherwise = self._added.otherwise = self._hook.otherwise = page()
         self._rests, self._acknowledged, self._feed, self._lists = [], set(), [], 0
         self._is_paused = False
@@ -146,7 +146,7 @@ class Story:
             if len(leaves) < 3:
                 continue
             gone, *edited = self.dice.sample(leaves, 3)
-            site.routes[gone] = answer(status=410)
+            site.routes[gone] = response(status=410)
             expected.append((site.url(gone), "gone"))
             for path in edited:
                 new = f"/{run}-{len(expected)}"
@@ -154,7 +154,7 @@ class Story:
                 expected += [(site.url(path), "changed"), (site.url(new), "new")]
 
     def _add_until_it_is_gone(self):
-        with contextlib.suppress(OSError, IndexError):  # the answer may be cut anywhere
+        with contextlib.suppress(OSError, IndexError):  # the response may be cut anywhere
             while True:
                 url = self._added.url(f"/{time.monotonic_ns():x}/page")
                 if self.service.call("POST", "/add", json.dumps({"job": "added", "urls": [url]}))[0] == 200:

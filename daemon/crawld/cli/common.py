@@ -15,7 +15,7 @@ from crawld.errors import CrawldError
 from crawld.settings import config as configs
 from crawld.settings.config import Config, Raw
 from crawld.settings.schema import DaemonSettings
-from crawld.store import opening
+from crawld.store import connection
 
 FILE = click.Path(path_type=Path, readable=False)
 
@@ -57,11 +57,11 @@ class Context:
 
         return Client(self.place, load_for_writing)
 
-    def tell(self, answer: dict[str, Any], sentence: str) -> None:
-        """The answer of a command that writes, and which state it went to."""
-        store = opening.database_name(self.place)
+    def tell(self, response: dict[str, Any], sentence: str) -> None:
+        """The response of a command that writes, and which state it went to."""
+        store = connection.database_name(self.place)
         if self.as_json:
-            screen.json_lines([answer | {"state": str(self.state)} | ({"store": store} if store else {})])
+            screen.json_lines([response | {"state": str(self.state)} | ({"store": store} if store else {})])
         else:
             screen.say(screen.as_typed(sentence, self.options()))
             screen.note(f"Store: {store}" if store else f"State: {self.state}")
@@ -86,7 +86,7 @@ def _blame_damage(place: DaemonSettings) -> None:
     from crawld.store.database import DamageError
     from crawld.store.reader import Reader
 
-    if opening.exists(place):
+    if connection.exists(place):
         with Reader.open(place) as store, store.snapshot():
             if problem := next(verify.problems(store), None):
                 raise DamageError(store.db, problem) from None

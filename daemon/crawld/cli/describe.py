@@ -75,10 +75,10 @@ def verdict(job: dict[str, Any], options: str = "") -> list[str]:
             more = [f"and {finding['count'] - len(examples):,} more"] if finding["count"] > len(examples) > 1 else []
             lines += facts([(label, first), *(("", line) for line in rest)])
             lines += facts([("", f"  {example}") for example in (*examples, *more)])
-    return lines + facts(_mends(job))
+    return lines + facts(_fixes(job))
 
 
-def _mends(job: dict[str, Any]) -> list[tuple[str, str]]:
+def _fixes(job: dict[str, Any]) -> list[tuple[str, str]]:
     """The settings that the verdict suggests, as they are typed. JSON spells them as TOML does."""
     settings = {key: value for each in (*job["warnings"], *job["hints"]) for key, value in each.get("set", {}).items()}
     spelled = {key: json.dumps(value, ensure_ascii=False) for key, value in settings.items()}

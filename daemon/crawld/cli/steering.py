@@ -24,15 +24,15 @@ def named_job(context: Context, job: str | None) -> str:
 
 
 def set_paused(context: Context, route: str, job: str | None, host: str | None) -> None:
-    answer = post(context, route, job=job or context.job, host=host)
-    what = f"the job {answer['job']}" if answer["job"] else f"the host {answer['host']}" if host else "everything"
-    if answer["changed"]:
+    response = post(context, route, job=job or context.job, host=host)
+    what = f"the job {response['job']}" if response["job"] else f"the host {response['host']}" if host else "everything"
+    if response["changed"]:
         sentence = f"{route.capitalize()}d {what}."
     else:
         what = "the crawl as a whole" if what == "everything" and route == "resume" else what
         sentence = f"{what[0].upper()}{what[1:]} was {'already' if route == 'pause' else 'not'} paused."
-    still = f" Still paused: {', '.join(answer['still_paused'])}." if answer["still_paused"] else ""
-    context.tell(answer, sentence + still)
+    still = f" Still paused: {', '.join(response['still_paused'])}." if response["still_paused"] else ""
+    context.tell(response, sentence + still)
 
 
 def crawl_of(job: str) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 
 from crawld.cluster.roster import Roster
 from crawld.engine.clock import Clock
-from crawld.engine.coordination import COOL_OFF
+from crawld.engine.coordinator import COOL_OFF
 
 _LEAST_TENURE = 3.0  # or two nodes that both ask for a host would do nothing but pass it on
 _FACTS_LAG = 2.5  # a node that has just begun a job is not known to run it for a beat or two
@@ -48,7 +48,7 @@ class Leases:
         latest = self._clock.now() - _FACTS_LAG
         return [node for (its_job, node), since in self._strangers.items() if its_job == job and since <= latest]
 
-    def survey(self) -> tuple[list[str], dict[tuple[int, int], int]]:
+    def stats(self) -> tuple[list[str], dict[tuple[int, int], int]]:
         """The hosts that it should let go of for another node, and how many each node has for each job."""
         roster, latest = self._roster, self._clock.now() - _LEAST_TENURE
         wanted, counts = roster.db.together([partial(roster.wanted, self.node), roster.counts])

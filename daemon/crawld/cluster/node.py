@@ -9,20 +9,20 @@ from typing import cast
 
 import structlog
 
-from crawld.cluster import sharing
+from crawld.cluster import balance
 from crawld.cluster.heartbeat import LAPSED, Heartbeat, Pulse
 from crawld.cluster.leases import Leases
 from crawld.cluster.peers import Peers
 from crawld.cluster.roster import Roster
 from crawld.engine.clock import Clock
-from crawld.engine.commands import Command, Commit, SettleKeepers
-from crawld.engine.coordination import Situation
+from crawld.engine.commands import Command, Commit, SettleLeaders
+from crawld.engine.coordinator import Situation
 from crawld.engine.events import Event, HostsWanted
 from crawld.engine.jobs.job import ActiveJob
 from crawld.errors import BusyError
 from crawld.model.records import Job, Member, NodeFacts
 from crawld.settings.schema import DaemonSettings
-from crawld.store import opening
+from crawld.store import connection
 from crawld.store.database import AwayError
 from crawld.store.postgres import Postgres
 from crawld.store.writer import Store, Transaction
@@ -74,7 +74,7 @@ class Node(Peers):
             self._read_members()
         if has_joined:
             self.node_id = self._roster.db.part = number
-            own = Roster(cast(Postgres, opening.connect(self._place, writable=True)))
+            own = Roster(cast(Postgres, connection.connect(self._place, writable=True)))
             engine = Pulse(lambda: self._wake(), self._silent_for, self._roster.db.sever)
             self._heartbeat = Heartbeat(own, number, lease, facts, engine)
             self._leases = Leases(self._roster, number, self._clock)
@@ -134,7 +134,7 @@ class Node(Peers):
         return [member for member in known if member.id != self.node_id and member.id in self._member_ids]
 
     def has_able_peers(self, job: ActiveJob) -> bool:
-        return bool(sharing.able(self._peers, job))
+        return bool(balance.able(self._peers, job))
 
     def own(self, name: str) -> str:
         return f"{name}.{self.node_name}"
@@ -143,21 +143,21 @@ class Node(Peers):
         held = self._leases.take(job, hosts, due_by, insist=insist)
         return [name for name in hosts if name in held]
 
-    def keeps(self, job: Job) -> bool:
-        return job.keeper == self.node_id
+    def is_leader_of(self, job: Job) -> bool:
+        return job.leader == self.node_id
 
     def writes_files(self, job: Job) -> bool:
         return job.output_node == self.node_name
 
-    def _keeper_of(self, job: ActiveJob) -> int | None:
-        if self.is_kept_elsewhere(job.record):
-            return job.record.keeper
+    def _leader_of(self, job: ActiveJob) -> int | None:
+        if self.has_other_leader(job.record):
+            return job.record.leader
         return self.node_id if job.is_fetching and self._may_keep else None
 
-    def settle_keeper(self, draft: ActiveJob, *, insist: bool = False) -> bool:
-        before = draft.record.keeper
-        draft.record.keeper = self.node_id if insist else self._keeper_of(draft)
-        return draft.record.keeper not in (before, None)
+    def settle_leader(self, draft: ActiveJob, *, insist: bool = False) -> bool:
+        before = draft.record.leader
+        draft.record.leader = self.node_id if insist else self._leader_of(draft)
+        return draft.record.leader not in (before, None)
 
     def settle_output_node(self, draft: ActiveJob, *, is_serving: bool) -> None:
         """A daemon waits for the node that has the files. A foreground crawl is asked to write them now."""
@@ -221,8 +221,8 @@ class Node(Peers):
             yield from self._catch_up()
             present = situation()
         self._may_keep, self._is_sending = present.can_write, bool(present.sending)
-        if any(self._keeper_of(job) != job.record.keeper for job in present.jobs):
-            yield SettleKeepers()
+        if any(self._leader_of(job) != job.record.leader for job in present.jobs):
+            yield SettleLeaders()
         if now >= self._share_at:
             self._share_at = now + _SHARE_EVERY
             yield from self._share(situation())
@@ -235,8 +235,8 @@ class Node(Peers):
     def _share(self, situation: Situation) -> Iterator[Event | Command]:
         leases, peers, sending = self._leases, self._peers, situation.sending
         leases.note_strangers({(job.id, p.id) for job in sending for p in peers if job.name not in p.facts.rates})
-        leases.shunned = {job.id for job in sending if situation.is_cut_off and sharing.able(peers, job)}
-        if peers and leases.held and (surplus := sharing.surplus(leases, peers, situation)):
+        leases.shunned = {job.id for job in sending if situation.is_cut_off and balance.able(peers, job)}
+        if peers and leases.held and (surplus := balance.surplus(leases, peers, situation)):
             leases.leave(surplus)
             yield HostsWanted(surplus)
         leases.offer()

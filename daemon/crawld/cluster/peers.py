@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from functools import partial
 
 from crawld.engine.clock import Clock
-from crawld.engine.coordination import Coordinator
+from crawld.engine.coordinator import Coordinator
 from crawld.engine.events import (
     CookiesChanged,
     CookiesSaved,
@@ -27,7 +27,7 @@ from crawld.engine.events import (
 from crawld.model.records import Job
 from crawld.store.database import AwayError
 from crawld.store.reader import Reader
-from crawld.store.tallies import totals_of
+from crawld.store.url_counters import totals_of
 from crawld.store.writer import Store, Transaction
 
 _NEWS_KEPT = 600.0
@@ -98,16 +98,16 @@ class Peers(Coordinator):
     def peer_count(self) -> int:
         return len(self._member_ids - {self.node_id})
 
-    def is_kept_elsewhere(self, job: Job) -> bool:
-        return job.keeper in self._member_ids and job.keeper != self.node_id
+    def has_other_leader(self, job: Job) -> bool:
+        return job.leader in self._member_ids and job.leader != self.node_id
 
     # Following
 
     def fence(self, tx: Transaction) -> list[Event]:
         """All that it must know is asked in the round trip that opens the transaction."""
-        own_tallies = [partial(tx.tallies, job) for job in tx.reach.jobs or ()]
-        (moment, topics), *_ = tx.db.together([self._news, self._require_alive, *own_tallies])
-        return self._take_in(tx, moment, topics, jobs=tx.reach.jobs)
+        own_counters = [partial(tx.counters, job) for job in tx.lock_mode.jobs or ()]
+        (moment, topics), *_ = tx.db.together([self._news, self._require_alive, *own_counters])
+        return self._take_in(tx, moment, topics, jobs=tx.lock_mode.jobs)
 
     def _require_alive(self) -> None:
         """Raises AwayError if this writer has lost its right to write."""
@@ -163,7 +163,7 @@ class Peers(Coordinator):
         """
         if topics:
             tx.db.send("tell", sender=sender, topics=list(topics))
-            if not (tx.reach.is_alongside and self.node_id):
+            if not (tx.lock_mode.is_shared and self.node_id):
                 tx.db.send("announce", sender=str(self.node_id))
 
     def _trim_news(self) -> None:
@@ -171,13 +171,13 @@ class Peers(Coordinator):
 
 
 def _job_changed(store: Reader, job: int) -> Event:
-    [record], runs, tallies = store.db.together(
-        [partial(store.jobs_numbered, [job]), partial(store.latest_runs, job), partial(store.tallies, job)]
+    [record], runs, counters = store.db.together(
+        [partial(store.jobs_numbered, [job]), partial(store.latest_runs, job), partial(store.counters, job)]
     )
     run = next((run for run in runs if run.finished_at is None), None)
     finished = next((run for run in runs if run.finished_at is not None), None)
-    return JobChanged(record, run, finished, totals_of(tallies, record.full_run), is_foreign=True)
+    return JobChanged(record, run, finished, totals_of(counters, record.full_run), is_foreign=True)
 
 
 def _urls_counted(store: Reader, job: int) -> Event:
-    return UrlsCounted(job, store.tallies(job))
+    return UrlsCounted(job, store.counters(job))

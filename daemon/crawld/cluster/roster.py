@@ -52,16 +52,16 @@ class Roster:
     def take(self, node: int, job: int, names: Collection[str], due_by: float, *, insist: bool) -> list[str]:
         """Leases those that are free. To `insist` is to take one that rests, or that another node has asked for."""
         wanted = sorted(names)  # so that two nodes' inserts cannot wait for each other
-        aside = self.db.aside  # a lease holds whatever becomes of a transaction that is open
-        add = partial(aside.rows, "add_hosts", names=wanted)
-        lease = partial(aside.rows, "lease_hosts", names=wanted, insist=insist, due_by=due_by, node=node, job=job)
-        _, rows = aside.together([add, lease])
+        second = self.db.second_connection  # a lease holds whatever becomes of a transaction that is open
+        add = partial(second.rows, "add_hosts", names=wanted)
+        lease = partial(second.rows, "lease_hosts", names=wanted, insist=insist, due_by=due_by, node=node, job=job)
+        _, rows = second.together([add, lease])
         return [name for (name,) in rows]
 
     def ask_for(self, node: int, names: Collection[str], holders: list[int] | None) -> None:
         """Asks those holders, or any, to let go. For a moment the hosts are then kept for this node."""
         of_whom = {"of_any": holders is None, "holders": holders or []}
-        self.db.aside.send("ask_for_hosts", node=node, seconds=_WANTED_FOR, names=list(names), **of_whom)
+        self.db.second_connection.send("ask_for_hosts", node=node, seconds=_WANTED_FOR, names=list(names), **of_whom)
 
     def offer(self, node: int, names: Collection[str], recipient: int) -> None:
         """When they are given back, they are kept for that node for a moment."""

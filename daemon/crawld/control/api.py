@@ -12,7 +12,7 @@ from werkzeug.exceptions import HTTPException
 from crawld.control import metrics, queries, rights, routes, sockets
 from crawld.control.controls import Controls
 from crawld.engine.commands import ChangeSettings
-from crawld.engine.waiting import STALLED
+from crawld.engine.waits import STALLED
 from crawld.errors import CrawldError, NotFoundError, PrunedError, StoppingError, StoreError, UsageError
 from crawld.outputs.exports import formats
 from crawld.outputs.exports.formats import json_line
@@ -90,7 +90,7 @@ def _exported(place: DaemonSettings, params: _Export) -> Generator[bytes, None, 
         yield from formats.lines(rows, rows.columns, params.format, raw=False, bom=True)
     if rows.omissions.count:
         log.error("export_incomplete", pages=rows.omissions.count, reasons=rows.omissions.reasons)
-    rows.omissions.raise_if_any()  # the answer then lacks its proper end
+    rows.omissions.raise_if_any()  # the response then lacks its proper end
 
 
 def _is_healthy(daemon: Controls) -> bool:

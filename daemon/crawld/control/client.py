@@ -17,7 +17,7 @@ from crawld.errors import CrawldError, NoDaemonError, NotFoundError, PrunedError
 from crawld.outputs.read_ahead import read_ahead
 from crawld.settings.config import Config
 from crawld.settings.schema import DaemonSettings
-from crawld.store import folder, formats, opening
+from crawld.store import connection, folder, formats
 
 _NEED_DAEMON = ("run", "reload", "stop")
 _MAKE_STATE = ("add", "add-rows")
@@ -71,8 +71,8 @@ class Client:
 
         assert self._load_config
         config = self._load_config()
-        if not (may_create or config.jobs or opening.exists(self._place)):
-            opening.for_reading(self._place)  # says that there is none
+        if not (may_create or config.jobs or connection.exists(self._place)):
+            connection.for_reading(self._place)  # says that there is none
         state = self._held.enter_context(wiring.opened(config, on_upgrade=formats.tell_on_stderr))
         self.is_alone = not state.coordinator.has_peers
         return state.committer.carry_out
@@ -127,4 +127,4 @@ def _lines(response: http.client.HTTPResponse) -> Generator[dict[str, Any], None
                 *lines, rest = (rest + block).split(b"\n")
                 yield from map(json.loads, lines)
         except (OSError, http.client.HTTPException):
-            raise CrawldError("crawld stopped in the middle of its answer") from None
+            raise CrawldError("crawld stopped in the middle of its response") from None

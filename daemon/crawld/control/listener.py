@@ -52,13 +52,13 @@ class Listener:
         )
         while not self._is_closed:
             wasyncore.loop(timeout=5, use_poll=True, map=channels, count=1)
-            # A client that does not read its answer keeps a thread waiting.
+            # A client that does not read its response keeps a thread waiting.
             busy = sum(1 for channel in list(channels.values()) if getattr(channel, "requests", None))
             self._server.task_dispatcher.set_thread_count(_SPARE_THREADS * (1 + (busy + 1) // _SPARE_THREADS))
         wasyncore.close_all(channels, ignore_all=True)
 
     def close(self) -> None:
-        """Lets the answers that are being written finish first."""
+        """Lets the responses that are being written finish first."""
         if self._server:
             self._server.task_dispatcher.shutdown(timeout=0.5)
         self._is_closed = True

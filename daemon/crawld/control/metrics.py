@@ -35,7 +35,9 @@ class _Snapshot(Collector):
         yield from self._of_the_daemon()
         yield from self._of_the_jobs()
         yield from self._of_the_last_runs()
-        yield _family(CounterMetricFamily, "requests", "Requests, by class of answer.", self._report.requests, "status")
+        yield _family(
+            CounterMetricFamily, "requests", "Requests, by class of response.", self._report.requests, "status"
+        )
         received = {(name,): count for name, count in self._report.wire_bytes.items()}
         yield _family(CounterMetricFamily, "received_bytes", "Bodies, as they were on the wire.", received)
 

@@ -98,5 +98,5 @@ def query(place: DaemonSettings, route: str, params: dict[str, Any], live: Live 
             yield from reply
 
     items = read()
-    first = next(items)  # so that a wrong request raises here, not in the middle of an answer
+    first = next(items)  # so that a wrong request raises here, not in the middle of a response
     return first if isinstance(first, dict) else read_ahead(items, place)

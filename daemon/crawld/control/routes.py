@@ -5,7 +5,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from crawld.content.seed_rows import typed_row
 from crawld.control.queries import Count, OfJob, checked
 from crawld.engine.commands import (
     Accept,
@@ -25,6 +24,7 @@ from crawld.engine.commands import (
 from crawld.errors import UsageError
 from crawld.model.records import SEED_ADDED, InputRow, SeedOptions, Source
 from crawld.rules import urls
+from crawld.seeds.lines import typed_row
 from crawld.settings.schema import DaemonSettings, parse
 
 

@@ -1,4 +1,4 @@
-"""Answers about links, which read every page. Another process works them out, so no page waits."""
+"""Responses about links, which read every page. Another process works them out, so no page waits."""
 
 import contextlib
 import os
@@ -14,7 +14,7 @@ from lru import LRU
 from crawld.errors import CrawldError, StoppingError
 from crawld.model.tasks import FetchError
 from crawld.outputs.exports import link_lists
-from crawld.sandbox.helper import Helper
+from crawld.sandbox.process import WorkerProcess
 from crawld.settings.schema import DaemonSettings
 
 _KEPT = 32
@@ -39,7 +39,7 @@ class LinkFindings:
         self._lock = threading.Lock()
         self._turns = threading.Semaphore(_AT_ONCE)
         self._findings: LRU[tuple[str, ...], Finding] = LRU(_KEPT)
-        self._helpers: set[Helper] = set()
+        self._workers: set[WorkerProcess] = set()
         self._is_closed = False
 
     def get(self, job: str, words: list[str], limit: int, stamp: object, *, may_renew: bool) -> Finding:
@@ -56,37 +56,37 @@ class LinkFindings:
 
     def _work(self, finding: Finding, job: str, words: list[str], limit: int) -> None:
         try:
-            with self._turns, self._helper() as helper:
-                finding.rows, finding.unchecked = helper.call(_list_links, self._place, job, limit, *words)
+            with self._turns, self._worker() as worker:
+                finding.rows, finding.unchecked = worker.call(_list_links, self._place, job, limit, *words)
         except (CrawldError, FetchError, OSError) as error:
             finding.error = str(error)
         finally:
             finding.done.set()
 
     @contextlib.contextmanager
-    def _helper(self) -> Iterator[Helper]:
+    def _worker(self) -> Iterator[WorkerProcess]:
         with self._lock:
             if self._is_closed:
                 raise StoppingError
-            self._helpers.add(helper := Helper())
+            self._workers.add(worker := WorkerProcess())
         try:
-            yield helper
+            yield worker
         finally:
             with self._lock:
-                self._helpers.discard(helper)
-            helper.close()
+                self._workers.discard(worker)
+            worker.close()
 
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
-            for helper in self._helpers:
-                helper.kill()
+            for worker in self._workers:
+                worker.kill()
 
 
 def _list_links(
     place: DaemonSettings, job: str, limit: int, what: str, url: str | None = None
 ) -> tuple[list[dict[str, Any]], str | None]:
-    """For a helper. It gives way to the crawl."""
+    """For a worker process. It gives way to the crawl."""
     with contextlib.suppress(OSError):
         os.nice(5)
     unchecked: Counter[str] = Counter()

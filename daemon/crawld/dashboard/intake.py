@@ -12,14 +12,14 @@ from typing import Any
 from flask import request
 from msgspec.structs import replace
 
-from crawld.content.seed_rows import placed
-from crawld.content.seeds import SeedFile, fingerprint
-from crawld.control import adding
+from crawld.control import seed_upload
 from crawld.control.controls import Controls
-from crawld.dashboard.answers import Answer
+from crawld.dashboard.form_results import FormResult
 from crawld.engine.commands import Add, AddRows
 from crawld.errors import UsageError
 from crawld.model.records import SEED_ADDED, InputRow, Source
+from crawld.seeds.lines import placed
+from crawld.seeds.seed_file import SeedFile, fingerprint
 from crawld.settings.schema import SEED_OPTIONS, seed_options
 
 _BAD_LINES_SHOWN = 50
@@ -47,7 +47,7 @@ class Intake:
             self._file = SeedFile(self._path, self._options, upload.filename or "the file")
             self._file.require_urls()
         self._counts: Counter[str] = Counter()
-        self.answer = Answer()
+        self.result = FormResult()
         self._note_bad("", self._rows)
 
     @property
@@ -66,7 +66,7 @@ class Intake:
         if self._file:
             self._add_file(daemon, job, self._file)
         guesses = "".join(f" {file.name}: {file.remark}." for file in (self._typed, self._file) if file and file.remark)
-        self.answer.remark = adding.in_words(self._counts, job) + guesses
+        self.result.remark = seed_upload.in_words(self._counts, job) + guesses
 
     def _add_file(self, daemon: Controls, job: str, file: SeedFile) -> None:
         # The name is a label. The engine never opens a remote source.
@@ -82,11 +82,11 @@ class Intake:
 
     def _note_bad(self, prefix: str, rows: list[InputRow]) -> None:
         for row in rows:
-            self.answer.bad_count += bool(row.problem)
-            if row.problem and len(self.answer.bad_lines) < _BAD_LINES_SHOWN:
+            self.result.bad_count += bool(row.problem)
+            if row.problem and len(self.result.bad_lines) < _BAD_LINES_SHOWN:
                 place, problem = placed(row.line, row.problem)
                 where = prefix + place if prefix else place.capitalize()
-                self.answer.bad_lines.append({"where": where, "problem": problem, "text": ",".join(row.cells or ())})
+                self.result.bad_lines.append({"where": where, "problem": problem, "text": ",".join(row.cells or ())})
 
     def _count(self, reply: dict[str, Any]) -> None:
         self._counts.update({key: reply[key] for key in ("added", "known", "skipped")})

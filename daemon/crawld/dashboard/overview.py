@@ -8,8 +8,8 @@ from werkzeug.wrappers import Response
 
 from crawld.control import rights, routes
 from crawld.control.controls import Controls
-from crawld.dashboard.answers import Answer, Answers
-from crawld.dashboard.rendering import render
+from crawld.dashboard.form_results import FormResult, FormResults
+from crawld.dashboard.templating import render
 from crawld.engine.commands import ChangeSettings, StartRun
 from crawld.errors import CrawldError, UsageError
 from crawld.model.times import counted
@@ -21,7 +21,7 @@ _ROWS_SHOWN = 12
 _HOSTS_A_PAGE = 200
 
 
-def blueprint(daemon: Controls, answers: Answers) -> Blueprint:
+def blueprint(daemon: Controls, results: FormResults) -> Blueprint:
     pages = Blueprint("overview", __name__)
 
     def hosts(limit: int) -> dict[str, Any]:
@@ -34,21 +34,21 @@ def blueprint(daemon: Controls, answers: Answers) -> Blueprint:
         report, status = daemon.report(30), daemon.status()
         recent = {"latest": report.latest[:_ROWS_SHOWN], "problems": report.problems[:_ROWS_SHOWN]}
         moment = {"workers": report.workers, "history": report.history, **recent, **hosts(_ROWS_SHOWN)}
-        shown = {"declared": report.status.config.jobs, "only_job": daemon.only_job, "said": answers.of_this_request()}
+        shown = {"declared": report.status.config.jobs, "only_job": daemon.only_job, "said": results.of_this_request()}
         return render("overview.html", status=status, **shown, **moment)
 
     @pages.get("/ui/hosts")
     def list_hosts() -> str:
         limit = min(max(request.args.get("limit", _HOSTS_A_PAGE, int), 1), 1 << 30)
-        return render("hosts.html", said=answers.of_this_request(), limit=limit, **hosts(limit))
+        return render("hosts.html", said=results.of_this_request(), limit=limit, **hosts(limit))
 
     @pages.post("/ui/steer")
     def steer() -> Response:
         try:
-            answer = Answer(_steer(daemon, request.form.to_dict()))
+            result = FormResult(_steer(daemon, request.form.to_dict()))
         except CrawldError as error:
-            answer = Answer(error=str(error))
-        return answers.lead_to("/ui/hosts" if "of_hosts" in request.form else "/", answer)
+            result = FormResult(error=str(error))
+        return results.lead_to("/ui/hosts" if "of_hosts" in request.form else "/", result)
 
     return pages
 
@@ -106,9 +106,9 @@ def _apply_advice(daemon: Controls, name: str, shown: str) -> str:
     """Only what the verdict says now, and only if that is what the button stood beside."""
     job = daemon.status()["jobs"].get(name, {"warnings": [], "hints": []})
     for finding in (*job["warnings"], *job["hints"]):
-        if (mend := finding.get("set")) and json.dumps(mend, ensure_ascii=False) == shown:
-            command = ChangeSettings(name, mend)
+        if (fix := finding.get("set")) and json.dumps(fix, ensure_ascii=False) == shown:
+            command = ChangeSettings(name, fix)
             rights.require_harmless(command)
             daemon.execute(command)
-            return f"Set {', '.join(mend)} for {name}. The verdict changes with its next run."
+            return f"Set {', '.join(fix)} for {name}. The verdict changes with its next run."
     raise UsageError("the verdict has changed meanwhile; look at it again")

@@ -3,14 +3,15 @@
 import re
 from typing import Any
 
-from crawld.content import compare, media, text
-from crawld.content.document import Document
+from crawld.compare import views
 from crawld.errors import NotFoundError, UsageError
 from crawld.model.tasks import Comparison, FetchError
 from crawld.outputs import lookup
 from crawld.outputs.exports import pages
-from crawld.sandbox.helper import time_limit
-from crawld.sandbox.helpers import FOR_PAGES, seconds_for
+from crawld.parse import media, text
+from crawld.parse.document import Document
+from crawld.sandbox.pools import FOR_PAGES, seconds_for
+from crawld.sandbox.process import time_limit
 from crawld.settings.config import Raw
 from crawld.settings.schema import JobSettings, parse
 from crawld.settings.selectors import css_xpath, evaluate
@@ -31,12 +32,12 @@ def of(store: Reader, job: str | None, url: str, raw: Raw) -> dict[str, Any]:
         [row] = rows
     else:
         raise NotFoundError("a preview needs a stored page; name one that any job has, or try it after the first run")
-    row, answer = pages.stored_page(store, row, None)
-    body = pages.body_of(store, row, answer)
-    if body is None or answer.content_type not in media.HTML_TYPES:
+    row, response = pages.stored_page(store, row, None)
+    body = pages.body_of(store, row, response)
+    if body is None or response.content_type not in media.HTML_TYPES:
         raise UsageError(f"{row.url} is not stored as HTML; name another page")
     try:
-        return {"url": row.url} | FOR_PAGES.run("preview", _tried, body, answer.encoding or "utf-8", row.url, wanted)
+        return {"url": row.url} | FOR_PAGES.run("preview", _tried, body, response.encoding or "utf-8", row.url, wanted)
     except FetchError as error:
         raise UsageError(str(error)) from None
 
@@ -55,7 +56,7 @@ def _tried(body: bytes, encoding: str, url: str, raw: Raw) -> dict[str, Any]:
             rules.append(
                 _rule("ignore_text", pattern, [each[0] for line in lines for each in re.finditer(pattern, line)])
             )
-    view, _ = compare.view(document, Comparison(settings.watch, settings.ignore, settings.ignore_text))
+    view, _ = views.view(document, Comparison(settings.watch, settings.ignore, settings.ignore_text))
     counted = [line.replace(text.CELL, " | ") for line in view.lines]
     return {"rules": rules, "lines": counted[:_LINES], "line_count": len(counted)}
 

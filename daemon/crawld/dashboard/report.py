@@ -7,7 +7,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from crawld.dashboard.rendering import STATIC, render
+from crawld.dashboard.templating import STATIC, render
 from crawld.errors import NotFoundError
 from crawld.model.records import Job, Run
 from crawld.outputs.reports import lists

@@ -7,10 +7,10 @@ from flask import Flask, Response, send_from_directory
 from crawld.control import api
 from crawld.control.controls import Controls
 from crawld.control.listener import LARGEST_REQUEST
-from crawld.dashboard import browsing, guard, jobs, overview
-from crawld.dashboard.answers import Answers
+from crawld.dashboard import guard, jobs, overview, page_views
 from crawld.dashboard.background import LinkFindings
-from crawld.dashboard.rendering import STATIC, render
+from crawld.dashboard.form_results import FormResults
+from crawld.dashboard.templating import STATIC, render
 from crawld.errors import CrawldError
 
 _PULSE_TIMEOUT = 4.0
@@ -20,11 +20,11 @@ def application(daemon: Controls, findings: LinkFindings, token: str, configured
     app = api.application(daemon)
     app.config["MAX_FORM_MEMORY_SIZE"] = LARGEST_REQUEST
     guard.protect(app, token, configured, bound)
-    answers = Answers()
+    results = FormResults()
     for pages in (
-        overview.blueprint(daemon, answers),
-        jobs.blueprint(daemon, answers),
-        browsing.blueprint(daemon.place, findings),
+        overview.blueprint(daemon, results),
+        jobs.blueprint(daemon, results),
+        page_views.blueprint(daemon.place, findings),
     ):
         pages.register_error_handler(
             CrawldError, lambda error: (render("problem.html", error=str(error)), api.http_status(error))

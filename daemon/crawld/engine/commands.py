@@ -147,7 +147,7 @@ class FireSchedules(Command):
 
 
 @dataclass(frozen=True)
-class SettleKeepers(Command):
+class SettleLeaders(Command):
     """Keeps the jobs that no other node keeps, and lets go of those that this one cannot."""
 
 

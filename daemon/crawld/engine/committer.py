@@ -11,23 +11,23 @@ import structlog
 
 from crawld.engine.clock import Clock
 from crawld.engine.commands import Command, Reply
-from crawld.engine.coordination import Coordinator
+from crawld.engine.coordinator import Coordinator
+from crawld.engine.dispatch.dispatcher import Dispatcher
 from crawld.engine.events import Event
-from crawld.engine.fetching.fetching import Fetching
 from crawld.engine.frontier.frontier import Frontier
 from crawld.engine.handlers.steps import Steps
-from crawld.engine.handlers.table import handle, jobs_alongside
+from crawld.engine.handlers.table import handle, jobs_for_shared_lock
 from crawld.engine.jobs import plans
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.jobs.registry import Jobs
-from crawld.engine.recording.work import Recording, Work
+from crawld.engine.record.unit_of_work import RecordContext, UnitOfWork
 from crawld.engine.runs.runs import Runs
 from crawld.engine.seams import Features
 from crawld.settings.config import Config
 from crawld.store import restores
-from crawld.store.database import ConflictError, Meanwhile, NotAloneError
+from crawld.store.database import ConflictError, Meanwhile, NeedsExclusiveError
 from crawld.store.folder import SPOOL
-from crawld.store.reach import EVERYTHING, Reach, alone_on, alongside_on
+from crawld.store.lock_modes import EVERYTHING, LockMode, exclusive_on, shared_on
 from crawld.store.reader import Reader
 from crawld.store.writer import Store
 
@@ -35,17 +35,17 @@ log = structlog.get_logger()
 
 T = TypeVar("T")
 
-_TRIES_ALONGSIDE = 3
-_TRIES_ALONE = 3
+_SHARED_TRIES = 3
+_EXCLUSIVE_TRIES = 3
 
 
 @dataclass
-class Order:
+class PendingCommand:
     """A command, and how far its handler has come."""
 
     command: Command
     steps: Steps[Reply] | None = None
-    reach: Reach = EVERYTHING  # of its next step
+    lock_mode: LockMode = EVERYTHING  # of its next step
 
 
 class Committer:
@@ -69,7 +69,7 @@ class Committer:
         self._store = store
         self._coordinator = coordinator
         self._frontier: Frontier | None = None
-        self._fetching: Fetching | None = None
+        self._dispatcher: Dispatcher | None = None
         self._meanwhile: Meanwhile | None = None
         with store.write() as tx:
             politeness: str = tx.meta("politeness", config.daemon.politeness)
@@ -79,11 +79,13 @@ class Committer:
             tx.set_meta("id", tx.meta("id") or uuid.uuid4().hex)
             tx.clamp_timers(clock.now())
         self.jobs = Jobs(store, config, is_serving=is_serving)
-        self.recording = Recording(Reader(store.db.aside), self.jobs, clock, coordinator, politeness, features.embeds)
+        self.recording = RecordContext(
+            Reader(store.db.second_connection), self.jobs, clock, coordinator, politeness, features.embeds
+        )
         self.runs = Runs(store, self.jobs, config.daemon.state / SPOOL, self._has_claims, clock, features.closing_steps)
 
-    def attach(self, frontier: Frontier, fetching: Fetching, meanwhile: Meanwhile) -> None:
-        self._frontier, self._fetching, self._meanwhile = frontier, fetching, meanwhile
+    def attach(self, frontier: Frontier, dispatcher: Dispatcher, meanwhile: Meanwhile) -> None:
+        self._frontier, self._dispatcher, self._meanwhile = frontier, dispatcher, meanwhile
 
     def _has_claims(self, job: ActiveJob) -> bool:
         return self._frontier is not None and self._frontier.has_claims(job)
@@ -97,16 +99,16 @@ class Committer:
         self.changes += 1
 
     @contextmanager
-    def transaction(self, reach: Reach = EVERYTHING) -> Iterator[Work]:
+    def transaction(self, lock_mode: LockMode = EVERYTHING) -> Iterator[UnitOfWork]:
         """If it raises, neither the store nor any component's memory has changed."""
-        frontier, fetching, work = self._frontier, self._fetching, None
+        frontier, dispatcher, work = self._frontier, self._dispatcher, None
         try:
-            with self._store.write(reach, self._meanwhile if reach.is_alongside else None) as tx:
+            with self._store.write(lock_mode, self._meanwhile if lock_mode.is_shared else None) as tx:
                 self.apply(self._coordinator.fence(tx))
-                work = Work(tx, self.recording)
-                if frontier and fetching:
+                work = UnitOfWork(tx, self.recording)
+                if frontier and dispatcher:
                     frontier.save(tx)
-                    work.emit(*fetching.save(tx))
+                    work.emit(*dispatcher.save(tx))
                 self._coordinator.give_back(frontier.hosts_in_use if frontier else ())
                 yield work
                 events = work.finish()
@@ -116,60 +118,60 @@ class Committer:
                 work.abandon()
             raise
         self._coordinator.committed()
-        if frontier and fetching:
+        if frontier and dispatcher:
             frontier.committed()
-            fetching.committed()
+            dispatcher.committed()
         self.changes += 1
         self.apply(events)
 
-    def commit(self, jobs: Collection[int], change: Callable[[Work], T], alone: Reach | None = None) -> T:
+    def commit(self, jobs: Collection[int], change: Callable[[UnitOfWork], T], exclusive: LockMode | None = None) -> T:
         """For a change that can be made again. It is tried alongside other writers, and if need be alone."""
-        for _ in range(_TRIES_ALONGSIDE if self._store.db.is_shared else 0):
+        for _ in range(_SHARED_TRIES if self._store.db.is_shared else 0):
             try:
-                return self._try(alongside_on(jobs), change)
-            except NotAloneError:
+                return self._try(shared_on(jobs), change)
+            except NeedsExclusiveError:
                 break
             except ConflictError as error:
                 log.debug("commit_repeated", cause=str(error))
-        for _ in range(_TRIES_ALONE - 1):
+        for _ in range(_EXCLUSIVE_TRIES - 1):
             with suppress(ConflictError):  # all jobs share the bodies
-                return self._try(alone or alone_on(jobs), change)
+                return self._try(exclusive or exclusive_on(jobs), change)
         return self._try(EVERYTHING, change)
 
-    def _try(self, reach: Reach, change: Callable[[Work], T]) -> T:
-        with self.transaction(reach) as work:
+    def _try(self, lock_mode: LockMode, change: Callable[[UnitOfWork], T]) -> T:
+        with self.transaction(lock_mode) as work:
             return change(work)
 
     def apply(self, events: Iterable[Event]) -> None:
-        components = (self.jobs, self.recording, self._frontier, self._fetching, self.runs)
+        components = (self.jobs, self.recording, self._frontier, self._dispatcher, self.runs)
         for event in events:
             self.changes += 1
             for component in components:
                 if component:
                     component.apply(event)
 
-    def advance(self, order: Order) -> Reply | None:
+    def advance(self, queued: PendingCommand) -> Reply | None:
         """Commits one step of it. The reply comes with the last."""
-        if order.steps is not None:
-            return self._try(order.reach, partial(self._take_step, order))
-        begin = partial(self._begin, order)
-        jobs = jobs_alongside(self.jobs, order.command)
+        if queued.steps is not None:
+            return self._try(queued.lock_mode, partial(self._take_step, queued))
+        begin = partial(self._begin, queued)
+        jobs = jobs_for_shared_lock(self.jobs, queued.command)
         return self._try(EVERYTHING, begin) if jobs is None else self.commit(jobs, begin, EVERYTHING)
 
-    def _begin(self, order: Order, work: Work) -> Reply | None:
-        order.steps = handle(self.runs, self.features.handlers, work, order.command)
-        return self._take_step(order, None)
+    def _begin(self, queued: PendingCommand, work: UnitOfWork) -> Reply | None:
+        queued.steps = handle(self.runs, self.features.handlers, work, queued.command)
+        return self._take_step(queued, None)
 
-    def _take_step(self, order: Order, work: Work | None) -> Reply | None:
-        assert order.steps
+    def _take_step(self, queued: PendingCommand, work: UnitOfWork | None) -> Reply | None:
+        assert queued.steps
         try:
-            order.reach = order.steps.send(work) if work else next(order.steps)
+            queued.lock_mode = queued.steps.send(work) if work else next(queued.steps)
         except StopIteration as end:
             return dict(end.value)
         return None
 
     def carry_out(self, command: Command) -> Reply:
-        order = Order(command)
-        while (reply := self.advance(order)) is None:
+        queued = PendingCommand(command)
+        while (reply := self.advance(queued)) is None:
             pass
         return reply

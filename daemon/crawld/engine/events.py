@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from crawld.model.records import Job, Run, Totals, Url
 from crawld.settings.config import Config
-from crawld.store.tallies import Tallies
+from crawld.store.url_counters import Counters
 
 
 class Event:
@@ -39,7 +39,7 @@ class UrlsCounted(Event):
     """Other processes have changed the job's URLs."""
 
     job: int
-    tallies: Tallies
+    counters: Counters
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class JobSuspended(Event):
 @dataclass(frozen=True)
 class UrlsQueued(Event):
     job: int
-    sites: Mapping[int, int]  # each with the least `precedence.order` among its new URLs
+    sites: Mapping[int, int]  # each with the least `priority.order` among its new URLs
 
 
 @dataclass(frozen=True)

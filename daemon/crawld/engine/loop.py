@@ -10,34 +10,34 @@ import structlog
 
 from crawld.engine.clock import Clock
 from crawld.engine.commands import Command, Commit, MarkDamaged, Reply
-from crawld.engine.committer import Committer, Order
-from crawld.engine.coordination import Coordinator, Situation
-from crawld.engine.fetching.activity import Activity
-from crawld.engine.fetching.crashes import CrashGuard
-from crawld.engine.fetching.fetching import Fetching
-from crawld.engine.fetching.flights import MakeWorkers
+from crawld.engine.committer import Committer, PendingCommand
+from crawld.engine.coordinator import Coordinator, Situation
+from crawld.engine.crawl_window import CrawlWindow
+from crawld.engine.dispatch.activity import Activity
+from crawld.engine.dispatch.crashes import CrashGuard
+from crawld.engine.dispatch.dispatcher import Dispatcher
+from crawld.engine.dispatch.in_flight import MakeWorkers
 from crawld.engine.frontier.frontier import Frontier
-from crawld.engine.hours import Hours
 from crawld.engine.inbox import Inbox
 from crawld.engine.jobs.job import ActiveJob
-from crawld.engine.recording.work import Work
-from crawld.engine.reporting import Reporter
+from crawld.engine.record.unit_of_work import UnitOfWork
+from crawld.engine.reporter import Reporter
 from crawld.engine.status import Observer, Report, Status
-from crawld.engine.troubles import Troubles
+from crawld.engine.storage_health import StorageHealth
 from crawld.errors import CrawldError, StoreError
 from crawld.model.records import NodeFacts
 from crawld.model.tasks import Result
 from crawld.store import damage
 from crawld.store.cache import RobotsCache
 from crawld.store.database import AwayError, DiskError
-from crawld.store.reach import alone_on
+from crawld.store.lock_modes import exclusive_on
 from crawld.store.reader import Reader
 from crawld.store.writer import Store
 
 log = structlog.get_logger()
 
-_CHORES_SHARE = 0.1  # results wait while a step lasts, and their threads stand idle
-_LONGEST_CHORES = 0.03
+_BACKGROUND_TASKS_SHARE = 0.1  # results wait while a step lasts, and their threads stand idle
+_LONGEST_BACKGROUND_TASKS = 0.03
 _NOTES_A_STEP = 500
 
 
@@ -57,12 +57,12 @@ class Engine:
         self._jobs = committer.jobs
         self._observer = Observer()
         self._inbox = Inbox(clock)
-        self._troubles = Troubles(committer.jobs.config.daemon, store.db)
+        self._storage = StorageHealth(committer.jobs.config.daemon, store.db)
         self._activity = Activity()
-        self._hours = Hours(clock, coordinator)
-        self._orders: deque[tuple[Order, Future[Reply]]] = deque()
+        self._window = CrawlWindow(clock, coordinator)
+        self._commands: deque[tuple[PendingCommand, Future[Reply]]] = deque()
         self._stop_by = math.inf
-        self._next_checkup = self._chores_at = self._woken_at = 0.0
+        self._next_checkup = self._background_tasks_at = self._woken_at = 0.0
         daemon = self._jobs.config.daemon
         self._guard = CrashGuard(store, coordinator.own("session"))
         self._guard.start(daemon.threads)
@@ -77,9 +77,9 @@ class Engine:
     def _start_fetching(self) -> None:
         store, jobs, clock, coordinator = self._store, self._jobs, self._clock, self._coordinator
         recording = self._committer.recording
-        committed = Reader(store.db.aside)  # which they also read while a transaction is open
+        committed = Reader(store.db.second_connection)  # which they also read while a transaction is open
         self._frontier = Frontier(committed, jobs, clock, coordinator, self._cache, recording.politeness)
-        self._fetching = Fetching(
+        self._dispatcher = Dispatcher(
             committed,
             jobs,
             self._frontier,
@@ -93,28 +93,28 @@ class Engine:
             self.call_soon,
             self.submit,
         )
-        self._committer.attach(self._frontier, self._fetching, self._fetch_during)
+        self._committer.attach(self._frontier, self._dispatcher, self._fetch_during)
         self._reporter = Reporter(
             store,
             self._committer,
             self._frontier,
-            self._fetching,
+            self._dispatcher,
             self._activity,
-            self._troubles,
+            self._storage,
             lambda: self._is_stopping,
         )
 
     def close(self) -> None:
         self._inbox.is_closed = True
         self._workers.close()
-        self._fetching.close()
+        self._dispatcher.close()
         self._cache.close()
 
     # For any thread
 
     def submit(self, command: Command) -> Future[Reply]:
         future: Future[Reply] = Future()
-        self._inbox.post(lambda: self._orders.append((Order(command), future)))
+        self._inbox.post(lambda: self._commands.append((PendingCommand(command), future)))
         return future
 
     def execute(self, command: Command) -> Reply:
@@ -146,7 +146,7 @@ class Engine:
     def _begin_stop(self) -> None:
         if not self._is_stopping:
             self._stop_by = self._clock.now() + self._jobs.config.daemon.stop_grace
-            log.info("stopping", in_flight=self._fetching.in_flight)
+            log.info("stopping", in_flight=self._dispatcher.in_flight)
 
     def run(self, observer: Observer) -> None:
         """Until it is stopped, or until the observer says that it is done."""
@@ -158,19 +158,19 @@ class Engine:
             while wake_at is not None and not self._has_stopped():
                 try:
                     wake_at = self.take_turn(wake_at)
-                    self._coordinator.announce(self._facts, is_idle=not self._fetching.in_flight)
+                    self._coordinator.announce(self._facts, is_idle=not self._dispatcher.in_flight)
                 except (DiskError, AwayError) as error:
                     self._recover(error)
                     wake_at = self._next_checkup
                 observer.on_turn(self.status())
-            if not self._troubles.of_store:
+            if not self._storage.of_store:
                 self._save_last_results()
-            self._troubles.require_state()
+            self._storage.require_state()
         finally:
             self._inbox.is_closed = True
 
     def _has_stopped(self) -> bool:
-        return self._is_stopping and (not self._fetching.in_flight or self._clock.now() >= self._stop_by)
+        return self._is_stopping and (not self._dispatcher.in_flight or self._clock.now() >= self._stop_by)
 
     def _read_inbox(self, due: float) -> None:
         if self._woken_at:
@@ -179,7 +179,7 @@ class Engine:
         for message in self._inbox.read(min(due - self._clock.now(), self._observer.longest_sleep)):
             self._woken_at = self._woken_at or time.monotonic()
             if isinstance(message, Result):
-                self._fetching.receive(message)
+                self._dispatcher.receive(message)
             else:
                 message()
         self._woken_at = self._woken_at or time.monotonic()
@@ -187,25 +187,25 @@ class Engine:
     def take_turn(self, due: float) -> float | None:
         """Sleeps until it is due or a message comes. Returns when the next is due, or None if all is done."""
         self._read_inbox(due)
-        if self._troubles.of_store and not self._rejoin():
+        if self._storage.of_store and not self._rejoin():
             return self._next_checkup
         if self._turn():
             return 0.0
         return None if self._observer.is_done() else self._next_time()
 
     def _sending_jobs(self, *, in_line_too: bool = False) -> list[ActiveJob]:
-        if self._is_stopping or self._jobs.is_paused or self._troubles.of_disk:
+        if self._is_stopping or self._jobs.is_paused or self._storage.of_disk:
             return []
         in_line = () if in_line_too else self._frontier.jobs_in_line
-        return [job for job in self._jobs.running if job not in in_line and job.may_fetch and self._hours.is_open(job)]
+        return [job for job in self._jobs.running if job not in in_line and job.may_fetch and self._window.is_open(job)]
 
     def _may_recheck(self, job: ActiveJob) -> bool:
-        is_held_up = self._is_stopping or self._jobs.is_paused or self._troubles.of_disk or job.record.paused
-        return not is_held_up and self._hours.is_open(job) and self._coordinator.keeps(job.record)
+        is_held_up = self._is_stopping or self._jobs.is_paused or self._storage.of_disk or job.record.paused
+        return not is_held_up and self._window.is_open(job) and self._coordinator.is_leader_of(job.record)
 
     def _turn(self) -> bool:
         """Returns whether there is more to do at once."""
-        fetching = self._fetching
+        dispatcher = self._dispatcher
         if self._clock.now() >= self._next_checkup:
             self._checkup()
         for news in self._coordinator.tend(self._situation):
@@ -213,111 +213,111 @@ class Engine:
                 self._committer.carry_out(news)
             else:
                 self._committer.apply([news])
-        is_busy = self._step_order()
+        is_busy = self._step_command()
         self._count_time()
-        fetching.judge_outage(self._hours.is_open, may_probe=not (self._is_stopping or self._jobs.is_paused))
-        fetching.rechecks.dispatch(self._may_recheck)
+        dispatcher.diagnose_outage(self._window.is_open, may_probe=not (self._is_stopping or self._jobs.is_paused))
+        dispatcher.rechecks.dispatch(self._may_recheck)
         # Sending first keeps the workers busy during the commit's fsync.
-        fetching.dispatch(self._sending_jobs())
-        if self._clock.now() >= fetching.commit_at:
+        dispatcher.dispatch(self._sending_jobs())
+        if self._clock.now() >= dispatcher.commit_at:
             self._record()
-            fetching.dispatch(self._sending_jobs())
+            dispatcher.dispatch(self._sending_jobs())
         self._workers.check()
-        if self._troubles.of_disk or self._is_stopping:
+        if self._storage.of_disk or self._is_stopping:
             return is_busy
         if self._frontier.has_due_retries():
             self._committer.commit([], lambda work: work.emit(*self._frontier.release_retries(work.tx)))
-        return self._step_chores() or is_busy
+        return self._step_background_tasks() or is_busy
 
     def _count_time(self) -> None:
-        self._hours.count(self._sending_jobs())
-        if self._hours.must_save and not self._troubles.of_disk:
-            self._committer.commit(self._hours.unsaved_jobs, self._hours.save)
-            self._hours.saved()
+        self._window.count(self._sending_jobs())
+        if self._window.must_save and not self._storage.of_disk:
+            self._committer.commit(self._window.unsaved_jobs, self._window.save)
+            self._window.saved()
 
     def _fetch_during(self, round_trip: Future[None]) -> None:
         """Keeps the workers busy while a commit waits for a database server."""
-        fetching = self._fetching
+        dispatcher = self._dispatcher
         round_trip.add_done_callback(lambda _: self.wake())
         while not round_trip.done():
             jobs = self._sending_jobs()
-            fetching.dispatch(jobs)
-            patience = 0.0 if round_trip.done() else min(fetching.next_sending(jobs) - self._clock.now(), 1.0)
+            dispatcher.dispatch(jobs)
+            patience = 0.0 if round_trip.done() else min(dispatcher.next_sending(jobs) - self._clock.now(), 1.0)
             for result in self._inbox.read_results(patience):
-                fetching.receive(result)
+                dispatcher.receive(result)
 
     def _record(self) -> None:
-        batch = self._fetching.close_batch()
+        batch = self._dispatcher.close_batch()
         self._committer.commit(batch.jobs, batch.record)
-        self._fetching.recorded()
+        self._dispatcher.recorded()
 
     def _save_last_results(self) -> None:
-        batch = self._fetching.close_batch()
+        batch = self._dispatcher.close_batch()
         self._guard.stop()
 
-        def save(work: Work) -> None:
+        def save(work: UnitOfWork) -> None:
             batch.record(work)
-            self._hours.save(work)
+            self._window.save(work)
 
         try:
             self._committer.commit([job.id for job in self._jobs.all], save)
-            self._fetching.recorded()
+            self._dispatcher.recorded()
         except (DiskError, AwayError) as error:  # as after a crash, the next start fetches them again
             log.error("write_failed", error=str(error))
 
-    def _step_chores(self) -> bool:
-        """While there is more to fetch than threads, chores get a small share of the time."""
+    def _step_background_tasks(self) -> bool:
+        """While there is more to fetch than threads, background tasks get a small share of the time."""
         started = self._clock.now()
-        is_recording_behind = any(job.record.has_offers for job in self._jobs.running)
-        if self._fetching.is_saturated and started < self._chores_at and not is_recording_behind:
+        is_recording_behind = any(job.record.has_pending_links for job in self._jobs.running)
+        if self._dispatcher.is_saturated and started < self._background_tasks_at and not is_recording_behind:
             return False
         has_stepped = False
-        for job in self._committer.runs.with_chores(self._frontier.jobs_in_line):
-            has_stepped |= self._step_chore(job)
-            if has_stepped and self._clock.now() > started + _LONGEST_CHORES:
+        for job in self._committer.runs.with_background_tasks(self._frontier.jobs_in_line):
+            has_stepped |= self._step_background_task(job)
+            if has_stepped and self._clock.now() > started + _LONGEST_BACKGROUND_TASKS:
                 break
         now = self._clock.now()
-        self._chores_at = min(started + (now - started) / _CHORES_SHARE, now + 1)
+        self._background_tasks_at = min(started + (now - started) / _BACKGROUND_TASKS_SHARE, now + 1)
         return has_stepped
 
-    def _step_chore(self, job: ActiveJob) -> bool:
-        runs, keeps = self._committer.runs, self._coordinator.keeps
-        if not keeps(job.record):
+    def _step_background_task(self, job: ActiveJob) -> bool:
+        runs, is_leader_of = self._committer.runs, self._coordinator.is_leader_of
+        if not is_leader_of(job.record):
             return False
 
-        def advance(work: Work) -> bool:
+        def advance(work: UnitOfWork) -> bool:
             """At the transaction's start, the job may have turned out to be changed."""
-            return keeps(job.record) and job.is_fetching and runs.advance(work.ledger(job.name))
+            return is_leader_of(job.record) and job.is_fetching and runs.advance(work.writer(job.name))
 
-        if runs.goes_alongside(job):
+        if runs.is_shared_step(job):
             return self._committer.commit([job.id], advance)
-        with self._committer.transaction(alone_on([job.id])) as work:
+        with self._committer.transaction(exclusive_on([job.id])) as work:
             return advance(work)
 
-    def _step_order(self) -> bool:
-        if not self._orders:
+    def _step_command(self) -> bool:
+        if not self._commands:
             return False
-        order, future = self._orders.popleft()
+        queued, future = self._commands.popleft()
         try:
-            reply = self._committer.advance(order)
+            reply = self._committer.advance(queued)
         except CrawldError as error:
             future.set_exception(error)
             if isinstance(error, StoreError):
                 raise
         else:
             if reply is None:
-                self._orders.append((order, future))
+                self._commands.append((queued, future))
             else:
                 future.set_result(reply)
         return True
 
     def _next_time(self) -> float:
-        times = [self._stop_by, self._coordinator.next_time(), self._fetching.next_time(self._sending_jobs())]
-        if self._troubles.of_disk or self._fetching.in_flight:
+        times = [self._stop_by, self._coordinator.next_time(), self._dispatcher.next_time(self._sending_jobs())]
+        if self._storage.of_disk or self._dispatcher.in_flight:
             times.append(self._next_checkup)
-        if not (self._troubles.of_disk or self._is_stopping):
-            times += [self._frontier.next_retry, self._hours.next_time(self._jobs.running)]
-            times.append(self._fetching.rechecks.next_time)
+        if not (self._storage.of_disk or self._is_stopping):
+            times += [self._frontier.next_retry, self._window.next_time(self._jobs.running)]
+            times.append(self._dispatcher.rechecks.next_time)
         return min(times)
 
     def _checkup(self) -> None:
@@ -325,11 +325,11 @@ class Engine:
         self._next_checkup = now + 1
         self._reporter.log_progress(now)
         self._activity.sample(now, sum(job.totals.queued for job in self._jobs.running))
-        self._troubles.require_state()
-        self._troubles.check_disk(self._jobs.config.daemon)
-        if not self._troubles.of_disk:
+        self._storage.require_state()
+        self._storage.check_disk(self._jobs.config.daemon)
+        if not self._storage.of_disk:
             self._take_notes_of_damage()
-        if not self._troubles.of_disk and self._clock.has_jumped():
+        if not self._storage.of_disk and self._clock.has_jumped():
             if not self._store.db.is_shared:  # whose timers do not depend on this machine's clock
                 with self._committer.transaction() as work:
                     work.tx.set_meta("clock_skew", self._clock.skew)
@@ -348,7 +348,7 @@ class Engine:
         return self._reporter.facts(self._observer.output_errors())
 
     def _situation(self) -> Situation:
-        outage = self._fetching.outage()
+        outage = self._dispatcher.outage()
         return Situation(
             jobs=self._jobs.all,
             sending=self._sending_jobs(in_line_too=True),
@@ -356,37 +356,37 @@ class Engine:
             hosts_in_use=self._frontier.hosts_in_use,
             threads=self._jobs.config.daemon.threads,
             is_cut_off=outage is not None and outage.is_waiting,
-            can_write=not self._troubles.of_disk,
+            can_write=not self._storage.of_disk,
         )
 
     # Recovery
 
     def _recover(self, error: DiskError | AwayError) -> None:
         """What was fetched and not committed is dropped, as by a restart."""
-        self._refuse_orders(error)
+        self._refuse_commands(error)
         self._workers.cut_off()  # or their hosts would get more at once than they should
-        self._fetching.close()
+        self._dispatcher.close()
         now, before = self._clock.now(), self._frontier
         self._start_fetching()
         if self._store.db.is_shared:
-            self._next_checkup = now + self._troubles.store_away(self._coordinator.drop_out() or str(error), now)
+            self._next_checkup = now + self._storage.store_away(self._coordinator.drop_out() or str(error), now)
         else:
-            self._next_checkup = now + self._troubles.write_failed(str(error))
+            self._next_checkup = now + self._storage.write_failed(str(error))
             self._committer.reread()
             self._frontier.start_uncleanly(before)
 
-    def _refuse_orders(self, error: StoreError) -> None:
-        while self._orders:
-            self._orders.pop()[1].set_exception(error)
+    def _refuse_commands(self, error: StoreError) -> None:
+        while self._commands:
+            self._commands.pop()[1].set_exception(error)
 
     def _rejoin(self) -> bool:
         if self._clock.now() < self._next_checkup or self._is_stopping:
-            self._refuse_orders(AwayError(self._troubles.of_store))
+            self._refuse_commands(AwayError(self._storage.of_store))
             return False
         self._coordinator.rejoin()
         self._committer.reread()
-        self._next_checkup = self._chores_at = 0.0
-        self._troubles.store_back(self._clock.now())
+        self._next_checkup = self._background_tasks_at = 0.0
+        self._storage.store_back(self._clock.now())
         return True
 
     # For the engine's thread, or for any while it is not running
@@ -397,6 +397,6 @@ class Engine:
     def drop_store_cache(self) -> None:
         self._store.db.drop_cache()
 
-    def has_chores(self, name: str) -> bool:
+    def has_background_tasks(self, name: str) -> bool:
         job = self._jobs.get(name)
-        return job is not None and job.is_fetching and self._committer.runs.has_chore(job)
+        return job is not None and job.is_fetching and self._committer.runs.has_background_task(job)

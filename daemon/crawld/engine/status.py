@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from crawld.engine.jobs.recipients import Recipients
-from crawld.engine.waiting import Wait
+from crawld.engine.waits import Wait
 from crawld.model.records import NodeFacts, Run, Totals
 from crawld.settings.config import Config
 from crawld.settings.schema import JobSettings
@@ -25,7 +25,7 @@ class JobStatus:
     finished: Run | None
     totals: Totals
     next_run_at: float | None
-    is_kept_here: bool
+    is_leader: bool
     writes_files: bool
     recipients: Recipients
     output_errors: Mapping[str, str]  # as they are stored
@@ -63,7 +63,7 @@ class Report:
     facts: NodeFacts
     waits: Mapping[str, Wait]  # of the jobs that have done nothing for a while
     network_retry: float
-    requests: Counter[tuple[str, str]]  # by job and class of answer
+    requests: Counter[tuple[str, str]]  # by job and class of response
     wire_bytes: Counter[str]
     workers: list[dict[str, Any]]
     latest: list[dict[str, Any]]
@@ -84,7 +84,7 @@ class Observer:
         pass
 
     def is_done(self) -> bool:
-        """Asked whenever no command or chore is under way."""
+        """Asked whenever no command or background task is under way."""
         return False
 
     def output_errors(self) -> dict[str, dict[str, str]]:

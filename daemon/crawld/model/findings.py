@@ -12,7 +12,7 @@ WARNING, HINT = True, False
 Found = tuple[bool, Finding]  # with whether it is a warning
 
 
-def finding(code: str, count: int, examples: Iterable[str], advice: str, mend: dict[str, Any] | None = None) -> Finding:
-    """`mend` has the settings that would mend it, each with its whole new value."""
+def finding(code: str, count: int, examples: Iterable[str], advice: str, fix: dict[str, Any] | None = None) -> Finding:
+    """`fix` has the settings that would fix it, each with its whole new value."""
     found = {"code": code, "count": count, "examples": list(islice(examples, EXAMPLES)), "advice": advice}
-    return found | {"set": mend} if mend else found
+    return found | {"set": fix} if fix else found

@@ -22,11 +22,11 @@ class UrlStep(StrEnum):
     FAIL = auto()
     VANISH = auto()  # it is still not there, after it was gone
     SUSPECT = auto()
-    DOUBT = auto()
+    AWAIT_REVIEW = auto()
     HOLD_BACK = auto()
-    BELIEVE_PAGE = auto()
-    BELIEVE_REDIRECT = auto()
-    BELIEVE_MISSING = auto()
+    ACCEPT_PAGE = auto()
+    ACCEPT_REDIRECT = auto()
+    ACCEPT_MISSING = auto()
 
 
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -43,11 +43,11 @@ URL: dict[UrlStep, tuple[tuple[Outcome, ...], Outcome]] = {
     UrlStep.FAIL: (("queued", "undecided"), "failed"),
     UrlStep.VANISH: (("queued", "undecided"), "gone"),
     UrlStep.SUSPECT: (("queued", "redirect"), "suspect"),
-    UrlStep.DOUBT: (("queued",), "undecided"),
+    UrlStep.AWAIT_REVIEW: (("queued",), "undecided"),
     UrlStep.HOLD_BACK: (("undecided", "failed"), "failed"),
-    UrlStep.BELIEVE_PAGE: (SETTLED, "ok"),
-    UrlStep.BELIEVE_REDIRECT: (SETTLED, "redirect"),
-    UrlStep.BELIEVE_MISSING: (SETTLED, "gone"),
+    UrlStep.ACCEPT_PAGE: (SETTLED, "ok"),
+    UrlStep.ACCEPT_REDIRECT: (SETTLED, "redirect"),
+    UrlStep.ACCEPT_MISSING: (SETTLED, "gone"),
 }
 
 
@@ -75,9 +75,9 @@ RUN: dict[RunStep, tuple[tuple[Phase, ...], Phase]] = {
 
 class OriginStep(StrEnum):
     ROBOTS_FAILS = auto()
-    ROBOTS_ANSWERS = auto()
+    ROBOTS_RESPONDS = auto()
     PAGES_FAIL = auto()  # a streak of them, while robots.txt answers
-    PAGE_ANSWERS = auto()
+    PAGE_RESPONDS = auto()
     GIVE_UP = auto()
     FORGIVE = auto()  # by the next run, or by `retry`
 
@@ -86,9 +86,9 @@ HEALTHS: tuple[Health, ...] = get_args(Health)
 
 ORIGIN: dict[OriginStep, tuple[tuple[Health, ...], Health]] = {
     OriginStep.ROBOTS_FAILS: (("sound", "ailing", "unreachable"), "unreachable"),
-    OriginStep.ROBOTS_ANSWERS: (("unreachable",), "sound"),
+    OriginStep.ROBOTS_RESPONDS: (("unreachable",), "sound"),
     OriginStep.PAGES_FAIL: (("sound", "ailing"), "ailing"),
-    OriginStep.PAGE_ANSWERS: (("ailing",), "sound"),
+    OriginStep.PAGE_RESPONDS: (("ailing",), "sound"),
     OriginStep.GIVE_UP: (("sound", "ailing", "unreachable"), "given_up"),
     OriginStep.FORGIVE: (HEALTHS, "sound"),
 }

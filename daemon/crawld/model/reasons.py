@@ -3,7 +3,7 @@
 from enum import Flag, StrEnum, auto
 from typing import NamedTuple
 
-from crawld.model.records import DoubtKind
+from crawld.model.records import PendingKind
 
 
 class Reason(StrEnum):
@@ -35,14 +35,14 @@ class Reason(StrEnum):
     TOO_SLOW = auto()  # one of the job's patterns or selectors was
     ROBOTS_UNAVAILABLE = auto()
     RESTING = auto()
-    RENDER_FAILED = auto()  # a page's script or data could not be had
+    RENDER_FAILED = auto()  # a page's script or data could not be read
     DATA_MISSING = auto()  # what its good copy was made of is not found
     UNSETTLED = auto()  # its scripts loop, crash the tab or show nothing
     NO_BROWSER = auto()
     LOGIN_FAILED = auto()
     INTERNAL = auto()
     OWN_TROUBLE = auto()  # of this machine. The request is taken back, so no URL ends with it
-    # The answer is not the page, or may not be.
+    # The response is not the page, or may not be.
     SOFT_404 = "soft_404"
     CHALLENGE = auto()
     LOGIN_WALL = auto()
@@ -50,7 +50,7 @@ class Reason(StrEnum):
     TOO_SMALL = auto()
     UNDECIDED = auto()
     HELD_BACK = auto()
-    # The file is kept, and its text cannot be had.
+    # The file is kept, and its text cannot be read.
     DAMAGED_DOCUMENT = auto()
     LOCKED_DOCUMENT = auto()
     # A rule leaves the URL out.
@@ -84,7 +84,7 @@ class Is(Flag):
     OUR_NETWORK = auto()  # even when no other origin can be asked
     OF_THE_ORIGIN = auto()  # a streak of them suggests that the whole origin is down, though they are not retried
     A_SKIP = auto()  # a worker found it, and it is the job's own settings that turn the URL away
-    JUDGED_AGAIN = auto()  # when the URL is met by another path
+    DECIDED_AGAIN = auto()  # when the URL is met by another path
     UNDONE_BY_ADDING = auto()  # giving the URL as a seed queues it again
     LEADING_ON = auto()  # the page was read, and its links count
     NEVER_ASKED = auto()  # no request is made for it, and none is wanted
@@ -94,12 +94,12 @@ class Is(Flag):
 class Consequences(NamedTuple):
     traits: Is = Is.NOTHING_SPECIAL
     removed_as: str | None = None  # the page loses its copy, and the change has this reason
-    doubted_as: DoubtKind | None = None  # the site brought that about, so it waits for the end of the run
+    pending_as: PendingKind | None = None  # the site brought that about, so it waits for the end of the run
     reviewed_by: tuple[str, ...] = ()  # settings whose change gives the URL another chance
 
 
 _NO_CONNECTION = Is.RETRIED | Is.UNCONNECTED
-_BY_RULE = Is.JUDGED_AGAIN | Is.NEVER_ASKED
+_BY_RULE = Is.DECIDED_AGAIN | Is.NEVER_ASKED
 _TIMED_SETTINGS = (
     "include",
     "exclude",
@@ -144,13 +144,13 @@ CONSEQUENCES: dict[str, Consequences] = {
     Reason.HELD_BACK: Consequences(Is.EXCUSED),
     Reason.OUT_OF_SCOPE: Consequences(_BY_RULE, "excluded", "unscoped", _SCOPE_SETTINGS),
     Reason.EXCLUDED: Consequences(_BY_RULE | Is.EXCUSED, "excluded", reviewed_by=_SCOPE_SETTINGS),
-    Reason.TOO_DEEP: Consequences(Is.JUDGED_AGAIN, "excluded", "unscoped", _SCOPE_SETTINGS),
+    Reason.TOO_DEEP: Consequences(Is.DECIDED_AGAIN, "excluded", "unscoped", _SCOPE_SETTINGS),
     Reason.URL_TOO_LONG: Consequences(_BY_RULE, reviewed_by=_SCOPE_SETTINGS),
     Reason.DROPPED_PARAM: Consequences(_BY_RULE, "excluded"),
     Reason.UNUSED: Consequences(_BY_RULE, "excluded"),
     Reason.LOGOUT: Consequences(_BY_RULE, "excluded"),
     Reason.ASKS_FIRST: Consequences(_BY_RULE, "excluded"),
-    Reason.TRAP: Consequences(Is.JUDGED_AGAIN, reviewed_by=("trap_budget",)),
+    Reason.TRAP: Consequences(Is.DECIDED_AGAIN, reviewed_by=("trap_budget",)),
     Reason.ROBOTS: Consequences(Is.NEVER_ASKED, "forbidden", "forbidden", ("robots",)),
     Reason.NOINDEX: Consequences(Is.LEADING_ON, "noindex", "noindex", ("robots", "robots_meta")),
     Reason.CONTENT_TYPE: Consequences(

@@ -14,10 +14,10 @@ Phase = Literal["seeds", "links", "orphans", "leftovers", "closing"]
 Health = Literal["sound", "ailing", "unreachable", "given_up"]
 # A page that an adaptive run confirms without a request, and a URL that may have killed a process.
 Handling = Literal["not_due", "quarantined"]
-DoubtKind = Literal[
+PendingKind = Literal[
     "missing", "forbidden", "noindex", "unwanted", "redirected", "replaced", "blank", "unlisted", "unscoped", "newcomer"
 ]
-OfferKind = Literal["links", "leads", "sitemaps", "dates", "assets"]
+LinkKind = Literal["links", "leads", "sitemaps", "dates", "assets"]
 Finding = dict[str, Any]  # a warning or a hint, as users get it
 
 # Why a URL is a seed: the bits of `Url.seed`.
@@ -34,16 +34,16 @@ NOFOLLOW = 4  # and it has links
 CUT_SHORT = 8  # a sitemap that breaks off, or is over the limits
 LOGS_OUT = 16  # by the words of a link to it
 UNSCREENED = 32  # `include` and `exclude` were too slow for the engine, so a worker asks them before the request
-DAMAGED = 64  # its copy cannot be read, so the next answer is asked for whole and stored anew
-UNREADABLE = 2048  # a document whose text cannot be had
+DAMAGED = 64  # its copy cannot be read, so the next response is asked for whole and stored anew
+UNREADABLE = 2048  # a document whose text cannot be read
 VOUCHED_FOR = 128  # a sitemap that a robots.txt of the scope leads to, on whatever host
 NO_REFERER_ABROAD = 256  # these three are its referrer policy
 NO_REFERER_AT_HOME = 512
 NO_PATH_IN_REFERER = 1024
 EMBEDDED = 4096  # so it is an asset, if it cannot be a page
-NO_PAGE = 8192  # an asset that was tried as a page, and turned away for its answer
-DENIED_A_PART = 16384  # the job's rules kept its scripts from something that they may need
-LACKS_A_PART = 32768  # another site did not give them something
+NO_PAGE = 8192  # an asset that was tried as a page, and turned away for its response
+SUBRESOURCE_DENIED = 16384  # the job's rules kept its scripts from something that they may need
+SUBRESOURCE_MISSING = 32768  # another site did not give them something
 SCROLLS_ON = 65536  # it was still growing at the limit of scrolling
 WATCHED = 131072  # today's `watch` has found something in a copy of it
 NO_JSON_LINKS = 262144  # it is data without any of the fields that `json_links` names
@@ -57,9 +57,11 @@ ASKS_FIRST = 1 << 25  # a link to it asks the user to confirm, so a request may 
 IN_SITEMAP = 1 << 26  # since the last full run began
 ITEM_TRAITS = HAS_ITEMS | HAD_ITEMS | JUST_LOST_ITEMS
 # The survey at the end of a run looks at the URLs that have one of these.
-NOTABLE_TRAITS = NEEDS_SCRIPTS | NOFOLLOW | CUT_SHORT | UNREADABLE | DENIED_A_PART | LACKS_A_PART | SCROLLS_ON
+NOTABLE_TRAITS = (
+    NEEDS_SCRIPTS | NOFOLLOW | CUT_SHORT | UNREADABLE | SUBRESOURCE_DENIED | SUBRESOURCE_MISSING | SCROLLS_ON
+)
 NOTABLE_TRAITS |= NO_JSON_LINKS
-# The others are read from each answer.
+# The others are read from each response.
 LASTING_TRAITS = LOGS_OUT | DAMAGED | EMBEDDED | NO_PAGE | WATCHED | ITEM_TRAITS | UNLINKED | ASKS_FIRST | IN_SITEMAP
 
 MATCHED_BITS = 62  # as many as `Url.matched` can have in a database
@@ -87,10 +89,10 @@ class Url(Struct, gc=False):
     status: int | None = None
     tried_at: float | None = None
     target: int | None = None  # where it redirects
-    answer: int | None = None  # the last stored answer of any kind
+    response: int | None = None  # the last stored response of any kind
     version: int | None = None  # the good copy, which exports show
     fetched_at: float | None = None  # when the site last confirmed that copy
-    digest: bytes | None = None  # of the last good answer's body, with the headers that say how to read it
+    digest: bytes | None = None  # of the last good response's body, with the headers that say how to read it
     etag: str | None = None
     last_modified: str | None = None
     misses: int = 0  # runs in a row that found the copy's page missing
@@ -100,16 +102,16 @@ class Url(Struct, gc=False):
     variant: int = 0  # the job's, when the copy was last confirmed
     traits: int = 0
     matched: int | None = None  # a bit for each of the job's selectors that finds something in the page
-    doubt: DoubtKind | None = None  # set while it has a Doubt
+    pending: PendingKind | None = None  # set while it has a PendingChange
     handling: Handling | None = None
-    precedence: int = 0  # in the queues, the least goes first. rules/precedence.py has its parts
+    priority: int = 0  # in the queues, the least goes first. rules/priorities.py has its parts
     asset: bool = False  # it is fetched only because it is embedded. Its `depth` then counts what embeds it
     stale_since: float | None = None  # the first attempt that did not confirm its copy, since one last did
     subject: str | None = None  # of the fault that `reason` and `detail` are from
-    content_hash: bytes | None = None  # the `Page.content_hash` of the last good answer
+    content_hash: bytes | None = None  # the `Page.content_hash` of the last good response
 
     def clear_validators(self) -> None:
-        """The next answer is then asked for whole, and read whatever it says."""
+        """The next response is then asked for whole, and read whatever it says."""
         self.digest = self.etag = self.last_modified = self.content_hash = None
 
     @property
@@ -118,31 +120,31 @@ class Url(Struct, gc=False):
         return self.version is not None and not self.asset
 
 
-class Doubt(Struct):
-    """An answer that would cost a page its good copy, or that came along with such answers.
+class PendingChange(Struct):
+    """A response that would cost a page its good copy, or that came along with such responses.
 
-    It waits for the end of its run, which either believes it or holds it back.
+    It waits for the end of its run, which either accepts it or holds it back.
     """
 
     url: int
     job: int
     site: int
-    kind: DoubtKind
+    kind: PendingKind
     since: float  # when it was first seen, by the wall clock
     run: int = 0  # the last run that saw it
     sightings: int = 0
     is_fresh: bool = True  # seen since it was last judged
     is_held: bool = False
-    likeness: int = 0  # equal for pages that turned into one page, or that redirect to one place
+    similarity_hash: int = 0  # equal for pages that turned into one page, or that redirect to one place
     former: int = 0  # equal for pages that were one page before, too
     own: int = 0  # tells apart redirects to pages that differ only in the numbers of their titles
     crowd: int | None = None  # what has replaced the page's own text, once that is measured. See rules/own_text.py
-    answer: int | None = None  # what would be stored, and the next three are its validators
+    response: int | None = None  # what would be stored, and the next three are its validators
     digest: bytes | None = None
     etag: str | None = None
     last_modified: str | None = None
     former_target: int | None = None  # where a seed led before
-    overlap: bytes | None = None  # a packed Overlap of the answer with the copy
+    overlap: bytes | None = None  # a compressed Overlap of the response with the copy
     content_hash: bytes | None = None  # one more validator
 
 
@@ -157,8 +159,8 @@ class Placeholder(TypedDict):
 NO_EDITS = msgpack.encode([])
 
 
-class Answer(Struct):
-    """A stored answer: a version of a page, a redirect, a suspect kept for inspection, or one that is in doubt."""
+class Response(Struct):
+    """A stored response: a version of a page, a redirect, a suspect kept for inspection, or one that is pending."""
 
     seq: int
     site: int
@@ -178,14 +180,14 @@ class Answer(Struct):
     noindex: bool = False
     nofollow: bool = False
     body: int | None = None
-    links: bytes | None = None  # of a page's current version: as its latest answer has them
+    links: bytes | None = None  # of a page's current version: as its latest response has them
     is_pinned: bool = False  # the last good version before a loss that was held back; pruning keeps it
-    seal: int | None = None  # a checksum of its URL and its fields. Those that format 1 stored have none
-    canonical: str | None = None  # as its latest answer has it: "" for none. Format 1 did not look
+    checksum: int | None = None  # a checksum of its URL and its fields. Those that format 1 stored have none
+    canonical: str | None = None  # as its latest response has it: "" for none. Format 1 did not look
     fields: str | None = None  # as JSON: what was worked out from a body that is not kept
-    problem: str | None = None  # of a document whose text cannot be had: a Reason, a colon and the detail
+    problem: str | None = None  # of a document whose text cannot be read: a Reason, a colon and the detail
     assets: bytes | None = None  # what its body embeds, packed as links are
-    rendering: bytes | None = None  # a packed Rendering, if the body is what a browser made of the answer
+    rendering: bytes | None = None  # a compressed Rendering, if the body is what a browser made of the response
     edits: bytes | None = None  # a list of Edit, by which it differs from the version before it
 
     @property
@@ -198,7 +200,7 @@ class Edit(Struct, array_like=True):
     """One difference between two versions of a page."""
 
     key: int  # equal wherever the same words have changed in the same way
-    cure: tuple[str, str] | None = None  # a setting, and the item of it that would silence this part of the page
+    remedy: tuple[str, str] | None = None  # a setting, and the item of it that would silence this part of the page
     streak: int = 1  # the visits in a row that have found that part changed
 
 
@@ -211,16 +213,16 @@ class SharedEdit(Struct):
     is_restless: bool = False
 
 
-class Digest(Struct):
+class ChangeSummary(Struct):
     """A run's changed pages, with what many of them share told once."""
 
     shared: list[SharedEdit] = []
     own_count: int = 0  # pages that have other edits
-    own: list[list[int]] = []  # the seqs of the first of them, with twins together
+    own: list[list[int]] = []  # the seqs of the first of them, with duplicates together
 
 
 class LogEntry(Struct):
-    """One step of the numbered log. An answer stored with it has the same `seq`."""
+    """One step of the numbered log. A response stored with it has the same `seq`."""
 
     seq: int
     site: int
@@ -231,7 +233,7 @@ class LogEntry(Struct):
     change: Change | None = None
     final_url: str | None = None
     reason: str | None = None
-    exchange: bytes | None = None  # an Exchange, for `warc` alone. It is empty where another entry has the answer's
+    exchange: bytes | None = None  # an Exchange, for `warc` alone. It is empty where another entry has the response's
 
 
 class FeedGap(NamedTuple):
@@ -246,33 +248,33 @@ class FeedGap(NamedTuple):
 
 
 class Exchange(Struct, array_like=True):
-    """A request and its answer, kept until the archive has them."""
+    """A request and its response, kept until the archive has them."""
 
     request: list[tuple[str, str]]
     status: int
     headers: list[tuple[str, str]]
-    packed: bytes | None = None  # the body, unless a stored answer has it
+    compressed: bytes | None = None  # the body, unless a stored response has it
     stored_as: int | None = None
-    repeats: int | None = None  # the stored answer that it confirms
+    repeats: int | None = None  # the stored response that it confirms
     posted: bytes | None = None  # the body of a script's POST
 
 
 class Rendering(Struct, array_like=True):
     """What a rendered page was made of."""
 
-    raw: bytes = b""  # the site's own answer, if bodies are kept
+    raw: bytes = b""  # the site's own response, if bodies are kept
     parts: list[str] = []  # the scripts and the data that it got, without their queries
     data: list[tuple[str, Exchange]] = []  # by URL, so that an archive can replay it. Only with `assets`
 
 
-class Offer(Struct):
+class PendingLinks(Struct):
     """URLs that a page or a sitemap leads to, and that were too many for its own transaction."""
 
     id: int
     job: int
     page: int | None
-    kind: OfferKind
-    packed: bytes | None  # a line for each. None stands for the page's stored links
+    kind: LinkKind
+    compressed: bytes | None  # a line for each. None stands for the page's stored links
 
 
 class Attempt(Struct):
@@ -302,7 +304,7 @@ class Site(Struct):
     wait: float = 0.0
     given_up: str | None = None  # the reason that its URLs fail with
     detail: str | None = None
-    bad_streaks: int = 0  # of pages that failed while robots.txt answered, with no good answer between
+    bad_streaks: int = 0  # of pages that failed while robots.txt answered, with no good response between
     health: Health = "sound"
     subhost: int = 0  # its place among the sub-hosts of its domain that links led to, counted as far as it matters
     list_start: str | None = None  # the first host of the list that made it a seed, unless it was named by itself
@@ -315,11 +317,11 @@ class Host(Struct):
     due: float = 0.0
     wait: float = 0.0
     gap: float = 0.0  # the last delay, which an unclean start waits again
-    slow: float = 0.0  # the least delay, since the host pushed back
+    slow: float = 0.0  # the least delay, since the host throttled
     strikes: int = 0  # backoffs since it last served a request
-    rested: float = 0.0  # their total length
+    backoff_total: float = 0.0  # their total length
     forbidden: int = 0  # 403s in a row
-    forbidden_rests: int = 0
+    forbidden_backoffs: int = 0
     reason: str | None = None  # of the last backoff
     paused: bool = False
 
@@ -346,15 +348,15 @@ class Job(Struct):
     cookie_file_digest: str | None = None
     pruned_seq: int = 0
     pruned_run: int = 0  # the last run that pruning has followed
-    keeper: int | None = None  # in a cluster, the node that does its chores and sends its notices
+    leader: int | None = None  # in a cluster, the node that does its background tasks and sends its notices
     output_node: str | None = None  # and the one that writes its files
     variant: int = 0  # counts the changes of who it says it is, and of what it looks for in a page
     variant_digest: int | None = None
     narrowed: bool = False  # a seed no longer redirects to where it did, so the scope may be too wide
-    scope_doubt: DoubtKind | None = None  # the scope is shrinking by no setting's change, so what it loses is in doubt
+    scope_loss: PendingKind | None = None  # the scope is shrinking by no setting's change, so what it loses is pending
     software: list[str] = []  # that its seeds say they run on
     seed_file_problem: str | None = None
-    has_offers: bool = False
+    has_pending_links: bool = False
     first_name: str | None = None  # once it is renamed
     is_behind: bool = False  # `max_duration` has ended a run, and no full one has been completed since
     swept_seq: int = 0  # the log holds no exchange up to here
@@ -389,7 +391,7 @@ class Run(Struct):
     warnings: list[Finding] = []
     hints: list[Finding] = []
     spent: float = 0.0  # seconds of its `max_duration`
-    digest: dict[str, Any] = {}  # a Digest, once it has ended with changes
+    digest: dict[str, Any] = {}  # a ChangeSummary, once it has ended with changes
 
 
 class SeedOptions(Struct, frozen=True):

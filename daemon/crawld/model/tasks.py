@@ -22,7 +22,7 @@ class Comparison(Struct, frozen=True, array_like=True):
     drop_params: tuple[str, ...] = ()
 
 
-class Recipe(Struct, frozen=True, array_like=True):
+class ExtractionRules(Struct, frozen=True, array_like=True):
     """A job's rules for what is worked out from a body, as they are spelled."""
 
     content: str | None = None
@@ -30,7 +30,7 @@ class Recipe(Struct, frozen=True, array_like=True):
     items: dict[str, Any] = {}
 
 
-class LoginSigns(Struct, frozen=True, array_like=True):
+class LoginSelectors(Struct, frozen=True, array_like=True):
     """How to know a job's login form, and a page that is signed in. It holds no secret."""
 
     fields: tuple[str, ...]
@@ -45,7 +45,7 @@ class CaFile(Struct, frozen=True, array_like=True):
     checksum: int
 
 
-class Profile(Struct, frozen=True, array_like=True):
+class FetchSettings(Struct, frozen=True, array_like=True):
     """The settings of a job that a worker needs."""
 
     agent_token: str
@@ -68,12 +68,12 @@ class Profile(Struct, frozen=True, array_like=True):
     soft_404: bool = True
     json_links: tuple[str, ...] = ()
     kept_fields: tuple[str, ...] = ()  # to be worked out now, since the body is not kept
-    recipe: bytes = b"[]"  # a Recipe as JSON, so that a profile can be hashed
+    extraction: bytes = b"[]"  # a ExtractionRules as JSON, so that a profile can be hashed
     has_items: bool = False
     finds_assets: bool = False
     keeps_exchanges: bool = False
     render: str = "never"
-    login: LoginSigns | None = None
+    login: LoginSelectors | None = None
 
 
 class Access(Struct, frozen=True, array_like=True):
@@ -100,13 +100,13 @@ class Fetch(Struct, tag=True, array_like=True):
     purpose: Purpose
     url: str
     headers: dict[str, str]
-    profile: Profile
+    fetch_settings: FetchSettings
     access: Access
-    known_digest: bytes | None = None  # an answer with this `Page.stamp` needs no parse
+    known_digest: bytes | None = None  # a response with this `Page.fingerprint` needs no parse
     known_content: bytes | None = None  # a page with this `Page.content_hash` needs no comparison
     has_copy: bool = False
     may_hash: bool = True  # a page without a copy
-    trap_kind: str | None = None  # asks for `Page.marks`
+    trap_kind: str | None = None  # asks for `Page.text_hashes`
     is_seed: bool = False  # may turn out to be a sitemap
     is_given: bool = False  # by the user, and not found through a link
     wants_overlap: bool = False  # since no stored body is going to be compared with the page
@@ -123,9 +123,9 @@ class Fetch(Struct, tag=True, array_like=True):
 
 
 class Body(Struct, array_like=True):
-    """A packed body, with what it takes to read it."""
+    """A compressed body, with what it takes to read it."""
 
-    packed: bytes
+    compressed: bytes
     content_type: str
     encoding: str | None
 
@@ -139,7 +139,7 @@ class Compare(Struct, tag=True, array_like=True):
     new: Body
     comparison: Comparison
     earlier_edits: bytes | None = None  # of the old body, if one of the last visits brought it
-    recipe: bytes = b"[]"  # as a profile has it
+    extraction: bytes = b"[]"  # as a profile has it
     has_styles: bool = False  # the job keeps the page's style sheets
     summary: bytes | None = None  # of the new body, if that is HTML
 
@@ -174,7 +174,7 @@ class Block(Struct, array_like=True, frozen=True):
 class Overlap(Struct, array_like=True):
     """What a changed page has kept of its copy's text, and what it has gained. rules/own_text.py judges it."""
 
-    likeness: int  # equal for pages that say the same, but for numbers, days and their own URLs
+    similarity_hash: int  # equal for pages that say the same, but for numbers, days and their own URLs
     former: int = 0  # equal for pages that were one page before
     is_blank: bool = False
     is_edit: bool = False  # it has kept its title and all its blocks
@@ -191,20 +191,20 @@ class Page(Struct, array_like=True):
     digest: bytes
     size: int
     content_type: str
-    stamp: bytes = b""  # of the digest, and the headers that say how to read the body
-    packed: bytes | None = None
+    fingerprint: bytes = b""  # of the digest, and the headers that say how to read the body
+    compressed: bytes | None = None
     encoding: str | None = None
     title: str | None = None
     description: str | None = None
     links: list[str] = []
-    packed_links: bytes | None = None
+    compressed_links: bytes | None = None
     noindex: bool = False
     nofollow: bool = False
     view_digest: bytes | None = None  # stands in for a body that is not kept, when versions are compared
     content_hash: bytes | None = None  # of all that the job takes from it. A token or a comment is no part of that
     is_as_known: bool = False  # that is the task's `known_content`
-    summary: bytes | None = None  # a packed compare.Summary, so that the comparison need not parse the body again
-    marks: list[int] = []  # hashes of what the page says, by which traps are told from content
+    summary: bytes | None = None  # a compressed compare.Summary, so that the comparison need not parse the body again
+    text_hashes: list[int] = []  # hashes of what the page says, by which traps are told from content
     traits: int = 0
     matched: int | None = None
     logout_links: list[str] = []
@@ -215,7 +215,7 @@ class Page(Struct, array_like=True):
     problem: str | None = None
     repeats_its_path: bool = False  # it has a relative link that leads ever deeper
     assets: list[str] = []
-    packed_assets: bytes | None = None
+    compressed_assets: bytes | None = None
     rendering: bytes | None = None
     edits: bytes | None = None
     remark: str | None = None  # what its scripts did not get
@@ -280,9 +280,9 @@ class Result(Struct, array_like=True):
     address: str | None = None  # of the server, or of the proxy
     may_test_cookies: bool = False  # the redirect may have no other purpose
     request: Headers | None = None  # for the archive: those of its headers that are no credentials
-    packed_body: bytes | None = None  # of a part, or for the archive of an answer that is no page
+    compressed_body: bytes | None = None  # of a part, or for the archive of a response that is no page
     shell: Body | None = None  # in the place of a page that must be rendered first
-    lack: Fault | None = None  # a part that the good copy had has failed, so no other page is believed
+    lack: Fault | None = None  # a part that the good copy had has failed, so no other page is accepted
     side_requests: int = 0  # that its scripts made
     login: LoginPage | None = None
     edits: bytes | None = None  # these two are of a comparison
@@ -303,12 +303,12 @@ class Result(Struct, array_like=True):
 
 
 class Read(Struct, tag=True, array_like=True):
-    """Asks for a body that is at hand to be read as the answer to a request."""
+    """Asks for a body that is at hand to be read as the response to a request."""
 
     id: int
     fetch: Fetch
     head: Result
-    packed: bytes
+    compressed: bytes
 
 
 Task = Fetch | Compare | Read

@@ -3,7 +3,7 @@
 from crawld.errors import NotFoundError, UsageError, no_such_job
 from crawld.model import limits
 from crawld.model.reasons import Reason
-from crawld.model.records import Answer, Job, Url
+from crawld.model.records import Job, Response, Url
 from crawld.rules import urls
 from crawld.settings.schema import JobSettings, parse_stored
 from crawld.store.reader import Reader
@@ -67,9 +67,9 @@ def known_url(store: Reader, job_name: str | None, text: str) -> tuple[Job, Url]
     found = [(job, row) for job in jobs(store, job_name) if (row := row_as_typed(store, job, text))]
     if not found:
         url = stored_form(text)
-        twin = url.removesuffix("/") if url.endswith("/") else f"{url}/"
-        is_near = any(row_of(store, job, twin) for job in jobs(store, job_name))
-        hint = f"did you mean {twin} ?" if is_near else "`crawld why URL` may tell why"
+        duplicate = url.removesuffix("/") if url.endswith("/") else f"{url}/"
+        is_near = any(row_of(store, job, duplicate) for job in jobs(store, job_name))
+        hint = f"did you mean {duplicate} ?" if is_near else "`crawld why URL` may tell why"
         raise NotFoundError(f"{url} is not in the store; {hint}")
     return max(found, key=lambda pair: (pair[1].version is not None, pair[1].fetched_at or 0))
 
@@ -96,9 +96,9 @@ def is_stale(job: Job, row: Url) -> bool:
     return row.version is not None and not is_confirmed
 
 
-def reason_of(row: Url, copy: Answer | None) -> tuple[str | None, str | None]:
+def reason_of(row: Url, copy: Response | None) -> tuple[str | None, str | None]:
     """Why the last attempt gave no page, or else why the page gives no text. With the detail."""
-    if row.doubt == "unlisted":  # its own reason is only the rule that would now keep it out
+    if row.pending == "unlisted":  # its own reason is only the rule that would now keep it out
         return Reason.HELD_BACK, "it has left the seed file, which lost most of its URLs"
     if row.outcome == "ok" and copy and copy.problem:
         reason, _, detail = copy.problem.partition(": ")

@@ -13,8 +13,8 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from typing import IO, Generic, TypeVar
 
-from crawld.content import packing
 from crawld.errors import CrawldError
+from crawld.parse import compression
 from crawld.settings.schema import DaemonSettings
 from crawld.store import folder
 
@@ -54,7 +54,7 @@ class _Reader(Generic[T]):
         while True:
             while self._blocks and self._spool:
                 start, length = self._blocks.popleft()
-                yield from pickle.loads(packing.unpack(os.pread(self._spool.fileno(), length, start)))
+                yield from pickle.loads(compression.decompress(os.pread(self._spool.fileno(), length, start)))
             with self._turn:
                 if self._blocks:
                     continue
@@ -97,7 +97,7 @@ class _Reader(Generic[T]):
             except Exception as error:
                 self._error, has_more = error, False
             try:
-                self._write(packing.pack(pickle.dumps(block, pickle.HIGHEST_PROTOCOL)))
+                self._write(compression.compress(pickle.dumps(block, pickle.HIGHEST_PROTOCOL)))
             except OSError as error:
                 self._items.close()
                 self._error = CrawldError(
@@ -107,14 +107,14 @@ class _Reader(Generic[T]):
                 return False
             return has_more
 
-    def _write(self, packed: bytes) -> None:
+    def _write(self, compressed: bytes) -> None:
         self._spool = self._spool or tempfile.TemporaryFile(dir=_scratch())  # noqa: SIM115 (`close` closes it)
         if self._spooled > shutil.disk_usage(_scratch()).free:
             raise OSError(0, "it would take over half the free room")
-        self._spool.write(packed)
+        self._spool.write(compressed)
         self._spool.flush()
-        self._blocks.append((self._spooled, len(packed)))
-        self._spooled += len(packed)
+        self._blocks.append((self._spooled, len(compressed)))
+        self._spooled += len(compressed)
 
 
 def _scratch() -> str:

@@ -24,7 +24,7 @@ _DATE_PARTS = {
 
 
 def parse(header: str, url: str, now: float) -> Cookie | None:
-    """The cookie that a Set-Cookie in an answer from `url` sets, if it may."""
+    """The cookie that a Set-Cookie in a response from `url` sets, if it may."""
     pair, *parts = header.split(";")
     name, equals, value = (piece.strip(" \t") for piece in pair.partition("="))
     if not equals:
@@ -109,7 +109,7 @@ def _date(text: str) -> float | None:
 
 
 def any_is_new(set_cookies: Iterable[str], sent: str) -> bool:
-    """Whether an answer sets a cookie of a name that the request's Cookie header did not have."""
+    """Whether a response sets a cookie of a name that the request's Cookie header did not have."""
     known = {pair.partition("=")[0].strip() for pair in sent.split(";")}
     return any(header.partition("=")[0].strip() not in known for header in set_cookies)
 

@@ -15,14 +15,14 @@ STREAK = 5
 _STREAKS_OF_SILENCE = 3
 _STREAKS_OF_ERRORS = 5
 PILE_OF_WALLS = 10
-_SHORTEST_LOOK = 0.25
+_SHORTEST_PROBE = 0.25
 _THREADS_THAT_KEEP_UP = 256  # with more, answers wait their turn in our own process
 _LEAST_SHARE = 4  # slow origins get a quarter of the threads, and any that the others cannot use
 
 
-def look(settings: JobSettings, threads: int) -> float:
+def probe_deadline(settings: JobSettings, threads: int) -> float:
     """The seconds past which a request makes its origin a slow one."""
-    seconds = max((settings.read_timeout or settings.deadline or math.inf) / 10, _SHORTEST_LOOK)
+    seconds = max((settings.read_timeout or settings.deadline or math.inf) / 10, _SHORTEST_PROBE)
     seconds *= max(threads / _THREADS_THAT_KEEP_UP, 1)
     return seconds if seconds < (settings.deadline or math.inf) else math.inf
 
@@ -46,7 +46,7 @@ def robots_failed(site: Site, fault: Fault, now: float, first_wait: float, chanc
 
 
 def robots_answered(site: Site) -> None:
-    _take(site, OriginStep.ROBOTS_ANSWERS)
+    _take(site, OriginStep.ROBOTS_RESPONDS)
     site.failures, site.due, site.wait, site.detail = 0, 0.0, 0.0, None
 
 
@@ -64,7 +64,7 @@ def pages_failed(site: Site, detail: str, now: float, backoff: float, *, are_sil
 def page_answered(site: Site) -> None:
     site.bad_streaks = 0
     if site.health == "ailing":
-        _take(site, OriginStep.PAGE_ANSWERS)
+        _take(site, OriginStep.PAGE_RESPONDS)
 
 
 def give_up(site: Site, fault: Fault) -> None:

@@ -21,7 +21,7 @@ LEAST_SHARE = 1 / 3  # a page with less than this left is lost
 ENOUGH = 100  # words. A page that has its title and this much text is never lost, so a list may go over to excerpts
 LIGHT = 0.2  # the weight of titles and links, which a page keeps when its article fails to load
 
-# The values of `Doubt.crowd`. Any other stands for one placeholder page.
+# The values of `PendingChange.crowd`. Any other stands for one placeholder page.
 EDITED = 0
 REWRITTEN = 3  # it has a title and a text of its own, but not those that it had
 BARE = 4  # nothing has come in the place of its text
@@ -107,7 +107,9 @@ def _new_text(page: Overlap, shared: AbstractSet[int], ignored: AbstractSet[int]
 
 def _have_gained_alike(one: Overlap, other: Overlap) -> bool:
     mine, its = set(one.gained), set(other.gained)
-    return one.likeness == other.likeness or len(mine & its) > (1 - LEAST_SHARE) * max(len(mine), len(its))
+    return one.similarity_hash == other.similarity_hash or len(mine & its) > (1 - LEAST_SHARE) * max(
+        len(mine), len(its)
+    )
 
 
 def _distinct(pages: Iterable[Overlap]) -> list[Overlap]:
@@ -122,7 +124,7 @@ def is_lost_to(page: Overlap, placeholder: Placeholder) -> bool:
     return not page.is_edit and (page.blocks is None or not _is_kept(_own_text(page, _Template(keys), {})))
 
 
-class Judge:
+class TextMeter:
     """Measures the changed pages of one site, some at a time. It owns what it has learnt of the site from them."""
 
     def __init__(self, *, is_one_site: bool) -> None:

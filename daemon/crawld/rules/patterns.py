@@ -1,4 +1,7 @@
-"""Holds URLs against the user's regular expressions. That is done in a helper, since a pattern may never end."""
+"""Holds URLs against the user's regular expressions.
+
+That is done in a worker process, since a pattern may never end.
+"""
 
 import itertools
 import re
@@ -11,8 +14,8 @@ from msgspec.structs import astuple
 from crawld.errors import UsageError
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault, FetchError, UrlPatterns
-from crawld.sandbox.helper import time_limit
-from crawld.sandbox.helpers import FOR_URLS
+from crawld.sandbox.pools import FOR_URLS
+from crawld.sandbox.process import time_limit
 from crawld.settings import values
 
 NOT_INCLUDED = Fault(Reason.EXCLUDED, "matches no include pattern")
@@ -29,7 +32,7 @@ class Matched(NamedTuple):
 
 
 def match(patterns: UrlPatterns, urls: Sequence[str], seconds: float) -> list[Matched]:
-    """For a helper."""
+    """For a worker process."""
     include, exclude, priority = ([re.compile(text) for text in texts] for texts in astuple(patterns))
     faults: list[Fault | None] = [None] * len(urls)
     if include:
@@ -47,17 +50,17 @@ def match(patterns: UrlPatterns, urls: Sequence[str], seconds: float) -> list[Ma
 
 
 class Screen:
-    """Asks `include`, `exclude` and `priority` for the engine, which cannot wait long. It owns the latest answers."""
+    """Asks `include`, `exclude` and `priority` for the engine, which cannot wait long. It owns the latest responses."""
 
     def __init__(self, patterns: UrlPatterns) -> None:
         self.patterns = patterns
-        self._answers: dict[str, Matched] = {}
-        self._rests_until = 0.0
+        self._responses: dict[str, Matched] = {}
+        self._paused_until = 0.0
 
-    def foresee(self, urls: Iterable[str]) -> None:
+    def prefetch(self, urls: Iterable[str]) -> None:
         """Asks about them all at once, which is much quicker."""
         urls = iter(urls)
-        while time.monotonic() >= self._rests_until and (wanted := list(itertools.islice(urls, _AT_ONCE))):
+        while time.monotonic() >= self._paused_until and (wanted := list(itertools.islice(urls, _AT_ONCE))):
             self._ask(wanted)
 
     def _ask(self, wanted: list[str]) -> None:
@@ -65,19 +68,19 @@ class Screen:
         try:
             found = FOR_URLS.run("engine", match, self.patterns, wanted, seconds)
         except (FetchError, OSError):
-            self._rests_until = time.monotonic() + _REST
+            self._paused_until = time.monotonic() + _REST
         else:
-            self._answers.update(zip(wanted, found, strict=True))
+            self._responses.update(zip(wanted, found, strict=True))
 
     def forget(self) -> None:
-        self._answers.clear()
+        self._responses.clear()
 
     def matched(self, url: str) -> Matched:
         """Raises KeyError if the patterns are too slow to tell."""
-        if url in self._answers:
-            return self._answers[url]
-        self.foresee([url])
-        return self._answers.pop(url)
+        if url in self._responses:
+            return self._responses[url]
+        self.prefetch([url])
+        return self._responses.pop(url)
 
 
 def _search_each(pattern: str, urls: Sequence[str], seconds: float) -> list[bool]:

@@ -17,7 +17,7 @@ _FORBIDDEN_MEMORY = 12 * 3600.0
 _PATIENCE = 120
 # Past that, this many more URLs of kinds that have not been tried get their chance.
 _LAST_CHANCES = 5
-_LONG_REST = 600.0
+_LONG_BACKOFF = 600.0
 
 
 def doubled(first: float, times: int, most: float = LONGEST_BACKOFF) -> float:
@@ -59,12 +59,12 @@ def hold(host: Host, now: float, seconds: float) -> None:
 def back_off(
     host: Host, now: float, first: float, asked: float | None, reason: str, *, is_too_fast: bool = True
 ) -> None:
-    """The host pushed back: it rests. If crawld `is_too_fast` for it, it is then asked more slowly."""
+    """The host throttled: it rests. If crawld `is_too_fast` for it, it is then asked more slowly."""
     rest = doubled(first, host.strikes) if asked is None else asked
     if is_too_fast and not host.strikes:
         slow_down(host)
     host.strikes += 1
-    host.rested += rest
+    host.backoff_total += rest
     host.reason = reason
     hold(host, now, rest)
 
@@ -74,30 +74,30 @@ def slow_down(host: Host) -> None:
 
 
 def served(host: Host) -> None:
-    """The host answered without pushing back."""
-    host.strikes, host.rested = 0, 0.0
+    """The host answered without throttling."""
+    host.strikes, host.backoff_total = 0, 0.0
     host.slow = host.slow * _SLOW_DECAY if host.slow > 0.005 else 0.0
     if not host.slow:
         host.reason = None
 
 
 def is_hopeless(host: Host, first: float, retries: int) -> bool:
-    """Whether a host that has pushed back once more is given up for this run."""
-    return host.strikes > retries + 1 and host.rested >= _PATIENCE * first
+    """Whether a host that has throttled once more is given up for this run."""
+    return host.strikes > retries + 1 and host.backoff_total >= _PATIENCE * first
 
 
 def has_last_chances(host: Host, retries: int) -> bool:
     return host.strikes < max(_PATIENCE.bit_length(), retries + 2) + _LAST_CHANCES
 
 
-def last_chance_rest(first: float) -> float:
+def last_chance_backoff(first: float) -> float:
     """These rests no longer grow, or a few of them would take the night."""
     return doubled(first, 5)
 
 
 def outlasts_run(host: Host, next_run: float, period: float) -> bool:
     """Whether a host rests past its job's next run. A short rest that happens to span that moment is waited out."""
-    return host.strikes > 0 and host.due > next_run and host.wait >= min(2 * period, _LONG_REST)
+    return host.strikes > 0 and host.due > next_run and host.wait >= min(2 * period, _LONG_BACKOFF)
 
 
 def count_forbidden(host: Host, now: float) -> int:
@@ -106,10 +106,10 @@ def count_forbidden(host: Host, now: float) -> int:
     Each rest makes the next string ten times as long, so truly forbidden pages cost few rests.
     """
     if now - host.due > _FORBIDDEN_MEMORY:
-        host.forbidden_rests = 0
+        host.forbidden_backoffs = 0
     host.forbidden += 1
-    if host.forbidden < _FORBIDDEN_STRING * 10**host.forbidden_rests:
+    if host.forbidden < _FORBIDDEN_STRING * 10**host.forbidden_backoffs:
         return 0
     length, host.forbidden = host.forbidden, 0
-    host.forbidden_rests += 1
+    host.forbidden_backoffs += 1
     return length

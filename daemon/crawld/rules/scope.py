@@ -7,7 +7,7 @@ from crawld.model import limits
 from crawld.model.reasons import Reason
 from crawld.model.records import UNSCREENED, Url
 from crawld.model.tasks import Fault, UrlPatterns
-from crawld.rules import precedence, urls
+from crawld.rules import priorities, urls
 from crawld.rules.patterns import NOT_INCLUDED, Screen
 from crawld.settings.schema import JobSettings
 
@@ -46,10 +46,10 @@ class Filters:
         )
         self._max_depth = settings.max_depth
 
-    def foresee(self, wanted: Iterable[str]) -> None:
+    def prefetch(self, wanted: Iterable[str]) -> None:
         """To be called with the URLs that `refusal` is about to be asked of."""
         if self.screen:
-            self.screen.foresee(url for url in wanted if len(url) <= limits.URL_LENGTH)
+            self.screen.prefetch(url for url in wanted if len(url) <= limits.URL_LENGTH)
 
     def forget(self) -> None:
         """What was foreseen."""
@@ -59,7 +59,7 @@ class Filters:
     def refusal(self, row: Url) -> Fault | None:
         """Why the URL may not be fetched.
 
-        It also gives the row its precedence and, if the patterns cannot tell in time, marks it UNSCREENED.
+        It also gives the row its priority and, if the patterns cannot tell in time, marks it UNSCREENED.
         """
         row.traits &= ~UNSCREENED
         if len(row.url) > limits.URL_LENGTH:
@@ -69,7 +69,7 @@ class Filters:
         except KeyError:
             fault, priority = None, 0
             row.traits |= UNSCREENED
-        row.precedence = precedence.of(row, priority, by_waiting=self._by_waiting)
+        row.priority = priorities.of(row, priority, by_waiting=self._by_waiting)
         if fault and not (fault == NOT_INCLUDED and is_start(row)):
             return fault
         if row.asset and row.depth > limits.ASSET_NESTING:

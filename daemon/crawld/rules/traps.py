@@ -75,12 +75,12 @@ def kind_of(row: Url) -> str | None:
 
 def subhost_family(domain: str) -> int:
     """That of the links between its sub-hosts. It is told from the others by its sign."""
-    return -mark(f"subhosts {domain}")
+    return -text_hash(f"subhosts {domain}")
 
 
 def subhost_counter(domain: str) -> int:
-    """A family whose barren pages stand for the domain's sub-hosts."""
-    return mark(f"counted subhosts {domain}")
+    """A family whose repetitive pages stand for the domain's sub-hosts."""
+    return text_hash(f"counted subhosts {domain}")
 
 
 def feeds(page: str, page_depth: int, url: str, trap_kind: str) -> bool:
@@ -104,14 +104,14 @@ def family(url: str, trap_kind: str) -> int:
         shape = address
     else:
         shape = _NUMBER.sub("0", NAMES_OF_DAYS.sub("0", address))
-    return mark(f"{trap_kind} {shape}")
+    return text_hash(f"{trap_kind} {shape}")
 
 
-def mark(text: str) -> int:
+def text_hash(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=6).digest())
 
 
-def marks(url: str, trap_kind: str, blocks: list[str]) -> list[int]:
+def text_hashes(url: str, trap_kind: str, blocks: list[str]) -> list[int]:
     """Hashes of what a page says, less what merely echoes its URL. A new one makes it novel."""
     target = urls.target(url)
     if trap_kind in ("session", "series"):
@@ -129,7 +129,7 @@ def marks(url: str, trap_kind: str, blocks: list[str]) -> list[int]:
         elif trap_kind == "nesting":
             said.append(target.partition("?")[0].rstrip("/").rpartition("/")[2])
     site = urls.domain(urls.hostname(url)) if trap_kind == "subhosts" else urls.origin(url)
-    return list({mark(f"{site} {text}") for text in said})
+    return list({text_hash(f"{site} {text}") for text in said})
 
 
 def plain_refusal(url: str, trap_kind: str, depth: int, now: float) -> Fault | None:
@@ -146,12 +146,12 @@ def plain_refusal(url: str, trap_kind: str, depth: int, now: float) -> Fault | N
     return refusal("series") if depth > _ENDLESS_CHAIN else None
 
 
-def is_spent(trap_kind: str, barren: int, novel: int, budget: int) -> bool:
+def is_spent(trap_kind: str, repetitive: int, novel: int, budget: int) -> bool:
     if trap_kind == "session" and novel <= 1:  # one page so far, under several ids
-        return barren >= min(budget, _SESSION_BUDGET)
-    if trap_kind == "subhosts" and barren + novel >= _BUDGETS_OF_SUBHOSTS * budget:
+        return repetitive >= min(budget, _SESSION_BUDGET)
+    if trap_kind == "subhosts" and repetitive + novel >= _BUDGETS_OF_SUBHOSTS * budget:
         return True
-    return barren >= budget + _CREDIT_PER_NOVEL_PAGE * novel
+    return repetitive >= budget + _CREDIT_PER_NOVEL_PAGE * novel
 
 
 def refusal(trap_kind: str) -> Fault:

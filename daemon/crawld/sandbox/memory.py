@@ -7,14 +7,14 @@ import threading
 import time
 from collections.abc import Callable
 
-TASKS_IN_A_SHIFT = 1000
+TASKS_PER_THREAD = 1000
 _M_ARENA_MAX = -8
 _ARENAS = 2
 _TRIM_EVERY = 30.0
 _libc = ctypes.CDLL(None)  # only glibc has the functions that are wanted of it
 
 
-def start_shifts(name: str, shift: Callable[[], bool]) -> None:
+def start_recycled(name: str, shift: Callable[[], bool]) -> None:
     """Calls `shift` in one new thread after another, for as long as it says that there is more to do.
 
     lxml keeps the name of every tag and attribute until the thread that parsed it ends, and the web never runs out of
@@ -24,7 +24,7 @@ def start_shifts(name: str, shift: Callable[[], bool]) -> None:
     def work() -> None:
         while shift():
             with contextlib.suppress(RuntimeError):  # the machine allows no more threads, so this one stays on
-                start_shifts(name, shift)
+                start_recycled(name, shift)
                 return
 
     threading.Thread(target=work, name=name, daemon=True).start()

@@ -1,4 +1,4 @@
-"""Files that live in memory, and so can be had on a full disk."""
+"""Files that live in memory, and so can be read on a full disk."""
 
 import ctypes
 import os

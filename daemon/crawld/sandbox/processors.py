@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from crawld.errors import StoppingError
 from crawld.model.tasks import FetchError
-from crawld.sandbox.helper import Helper
+from crawld.sandbox.process import WorkerProcess
 
 T = TypeVar("T")
 
@@ -32,32 +32,32 @@ class Returned(NamedTuple):
 
 
 class _Process:
-    """Owns the helper of one module."""
+    """Owns the worker process of one module."""
 
     def __init__(self) -> None:
         self.working: set[str] = set()  # the functions that it has loaded
         self._turn = threading.Lock()
-        self._helper: Helper | None = None
+        self._worker: WorkerProcess | None = None
         self._is_closed = False
         atexit.register(self._close)
 
     @property
     def is_down(self) -> bool:
-        helper = self._helper
-        return helper is None or not helper.is_alive
+        worker = self._worker
+        return worker is None or not worker.is_alive
 
     def call(self, function: Callable[..., T], *args: Any, timeout: float | None) -> T:
         """Raises FetchError if the process dies, and TimeoutError if it had to be ended."""
         with self._turn:
-            if self._helper and not self._helper.is_alive:
-                self._helper.close()
-                self._helper = None
+            if self._worker and not self._worker.is_alive:
+                self._worker.close()
+                self._worker = None
             if self._is_closed:
                 raise StoppingError
-            self._helper = self._helper or Helper()
+            self._worker = self._worker or WorkerProcess()
             started = time.monotonic()
             try:
-                return self._helper.call(function, *args, timeout=timeout)
+                return self._worker.call(function, *args, timeout=timeout)
             except FetchError:
                 if timeout and time.monotonic() - started >= timeout:
                     raise TimeoutError from None
@@ -65,8 +65,8 @@ class _Process:
 
     def _close(self) -> None:
         self._is_closed = True
-        if self._helper and self._turn.acquire(timeout=_GRACE):
-            self._helper.close(_GRACE)
+        if self._worker and self._turn.acquire(timeout=_GRACE):
+            self._worker.close(_GRACE)
 
 
 class _Thread:

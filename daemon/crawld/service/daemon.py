@@ -15,7 +15,7 @@ from crawld.dashboard.background import LinkFindings
 from crawld.engine.commands import Command, Reload, Reply, SetPaused
 from crawld.engine.loop import Engine
 from crawld.engine.status import Observer, Report, Status
-from crawld.service.outlets import Outlets
+from crawld.service.job_outputs import JobOutputs
 from crawld.service.signals import Signals
 
 log = structlog.get_logger()
@@ -29,7 +29,7 @@ class Daemon(Controls, Observer):
         self.place = self.latest.config.daemon
         self.state = self.place.state
         self._engine = engine
-        self._outlets = Outlets(engine, self.place)
+        self._outputs = JobOutputs(engine, self.place)
         self._listeners: list[Listener] = []
         self._findings = LinkFindings(self.place)
 
@@ -47,7 +47,7 @@ class Daemon(Controls, Observer):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._outlets.close()
+        self._outputs.close()
         self._engine.close()
         self._findings.close()
         if self._listeners:
@@ -106,10 +106,10 @@ class Daemon(Controls, Observer):
 
     def on_turn(self, status: Status) -> None:
         self.latest = status
-        self._outlets.update(status)
+        self._outputs.update(status)
 
     def output_errors(self) -> dict[str, dict[str, str]]:
-        return self._outlets.errors()
+        return self._outputs.errors()
 
 
 def log_failure(name: str, reply: Future[Reply]) -> None:

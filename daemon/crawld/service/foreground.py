@@ -11,20 +11,20 @@ from typing import Any
 import structlog
 
 from crawld import wiring
-from crawld.content.seeds import SeedFile, fingerprint, is_pipe
 from crawld.engine.commands import BeginCrawl, Retry
 from crawld.engine.jobs import plans
 from crawld.engine.loop import Engine
 from crawld.errors import UsageError, did_you_mean
 from crawld.model.records import SEED_ADDED, Job, Source
 from crawld.outputs import lookup
-from crawld.outputs.followers import ownership
 from crawld.outputs.reports import lists, status
+from crawld.outputs.sinks import ownership
 from crawld.rules import urls
+from crawld.seeds.seed_file import SeedFile, fingerprint, is_pipe
 from crawld.service.daemon import Daemon
 from crawld.service.signals import Signals
 from crawld.settings.config import Config, Raw
-from crawld.store import folder, opening
+from crawld.store import connection, folder
 from crawld.store.reader import Reader
 
 log = structlog.get_logger()
@@ -102,8 +102,8 @@ class Foreground(Daemon):
         job = now.jobs.get(self.job)
         if job and job.run:
             return now.outage_rounds > job.settings.retries and now.is_quiet
-        self._outlets.update(now)
-        return not self._engine.has_chores(self.job) and self._outlets.are_settled
+        self._outputs.update(now)
+        return not self._engine.has_background_tasks(self.job) and self._outputs.are_settled
 
 
 @contextmanager
@@ -112,7 +112,7 @@ def prepared(request: Request) -> Iterator[Foreground]:
     config = request.config
     has_seeds = bool([lookup.stored_form(text) for text in request.urls] or request.seed_file)
     is_stream = request.seed_file is not None and is_pipe(request.seed_file)
-    if not opening.exists(config.daemon):
+    if not connection.exists(config.daemon):
         first = _plan(request, None, has_seeds)  # so that a mistake leaves no state behind
         if request.seed_file and not is_stream:
             SeedFile(request.seed_file, first.settings.seed_options).require_urls()
@@ -141,7 +141,7 @@ def prepared(request: Request) -> Iterator[Foreground]:
         has_logins = any(map(urls.userinfo, request.urls))
         command = BeginCrawl(plan.name, plan.overrides, seeds, source, request.recrawl, origin, has_logins)
         begun = state.committer.carry_out(command)
-        if begun["is_barren"]:  # nothing came of it, so all is new
+        if begun["has_no_pages"]:  # nothing came of it, so all is new
             state.committer.carry_out(Retry(plan.name, is_asked_for=False))
         with Foreground(state.engine(), state.store, plan.name) as daemon:
             yield daemon

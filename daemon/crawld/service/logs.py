@@ -43,9 +43,9 @@ def configure(level: str, style: str, *, without: Collection[str] = (), advice_a
         if advice_alone and "advice" in event:
             line = printable(f"crawld: {event['level']}: {event['advice']}")
         elif as_text:
-            stamp = "" if to_journal else f"{event['timestamp'][:19].replace('T', ' ')} "
+            fingerprint = "" if to_journal else f"{event['timestamp'][:19].replace('T', ' ')} "
             facts = (f"{key}={value}" for key, value in event.items() if key not in ("event", "level", "timestamp"))
-            line = printable(f"{stamp}{event['level']:<7} {event['event']}  {' '.join(facts)}")
+            line = printable(f"{fingerprint}{event['level']:<7} {event['event']}  {' '.join(facts)}")
         else:
             line = json_line({"event": event["event"]} | {k: _encodable(v) for k, v in event.items()}).decode()[:-1]
         return f"<{_PRIORITIES.get(method, 6)}>{line}" if to_journal else line

@@ -18,7 +18,7 @@ Raw = dict[str, Any]
 
 SYSTEM_CONFIG = Path("/etc/crawld/crawld.toml")
 _PATH_KEYS = {"state", "socket", "seed_file", "cookies", "ca_file", "output", "warc", "file"}
-_NO_RECIPE: Raw = {"extract": {}, "items": {}, "content": "none"}
+_NO_RULES: Raw = {"extract": {}, "items": {}, "content": "none"}
 _JOB_NAME = re.compile(r"\w[\w.-]{0,63}")
 
 
@@ -46,12 +46,12 @@ class Config:
         return self.defaults | self.jobs.get(job, {})
 
     @property
-    def recipes(self) -> dict[str, Raw]:
+    def extractions(self) -> dict[str, Raw]:
         """What an export goes by for each job, and under "*" for all, since these may be newer than the store's."""
         declared = {
-            name: {key: self.declared(name).get(key, none) for key, none in _NO_RECIPE.items()} for name in self.jobs
+            name: {key: self.declared(name).get(key, none) for key, none in _NO_RULES.items()} for name in self.jobs
         }
-        return declared | {"*": {key: self.overrides[key] for key in _NO_RECIPE if key in self.overrides}}
+        return declared | {"*": {key: self.overrides[key] for key in _NO_RULES if key in self.overrides}}
 
     def secrets_that_all_can_read(self) -> list[str]:
         """The keys that have one written in place, if the file is open to every user."""

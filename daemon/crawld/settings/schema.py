@@ -184,7 +184,7 @@ class JobSettings:
     )
     per_host: int = setting(2, v.whole(1), "Requests at once on a host.")
     connect_timeout: float | None = setting("10s", _timeout, "For each address that is tried.")
-    read_timeout: float | None = setting("30s", _timeout, "The longest silence in an answer.")
+    read_timeout: float | None = setting("30s", _timeout, "The longest silence in a response.")
     deadline: float | None = setting("120s", _timeout, "For a whole fetch, from DNS to the last byte.")
     retries: int = setting(3, v.whole(0, 1000), "Further attempts after a timeout, a reset, a 429 or a 5xx.")
     retry_wait: float = setting("5s", v.duration, "Before the first retry. It doubles, with jitter.")
@@ -256,7 +256,7 @@ class JobSettings:
     )
     items: Mapping[str, dict[str, Any]] = setting({}, extraction.items, "Kinds of item, each with `each` and `fields`.")
     json_links: tuple[str, ...] = setting(
-        [], v.several(extraction.json_path), "JMESPath expressions for the links in JSON answers."
+        [], v.several(extraction.json_path), "JMESPath expressions for the links in JSON responses."
     )
     search: bool = setting(False, v.flag, "Keep the search index fresh while crawling.")
     keep_bodies: bool = setting(True, v.flag, "`false` keeps only fields and digests.")
@@ -273,7 +273,7 @@ class JobSettings:
     output: Path | None = setting(None, v.or_none(v.path), "A folder that holds the pages as files.")
     assets: bool = setting(False, v.flag, "Also fetch what pages embed: images, styles, fonts, scripts and frames.")
     offline: bool = setting(False, v.flag, "`assets`, and the files of `output` link to each other.")
-    warc: Path | None = setting(None, v.or_none(v.path), "A folder that gets every stored answer as WARC.")
+    warc: Path | None = setting(None, v.or_none(v.path), "A folder that gets every stored response as WARC.")
     warc_size: int = setting("1GB", v.size, "A new WARC file starts at this size, and with each run.")
     output_node: str | None = setting(
         None, v.or_none(v.text), "The node that writes `output` and `warc`. By default the first that runs the job."
@@ -325,7 +325,7 @@ class JobSettings:
 
     @property
     def keeps_exchanges(self) -> bool:
-        """Whether its archive gets every request, and not only the stored answers."""
+        """Whether its archive gets every request, and not only the stored responses."""
         return self.fetches_assets and self.keep_bodies and self.warc is not None
 
     @property

@@ -1,4 +1,4 @@
-"""Checks a stored answer when it is read, and leaves word of a damaged one for the writer."""
+"""Checks a stored response when it is read, and leaves word of a damaged one for the writer."""
 
 import contextlib
 import itertools
@@ -8,48 +8,55 @@ from pathlib import Path
 
 import msgspec
 
-from crawld.content import charset, packing
-from crawld.model.records import Answer
+from crawld.model.records import Response
+from crawld.parse import charset, compression
 from crawld.store import folder
 from crawld.store.reader import Reader
 
 _NOTES = "damaged"  # a folder in the state, with an empty file for each URL's id
 
 
-def seal(url: str, answer: Answer) -> int:
+def checksum(url: str, response: Response) -> int:
     """Of all that never changes in it. The body and the links have checks of their own."""
-    fields = (answer.outcome, answer.status, answer.headers, answer.content_type, answer.encoding, answer.size)
+    fields = (
+        response.outcome,
+        response.status,
+        response.headers,
+        response.content_type,
+        response.encoding,
+        response.size,
+    )
     return zlib.crc32(
-        msgspec.msgpack.encode((url, *fields, answer.fields, answer.title, answer.description, answer.digest))
+        msgspec.msgpack.encode((url, *fields, response.fields, response.title, response.description, response.digest))
     )
 
 
-def require_intact(url_id: int, url: str, answer: Answer) -> None:
-    """Raises ValueError unless it is an answer of that URL, with the fields that it was stored with."""
-    if answer.seal is None:
-        is_intact = answer.encoding is None or charset.encoding_named(str(answer.encoding)) is not None
+def require_intact(url_id: int, url: str, response: Response) -> None:
+    """Raises ValueError unless it is a response of that URL, with the fields that it was stored with."""
+    if response.checksum is None:
+        is_intact = response.encoding is None or charset.encoding_named(str(response.encoding)) is not None
     else:
-        is_intact = answer.seal == seal(url, answer)
-    if not is_intact or answer.url != url_id:
+        is_intact = response.checksum == checksum(url, response)
+    if not is_intact or response.url != url_id:
         raise ValueError("its record does not match its checksum")
 
 
-def unpacked(packed: object, digest: bytes | None) -> bytes:
+def unpacked(compressed: object, digest: bytes | None) -> bytes:
     """Raises ValueError unless it is the body of that digest."""
-    if not isinstance(packed, bytes):
+    if not isinstance(compressed, bytes):
         raise ValueError("its body is missing")
     try:
-        body = packing.unpack(packed)
+        body = compression.decompress(compressed)
     except ValueError:
         raise ValueError("its body cannot be unpacked") from None
-    if packing.digest(body) != digest:
+    if compression.digest(body) != digest:
         raise ValueError("its body does not match its hash")
     return body
 
 
-def body_of(store: Reader, answer: Answer) -> bytes | None:
+def body_of(store: Reader, response: Response) -> bytes | None:
     """None if it was not kept. Raises ValueError if it is damaged."""
-    return unpacked(store.packed_body(answer), answer.digest) if answer.body else None
+    return unpacked(store.compressed_body(response), response.digest) if response.body else None
 
 
 def note(state: Path | None, url_id: int) -> bool:

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from crawld.errors import StoreError
-from crawld.store.reach import EVERYTHING, Reach
+from crawld.store.lock_modes import EVERYTHING, LockMode
 from crawld.store.scripts import Dialect
 
 T = TypeVar("T")
@@ -40,7 +40,7 @@ class ConflictError(AwayError):
     """Another writer has changed the same thing meanwhile. Nothing was kept, and a new try may succeed."""
 
 
-class NotAloneError(ConflictError):
+class NeedsExclusiveError(ConflictError):
     """A transaction has come to something that is beyond its reach."""
 
     def __init__(self) -> None:
@@ -121,7 +121,7 @@ class Database(ABC):
 
     @abstractmethod
     def transaction(
-        self, *, writing: bool, reach: Reach = EVERYTHING, meanwhile: Meanwhile | None = None
+        self, *, writing: bool, lock_mode: LockMode = EVERYTHING, meanwhile: Meanwhile | None = None
     ) -> AbstractContextManager[None]:
         """Only a shared database heeds the last two."""
 
@@ -136,7 +136,7 @@ class Database(ABC):
     def close(self) -> None: ...
 
     @property
-    def aside(self) -> "Database":
+    def second_connection(self) -> "Database":
         """For what cannot wait for this connection's transaction, or be part of it."""
         return self
 

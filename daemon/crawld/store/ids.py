@@ -4,7 +4,7 @@ from collections import Counter, deque
 
 from crawld.store.database import Database
 
-_FIRST_BLOCKS = {"urls": 1000, "sites": 500, "doubts": 500, "offers": 100}  # the others are rare
+_FIRST_BLOCKS = {"urls": 1000, "sites": 500, "pending_changes": 500, "pending_links": 100}  # the others are rare
 _FEWEST_SEQS = 8
 NUMBERING_LOCKS = 0x43524C46  # a transaction holds the advisory lock of its id from when it takes seqs
 
@@ -53,7 +53,7 @@ class SharedSeries(Series):
         block = self._blocks.get(series)
         if not block or block[0] <= above:
             size = max(_FIRST_BLOCKS.get(series.partition(".")[0], 1), self._used[series])
-            last = self._db.aside.value("take_ids", name=series, count=size)
+            last = self._db.second_connection.value("take_ids", name=series, count=size)
             block = range(last - size + 1, last + 1)
         self._blocks[series] = block[1:]
         self._used[series] += 1

@@ -33,8 +33,8 @@ from crawld.store.database import (
     storable,
 )
 from crawld.store.ids import NUMBERING_LOCKS
+from crawld.store.lock_modes import EVERYTHING, LockMode
 from crawld.store.pipeline import Pipeline, Statement
-from crawld.store.reach import EVERYTHING, Reach
 
 T = TypeVar("T")
 
@@ -45,10 +45,10 @@ _TURN, _ALL_JOBS = 0, 1
 _ROWS_A_STATEMENT = 5000
 _ROWS_WORTH_A_COPY = 1000  # which takes two round trips of its own
 _BYTES_WORTH_A_COPY = 2 << 20
-_IN_PARTS = ("tallies", "run_counts")  # each node adds to rows of its own
+_IN_PARTS = ("counters", "run_counts")  # each node adds to rows of its own
 # Less than the server's deadlock_timeout, so that it gives way first, and not a writer that cannot try again.
-_ALONGSIDE = (b"BEGIN ISOLATION LEVEL REPEATABLE READ", b"SET LOCAL lock_timeout = 300")
-_ALONE = (b"BEGIN ISOLATION LEVEL READ COMMITTED",)
+_SHARED = (b"BEGIN ISOLATION LEVEL REPEATABLE READ", b"SET LOCAL lock_timeout = 300")
+_EXCLUSIVE = (b"BEGIN ISOLATION LEVEL READ COMMITTED",)
 _CONFLICTS = (errors.SerializationFailure, errors.UniqueViolation, errors.LockNotAvailable, errors.DeadlockDetected)
 _PASSING = (psycopg.OperationalError, errors.IdleInTransactionSessionTimeout, errors.ReadOnlySqlTransaction)
 # A plan that is made while a table is small is kept when it is large, so it must go by the indexes.
@@ -116,10 +116,10 @@ def require_sessions(url: str) -> None:
         )
 
 
-def _locks_for(reach: Reach) -> list[int]:
+def _locks_for(lock_mode: LockMode) -> list[int]:
     """In the one order in which all writers take them."""
-    jobs = [_ALL_JOBS] if reach.jobs is None else sorted(_ALL_JOBS + job for job in reach.jobs)
-    return [_ALL_JOBS if reach.is_alongside else _TURN, *jobs]
+    jobs = [_ALL_JOBS] if lock_mode.jobs is None else sorted(_ALL_JOBS + job for job in lock_mode.jobs)
+    return [_ALL_JOBS if lock_mode.is_shared else _TURN, *jobs]
 
 
 class Postgres(Database):
@@ -155,7 +155,7 @@ class Postgres(Database):
     def _connect(self) -> None:
         with self._using():
             self._connection = psycopg.connect(autocommit=True, prepare_threshold=1, **self._options)
-            self._twin = socket.socket(fileno=os.dup(self._connection.pgconn.socket))
+            self._duplicate = socket.socket(fileno=os.dup(self._connection.pgconn.socket))
             self._connection.adapters.register_dumper(int, Int8BinaryDumper)
             self._cursor = psycopg.RawCursor(self._connection)
             self._connection.execute(f"{_SETTINGS}; {_NO_TIMEOUTS}")
@@ -163,17 +163,17 @@ class Postgres(Database):
                 self.execute(_WRITER_SETTINGS.format(int(1000 * self._lease)))
 
     @property
-    def aside(self) -> "Postgres":
+    def second_connection(self) -> "Postgres":
         self._aside = self._aside or Postgres(self._url, self._lease)
         return self._aside
 
     def in_background(self, read: Callable[[Database], T]) -> Future[T]:
-        return self.aside._pipeline.courier.submit(read, self.aside)
+        return self.second_connection._pipeline.courier.submit(read, self.second_connection)
 
     def reconnect(self) -> None:
         with self._lock:
             self._connection.close()
-            self._twin.close()
+            self._duplicate.close()
             self._connect()
         if self._aside:
             self._aside.reconnect()
@@ -181,7 +181,7 @@ class Postgres(Database):
     def sever(self) -> None:
         """From any thread: makes a call that waits for the server raise AwayError."""
         with contextlib.suppress(OSError):
-            self._twin.shutdown(socket.SHUT_RDWR)
+            self._duplicate.shutdown(socket.SHUT_RDWR)
         if self._aside:
             self._aside.sever()
 
@@ -190,7 +190,7 @@ class Postgres(Database):
         self._pipeline.close()
         with self._lock:
             self._connection.close()
-            self._twin.close()
+            self._duplicate.close()
         if self._aside:
             self._aside.close()
 
@@ -323,11 +323,11 @@ class Postgres(Database):
 
     @contextmanager
     def transaction(
-        self, *, writing: bool, reach: Reach = EVERYTHING, meanwhile: Meanwhile | None = None
+        self, *, writing: bool, lock_mode: LockMode = EVERYTHING, meanwhile: Meanwhile | None = None
     ) -> Iterator[None]:
         try:
             if writing:
-                self._begin_writing(reach)
+                self._begin_writing(lock_mode)
             else:
                 self._pipeline.add(b"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             self._pipeline.meanwhile = meanwhile
@@ -342,12 +342,12 @@ class Postgres(Database):
         finally:
             self._pipeline.meanwhile = self._locking = None
 
-    def _begin_writing(self, reach: Reach) -> None:
+    def _begin_writing(self, lock_mode: LockMode) -> None:
         """The locks are the session's, since a snapshot that is taken while waiting for them would be stale."""
-        query = "share_locks" if reach.is_alongside else "take_locks"
+        query = "share_locks" if lock_mode.is_shared else "take_locks"
         self._pipeline.add(b"BEGIN")
-        self._locking = self._pipeline.add(*_bound(query, {"locks": _WRITER_LOCKS, "keys": _locks_for(reach)}))
-        for sql in (b"COMMIT", *(_ALONGSIDE if reach.is_alongside else _ALONE)):
+        self._locking = self._pipeline.add(*_bound(query, {"locks": _WRITER_LOCKS, "keys": _locks_for(lock_mode)}))
+        for sql in (b"COMMIT", *(_SHARED if lock_mode.is_shared else _EXCLUSIVE)):
             self._pipeline.add(sql)
 
     def _commit(self) -> None:

@@ -9,16 +9,12 @@ from typing import Any, Literal, Self
 
 import msgspec
 
-from crawld.content import packing
 from crawld.model.records import (
     SEED_GIVEN,
-    Answer,
     Attempt,
     Change,
     Cookie,
     Cursor,
-    Doubt,
-    DoubtKind,
     FeedGap,
     Host,
     Job,
@@ -26,7 +22,10 @@ from crawld.model.records import (
     Member,
     NodeFacts,
     Notice,
-    Offer,
+    PendingChange,
+    PendingKind,
+    PendingLinks,
+    Response,
     Run,
     Site,
     Source,
@@ -34,19 +33,20 @@ from crawld.model.records import (
     Url,
 )
 from crawld.model.tasks import RobotsFile
+from crawld.parse import compression
 from crawld.settings.schema import DaemonSettings
-from crawld.store import opening, tables
+from crawld.store import connection, tables
 from crawld.store.database import Database, Row
 from crawld.store.tables import (
-    ANSWERS,
     ATTEMPTS,
     CURSORS,
-    DOUBTS,
     HOSTS,
     JOBS,
     LOG,
     NOTICES,
-    OFFERS,
+    PENDING_CHANGES,
+    PENDING_LINKS,
+    RESPONSES,
     RUNS,
     SITES,
     SOURCES,
@@ -54,7 +54,7 @@ from crawld.store.tables import (
     Record,
     Table,
 )
-from crawld.store.tallies import Tallies, totals_of
+from crawld.store.url_counters import Counters, totals_of
 
 # Each has a query, such as `scan_pages`.
 Selection = Literal[
@@ -98,7 +98,7 @@ class Reader:
 
     @classmethod
     def open(cls, place: DaemonSettings) -> Self:
-        return cls(opening.for_reading(place), place.state)
+        return cls(connection.for_reading(place), place.state)
 
     def __enter__(self) -> Self:
         return self
@@ -121,7 +121,7 @@ class Reader:
             finally:
                 self._settled_seq = None
 
-    def foresee(self, reads: Iterable[Callable[[], object]]) -> None:
+    def prefetch(self, reads: Iterable[Callable[[], object]]) -> None:
         """For reads that fill a cache. Where each would cost a round trip, they are made now and `together`."""
         if self.db.is_shared:
             self.db.together(reads)
@@ -188,14 +188,14 @@ class Reader:
     def run_counts(self, job: int, run: int) -> dict[str, int]:
         return dict(self.db.rows("run_counts", job=job, run=run))
 
-    def tallies(self, job: int) -> Tallies:
-        return Counter({row[:-1]: row[-1] for row in self.db.rows("tallies", job=job)})
+    def counters(self, job: int) -> Counters:
+        return Counter({row[:-1]: row[-1] for row in self.db.rows("counters", job=job)})
 
     def totals(self, job: int, since_run: int) -> Totals:
-        return totals_of(self.tallies(job), since_run)
+        return totals_of(self.counters(job), since_run)
 
     def has_urls(self, job: int) -> bool:
-        return bool(self.db.rows("tallies", job=job))
+        return bool(self.db.rows("counters", job=job))
 
     def notices(self, job: int) -> list[Notice]:
         return self._all(NOTICES, "notices", job=job)
@@ -258,8 +258,8 @@ class Reader:
     def robots_of(self, site: int) -> RobotsFile:
         """The rules that its robots.txt had when it was last read. There are none if they are damaged."""
         with suppress(ValueError, msgspec.DecodeError):
-            for packed in filter(None, self._column("robots_of", site=site)):
-                return RobotsFile(msgspec.json.decode(packing.unpack(packed), type=list[tuple[bool, str]]))
+            for compressed in filter(None, self._column("robots_of", site=site)):
+                return RobotsFile(msgspec.json.decode(compression.decompress(compressed), type=list[tuple[bool, str]]))
         return RobotsFile()
 
     def jars_after(self, job: int, domain: str, limit: int) -> list[str]:
@@ -346,19 +346,19 @@ class Reader:
         return self._all(ATTEMPTS, "attempts", url=url)
 
     def families(self, job: int, families: Collection[int]) -> dict[int, tuple[int, int]]:
-        """For each trap family that has any: how many of its pages were barren, and how many novel."""
+        """For each trap family that has any: how many of its pages were repetitive, and how many novel."""
         rows = self.db.rows("families", job=job, families=list(families))
-        return {family: (barren, novel) for family, barren, novel in rows}
+        return {family: (repetitive, novel) for family, repetitive, novel in rows}
 
     def families_after(self, job: int, family: int, limit: int) -> list[int]:
         return self._column("families_after", job=job, after=family, limit=limit)
 
-    def marks_after(self, job: int, mark: int, limit: int) -> list[int]:
-        return self._column("marks_after", job=job, after=mark, limit=limit)
+    def text_hashes_after(self, job: int, text_hash: int, limit: int) -> list[int]:
+        return self._column("text_hashes_after", job=job, after=text_hash, limit=limit)
 
-    def known_marks(self, job: int, marks: Collection[int]) -> dict[int, int]:
+    def known_text_hashes(self, job: int, text_hashes: Collection[int]) -> dict[int, int]:
         """Each with the last run that saw it."""
-        return dict(self.db.rows("known_marks", job=job, marks=list(marks)))
+        return dict(self.db.rows("known_text_hashes", job=job, text_hashes=list(text_hashes)))
 
     # The queues
 
@@ -367,8 +367,8 @@ class Reader:
         return self._column("ready_sites", job=job, after=after, limit=limit)
 
     def wanted_urls(self, job: int, after: tuple[int, int], limit: int) -> list[tuple[int, int, int]]:
-        """The precedence, id and site of the queued URLs that go before others, from those two values on."""
-        return self.db.rows("wanted_urls", job=job, precedence=after[0], after=after[1], limit=limit)
+        """The priority, id and site of the queued URLs that go before others, from those two values on."""
+        return self.db.rows("wanted_urls", job=job, priority=after[0], after=after[1], limit=limit)
 
     def some_pages(self, site: int, limit: int) -> list[Url]:
         return self._all(URLS, "some_pages", **tables.fingerprint_range(site), limit=limit)
@@ -387,30 +387,36 @@ class Reader:
         """Also those whose wait is not over."""
         return self._all(URLS, "all_retries", **tables.fingerprint_range(site))
 
-    def offers(self, job: int, limit: int) -> list[Offer]:
-        return self._all(OFFERS, "offers", job=job, limit=limit)
+    def pending_links(self, job: int, limit: int) -> list[PendingLinks]:
+        return self._all(PENDING_LINKS, "pending_links", job=job, limit=limit)
 
     def next_retry(self, job: int | None = None) -> Url | None:
         return self._one(URLS, "next_retry" if job is None else "next_retry_of_job", job=job)
 
     # Doubts
 
-    def doubts(self, urls: Collection[int]) -> list[Doubt]:
-        return self._all(DOUBTS, "doubts", urls=list(urls))
+    def pending_changes(self, urls: Collection[int]) -> list[PendingChange]:
+        return self._all(PENDING_CHANGES, "pending_changes", urls=list(urls))
 
-    def doubts_after(self, job: int, after: int, limit: int) -> list[Doubt]:
+    def pending_changes_after(self, job: int, after: int, limit: int) -> list[PendingChange]:
         first, end = tables.id_range(job)
-        return self._all(DOUBTS, "doubts_after", after=max(after, first), end=end, limit=limit)
+        return self._all(PENDING_CHANGES, "pending_changes_after", after=max(after, first), end=end, limit=limit)
 
-    def has_fresh_doubts(self, job: int) -> bool:
-        return bool(self.db.rows("has_fresh_doubts", job=job))
+    def has_fresh_pending_changes(self, job: int) -> bool:
+        return bool(self.db.rows("has_fresh_pending_changes", job=job))
 
-    def shared_likenesses(self, job: int, likenesses: Collection[int], *, only_held: bool = False) -> set[int]:
+    def shared_similarity_hashes(
+        self, job: int, similarity_hashes: Collection[int], *, only_held: bool = False
+    ) -> set[int]:
         """Those among them that a page with a copy has turned into."""
-        return set(self._column("shared_likenesses", job=job, likenesses=list(likenesses), only_held=only_held))
+        return set(
+            self._column(
+                "shared_similarity_hashes", job=job, similarity_hashes=list(similarity_hashes), only_held=only_held
+            )
+        )
 
-    def doubted_sites(self, job: int, since_run: int, fewest: int) -> list[int]:
-        return self._column("doubted_sites", job=job, run=since_run, fewest=fewest)
+    def sites_with_pending(self, job: int, since_run: int, fewest: int) -> list[int]:
+        return self._column("sites_with_pending", job=job, run=since_run, fewest=fewest)
 
     def replaced_pages(self, job: int) -> list[tuple[int, int, int | None]]:
         """Each one's site, id and crowd, site by site."""
@@ -420,39 +426,39 @@ class Reader:
         """Doubts that are alike: their kind, key and number, and how many differ in `former` and in `own`."""
         return self.db.rows("crowds", job=job, **site_range(site), run=since_run, fewest_sites=fewest_sites)
 
-    def count_doubted_pages(self, job: int, since_run: int) -> int:
-        return int(self.db.value("count_doubted_pages", job=job, run=since_run))
+    def count_pending_pages(self, job: int, since_run: int) -> int:
+        return int(self.db.value("count_pending_pages", job=job, run=since_run))
 
     def count_pages_of_site(self, site: int, since_run: int) -> Row:
-        """Its copies, those of them that were confirmed or put in doubt, and those that were not due."""
+        """Its copies, those of them that were confirmed or put up for review, and those that were not due."""
         return self.db.rows("count_pages_of_site", **tables.fingerprint_range(site), run=since_run)[0]
 
-    def held_by_kind(self, job: int) -> list[tuple[DoubtKind, int, float]]:
+    def held_by_kind(self, job: int) -> list[tuple[PendingKind, int, float]]:
         """The pages that are held back: each kind, with their number and when the latest was first seen."""
         return self.db.rows("held_by_kind", job=job)
 
-    def held_urls(self, job: int, kind: DoubtKind, limit: int) -> list[Url]:
+    def held_urls(self, job: int, kind: PendingKind, limit: int) -> list[Url]:
         return self.urls(self._column("held_urls", job=job, kind=kind, limit=limit))
 
-    def earliest_doubt(self, job: int, kind: DoubtKind) -> float | None:
-        since: float | None = self.db.value("earliest_doubt", job=job, kind=kind)
+    def earliest_pending(self, job: int, kind: PendingKind) -> float | None:
+        since: float | None = self.db.value("earliest_pending", job=job, kind=kind)
         return since
 
-    # Answers and the log
+    # Responses and the log
 
-    def answers(self, seqs: Collection[int]) -> dict[int, Answer]:
-        return {answer.seq: answer for answer in self._all(ANSWERS, "answers", seqs=list(seqs))}
+    def responses(self, seqs: Collection[int]) -> dict[int, Response]:
+        return {response.seq: response for response in self._all(RESPONSES, "answers", seqs=list(seqs))}
 
-    def answer(self, seq: int | None) -> Answer | None:
-        return self._one(ANSWERS, "answer", seq=seq) if seq else None
+    def response(self, seq: int | None) -> Response | None:
+        return self._one(RESPONSES, "response", seq=seq) if seq else None
 
-    def histories(self, urls: Collection[int]) -> dict[int, list[Answer]]:
+    def histories(self, urls: Collection[int]) -> dict[int, list[Response]]:
         found = defaultdict(list)
-        for answer in self._all(ANSWERS, "histories", urls=list(urls)):
-            found[answer.url].append(answer)
+        for response in self._all(RESPONSES, "histories", urls=list(urls)):
+            found[response.url].append(response)
         return found
 
-    def history(self, url: int) -> list[Answer]:
+    def history(self, url: int) -> list[Response]:
         return self.histories([url])[url]
 
     def crowded_urls(self, job: int, after: int, most: int) -> tuple[list[int], int | None]:
@@ -462,15 +468,15 @@ class Reader:
         return self._column("crowded_urls", after=after, until=until, most=most), self._unless_past_the_end(job, until)
 
     def links_to_follow(self, seqs: Collection[int]) -> dict[int, tuple[bytes | None, bool]]:
-        """Each answer's packed links, and whether it says nofollow."""
+        """Each response's packed links, and whether it says nofollow."""
         return {seq: (links, bool(nofollow)) for seq, links, nofollow in self.db.rows("links", seqs=list(seqs))}
 
-    def packed_body_of(self, seq: int) -> bytes | None:
-        packed: bytes | None = self.db.value("body_of_answer", seq=seq)
-        return packed
+    def compressed_body_of(self, seq: int) -> bytes | None:
+        compressed: bytes | None = self.db.value("body_of_response", seq=seq)
+        return compressed
 
-    def packed_body(self, answer: Answer) -> bytes | None:
-        return self.db.value("body", id=answer.body) if answer.body else None
+    def compressed_body(self, response: Response) -> bytes | None:
+        return self.db.value("body", id=response.body) if response.body else None
 
     def log(self, after: int, limit: int, job: int | None = None, run: int | None = None) -> list[LogEntry]:
         query = "log" if job is None else "log_of_job" if run is None else "log_of_run"

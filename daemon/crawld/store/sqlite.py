@@ -14,7 +14,7 @@ from typing import Any
 from crawld.errors import BusyError, StoreError
 from crawld.store import folder, formats, scripts
 from crawld.store.database import Columns, DamageError, Database, DiskError, Meanwhile, Row, Rows, on_conflict
-from crawld.store.reach import EVERYTHING, Reach
+from crawld.store.lock_modes import EVERYTHING, LockMode
 
 _APPLICATION_ID = 0x43524C44
 _ROWS_A_STATEMENT = 50
@@ -159,7 +159,7 @@ class Sqlite(Database):
 
     @contextmanager
     def transaction(
-        self, *, writing: bool, reach: Reach = EVERYTHING, meanwhile: Meanwhile | None = None
+        self, *, writing: bool, lock_mode: LockMode = EVERYTHING, meanwhile: Meanwhile | None = None
     ) -> Iterator[None]:
         self.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
         try:

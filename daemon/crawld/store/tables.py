@@ -8,15 +8,15 @@ import msgspec
 from msgspec.structs import asdict, astuple
 
 from crawld.model.records import (
-    Answer,
     Attempt,
     Cursor,
-    Doubt,
     Host,
     Job,
     LogEntry,
     Notice,
-    Offer,
+    PendingChange,
+    PendingLinks,
+    Response,
     Run,
     Site,
     Source,
@@ -93,11 +93,11 @@ RUNS = Table("runs", Run, ("job", "number"), as_json=("warnings", "hints", "dige
 HOSTS = Table("hosts", Host, ("name",))
 SITES = Table("sites", Site)
 URLS = Table("urls", Url)
-DOUBTS = Table("doubts", Doubt, ("url",))
-OFFERS = Table("offers", Offer)
+PENDING_CHANGES = Table("pending_changes", PendingChange, ("url",))
+PENDING_LINKS = Table("pending_links", PendingLinks)
 ATTEMPTS = Table("attempts", Attempt)
 LOG = Table("log", LogEntry)
-ANSWERS = Table("answers", Answer)
+RESPONSES = Table("answers", Response)
 SOURCES = Table("sources", Source, ("id",), as_json=("header",))
 NOTICES = Table("notices", Notice, ("id",))
 CURSORS = Table("cursors", Cursor, ("job", "name"), as_json=("state",))
@@ -108,11 +108,11 @@ ALL: list[Table[Any]] = [
     HOSTS,
     SITES,
     URLS,
-    DOUBTS,
-    OFFERS,
+    PENDING_CHANGES,
+    PENDING_LINKS,
     ATTEMPTS,
     LOG,
-    ANSWERS,
+    RESPONSES,
     SOURCES,
     NOTICES,
     CURSORS,

@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Iterator
 
-from crawld.content import packing
-from crawld.model.records import Answer
+from crawld.model.records import Response
+from crawld.parse import compression
 from crawld.store import damage, tables
 from crawld.store.reader import Reader
 
@@ -13,12 +13,12 @@ _DANGLING = {
     "pages_without_version": "pages whose version is missing",
     "pages_with_old_version": "pages whose version is not their latest",
     "ok_without_version": "ok URLs without a version",
-    "answers_without_url": "answers whose URL is missing",
-    "answers_without_body": "answers whose body is missing",
+    "responses_without_url": "answers whose URL is missing",
+    "responses_without_body": "answers whose body is missing",
     "unused_bodies": "bodies that nothing uses",
-    "doubts_without_url": "doubts that their URL does not know of",
-    "urls_without_doubt": "URLs whose doubt is missing",
-    "doubts_without_answer": "answers in doubt that are missing",
+    "pending_changes_without_url": "pending changes that their URL does not know of",
+    "urls_without_pending": "URLs whose doubt is missing",
+    "pending_changes_without_response": "answers in doubt that are missing",
     "urls_stored_twice": "URLs that are stored twice",
 }
 
@@ -40,7 +40,7 @@ def problems_of_the_whole(store: Reader) -> Iterator[str]:
     for query, what in _DANGLING.items():
         if count := store.db.value(query):
             yield f"{count} {what}"
-    yield from _wrong_tallies(store)
+    yield from _wrong_counters(store)
     yield from _wrong_fingerprints(store)
 
 
@@ -55,9 +55,9 @@ def _unreadable_rows(store: Reader) -> Iterator[str]:
             yield f"{count} rows of {table.name} that cannot be read"
 
 
-def _wrong_tallies(store: Reader) -> Iterator[str]:
-    real = {row[:-1]: row[-1] for row in store.db.rows("recounted_tallies")}
-    kept = {row[:-1]: row[-1] for row in store.db.rows("all_tallies")}
+def _wrong_counters(store: Reader) -> Iterator[str]:
+    real = {row[:-1]: row[-1] for row in store.db.rows("recounted_counters")}
+    kept = {row[:-1]: row[-1] for row in store.db.rows("all_counters")}
     for key in sorted(real.keys() | kept.keys()):
         if real.get(key) != kept.get(key):
             yield f"the counter of {key[2]} URLs in run {key[1]} says {kept.get(key, 0)}, not {real.get(key, 0)}"
@@ -74,36 +74,38 @@ def _wrong_fingerprints(store: Reader) -> Iterator[str]:
 
 def damaged_pages(store: Reader) -> Iterator[str]:
     """It notes each for the writer, if the store knows its state."""
-    for answer, problem in itertools.chain(_wrong_answers(store), _wrong_bodies(store)):
-        row = store.url(answer.url)
+    for response, problem in itertools.chain(_wrong_responses(store), _wrong_bodies(store)):
+        row = store.url(response.url)
         assert row
-        if answer.seq != row.version:
-            yield f"an earlier answer of {row.url}: {problem}"
+        if response.seq != row.version:
+            yield f"an earlier response of {row.url}: {problem}"
         else:
             is_noted = damage.note(store.state, row.id)
             yield f"the copy of {row.url}: {problem}" + "; the next run fetches it again" * is_noted
 
 
-def _wrong_answers(store: Reader) -> Iterator[tuple[Answer, str]]:
+def _wrong_responses(store: Reader) -> Iterator[tuple[Response, str]]:
     after = -(1 << 62)
-    while answers := [tables.ANSWERS.record(row) for row in store.db.rows("answers_after", after=after, limit=500)]:
-        after = answers[-1].seq
-        urls = {row.id: row.url for row in store.urls({answer.url for answer in answers})}
-        for answer in answers:
+    while responses := [
+        tables.RESPONSES.record(row) for row in store.db.rows("responses_after", after=after, limit=500)
+    ]:
+        after = responses[-1].seq
+        urls = {row.id: row.url for row in store.urls({response.url for response in responses})}
+        for response in responses:
             try:
-                damage.require_intact(answer.url, urls[answer.url], answer)
-                packing.unpack_links(answer.links)
+                damage.require_intact(response.url, urls[response.url], response)
+                compression.unpack_links(response.links)
             except ValueError as error:
-                yield answer, str(error)
+                yield response, str(error)
 
 
-def _wrong_bodies(store: Reader) -> Iterator[tuple[Answer, str]]:
+def _wrong_bodies(store: Reader) -> Iterator[tuple[Response, str]]:
     after = -(1 << 62)
     while rows := store.db.rows("bodies_after", after=after, limit=20):
         after = rows[-1][0]
-        for body, digest, packed in rows:
+        for body, digest, compressed in rows:
             try:
-                damage.unpacked(packed, digest)
+                damage.unpacked(compressed, digest)
             except ValueError as error:
-                for row in store.db.rows("answers_with_body", body=body):
-                    yield tables.ANSWERS.record(row), str(error)
+                for row in store.db.rows("responses_with_body", body=body):
+                    yield tables.RESPONSES.record(row), str(error)

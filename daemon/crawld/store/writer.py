@@ -9,33 +9,33 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple
 
-from crawld.content import packing
 from crawld.model.records import (
-    Answer,
     Attempt,
     Change,
     Cookie,
     Cursor,
-    Doubt,
     FeedGap,
     Host,
     InputRow,
     Job,
     LogEntry,
     Notice,
-    Offer,
+    PendingChange,
+    PendingLinks,
+    Response,
     Run,
     Site,
     Source,
     Url,
 )
+from crawld.parse import compression
 from crawld.store import tables
-from crawld.store.database import Database, Meanwhile, NotAloneError
+from crawld.store.database import Database, Meanwhile, NeedsExclusiveError
 from crawld.store.ids import Series, SharedSeries
-from crawld.store.reach import EVERYTHING, Reach
+from crawld.store.lock_modes import EVERYTHING, LockMode
 from crawld.store.reader import Reader, site_range
 from crawld.store.tables import Record, Table
-from crawld.store.tallies import Tallies, tally_of
+from crawld.store.url_counters import Counters, counter_of
 
 _URL_FIELDS = Url.__struct_fields__
 # Binding is most of an insert's cost, so a new row leaves what it can to the columns' defaults.
@@ -44,7 +44,7 @@ _DEFAULTS = astuple(Url(0, 0, "", 0, 0))[_REFERRER + 1 :]
 _FIXED = _URL_FIELDS.index("depth")  # the fields before it never change
 _TIMERS = tuple(field for field in Host.__struct_fields__ if field not in ("name", "paused"))
 _HEALTH = ("run", "health", "failures", "bad_streaks", "due", "wait", "given_up", "detail")
-_TALLY_KEY = ("job", "run", "outcome", "reason", "has_copy")
+_COUNTER_KEY = ("job", "run", "outcome", "reason", "has_copy")
 
 
 class Store(Reader):
@@ -59,28 +59,28 @@ class Store(Reader):
         self._id_blocks.clear()
 
     @contextmanager
-    def write(self, reach: Reach = EVERYTHING, meanwhile: Meanwhile | None = None) -> Iterator["Transaction"]:
+    def write(self, lock_mode: LockMode = EVERYTHING, meanwhile: Meanwhile | None = None) -> Iterator["Transaction"]:
         """Durable when it ends; or, if it raises, as if it had not been."""
         ids = SharedSeries(self.db, self._id_blocks) if self.db.is_shared else Series(self.db)
-        with self.db.transaction(writing=True, reach=reach, meanwhile=meanwhile):
-            yield Transaction(self.db, ids, reach if self.db.is_shared else EVERYTHING)
+        with self.db.transaction(writing=True, lock_mode=lock_mode, meanwhile=meanwhile):
+            yield Transaction(self.db, ids, lock_mode if self.db.is_shared else EVERYTHING)
             ids.save()
 
 
 class Transaction(Reader):
     """All that can be written. It owns what it knows of the tallies and the bodies, which it need not read twice."""
 
-    def __init__(self, database: Database, ids: Series, reach: Reach) -> None:
+    def __init__(self, database: Database, ids: Series, lock_mode: LockMode) -> None:
         super().__init__(database)
         self.ids = ids
-        self.reach = reach
-        self._tallies: dict[int, Tallies] = {}
+        self.lock_mode = lock_mode
+        self._counters: dict[int, Counters] = {}
         self._bodies: dict[bytes | None, int | None] = {}  # their ids, by their digests
 
-    def require_alone(self) -> None:
+    def require_exclusive(self) -> None:
         """For a change that a writer alongside would not notice, though it matters to that one."""
-        if self.reach.is_alongside:
-            raise NotAloneError
+        if self.lock_mode.is_shared:
+            raise NeedsExclusiveError
 
     def _save(self, table: Table[Record], records: Iterable[Record]) -> None:
         rows = list(map(table.row, records))
@@ -111,9 +111,9 @@ class Transaction(Reader):
         for source in (*self.sources(job), *self.replaced_sources(job)):
             self.drop_source(source.id)
         self.delete_runs(job, before=1 << 62)
-        self.delete_offers(job, 1 << 62)
+        self.delete_pending_links(job, 1 << 62)
         self.gather_counts(job)
-        for table in ("sites", "roots", "jars", "families", "marks"):
+        for table in ("sites", "roots", "jars", "families", "text_hashes"):
             self.db.send(f"delete_{table}", job=job)
 
     def save_run(self, run: Run) -> None:
@@ -131,8 +131,8 @@ class Transaction(Reader):
     def gather_counts(self, job: int) -> None:
         """Adds the nodes' parts of the job's counters up, or every node that ever was would keep its rows."""
         if self.db.is_shared:
-            self.require_alone()
-            for query in ("gather_run_counts", "gather_tallies", "delete_empty_tallies"):
+            self.require_exclusive()
+            for query in ("gather_run_counts", "gather_counters", "delete_empty_counters"):
                 self.db.send(query, job=job)
 
     def save_notice(self, notice: Notice) -> None:
@@ -196,8 +196,8 @@ class Transaction(Reader):
         self.db.send("unseed_sites", job=job)
 
     def save_robots(self, site: int, rules: list[tuple[bool, str]]) -> None:
-        packed = packing.pack(msgspec.json.encode(rules)) if rules else None
-        self.db.update("sites", ("id",), ("robots",), [(site, packed)])
+        compressed = compression.compress(msgspec.json.encode(rules)) if rules else None
+        self.db.update("sites", ("id",), ("robots",), [(site, compressed)])
 
     def save_jars(self, jars: Mapping[tuple[int, str], list[Cookie]]) -> None:
         """By job and domain."""
@@ -226,32 +226,32 @@ class Transaction(Reader):
             self.db.insert("urls", (*_URL_FIELDS[:width], "job", "fingerprint"), rows)
         updates = [(row.id, row.site, *astuple(row)[_FIXED:]) for _, row in changed]
         self.db.update("urls", ("id", "site"), _URL_FIELDS[_FIXED:], updates)
-        deltas = Counter(map(tally_of, new))
-        deltas.update(tally_of(row) for _, row in changed)
-        deltas.subtract(tally_of(row) for row, _ in changed)
-        self._add_tallies(job, deltas)
+        deltas = Counter(map(counter_of, new))
+        deltas.update(counter_of(row) for _, row in changed)
+        deltas.subtract(counter_of(row) for row, _ in changed)
+        self._add_counters(job, deltas)
 
     def delete_urls(self, job: int, rows: list[Url]) -> None:
         ids = [row.id for row in rows]
-        self.delete_answers(self._column("seqs_of_urls", urls=ids))
+        self.delete_responses(self._column("seqs_of_urls", urls=ids))
         self.db.send("delete_attempts", urls=ids)
-        self.delete_doubts(ids)
+        self.delete_pending_changes(ids)
         self.db.send("delete_urls", ids=ids)
-        deltas: Tallies = Counter()
-        deltas.subtract(map(tally_of, rows))
-        self._add_tallies(job, deltas)
+        deltas: Counters = Counter()
+        deltas.subtract(map(counter_of, rows))
+        self._add_counters(job, deltas)
 
-    def tallies(self, job: int) -> Tallies:
-        if job not in self._tallies:
-            self._tallies[job] = super().tallies(job)
-        return self._tallies[job]
+    def counters(self, job: int) -> Counters:
+        if job not in self._counters:
+            self._counters[job] = super().counters(job)
+        return self._counters[job]
 
-    def _add_tallies(self, job: int, deltas: Tallies) -> None:
-        if job in self._tallies:
-            self._tallies[job].update(deltas)
+    def _add_counters(self, job: int, deltas: Counters) -> None:
+        if job in self._counters:
+            self._counters[job].update(deltas)
         if rows := [(job, *key, delta) for key, delta in deltas.items() if delta]:
-            self.db.add_up("tallies", _TALLY_KEY, rows)
-            self.db.send("delete_empty_tallies", job=job)
+            self.db.add_up("counters", _COUNTER_KEY, rows)
+            self.db.send("delete_empty_counters", job=job)
 
     def release_retries(self, now: float, limit: int) -> list[tuple[int, int]]:
         """Returns URLs whose wait is over to their queues, and names each one's job and site."""
@@ -266,80 +266,84 @@ class Transaction(Reader):
         first, end = tables.id_range(job)
         return self.db.change("delete_old_attempts", first=first, end=end, before=before_run)
 
-    def add_offers(self, offers: Iterable[Offer]) -> None:
-        self._save(tables.OFFERS, offers)
+    def add_pending_links(self, pending_links: Iterable[PendingLinks]) -> None:
+        self._save(tables.PENDING_LINKS, pending_links)
 
-    def delete_offers(self, job: int, last: int) -> None:
-        self.db.send("delete_offers", job=job, last=last)
+    def delete_pending_links(self, job: int, last: int) -> None:
+        self.db.send("delete_pending_links", job=job, last=last)
 
-    def save_marks(self, job: int, marks: Collection[int], run: int) -> None:
+    def save_text_hashes(self, job: int, text_hashes: Collection[int], run: int) -> None:
         """As last seen in that run."""
-        rows = [(job, mark, run) for mark in marks]
-        self.db.merge("marks", ("job", "mark", "run"), rows, key=("job", "mark"), replacing=("run",))
+        rows = [(job, text_hash, run) for text_hash in text_hashes]
+        self.db.merge("text_hashes", ("job", "text_hash", "run"), rows, key=("job", "text_hash"), replacing=("run",))
 
-    def delete_old_marks(self, job: int, first: int, last: int, *, before_run: int) -> None:
-        self.db.send("delete_old_marks", job=job, first=first, last=last, before=before_run)
+    def delete_old_text_hashes(self, job: int, first: int, last: int, *, before_run: int) -> None:
+        self.db.send("delete_old_text_hashes", job=job, first=first, last=last, before=before_run)
 
     def delete_families(self, job: int, families: list[int]) -> None:
         self.db.send("delete_families_numbered", job=job, families=families)
 
     def add_to_families(self, job: int, pages: Mapping[int, tuple[int, int]]) -> None:
-        """By family: its further barren and novel pages."""
+        """By family: its further repetitive and novel pages."""
         rows = [(job, family, *counts) for family, counts in pages.items()]
-        columns = ("job", "family", "barren", "novel")
+        columns = ("job", "family", "repetitive", "novel")
         self.db.merge("families", columns, rows, key=columns[:2], adding=columns[2:])
 
     # Doubts
 
-    def save_doubts(self, doubts: Iterable[Doubt]) -> None:
-        self._save(tables.DOUBTS, doubts)
+    def save_pending_changes(self, pending_changes: Iterable[PendingChange]) -> None:
+        self._save(tables.PENDING_CHANGES, pending_changes)
 
-    def delete_doubts(self, urls: list[int]) -> None:
-        self.db.send("delete_doubts", urls=urls)
+    def delete_pending_changes(self, urls: list[int]) -> None:
+        self.db.send("delete_pending_changes", urls=urls)
 
     def hold_back(self, job: int, site: int | None, kind: str, crowd: int) -> int:
-        """Marks a crowd of doubts, on one site or on all. Returns how many were not held before."""
+        """Marks a crowd of pending changes, on one site or on all. Returns how many were not held before."""
         return self.db.change("hold_back", job=job, **site_range(site), kind=kind, crowd=crowd)
 
     def note_crowds(self, crowds: Mapping[int, int]) -> None:
-        """By the ids of URLs that are in doubt."""
-        self.db.update("doubts", ("url",), ("crowd",), list(crowds.items()))
+        """By the ids of URLs that are pending."""
+        self.db.update("pending_changes", ("url",), ("crowd",), list(crowds.items()))
 
-    def release_doubts(self, urls: Iterable[int]) -> None:
-        self.db.update("doubts", ("url",), ("is_held",), [(url, False) for url in urls])
+    def release_pending_changes(self, urls: Iterable[int]) -> None:
+        self.db.update("pending_changes", ("url",), ("is_held",), [(url, False) for url in urls])
 
-    # Answers and the log
+    # Responses and the log
 
     def find_bodies(self, digests: Iterable[bytes | None]) -> None:
         """No other writer can then delete those that are stored."""
         if missing := [digest for digest in digests if digest not in self._bodies]:
             self._bodies |= dict.fromkeys(missing) | dict(self.db.rows("bodies_by_digest", digests=missing))
 
-    def append(self, entries: list[LogEntry], answers: list[Answer], bodies: dict[int, bytes]) -> None:
-        """`bodies` has the packed body of each answer that keeps one, by its seq."""
-        if keeping := [answer for answer in answers if answer.seq in bodies]:
-            self.find_bodies(answer.digest for answer in keeping)
-            for answer in keeping:
-                answer.body = self._bodies[answer.digest] = self._bodies[answer.digest] or answer.seq
-            new = [(answer.seq, answer.digest, bodies[answer.seq]) for answer in keeping if answer.body == answer.seq]
-            self.db.insert("bodies", ("id", "digest", "packed"), new)
-        self._save(tables.ANSWERS, answers)
+    def append(self, entries: list[LogEntry], responses: list[Response], bodies: dict[int, bytes]) -> None:
+        """`bodies` has the packed body of each response that keeps one, by its seq."""
+        if keeping := [response for response in responses if response.seq in bodies]:
+            self.find_bodies(response.digest for response in keeping)
+            for response in keeping:
+                response.body = self._bodies[response.digest] = self._bodies[response.digest] or response.seq
+            new = [
+                (response.seq, response.digest, bodies[response.seq])
+                for response in keeping
+                if response.body == response.seq
+            ]
+            self.db.insert("bodies", ("id", "digest", "compressed"), new)
+        self._save(tables.RESPONSES, responses)
         self._save(tables.LOG, entries)
 
     def replace_bodies(self, bodies: Mapping[bytes, bytes]) -> None:
         """By their digests, for those that may be damaged."""
-        self.db.update("bodies", ("digest",), ("packed",), list(bodies.items()))
+        self.db.update("bodies", ("digest",), ("compressed",), list(bodies.items()))
 
-    def revise_answers(self, answers: Iterable[Answer]) -> None:
-        """Writes the few fields of a stored answer that follow the site, or that pruning goes by."""
-        rows = [(a.seq, a.site, a.links, a.nofollow, a.is_pinned, a.canonical) for a in answers]
+    def revise_responses(self, responses: Iterable[Response]) -> None:
+        """Writes the few fields of a stored response that follow the site, or that pruning goes by."""
+        rows = [(a.seq, a.site, a.links, a.nofollow, a.is_pinned, a.canonical) for a in responses]
         self.db.update("answers", ("seq", "site"), ("links", "nofollow", "is_pinned", "canonical"), rows)
 
-    def delete_answers(self, seqs: list[int]) -> None:
-        self.require_alone()  # a snapshot would not show who has begun to share their bodies
+    def delete_responses(self, seqs: list[int]) -> None:
+        self.require_exclusive()  # a snapshot would not show who has begun to share their bodies
         self._bodies.clear()
-        bodies = self._column("bodies_of_answers", seqs=seqs)
-        self.db.send("delete_answers", seqs=seqs)
+        bodies = self._column("bodies_of_responses", seqs=seqs)
+        self.db.send("delete_responses", seqs=seqs)
         self.db.send("delete_unused_bodies", ids=bodies)
 
     def add_feed_gap(self, gap: FeedGap) -> None:

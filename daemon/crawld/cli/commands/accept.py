@@ -10,9 +10,9 @@ from crawld.model.times import counted
 def accept(context: Context, job: str | None) -> None:
     """Apply what the runs of JOB have held back, without waiting for it to last."""
     with context.client() as client:
-        answer = client.post("accept", job=named_job(context, job))
-        crawl = crawl_of(answer["job"])
+        response = client.post("accept", job=named_job(context, job))
+        crawl = crawl_of(response["job"])
         hint = f" The next {crawl} or `crawld serve` brings the outputs up to date." if client.is_alone else ""
-    pages = counted(answer["accepted"], "page")
+    pages = counted(response["accepted"], "page")
     done = f"Accepted the loss that was held back for {pages}; `crawld changes` lists it.{hint}"
-    context.tell(answer, done if answer["accepted"] else f"{answer['job']} holds nothing back.")
+    context.tell(response, done if response["accepted"] else f"{response['job']} holds nothing back.")

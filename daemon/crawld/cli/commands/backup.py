@@ -13,10 +13,10 @@ from crawld.cli.store_contents import contents, fail_over
 @click.option("--keep", type=click.IntRange(1), metavar="N", help="Make a dated folder in DIR, and keep the latest N.")
 def backup(context: Context, into: Path, keep: int | None) -> None:
     """Copy the store, also while it runs, into a new state folder, and verify the copy."""
-    from crawld.store import copying, retention
+    from crawld.store import copies, retention
 
     series, into = into, retention.next_folder(into) if keep else into
-    sizes, damaged, withheld = copying.back_up(context.place, into.absolute())
+    sizes, damaged, withheld = copies.back_up(context.place, into.absolute())
     if keep and not damaged:  # a damaged copy must not push a sound one out
         retention.thin(series, keep)
     said = f"Backed up to {into} and verified: {contents(sizes)}."

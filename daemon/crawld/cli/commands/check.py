@@ -8,7 +8,7 @@ from crawld.cli.common import Context, command
 from crawld.errors import UsageError
 from crawld.model.times import rfc3339
 from crawld.settings import config as configs
-from crawld.store import opening
+from crawld.store import connection
 
 
 @command(job=False)
@@ -28,7 +28,7 @@ def check(context: Context) -> None:
         unit.require_state(config.daemon.state)
     plans.own_paces(config, config.daemon.politeness)
     if config.daemon.store:
-        opening.require_usable(config.daemon)
+        connection.require_usable(config.daemon)
     jobs: dict[str, Any] = {}
     for plan in plans.for_daemon(config, []):
         for remark in unit.review(config, plan) if unit else ():
@@ -53,5 +53,5 @@ def check(context: Context) -> None:
         screen.json_lines([{"config": str(config.path), "state": str(config.daemon.state), "jobs": jobs}])
     else:
         screen.say(describe.checked_config(config.path, config.daemon.state, jobs))
-        if store := opening.database_name(config.daemon):
+        if store := connection.database_name(config.daemon):
             screen.say(f"The store {store} answers. This node is named {config.daemon.node_name}.")

@@ -159,7 +159,7 @@ class _Export:
         from crawld.outputs.exports.rows import Rows
 
         with store.snapshot(settled=True):
-            rows = Rows(store, self.choice, self.context.config().recipes)
+            rows = Rows(store, self.choice, self.context.config().extractions)
             self.seq, self.omissions = rows.seq, rows.omissions
             self.rows, self.pages = rows, sum(store.totals(job.id, 0).pages for job in rows.jobs)
             yield rows
@@ -206,7 +206,7 @@ class _Export:
                     file.writelines(pieces)
 
     def _write_files(self, store: Reader, output: Path) -> None:
-        from crawld.outputs.followers import mirror
+        from crawld.outputs.sinks import mirror
 
         with self._rows(store):  # so that a wrong choice makes no folder
             pass

@@ -13,12 +13,12 @@ from crawld.store import folder
 @click.argument("url", metavar="POSTGRESQL_URL")
 def migrate(context: Context, url: str) -> None:
     """Copy the SQLite store to PostgreSQL, and verify the copy. The state stays as it is."""
-    from crawld.store import copying
+    from crawld.store import copies
 
     place, destination = context.place, configs.load(None, {"store": url}).daemon
     if destination.store is None:
         raise UsageError("give a URL that starts with postgresql://; `crawld backup` makes a SQLite copy")
-    sizes, damaged, _ = copying.migrate(place, destination)
+    sizes, damaged, _ = copies.migrate(place, destination)
     hint = "Set `store` to that URL, and start crawld."
     if place.store is None and folder.holder(place.state):
         hint = f"A crawld still runs on SQLite, and the copy lacks what it does from now on. Stop it. {hint}"

@@ -10,7 +10,7 @@ from crawld.errors import UsageError, no_such_job
 from crawld.outputs import lookup
 from crawld.settings import secrets
 from crawld.settings.schema import JobSettings, parse
-from crawld.store import opening
+from crawld.store import connection
 from crawld.store.reader import Reader
 
 
@@ -26,7 +26,7 @@ def notify(context: Context, job: str, is_test: bool) -> None:
     config = context.config()
     if job in config.jobs:
         raw = config.declared(job)
-    elif opening.exists(config.daemon):
+    elif connection.exists(config.daemon):
         with Reader.open(config.daemon) as store:
             raw = secrets.restored(lookup.one_job(store, job).settings, config.defaults)
     else:

@@ -7,6 +7,6 @@ from crawld.cli.steering import post
 @command()
 def prune(context: Context) -> None:
     """Free old versions and records now. Each run's end does it too."""
-    answer = post(context, "prune", job=context.job)
-    freed = ", ".join(f"{count:,} {name}" for name, count in answer.items() if count)
-    context.tell(answer, f"Pruned {freed or 'nothing'}.")
+    response = post(context, "prune", job=context.job)
+    freed = ", ".join(f"{count:,} {name}" for name, count in response.items() if count)
+    context.tell(response, f"Pruned {freed or 'nothing'}.")

@@ -20,15 +20,15 @@ def purge(context: Context, job: str | None, match: str | None, everything: bool
     """Delete JOB, or those of its URLs that match, with all their versions."""
     params = {"job": named_job(context, job), "match": match, "all": everything}
     with context.client() as client:
-        answer = client.post("purge", **params, dry_run=True)
-        what = f"{counted(answer['urls'], 'URL')} with {counted(answer['pages'], 'page')}"
-        what = f"the job {answer['job']} and its {what}" if everything else f"{what} of the job {answer['job']}"
+        response = client.post("purge", **params, dry_run=True)
+        what = f"{counted(response['urls'], 'URL')} with {counted(response['pages'], 'page')}"
+        what = f"the job {response['job']} and its {what}" if everything else f"{what} of the job {response['job']}"
         if dry_run:
-            context.tell(answer, f"Would delete {what}.")
+            context.tell(response, f"Would delete {what}.")
             return
         if not yes and not sys.stdin.isatty():
             raise UsageError(f"this would delete {what}; add --yes to do it")
         if not yes:
             click.confirm(f"Delete {what}?", abort=True, err=True)
-        answer = client.post("purge", **params)
-    context.tell(answer, f"Deleted {what}.")
+        response = client.post("purge", **params)
+    context.tell(response, f"Deleted {what}.")

@@ -8,5 +8,7 @@ from crawld.model.times import counted
 @command(job=False)
 def reload(context: Context) -> None:
     """Have the daemon read its config again."""
-    answer = post(context, "reload")
-    context.tell(answer, f"Reloaded {answer['config'] or 'the stored jobs'}: {counted(len(answer['jobs']), 'job')}.")
+    response = post(context, "reload")
+    context.tell(
+        response, f"Reloaded {response['config'] or 'the stored jobs'}: {counted(len(response['jobs']), 'job')}."
+    )

@@ -11,5 +11,5 @@ from crawld.cli.steering import post
 @click.argument("new")
 def rename(context: Context, old: str, new: str) -> None:
     """Give the job OLD the name NEW, with all its pages and files. If it is in the config, edit that first."""
-    answer = post(context, "rename", job=old, name=new)
-    context.tell(answer, f"Renamed the job {answer['was']} to {answer['job']}.")
+    response = post(context, "rename", job=old, name=new)
+    context.tell(response, f"Renamed the job {response['was']} to {response['job']}.")

@@ -9,11 +9,11 @@ from crawld.model.times import counted
 def retry(context: Context) -> None:
     """Queue the failed and suspect URLs again."""
     with context.client() as client:
-        answer = client.post("retry", job=context.job)
-        total = sum(answer["queued"].values())
-        crawls = [crawl_of(job) for job, count in answer["queued"].items() if count]
+        response = client.post("retry", job=context.job)
+        total = sum(response["queued"].values())
+        crawls = [crawl_of(job) for job, count in response["queued"].items() if count]
         hint = f" To fetch them, run {' and '.join(crawls[:3])}{', and so on' * (len(crawls) > 3)}."
         hint = hint if client.is_alone and total else ""
-    if held_back := answer.get("held_back"):
+    if held_back := response.get("held_back"):
         hint += f" {held_back:,} of them are held back as missing. `crawld accept` takes them for gone."
-    context.tell(answer, f"Queued {counted(total, 'URL')} again.{hint}")
+    context.tell(response, f"Queued {counted(total, 'URL')} again.{hint}")

@@ -8,8 +8,8 @@ from crawld.cli.steering import JOB, named_job, post
 @JOB
 def run(context: Context, job: str | None) -> None:
     """Have the daemon start a run of JOB now."""
-    answer = post(context, "run", job=named_job(context, job))
-    which = f"run {answer['run']} of {answer['job']}"
+    response = post(context, "run", job=named_job(context, job))
+    which = f"run {response['run']} of {response['job']}"
     context.tell(
-        answer, f"Started {which}." if answer["started"] else f"A run is going, so {which} starts when it ends."
+        response, f"Started {which}." if response["started"] else f"A run is going, so {which} starts when it ends."
     )

@@ -6,7 +6,7 @@ from crawld.errors import UsageError
 from crawld.service import accounts
 from crawld.service.signals import Signals
 from crawld.settings import config as configs
-from crawld.store import opening
+from crawld.store import connection
 
 
 @command(job=False)
@@ -19,6 +19,6 @@ def serve(context: Context, dashboard: str | None) -> None:
     accounts.act_as_owner(config.daemon.state)
     from crawld.service import serve as service
 
-    if not (config.path or context.is_explicit or dashboard) and not opening.exists(config.daemon):
+    if not (config.path or context.is_explicit or dashboard) and not connection.exists(config.daemon):
         raise UsageError(f"found no config: looked for $CRAWLD_CONFIG, ./crawld.toml and {configs.SYSTEM_CONFIG}")
     service.serve(config, signals)

@@ -60,7 +60,7 @@ def install(
     dry_run: bool,
 ) -> None:
     """Set the service up and start it. Run it again after an upgrade; it never overwrites a config."""
-    from crawld.service.setup import installing
+    from crawld.service.setup import installer
 
     for url in urls:
         lookup.stored_form(url)
@@ -68,8 +68,8 @@ def install(
     where = _places(user=user, dry_run=dry_run)
     if not (dry_run or shutil.which("systemctl")):
         raise UsageError("this machine has no systemd; start `crawld serve` in another way")
-    first = installing.FirstJob(configs.job_name(job), urls, schedule, render)
-    _take(installing.install(where, first, with_backups=backups, keeps_state=upgrade), dry_run=dry_run)
+    first = installer.FirstJob(configs.job_name(job), urls, schedule, render)
+    _take(installer.install(where, first, with_backups=backups, keeps_state=upgrade), dry_run=dry_run)
     if where.config.exists() and not (dry_run or upgrade):
         screen.say(
             screen.as_typed(f"crawld is running. `crawld status` tells how it stands, and {where.config} has its jobs.")
@@ -82,6 +82,6 @@ def install(
 @_DRY_RUN
 def uninstall(purge: bool, user: bool, dry_run: bool) -> None:
     """Stop the service and remove it. The config and the data stay."""
-    from crawld.service.setup import installing
+    from crawld.service.setup import installer
 
-    _take(installing.uninstall(_places(user=user, dry_run=dry_run), with_data=purge), dry_run=dry_run)
+    _take(installer.uninstall(_places(user=user, dry_run=dry_run), with_data=purge), dry_run=dry_run)

@@ -14,7 +14,7 @@ def set_(context: Context, job: str, pairs: tuple[str, ...]) -> None:
     """Change the settings of JOB, if no config has it. KEY= alone brings the default back."""
     settings, unset = configs.changes(pairs)
     with context.client() as client:
-        answer = client.post("set", job=job, settings=settings, unset=unset)
-        hint = " Only `crawld serve` follows a schedule." if client.is_alone and answer["next_run"] else ""
-    due = f" Its next run is {screen.from_now(answer['next_run'])}." if answer["next_run"] else ""
-    context.tell(answer, f"Set {', '.join(answer['changed'])} of the job {answer['job']}.{due}{hint}")
+        response = client.post("set", job=job, settings=settings, unset=unset)
+        hint = " Only `crawld serve` follows a schedule." if client.is_alone and response["next_run"] else ""
+    due = f" Its next run is {screen.from_now(response['next_run'])}." if response["next_run"] else ""
+    context.tell(response, f"Set {', '.join(response['changed'])} of the job {response['job']}.{due}{hint}")

@@ -24,35 +24,35 @@ def show(context: Context, url: str, run: int | None, as_text: bool, raw: bool, 
     """Print a stored page."""
     import json
 
-    from crawld.content import charset
     from crawld.outputs.exports import pages
-    from crawld.outputs.exports.deriving import text_of
+    from crawld.outputs.exports.derived_fields import text_of
+    from crawld.parse import charset
 
     with Reader.open(context.place) as store, store.snapshot():
         job, row = lookup.known_url(store, context.job, url)
-        row, answer = pages.stored_page(store, row, run, suspect=suspect)
-        body = pages.body_of(store, row, answer)
-        rendering = pages.rendering_of(store, row, answer) if raw else None
-        said = text_of(store, job, row, answer) if as_text else None
-    source = charset.decode_as(body, answer.encoding) if body is not None and answer.encoding else None
+        row, response = pages.stored_page(store, row, run, suspect=suspect)
+        body = pages.body_of(store, row, response)
+        rendering = pages.rendering_of(store, row, response) if raw else None
+        said = text_of(store, job, row, response) if as_text else None
+    source = charset.decode_as(body, response.encoding) if body is not None and response.encoding else None
     if context.as_json:
         names = ("outcome", "run", "seq", "status", "title", "description", "content_type", "encoding", "size")
-        facts = {name: getattr(answer, name) for name in names} | {"fetched_at": rfc3339(answer.fetched_at)}
-        facts["rendered"] = answer.rendering is not None
+        facts = {name: getattr(response, name) for name in names} | {"fetched_at": rfc3339(response.fetched_at)}
+        facts["rendered"] = response.rendering is not None
         screen.json_lines(
-            [{"job": job.name, "url": row.url, **facts, "headers": json.loads(answer.headers), "html": source}]
+            [{"job": job.name, "url": row.url, **facts, "headers": json.loads(response.headers), "html": source}]
         )
         return
     if body is None:
         raise NotFoundError(f"the body of {row.url} was not kept (keep_bodies = false); --json shows its fields")
-    if run is None and (answer.seq != row.version or lookup.is_stale(job, row)):
+    if run is None and (response.seq != row.version or lookup.is_stale(job, row)):
         screen.note(
-            f"This answer is from run {answer.run}. The URL is now {row.outcome}: {row.detail or 'unconfirmed'}"
+            f"This response is from run {response.run}. The URL is now {row.outcome}: {row.detail or 'unconfirmed'}"
         )
     if as_text:
         source = said
     if source is None and (as_text or sys.stdout.isatty()):
-        why = f"has no text ({answer.problem})" if answer.problem else f"is {answer.content_type}, not text"
+        why = f"has no text ({response.problem})" if response.problem else f"is {response.content_type}, not text"
         raise NotFoundError(f"{row.url} {why}; to get its bytes, redirect the output to a file")
     if rendering and not as_text:
         body, source = rendering.raw, charset.decode(rendering.raw, None)[0]

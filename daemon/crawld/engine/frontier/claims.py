@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from crawld.engine.frontier.host_queues import HostQueue
 from crawld.engine.frontier.hosts import HostState
-from crawld.engine.frontier.lanes import Lane
 from crawld.engine.frontier.servers import Server
 from crawld.engine.jobs.job import ActiveJob
 from crawld.model.records import Url
@@ -26,7 +26,7 @@ class Claim:
     row: Url | None  # as it was when claimed; None for robots.txt and probes
     # The next two are the frontier's own.
     host: HostState
-    lane: Lane | None  # None for a probe of the network, and for a side request
+    host_queue: HostQueue | None  # None for a probe of the network, and for a side request
     refusal: Refusal | None = None  # it needs no request
     is_quarantined: bool = False  # it may have killed a process, so it runs in one of its own
     started: float = 0.0
@@ -41,9 +41,9 @@ class Claim:
     @property
     def is_untried(self) -> bool:
         """Whether nothing is known of how long its origin takes over a page."""
-        return self.lane is not None and not (self.lane.is_slow or self.lane.is_quick)
+        return self.host_queue is not None and not (self.host_queue.is_slow or self.host_queue.is_quick)
 
     @property
     def origin(self) -> str | None:
         """That it is made for. None for a probe of the network."""
-        return self.lane.site.origin if self.lane else None
+        return self.host_queue.site.origin if self.host_queue else None

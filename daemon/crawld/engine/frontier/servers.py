@@ -7,19 +7,19 @@ from lru import LRU
 from crawld.model.records import Site
 from crawld.rules import traps, urls
 
-MOST_LANES = 64
+MOST_HOST_QUEUES = 64
 _DOMAINS = 2000
 _ADDRESSES_OF_A_DOMAIN = 64
 
 
 @dataclass(slots=True, eq=False)
 class Server:
-    """A pace that lanes keep together, beside their hosts' own."""
+    """A pace that host queues keep together, beside their hosts' own."""
 
     address: str | None = None
     due: float = 0.0
     in_flight: int = 0
-    lanes: int = 0
+    host_queues: int = 0
 
 
 class Servers:

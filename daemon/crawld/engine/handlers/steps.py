@@ -6,45 +6,47 @@ One that needs several transactions is a generator, in which each `work = yield 
 from collections.abc import Callable, Generator
 from typing import TypeVar
 
-from crawld.engine.handlers import configuring
+from crawld.engine.handlers import apply_plans
 from crawld.engine.jobs import plans
-from crawld.engine.recording.ledger import Ledger
-from crawld.engine.recording.work import Work
-from crawld.engine.runs import chores
+from crawld.engine.record.job_writer import JobWriter
+from crawld.engine.record.unit_of_work import UnitOfWork
+from crawld.engine.runs import background
 from crawld.errors import CrawldError
-from crawld.store.reach import Reach, alone_on
+from crawld.store.lock_modes import LockMode, exclusive_on
 
 T = TypeVar("T")
 
-Steps = Generator[Reach, Work, T]
+Steps = Generator[LockMode, UnitOfWork, T]
 
 
-def doing(work: Work, job: str, chore: Callable[[Ledger], chores.Steps[T]]) -> Steps[tuple[Work, T]]:
-    """Takes a chore to its end. Its value is the work to go on with, and the chore's value."""
-    if (known := work.jobs.get(job)) and not work.tx.reach.covers(known.id):
-        work = yield alone_on([known.id])
-    ledger = work.ledger(job)
-    steps = chore(ledger)
+def doing(
+    work: UnitOfWork, job: str, background_task: Callable[[JobWriter], background.Steps[T]]
+) -> Steps[tuple[UnitOfWork, T]]:
+    """Takes a background task to its end. Its value is the work to go on with, and the background task's value."""
+    if (known := work.jobs.get(job)) and not work.tx.lock_mode.covers(known.id):
+        work = yield exclusive_on([known.id])
+    writer = work.writer(job)
+    steps = background_task(writer)
     try:
         next(steps)
         while True:
-            work = yield alone_on([ledger.job.id])
-            steps.send(work.ledger(job))
+            work = yield exclusive_on([writer.job.id])
+            steps.send(work.writer(job))
     except StopIteration as end:
         return work, end.value
 
 
-def living_or_new(work: Work, name: str, *, may_invent: bool = False) -> Ledger:
+def living_or_new(work: UnitOfWork, name: str, *, may_invent: bool = False) -> JobWriter:
     """A job of the config need not be in the store yet. Any other is created only if it `may_invent` one."""
     config, known = work.jobs.config, work.jobs.get(name)
     if (known is None or known.record.deleted) and (may_invent or name in config.jobs):
         plan = plans.plan(config, name, None, overrides=config.job_overrides, fetching=work.jobs.is_serving)
-        return configuring.apply(work, plan)
+        return apply_plans.apply(work, plan)
     return work.living(name)
 
 
-def require_not_cancelling(ledger: Ledger) -> None:
-    job = ledger.job
+def require_not_cancelling(writer: JobWriter) -> None:
+    job = writer.job
     if job.run and job.run.ending == "cancelled":
         raise CrawldError(
             f"a run of {job.name} is being cancelled, and would drop these URLs; try again when it has ended"

@@ -6,16 +6,16 @@ from typing import Any
 
 from crawld.engine import commands
 from crawld.engine.commands import Command, Reply
-from crawld.engine.handlers import adding, deleting, following, renaming, setting, starting, steering
+from crawld.engine.handlers import add_urls, deletion, job_settings, output_progress, rename_job, run_control, startup
 from crawld.engine.handlers.steps import Steps
 from crawld.engine.jobs.registry import Jobs
-from crawld.engine.recording.work import Work
+from crawld.engine.record.unit_of_work import UnitOfWork
 from crawld.engine.runs.runs import Runs
 
-FeatureHandler = Callable[[Runs, Work, Any], Reply | Steps[Reply]]
+FeatureHandler = Callable[[Runs, UnitOfWork, Any], Reply | Steps[Reply]]
 
 
-def jobs_alongside(jobs: Jobs, command: Command) -> list[int] | None:
+def jobs_for_shared_lock(jobs: Jobs, command: Command) -> list[int] | None:
     """Those that a command may change while other nodes commit pages. None if it needs the store to itself."""
     match command:
         case commands.Commit():
@@ -26,32 +26,32 @@ def jobs_alongside(jobs: Jobs, command: Command) -> list[int] | None:
 
 
 def handle(
-    runs: Runs, of_features: Mapping[type[Command], FeatureHandler], work: Work, command: Command
+    runs: Runs, of_features: Mapping[type[Command], FeatureHandler], work: UnitOfWork, command: Command
 ) -> Steps[Reply]:
-    handlers: dict[type[Command], Callable[[Work, Any], Reply | Steps[Reply]]] = {
-        commands.SetPaused: steering.set_paused,
-        commands.StartRun: steering.start_run,
-        commands.Cancel: partial(steering.cancel, runs),
-        commands.Retry: steering.retry,
-        commands.Purge: deleting.purge,
-        commands.Prune: deleting.prune,
-        commands.Rename: renaming.rename,
-        commands.MarkDamaged: following.mark_damaged,
-        commands.Add: adding.add,
-        commands.AddRows: adding.add_rows,
-        commands.BeginCrawl: starting.begin_crawl,
-        commands.BeginServing: starting.begin_serving,
-        commands.Reload: starting.reload,
-        commands.ChangeSettings: setting.change_settings,
-        commands.SetThreads: starting.set_threads,
-        commands.FireSchedules: starting.fire_schedules,
-        commands.SettleKeepers: starting.settle_keepers,
-        commands.Commit: starting.commit,
-        commands.MoveCursor: following.move_cursor,
-        commands.SettleNotice: following.settle_notice,
-        commands.SplitNotice: following.split_notice,
-        commands.NoteOutputErrors: following.note_output_errors,
-        commands.AmendVerdict: following.amend_verdict,
+    handlers: dict[type[Command], Callable[[UnitOfWork, Any], Reply | Steps[Reply]]] = {
+        commands.SetPaused: run_control.set_paused,
+        commands.StartRun: run_control.start_run,
+        commands.Cancel: partial(run_control.cancel, runs),
+        commands.Retry: run_control.retry,
+        commands.Purge: deletion.purge,
+        commands.Prune: deletion.prune,
+        commands.Rename: rename_job.rename,
+        commands.MarkDamaged: output_progress.mark_damaged,
+        commands.Add: add_urls.add,
+        commands.AddRows: add_urls.add_rows,
+        commands.BeginCrawl: startup.begin_crawl,
+        commands.BeginServing: startup.begin_serving,
+        commands.Reload: startup.reload,
+        commands.ChangeSettings: job_settings.change_settings,
+        commands.SetThreads: startup.set_threads,
+        commands.FireSchedules: startup.fire_schedules,
+        commands.SettleLeaders: startup.settle_leaders,
+        commands.Commit: startup.commit,
+        commands.MoveCursor: output_progress.move_cursor,
+        commands.SettleNotice: output_progress.settle_notice,
+        commands.SplitNotice: output_progress.split_notice,
+        commands.NoteOutputErrors: output_progress.note_output_errors,
+        commands.AmendVerdict: output_progress.amend_verdict,
     }
     handlers |= {kind: partial(handler, runs) for kind, handler in of_features.items()}
     outcome = handlers[type(command)](work, command)

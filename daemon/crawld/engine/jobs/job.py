@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import partial
 
 from crawld.engine.jobs import plans
-from crawld.engine.jobs.identity import Identity
+from crawld.engine.jobs.credentials import Credentials
 from crawld.model.records import Job, Run, Totals
 from crawld.rules import urls
 from crawld.rules.scope import Filters
@@ -51,12 +51,12 @@ class ActiveJob:
         """Fetches by this process's plan, if the settings in force agree with it."""
         self.standing = Standing.DORMANT
         self.disputed: list[str] = []
-        self._identity: Identity | None = None
-        if plan and plan.identity and not self.record.deleted:
+        self._credentials: Credentials | None = None
+        if plan and plan.credentials and not self.record.deleted:
             self.disputed = plans.differences(plan, self.record.settings)
             self.standing = Standing.DISPUTED if self.disputed else Standing.FETCHING
         if plan and self.is_fetching:
-            self._identity = plan.identity
+            self._credentials = plan.credentials
             self._use(plan.settings)
         else:
             self._use(parse_stored(self.record.settings)[0])
@@ -74,10 +74,10 @@ class ActiveJob:
         return self.standing is Standing.FETCHING
 
     @property
-    def identity(self) -> Identity:
+    def credentials(self) -> Credentials:
         """Only of a job that is fetching."""
-        assert self._identity
-        return self._identity
+        assert self._credentials
+        return self._credentials
 
     @property
     def has_credentials(self) -> bool:

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import structlog
 
-from crawld.content.seeds import SeedFile
 from crawld.engine.events import Event
-from crawld.engine.jobs.identity import Identity, recipe_of, recipients_of
+from crawld.engine.jobs.credentials import Credentials, extraction_of, recipients_of
 from crawld.errors import UsageError, missing_extra
-from crawld.fetch import chromium
 from crawld.model.records import Job
 from crawld.rules import urls
 from crawld.sandbox import processors
+from crawld.seeds.seed_file import SeedFile
 from crawld.settings import secrets
 from crawld.settings.config import Config, Raw, job_name
 from crawld.settings.schema import SEED_OPTIONS, HostSettings, JobSettings, parse, parse_stored
+from crawld.workers import chromium
 
 log = structlog.get_logger()
 
@@ -33,7 +33,7 @@ class Plan:
     raw: Raw
     overrides: Raw
     settings: JobSettings
-    identity: Identity | None  # None if the job will not fetch in this process
+    credentials: Credentials | None  # None if the job will not fetch in this process
     is_declared: bool
 
     @property
@@ -104,7 +104,7 @@ def plan(
         raise UsageError(f'{where}render_wait: it needs render = "auto" or "always"')
     if is_declared:
         _require_seed_file(settings, where)
-    identity = Identity(settings, where, recipe_of(raw)) if fetching else None
+    credentials = Credentials(settings, where, extraction_of(raw)) if fetching else None
     if fetching and settings.search and importlib.util.find_spec("tantivy") is None:
         raise missing_extra("search", "search")
     if fetching and config.daemon.transport == "curl" and importlib.util.find_spec("pycurl") is None:
@@ -113,7 +113,7 @@ def plan(
         chromium.find(config.daemon.browser)
     if fetching and settings.processor:
         load_processor(config, settings.processor, where)
-    return Plan(name, raw, overrides, settings, identity, is_declared)
+    return Plan(name, raw, overrides, settings, credentials, is_declared)
 
 
 def _require_seed_file(settings: JobSettings, where: str = "") -> None:
@@ -131,7 +131,7 @@ def require_usable_files(plan: Plan, keys: set[str]) -> None:
     if "notify" in keys:
         recipients_of(JobSettings(notify=tuple(each for each in plan.settings.notify if each.kind == "text")))
     if keys & {"cookies", "ca_file"}:
-        Identity(JobSettings(cookies=plan.settings.cookies, ca_file=plan.settings.ca_file))
+        Credentials(JobSettings(cookies=plan.settings.cookies, ca_file=plan.settings.ca_file))
 
 
 def differences(plan: Plan, stored: Raw) -> list[str]:
@@ -168,7 +168,7 @@ def load_processors(config: Config) -> None:
             load_processor(config, name)
 
 
-def require_no_twin(config: Config, planned: list[Plan], stored: list[Job]) -> None:
+def require_no_duplicate(config: Config, planned: list[Plan], stored: list[Job]) -> None:
     """A job that is only renamed in the config would start afresh, and fill its folder a second time."""
     known = {job.name for job in stored}
     retired = [job for job in stored if job.declared and config.path and job.name not in config.jobs and job.full_run]

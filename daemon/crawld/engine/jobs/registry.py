@@ -11,7 +11,7 @@ from crawld.engine.jobs.plans import Plan, PlanChanged
 from crawld.errors import no_such_job
 from crawld.settings.config import Config
 from crawld.store.reader import Reader
-from crawld.store.tallies import totals_of
+from crawld.store.url_counters import totals_of
 
 log = structlog.get_logger()
 
@@ -80,9 +80,9 @@ class Jobs:
         match event:
             case JobChanged():
                 self._take(event)
-            case UrlsCounted(job_id, tallies):
+            case UrlsCounted(job_id, counters):
                 job = self._by_id[job_id]
-                job.totals = totals_of(tallies, job.record.full_run)
+                job.totals = totals_of(counters, job.record.full_run)
                 self._touch(job)
             case PlanChanged(name, plan):
                 self._plans[name] = plan

@@ -1,1 +1,1 @@
-"""A run's phases, and the chores that take it through them."""
+"""A run's phases, and the background tasks that take it through them."""

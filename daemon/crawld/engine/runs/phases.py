@@ -1,4 +1,4 @@
-"""The life of a run: which chore it needs next, and those that take it from phase to phase.
+"""The life of a run: which background task it needs next, and those that take it from phase to phase.
 
 A recrawl queues its seeds, follows links until nothing is queued, then queues the known pages that no
 link led to, and at last takes the closing steps, such as its verdict.
@@ -11,18 +11,19 @@ from typing import get_args
 
 from crawld.engine.events import RunFinished
 from crawld.engine.jobs.job import ActiveJob
-from crawld.engine.recording.admission import Admission
-from crawld.engine.recording.ledger import Ledger
-from crawld.engine.runs import pruning, review, seeding
-from crawld.engine.runs.chores import ALONE, ALONGSIDE, Chore, Steps
+from crawld.engine.record.admission import Admission
+from crawld.engine.record.job_writer import JobWriter
+from crawld.engine.runs import pruning, seeding, settings_review
+from crawld.engine.runs.background import EXCLUSIVE, SHARED, BackgroundTask, Steps
 from crawld.model.lifecycles import RunStep
 from crawld.model.reasons import Reason
 from crawld.model.records import Change, Notice, Run
 from crawld.model.tasks import Fault
 from crawld.store.reader import Selection
 
-# Its value is the ledger to go on with. With None, it may have brought more to fetch, so the run is closed again later.
-ClosingStep = Callable[[Ledger], Steps[Ledger | None]]
+# Its value is the job writer to go on with. With None, it may have brought more to fetch, so the run is closed again
+# later.
+ClosingStep = Callable[[JobWriter], Steps[JobWriter | None]]
 
 _ENDINGS = {
     "max_pages": Fault(Reason.MAX_PAGES, "the run had reached max_pages"),
@@ -31,7 +32,7 @@ _ENDINGS = {
 }
 
 
-def next_chore(job: ActiveJob, *, has_claims: bool) -> Chore | None:
+def next_background_task(job: ActiveJob, *, has_claims: bool) -> BackgroundTask | None:
     """What the job needs next, other than fetching and reading seed files."""
     record, run = job.record, job.run
     is_fetching = bool(job.totals.queued) or has_claims
@@ -40,7 +41,7 @@ def next_chore(job: ActiveJob, *, has_claims: bool) -> Chore | None:
     if record.rescope:
         return None if has_claims else seeding.rescope
     if record.review:
-        return review.review
+        return settings_review.review
     if record.narrowed and run and run.phase != "seeds" and not is_fetching:
         return _narrow_scope
     if run is None:
@@ -64,95 +65,95 @@ def next_chore(job: ActiveJob, *, has_claims: bool) -> Chore | None:
     return _follow_links_again if record.widened else _next_phase
 
 
-def start_full(ledger: Ledger) -> None:
-    ledger.job.record.run_waiting = False
-    ledger.start_run(is_full=True)
-    seeding.take_from_settings(ledger)
+def start_full(writer: JobWriter) -> None:
+    writer.job.record.run_waiting = False
+    writer.start_run(is_full=True)
+    seeding.take_from_settings(writer)
 
 
-def _next_phase(ledger: Ledger) -> None:
-    run = ledger.run()
+def _next_phase(writer: JobWriter) -> None:
+    run = writer.run()
     has_orphans = run.phase == "links" and run.is_full and run.number > 1
-    ledger.advance_run(RunStep.LOOK_FOR_ORPHANS if has_orphans else RunStep.QUEUE_EMPTY)
+    writer.advance_run(RunStep.LOOK_FOR_ORPHANS if has_orphans else RunStep.QUEUE_EMPTY)
 
 
-def _follow_links_again(ledger: Ledger) -> None:
-    record = ledger.job.record
+def _follow_links_again(writer: JobWriter) -> None:
+    record = writer.job.record
     record.widened, record.review, record.reviewed = False, ["scope"], 0
 
 
-def _narrow_scope(ledger: Ledger) -> None:
-    record = ledger.job.record
-    record.narrowed, record.rescope, record.scope_doubt = False, True, record.scope_doubt or "unscoped"
+def _narrow_scope(writer: JobWriter) -> None:
+    record = writer.job.record
+    record.narrowed, record.rescope, record.scope_loss = False, True, record.scope_loss or "unscoped"
 
 
-def _sweep(ledger: Ledger, selection: Selection, then: RunStep) -> Steps[None]:
+def _sweep(writer: JobWriter, selection: Selection, then: RunStep) -> Steps[None]:
     """Queues a selection of known URLs."""
-    horizon = ledger.job.settings.keep_history
-    while ledger.job.pages_left > 0:
-        run, admission = ledger.run(), Admission(ledger)
-        rows, cursor = ledger.tx.scan(ledger.job.record, selection, run.swept, 1000)
-        ledger.job.filters.foresee(row.url for row in rows)
-        for row in ledger.adopt(rows):
-            is_long_gone = not row.version and horizon is not None and ledger.now - (row.changed_at or 0) > horizon
+    horizon = writer.job.settings.keep_history
+    while writer.job.pages_left > 0:
+        run, admission = writer.run(), Admission(writer)
+        rows, cursor = writer.tx.scan(writer.job.record, selection, run.swept, 1000)
+        writer.job.filters.prefetch(row.url for row in rows)
+        for row in writer.adopt(rows):
+            is_long_gone = not row.version and horizon is not None and writer.now - (row.changed_at or 0) > horizon
             if row.seed or row.reason == Reason.MAX_DURATION or not is_long_gone:
                 admission.revisit(row)
         if cursor is None:
-            ledger.advance_run(then)
+            writer.advance_run(then)
             return
         run.swept = cursor
-        ledger = yield ALONGSIDE
+        writer = yield SHARED
 
 
-def _queue_seeds(ledger: Ledger) -> Steps[None]:
+def _queue_seeds(writer: JobWriter) -> Steps[None]:
     """After a run that was cut short, the links to what has waited longest might again not be reached in time."""
-    return _sweep(ledger, "waiting" if ledger.job.record.is_behind else "unvisited_seeds", RunStep.SEEDS_QUEUED)
+    return _sweep(writer, "waiting" if writer.job.record.is_behind else "unvisited_seeds", RunStep.SEEDS_QUEUED)
 
 
-def _queue_orphans(ledger: Ledger) -> Steps[None]:
-    return _sweep(ledger, "orphans", RunStep.ORPHANS_QUEUED)
+def _queue_orphans(writer: JobWriter) -> Steps[None]:
+    return _sweep(writer, "orphans", RunStep.ORPHANS_QUEUED)
 
 
-def _drop_queue(ledger: Ledger) -> Steps[None]:
-    run = ledger.run()
-    if not ledger.job.totals.queued and not run.ending and run.phase == "leftovers":
-        ledger.advance_run(RunStep.QUEUE_EMPTY)  # the last page was also the last that the limit allows
+def _drop_queue(writer: JobWriter) -> Steps[None]:
+    run = writer.run()
+    if not writer.job.totals.queued and not run.ending and run.phase == "leftovers":
+        writer.advance_run(RunStep.QUEUE_EMPTY)  # the last page was also the last that the limit allows
         return
-    run.ending = run.ending or ("max_pages" if ledger.job.pages_left <= 0 else "max_duration")
-    spares_assets = run.ending == "max_pages" and not ledger.job.is_out_of_time
-    for rows in ledger.tx.batches(ledger.job.record, "queued", 2000):
-        for row in ledger.adopt(rows):
+    run.ending = run.ending or ("max_pages" if writer.job.pages_left <= 0 else "max_duration")
+    spares_assets = run.ending == "max_pages" and not writer.job.is_out_of_time
+    for rows in writer.tx.batches(writer.job.record, "queued", 2000):
+        for row in writer.adopt(rows):
             if not (row.asset and spares_assets):
-                ledger.skip(row, _ENDINGS[run.ending])
+                writer.skip(row, _ENDINGS[run.ending])
             if spares_assets:
-                ledger.embeds().keep_if_embedded(row)
-        ledger = yield ALONE
-    ledger.reread_queues()
-    ledger.advance_run(RunStep.QUEUE_DROPPED)
+                writer.embeds().keep_if_embedded(row)
+        writer = yield EXCLUSIVE
+    writer.reread_queues()
+    writer.advance_run(RunStep.QUEUE_DROPPED)
 
 
-def close(ledger: Ledger, steps: Sequence[ClosingStep] = ()) -> Steps[None]:
+def close(writer: JobWriter, steps: Sequence[ClosingStep] = ()) -> Steps[None]:
     for step in steps:
-        if (after := (yield from step(ledger))) is None:
+        if (after := (yield from step(writer))) is None:
             return
-        ledger = after
-    seeding.forget_replaced(ledger)
-    _finish(ledger, ledger.run())
+        writer = after
+    seeding.forget_replaced(writer)
+    _finish(writer, writer.run())
 
 
-def _finish(ledger: Ledger, run: Run) -> None:
-    tx, job = ledger.tx, ledger.job
+def _finish(writer: JobWriter, run: Run) -> None:
+    tx, job = writer.tx, writer.job
     totals = tx.totals(job.id, run.number)
     counts = Counter({name: getattr(totals, name) for name in ("ok", "redirect", "suspect", "failed", "skipped")})
     tx.count(job.id, run.number, counts)
     tx.gather_counts(job.id)
-    counted = Counter(tx.run_counts(job.id, run.number)) + ledger.counts
+    counted = Counter(tx.run_counts(job.id, run.number)) + writer.counts
     changes = {name: counted[name] for name in get_args(Change)}
-    run.finished_at = ledger.now
+    run.finished_at = writer.now
     if run.ending == "max_duration" or (run.is_full and not run.ending):
         job.record.is_behind = run.ending is not None
     job.run, job.finished = None, run
     for channel in job.settings.channels:
         tx.save_notice(Notice(str(uuid.uuid4()), job.id, channel, run.number))
-    ledger.reread_queues()
-    ledger.emit(RunFinished(job.name, run, {**counts, **changes}))
+    writer.reread_queues()
+    writer.emit(RunFinished(job.name, run, {**counts, **changes}))

@@ -1,4 +1,4 @@
-"""Moves each job's run along, by doing its chores."""
+"""Moves each job's run along, by doing its background tasks."""
 
 from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
@@ -23,10 +23,10 @@ from crawld.engine.events import (
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.jobs.plans import PlanChanged
 from crawld.engine.jobs.registry import Jobs
-from crawld.engine.recording.ledger import Ledger
-from crawld.engine.runs import offers, phases, seeding
-from crawld.engine.runs.awaiting import Awaiting
-from crawld.engine.runs.chores import Chore, Steps
+from crawld.engine.record.job_writer import JobWriter
+from crawld.engine.runs import pending_links, phases, seeding
+from crawld.engine.runs.background import BackgroundTask, Steps
+from crawld.engine.runs.processor_wait import Awaiting
 from crawld.model.records import Job, Run
 from crawld.store.reader import Reader
 
@@ -36,16 +36,16 @@ log = structlog.get_logger()
 class _UnderWay(NamedTuple):
     steps: Steps[object]
     premises: object  # the job as its last step left it
-    goes_alongside: bool  # its next step
+    is_shared_step: bool  # its next step
 
 
 def _premises(record: Job, run: Run | None) -> object:
     """Without what other nodes change merely by fetching."""
-    return replace(record, probe_origins=[], has_offers=False), run and replace(run, progress_at=None, spent=0.0)
+    return replace(record, probe_origins=[], has_pending_links=False), run and replace(run, progress_at=None, spent=0.0)
 
 
 class Runs:
-    """Owns the chore that each job has under way, and the knowledge that a job has no seed file left to read."""
+    """Owns each job's background task that is under way, and which jobs have no seed file left to read."""
 
     def __init__(
         self,
@@ -64,15 +64,16 @@ class Runs:
         self._under_way: dict[int, _UnderWay] = {}
         self._all_read: set[int] = set()
         self._jobs = jobs
-        self._watched: dict[int, None] | None = None  # the jobs that may have a chore, in turn. None stands for all
+        # The jobs that may have a background task, in turn. None stands for all.
+        self._watched: dict[int, None] | None = None
 
-    def with_chores(self, in_line: Container[ActiveJob] = ()) -> Iterator[ActiveJob]:
+    def with_background_tasks(self, in_line: Container[ActiveJob] = ()) -> Iterator[ActiveJob]:
         """Of the jobs that fetch here. Each that is taken goes to the end of the line."""
         if self._watched is None:
             self._watched = dict.fromkeys(job.id for job in self._jobs.fetching)
         watched = self._watched
         for job in map(self._jobs.numbered, list(watched)):
-            if job.is_fetching and self.has_chore(job):
+            if job.is_fetching and self.has_background_task(job):
                 watched[job.id] = watched.pop(job.id)
                 yield job
             elif job.run is None or not job.is_fetching or job in in_line:  # until its next commit
@@ -82,49 +83,50 @@ class Runs:
         if self._watched is not None:
             self._watched.setdefault(job)
 
-    def has_chore(self, job: ActiveJob) -> bool:
-        return job.id in self._under_way or offers.are_due(job) or self._next_chore(job) is not None
+    def has_background_task(self, job: ActiveJob) -> bool:
+        return job.id in self._under_way or pending_links.are_due(job) or self._next_background_task(job) is not None
 
-    def _next_chore(self, job: ActiveJob) -> Chore | None:
+    def _next_background_task(self, job: ActiveJob) -> BackgroundTask | None:
         if job.id not in self._all_read:
             if seeding.next_to_read(self._store, job):
                 return seeding.intake
             self._all_read.add(job.id)
-        chore = phases.next_chore(job, has_claims=self._has_claims(job))
-        if chore is phases.close:
+        background_task = phases.next_background_task(job, has_claims=self._has_claims(job))
+        if background_task is phases.close:
             return None if self.awaiting.holds_up(job) else self._close
-        return chore
+        return background_task
 
-    def goes_alongside(self, job: ActiveJob) -> bool:
+    def is_shared_step(self, job: ActiveJob) -> bool:
         """Whether the job's next step may."""
         under_way = self._under_way.get(job.id)
-        return offers.are_due(job) or (under_way is not None and under_way.goes_alongside)
+        return pending_links.are_due(job) or (under_way is not None and under_way.is_shared_step)
 
-    def advance(self, ledger: Ledger) -> bool:
-        """Does one step of the job's chores. False if there is none to do."""
-        job = ledger.job
-        if not self.goes_alongside(job):
-            ledger.tx.require_alone()
-        if offers.are_due(job):  # also between the steps of another chore, which may be what makes them
-            offers.take_up(ledger)
+    def advance(self, writer: JobWriter) -> bool:
+        """Does one step of the job's background tasks. False if there is none to do."""
+        job = writer.job
+        if not self.is_shared_step(job):
+            writer.tx.require_exclusive()
+        # Also between the steps of another background task, which may be what makes them.
+        if pending_links.are_due(job):
+            pending_links.take_up(writer)
             return True
         try:
             if under_way := self._under_way.pop(job.id, None):
                 steps = under_way.steps
-                goes_alongside = steps.send(ledger)
-            elif (chore := self._next_chore(job)) is None:
+                is_shared_step = steps.send(writer)
+            elif (background_task := self._next_background_task(job)) is None:
                 return False
-            elif begun := chore(ledger):
-                goes_alongside = next(steps := begun)
+            elif begun := background_task(writer):
+                is_shared_step = next(steps := begun)
             else:
                 return True
         except StopIteration:
             return True
-        self._under_way[job.id] = _UnderWay(steps, _premises(job.record, job.run), goes_alongside)
+        self._under_way[job.id] = _UnderWay(steps, _premises(job.record, job.run), is_shared_step)
         return True
 
     def forget(self) -> None:
-        """After a transaction that failed, of which a chore may have taken a step."""
+        """After a transaction that failed, of which a background task may have taken a step."""
         self._under_way.clear()
         self._all_read.clear()
         self._watched = None

@@ -10,16 +10,16 @@ from pathlib import Path
 
 import structlog
 
-from crawld.content.seed_rows import placed
-from crawld.content.seeds import SeedFile, fingerprint
 from crawld.engine.events import SeedFileOpened, SeedFileRead
 from crawld.engine.jobs.job import ActiveJob
-from crawld.engine.recording.admission import Admission
-from crawld.engine.recording.ledger import Ledger
-from crawld.engine.runs.chores import ALONE, ALONGSIDE, Steps
+from crawld.engine.record.admission import Admission
+from crawld.engine.record.job_writer import JobWriter
+from crawld.engine.runs.background import EXCLUSIVE, SHARED, Steps
 from crawld.errors import UsageError
 from crawld.model.records import SEED_FILED, SEED_GIVEN, SEED_LISTED, SEED_REDIRECT, InputRow, Source
-from crawld.rules import holding, precedence, urls
+from crawld.rules import holds, priorities, urls
+from crawld.seeds.lines import placed
+from crawld.seeds.seed_file import SeedFile, fingerprint
 from crawld.store.database import ConflictError
 from crawld.store.reader import Reader
 
@@ -33,7 +33,7 @@ _MOST_NAMED = 20
 
 
 def add(
-    ledger: Ledger, seeds: Sequence[str], bit: int, *, are_urgent: bool = False, list_start: str | None = None
+    writer: JobWriter, seeds: Sequence[str], bit: int, *, are_urgent: bool = False, list_start: str | None = None
 ) -> tuple[Sequence[int], Counter[str]]:
     """Returns each seed's id, and how many were added, known or skipped."""
     ids = array("q", bytes(8 * len(seeds)))
@@ -43,16 +43,16 @@ def add(
         order = array("q", sorted(order, key=lambda index: hash(urls.origin(seeds[index])) >> 36))
     for start in range(0, len(seeds), _IN_MEMORY):
         if start:
-            ledger.spill()
-        part, earlier = order[start : start + _IN_MEMORY], len(ledger.created)
-        admission = Admission(ledger)
+            writer.spill()
+        part, earlier = order[start : start + _IN_MEMORY], len(writer.created)
+        admission = Admission(writer)
         rows = admission.seeds([seeds[index] for index in part], bit, list_start)
         admission.finish()
         for index, row in zip(part, rows, strict=True):
             ids[index] = row.id
             if are_urgent and row.outcome == "queued":
-                row.precedence = precedence.URGENT
-        created = {row.id for row in ledger.created[earlier:]}
+                row.priority = priorities.URGENT
+        created = {row.id for row in writer.created[earlier:]}
         new = {row.id: row.outcome for row in rows if row.id in created}
         skipped = list(new.values()).count("skipped")
         counts.update(added=len(new) - skipped, skipped=skipped, known=len(rows) - len(new))
@@ -64,108 +64,108 @@ def start_of(seeds: Sequence[str]) -> str | None:
     return urls.hostname(seeds[0]) if len(seeds) > _MOST_NAMED else None
 
 
-def take_from_settings(ledger: Ledger) -> None:
+def take_from_settings(writer: JobWriter) -> None:
     """Queues what is new among the seeds that the job's settings name."""
-    _sync_listed(ledger, ledger.job.listed_seeds)
-    _sync_file(ledger)
-    ledger.reread_queues()
+    _sync_listed(writer, writer.job.listed_seeds)
+    _sync_file(writer)
+    writer.reread_queues()
 
 
-def _sync_listed(ledger: Ledger, seeds: list[str]) -> None:
-    listed, wanted = set(ledger.job.record.listed), set(seeds)
+def _sync_listed(writer: JobWriter, seeds: list[str]) -> None:
+    listed, wanted = set(writer.job.record.listed), set(seeds)
     if dropped := listed - wanted:
-        known = ledger.find(dropped)
+        known = writer.find(dropped)
         for url in dropped & known.keys():
             known[url].seed &= ~SEED_LISTED
-        ledger.job.record.rescope = True
+        writer.job.record.rescope = True
     if new := [url for url in seeds if url not in listed]:
-        add(ledger, new, SEED_LISTED)
-    ledger.job.record.listed = seeds
+        add(writer, new, SEED_LISTED)
+    writer.job.record.listed = seeds
 
 
-def _sync_file(ledger: Ledger) -> None:
+def _sync_file(writer: JobWriter) -> None:
     """Notices that the job's `seed_file` is another, or has changed."""
-    path, options = ledger.job.settings.seed_file, ledger.job.settings.seed_options
-    ledger.job.record.seed_file_problem = None
+    path, options = writer.job.settings.seed_file, writer.job.settings.seed_options
+    writer.job.record.seed_file_problem = None
     try:
         wanted = Source.of(str(path), SEED_FILED, fingerprint(path), options) if path else None
     except UsageError as error:
-        log.warning("seed_file_unreadable", job=ledger.job.name, error=str(error))
-        ledger.job.record.seed_file_problem = str(error)
+        log.warning("seed_file_unreadable", job=writer.job.name, error=str(error))
+        writer.job.record.seed_file_problem = str(error)
         return
-    for source in ledger.tx.sources(ledger.job.id):
+    for source in writer.tx.sources(writer.job.id):
         if source.seed == SEED_FILED and source.path != str(path):
-            _replace(ledger, source)
-            if path is None and ledger.tx.unseed_absent(ledger.job.id, SEED_FILED):
-                ledger.job.record.rescope = True
+            _replace(writer, source)
+            if path is None and writer.tx.unseed_absent(writer.job.id, SEED_FILED):
+                writer.job.record.rescope = True
     if wanted:
-        open_source(ledger, wanted)
+        open_source(writer, wanted)
 
 
-def open_source(ledger: Ledger, wanted: Source) -> Source:
+def open_source(writer: JobWriter, wanted: Source) -> Source:
     """The record of a seed file. If the file has changed, it starts over; rows that stayed cost no fetch."""
-    for source in ledger.tx.sources(ledger.job.id):
+    for source in writer.tx.sources(writer.job.id):
         if source.path == wanted.path:
             is_same = (source.fingerprint, source.options) == (wanted.fingerprint, wanted.options)
             if is_same and source.seed in (wanted.seed, SEED_FILED):
                 wanted = source
                 break
-            log.warning("seed_file_changed", job=ledger.job.name, path=source.path)
-            _replace(ledger, source)
+            log.warning("seed_file_changed", job=writer.job.name, path=source.path)
+            _replace(writer, source)
             wanted.seed = SEED_FILED if source.seed == SEED_FILED else wanted.seed
     if not wanted.id:
-        wanted.id, wanted.job = ledger.tx.ids.next_id("sources"), ledger.job.id
-        ledger.tx.save_source(wanted)
-    ledger.emit(SeedFileOpened(ledger.job.id))
+        wanted.id, wanted.job = writer.tx.ids.next_id("sources"), writer.job.id
+        writer.tx.save_source(wanted)
+    writer.emit(SeedFileOpened(writer.job.id))
     return wanted
 
 
-def _replace(ledger: Ledger, source: Source) -> None:
+def _replace(writer: JobWriter, source: Source) -> None:
     """The rows of a job's `seed_file` stay until it is known that none of their pages is held back."""
     if source.seed == SEED_FILED:
-        source.replaced_at = ledger.now
-        ledger.tx.save_source(source)
+        source.replaced_at = writer.now
+        writer.tx.save_source(source)
     else:
-        ledger.tx.drop_source(source.id)
+        writer.tx.drop_source(source.id)
 
 
-def forget_replaced(ledger: Ledger) -> None:
+def forget_replaced(writer: JobWriter) -> None:
     """At the end of a run."""
-    if replaced := ledger.tx.replaced_sources(ledger.job.id):
-        earliest = ledger.tx.earliest_doubt(ledger.job.id, "unlisted")
-        # Pages are put in doubt after their file is replaced, and before it is replaced again.
+    if replaced := writer.tx.replaced_sources(writer.job.id):
+        earliest = writer.tx.earliest_pending(writer.job.id, "unlisted")
+        # Pages are put up for review after their file is replaced, and before it is replaced again.
         for source, following in itertools.zip_longest(replaced, replaced[1:]):
             if earliest is None or (following and (following.replaced_at or 0) < earliest):
-                ledger.tx.drop_source(source.id)
+                writer.tx.drop_source(source.id)
 
 
-def _drop_absent_seeds(ledger: Ledger) -> None:
-    if dropped := ledger.tx.unseed_absent(ledger.job.id, SEED_FILED):
-        ledger.job.record.rescope = True
-        if holding.list_has_collapsed(dropped, ledger.tx.count_seeds(ledger.job.id, SEED_FILED)):
-            ledger.job.record.scope_doubt = "unlisted"
+def _drop_absent_seeds(writer: JobWriter) -> None:
+    if dropped := writer.tx.unseed_absent(writer.job.id, SEED_FILED):
+        writer.job.record.rescope = True
+        if holds.list_has_collapsed(dropped, writer.tx.count_seeds(writer.job.id, SEED_FILED)):
+            writer.job.record.scope_loss = "unlisted"
 
 
 def take_rows(
-    ledger: Ledger, source: Source, rows: Sequence[InputRow], *, done: bool, are_urgent: bool = False
+    writer: JobWriter, source: Source, rows: Sequence[InputRow], *, done: bool, are_urgent: bool = False
 ) -> Counter[str]:
     """The rows and the position after them commit together."""
     rows = [row for row in rows if row.line > source.line]
     seeds = [row.url for row in rows if row.url]
-    start = urls.hostname(ledger.tx.first_seed_of(source.id) or seeds[0]) if seeds else None
-    ids, counts = add(ledger, seeds, source.seed, are_urgent=are_urgent, list_start=start)
-    ledger.tx.add_inputs(source.id, rows, iter(ids))
+    start = urls.hostname(writer.tx.first_seed_of(source.id) or seeds[0]) if seeds else None
+    ids, counts = add(writer, seeds, source.seed, are_urgent=are_urgent, list_start=start)
+    writer.tx.add_inputs(source.id, rows, iter(ids))
     source.width = max([source.width, *(len(row.cells) for row in rows if row.cells and row.url)])
     for row in rows:
         if row.problem:
             source.bad += 1
-            ledger.counts["bad_lines"] += 1
+            writer.counts["bad_lines"] += 1
             if source.bad <= _BAD_LINES_LOGGED and not source.remote:
                 place, problem = placed(row.line, row.problem)
                 log.warning("bad_seed", path=source.path, line=int(place.split()[1]), problem=problem)
-    source.run = ledger.job.record.last_run
+    source.run = writer.job.record.last_run
     source.line, source.done = rows[-1].line if rows else source.line, done
-    ledger.tx.save_source(source)
+    writer.tx.save_source(source)
     return counts
 
 
@@ -180,89 +180,94 @@ def _step(taken: int, reached: int) -> int:
     return min(max(taken - reached, _STEP), _SKIPPED_A_STEP) if taken else _STEP // 2
 
 
-def _commit_rows(ledger: Ledger, source: Source, file: SeedFile, rows: list[InputRow]) -> Steps[tuple[Ledger, Source]]:
-    """Tries until they are in, since a chore that starts anew must read the file from its top."""
+def _commit_rows(
+    writer: JobWriter, source: Source, file: SeedFile, rows: list[InputRow]
+) -> Steps[tuple[JobWriter, Source]]:
+    """Tries until they are in, since a background task that starts anew must read the file from its top."""
     while True:
         advanced = copy(source)
         try:
             if rows:
                 file.describe(advanced)
-                take_rows(ledger, advanced, rows, done=False)
+                take_rows(writer, advanced, rows, done=False)
         except ConflictError as error:
-            ledger.conflict = error
-        ledger = yield ALONGSIDE
-        if not rows or source not in ledger.tx.sources(ledger.job.id):
-            return ledger, advanced
+            writer.conflict = error
+        writer = yield SHARED
+        if not rows or source not in writer.tx.sources(writer.job.id):
+            return writer, advanced
 
 
-def _trust_its_only_origin(ledger: Ledger, source: Source, file: SeedFile) -> Steps[Ledger]:
+def _trust_its_only_origin(writer: JobWriter, source: Source, file: SeedFile) -> Steps[JobWriter]:
     """A job that has only a `seed_file` gives its credentials to that file's origin, if it has but one."""
-    job = ledger.job
+    job = writer.job
     if source.seed != SEED_FILED or source.line or job.settings.seeds or not job.has_credentials:
-        return ledger
+        return writer
     origins: set[str] = set()
     rows = file.rows()
     while len(origins) < 2 and (batch := list(itertools.islice(rows, 5 * _STEP))):
         origins.update(urls.origin(row.url) for row in batch if row.url)
-        ledger = yield ALONE
+        writer = yield EXCLUSIVE
     # A list that has grown by another site's URL takes nothing from the origin that it had.
-    known = ledger.job.record.credential_origins or []
-    ledger.job.record.credential_origins = sorted(origins) if len(origins) == 1 else known
-    return ledger
+    known = writer.job.record.credential_origins or []
+    writer.job.record.credential_origins = sorted(origins) if len(origins) == 1 else known
+    return writer
 
 
-def intake(ledger: Ledger) -> Steps[None]:
-    """A chore: reads the job's seed files from where their last commit left them."""
-    while source := next_to_read(ledger.tx, ledger.job):
+def intake(writer: JobWriter) -> Steps[None]:
+    """A background task: reads the job's seed files from where their last commit left them."""
+    while source := next_to_read(writer.tx, writer.job):
         path = Path(source.path)
         try:
             if (found := fingerprint(path)) != source.fingerprint:
-                open_source(ledger, Source.of(source.path, source.seed, found, source.options))
+                open_source(writer, Source.of(source.path, source.seed, found, source.options))
                 continue
-            file = SeedFile(path, source.options, has_credentials=ledger.job.has_credentials)
-            ledger = yield from _trust_its_only_origin(ledger, source, file)
+            file = SeedFile(path, source.options, has_credentials=writer.job.has_credentials)
+            writer = yield from _trust_its_only_origin(writer, source, file)
             entries, reached = file.entries(), 0
             while batch := list(itertools.islice(entries, _step(source.line, reached))):
                 reached = batch[-1][0]
                 rows = list(file.rows(entry for entry in batch if entry[0] > source.line))
-                ledger, source = yield from _commit_rows(ledger, source, file, rows)
-                if source not in ledger.tx.sources(ledger.job.id):  # `add` has sent rows of the same file
+                writer, source = yield from _commit_rows(writer, source, file, rows)
+                if source not in writer.tx.sources(writer.job.id):  # `add` has sent rows of the same file
                     break
-            ledger = yield ALONE  # the end may change the scope
-            if batch or source not in ledger.tx.sources(ledger.job.id) or fingerprint(path) != source.fingerprint:
+            writer = yield EXCLUSIVE  # the end may change the scope
+            if batch or source not in writer.tx.sources(writer.job.id) or fingerprint(path) != source.fingerprint:
                 continue
         except UsageError as error:
-            ledger = yield ALONE
-            log.error("seed_file_unreadable", job=ledger.job.name, error=str(error))
+            writer = yield EXCLUSIVE
+            log.error("seed_file_unreadable", job=writer.job.name, error=str(error))
             source.fingerprint = ""  # so that it is read again when it is next named
-            take_rows(ledger, source, [InputRow(source.line + 1, None, [""], str(error))], done=True)
+            take_rows(writer, source, [InputRow(source.line + 1, None, [""], str(error))], done=True)
         else:
-            take_rows(ledger, source, [], done=True)
+            take_rows(writer, source, [], done=True)
             if source.remark:
                 log.warning("seed_file_guessed", path=source.path, remark=source.remark)
             if source.seed == SEED_FILED:
-                _drop_absent_seeds(ledger)
-            ledger.emit(SeedFileRead(source.path))
-        ledger = yield ALONE
+                _drop_absent_seeds(writer)
+            writer.emit(SeedFileRead(source.path))
+        writer = yield EXCLUSIVE
 
 
-def rescope(ledger: Ledger) -> Steps[None]:
-    """A chore: works the scope out anew, after seeds were dropped or `scope` changed. The job waits meanwhile."""
-    ledger.tx.clear_scope(ledger.job.id)
-    for rows in ledger.tx.batches(ledger.job.record, "seeds", 2000):
-        for row in ledger.adopt(rows):
+def rescope(writer: JobWriter) -> Steps[None]:
+    """A background task: works the scope out anew, after seeds were dropped or `scope` changed.
+
+    The job waits meanwhile.
+    """
+    writer.tx.clear_scope(writer.job.id)
+    for rows in writer.tx.batches(writer.job.record, "seeds", 2000):
+        for row in writer.adopt(rows):
             row.seed &= SEED_GIVEN
             row.depth = 0 if row.seed else max(row.depth, 1)
-        ledger = yield ALONE
-    for rows in ledger.tx.batches(ledger.job.record, "seeds", 2000):
-        ledger.load_sites({urls.origin(row.url) for row in rows})
+        writer = yield EXCLUSIVE
+    for rows in writer.tx.batches(writer.job.record, "seeds", 2000):
+        writer.load_sites({urls.origin(row.url) for row in rows})
         hops = [
-            hop for row in ledger.adopt(rows) if row.seed & SEED_GIVEN for hop in Admission(ledger).believed_chain(row)
+            hop for row in writer.adopt(rows) if row.seed & SEED_GIVEN for hop in Admission(writer).accepted_chain(row)
         ]
         for hop in hops:
             hop.seed, hop.depth = hop.seed or SEED_REDIRECT, 0
-        Admission(ledger).widen(hops)
-        ledger = yield ALONE
-    ledger.job.record.rescope = ledger.job.record.widened = False
-    ledger.job.record.review, ledger.job.record.reviewed = sorted({*ledger.job.record.review, "scope"}), 0
-    ledger.reread_queues()
+        Admission(writer).widen(hops)
+        writer = yield EXCLUSIVE
+    writer.job.record.rescope = writer.job.record.widened = False
+    writer.job.record.review, writer.job.record.reviewed = sorted({*writer.job.record.review, "scope"}), 0
+    writer.reread_queues()

@@ -10,15 +10,15 @@ from typing import Any
 import structlog
 
 from crawld.engine.clock import Clock
-from crawld.engine.errands import Errand, NoteLogin
-from crawld.engine.fetching.flights import Flight
-from crawld.engine.fetching.jars import Jars
-from crawld.engine.fetching.side_requests import SideRequest, SideRequests
-from crawld.engine.fetching.tasks import Aside
+from crawld.engine.deferred_writes import DeferredWrite, NoteLogin
+from crawld.engine.dispatch.in_flight import InFlightRequest
+from crawld.engine.dispatch.jars import Jars
+from crawld.engine.dispatch.side_requests import SideRequest, SideRequests
+from crawld.engine.dispatch.tasks import SideOptions
 from crawld.engine.jobs.job import ActiveJob
-from crawld.features.login.logging_in import Attempt, LoginError, RefusedError, SignedIn, Step, TroubleError
-from crawld.features.render.browsing import Browsing
-from crawld.model.browsing import Storage
+from crawld.features.login.login_steps import Attempt, LoginError, RefusedError, SignedIn, Step, TroubleError
+from crawld.features.render.render_queue import RenderQueue
+from crawld.model.browser_messages import Storage
 from crawld.model.reasons import Reason
 from crawld.model.records import LOGIN_FORM
 from crawld.model.tasks import Fault, Page, Result
@@ -56,24 +56,24 @@ class _Session:
     witness: str | None = None
     shows_signs: bool = False  # the witness says that it is signed in. Else it only meets no wall
     storage: Storage = field(default_factory=dict)
-    held: list[Flight] = field(default_factory=list)  # they have met a wall
+    held: list[InFlightRequest] = field(default_factory=list)  # they have met a wall
     asked_again: set[str] = field(default_factory=set)
 
 
 class Logins:
-    """Owns the sessions, and the answers that wait for word of theirs. Those end in `go_on` or in `put_back`."""
+    """Owns the sessions, and the responses that wait for word of theirs. Those end in `go_on` or in `put_back`."""
 
     def __init__(
         self,
         requests: SideRequests,
-        browsing: Browsing,
+        render_queue: RenderQueue,
         jars: Jars,
         clock: Clock,
-        go_on: Callable[[Flight], None],
-        put_back: Callable[[Flight], None],
+        go_on: Callable[[InFlightRequest], None],
+        put_back: Callable[[InFlightRequest], None],
     ) -> None:
         self._requests = requests
-        self._browsing = browsing
+        self._render_queue = render_queue
         self._jars = jars
         self._clock = clock
         self._go_on = go_on
@@ -86,7 +86,7 @@ class Logins:
     def is_ready(self, job: ActiveJob) -> bool:
         """To be asked before a page's request. If it says no, a login follows."""
         session, made_for = self._sessions.get(job.id), (job.record.last_run, job.record.variant)
-        if job.identity.login and (session is None or (session.made_for != made_for and not self.holds_up(job))):
+        if job.credentials.login and (session is None or (session.made_for != made_for and not self.holds_up(job))):
             self._sessions[job.id] = _Session(job, made_for)
         return not self.holds_up(job)
 
@@ -108,19 +108,19 @@ class Logins:
 
     # Walls
 
-    def take(self, flight: Flight) -> None:
-        """An answer of a page."""
-        claim, result, session = flight.claim, flight.result, self._sessions.get(flight.claim.job.id)
-        if session is None or result is None or not flight.gets_credentials or not claim.job.is_fetching:
-            self._go_on(flight)
-        elif _refuses_a_member(flight, result):
-            self._go_on(_as_closed(flight))
-        elif _meets_a_wall(flight, result):
-            session.held.append(flight)
+    def take(self, inflight: InFlightRequest) -> None:
+        """A response of a page."""
+        claim, result, session = inflight.claim, inflight.result, self._sessions.get(inflight.claim.job.id)
+        if session is None or result is None or not inflight.gets_credentials or not claim.job.is_fetching:
+            self._go_on(inflight)
+        elif _refuses_a_member(inflight, result):
+            self._go_on(_as_closed(inflight))
+        elif _meets_a_wall(inflight, result):
+            session.held.append(inflight)
         else:
             if result.page or result.status == 304:
                 self._note_served(session, claim.url, result.page)
-            self._go_on(flight)
+            self._go_on(inflight)
 
     def _note_served(self, session: _Session, url: str, page: Page | None) -> None:
         session.has_served, is_rendered = True, bool(page and page.rendering)
@@ -132,31 +132,31 @@ class Logins:
             session.witness = session.witness or (None if is_rendered else url)
 
     def dispatch(self, jobs: list[ActiveJob], is_asking: Callable[[ActiveJob], bool]) -> None:
-        """It waits for a job's requests to end, since their answers may set cookies of the old session."""
+        """It waits for a job's requests to end, since their responses may set cookies of the old session."""
         for session in list(self._sessions.values()):
             job = session.job
             if session.is_busy or is_asking(job):
                 continue
-            if job not in jobs or not job.identity.login or job.record.login_problem:
+            if job not in jobs or not job.credentials.login or job.record.login_problem:
                 self._let_go(session, self._put_back)
-                if not (job.is_fetching and job.run and job.identity.login) or job.record.login_problem:
+                if not (job.is_fetching and job.run and job.credentials.login) or job.record.login_problem:
                     del self._sessions[job.id]
             elif session.held:
                 self._run(session, self._look_into_walls(session))
             elif session.is_due and self._clock.now() >= session.not_before:
                 self._run(session, self._log_in(session))
 
-    def _let_go(self, session: _Session, where: Callable[[Flight], None]) -> None:
+    def _let_go(self, session: _Session, where: Callable[[InFlightRequest], None]) -> None:
         held, session.held = session.held, []
-        for flight in held:
-            where(flight)
+        for inflight in held:
+            where(inflight)
 
     def _look_into_walls(self, session: _Session) -> _Steps:
         is_alive = None
         if session.witness:
             is_alive = yield from self._is_alive(session, session.witness)
         if is_alive:  # so those pages are closed to this user
-            self._let_go(session, lambda flight: self._go_on(_as_closed(flight)))
+            self._let_go(session, lambda inflight: self._go_on(_as_closed(inflight)))
             return
         if not (session.is_proven or session.has_served or session.job.totals.ok):
             yield from self._give_up(session, RefusedError("the first page after the login met a wall"))
@@ -166,21 +166,21 @@ class Logins:
         if len(session.asked_again) > _MOST_REMEMBERED:
             session.asked_again.clear()
         held, session.held = session.held, []
-        for flight in held:
+        for inflight in held:
             # A session that has opened other pages may simply have ended before this one.
-            if may_log_in and not (flight.claim.url in session.asked_again and session.in_vain):
-                session.asked_again.add(flight.claim.url)
+            if may_log_in and not (inflight.claim.url in session.asked_again and session.in_vain):
+                session.asked_again.add(inflight.claim.url)
                 session.is_due = True
-                self._put_back(flight)
+                self._put_back(inflight)
             else:
-                self._go_on(_as_a_wall(flight))
+                self._go_on(_as_a_wall(inflight))
         session.in_vain += session.is_due
         if session.is_due:
             yield from self._log_in(session)
 
     def _is_alive(self, session: _Session, witness: str) -> Generator[Step, Any, bool]:
         request, result = yield lambda resume: self._requests.add(
-            SideRequest(session.job, witness, "login", Aside(None), lambda *got: resume(got))
+            SideRequest(session.job, witness, "login", SideOptions(None), lambda *got: resume(got))
         )
         if result.login is None or result.status != 200 or request.redirects:
             return False
@@ -190,15 +190,17 @@ class Logins:
 
     def _log_in(self, session: _Session) -> _Steps:
         job = session.job
-        if not (job.is_fetching and job.identity.login):
+        if not (job.is_fetching and job.credentials.login):
             return
         if job.record.login_tries >= _MOST_TRIES:
-            error = LoginError(f"the password was sent {_MOST_TRIES} times, and no answer told what came of it")
+            error = LoginError(f"the password was sent {_MOST_TRIES} times, and no response told what came of it")
             yield from self._give_up(session, error)
             return
         counting = self._noting(NoteLogin(job.id, job.record.login_tries + 1))
         try:
-            signed_in = yield from Attempt(job, job.identity.login, self._requests, self._browsing).steps(counting)
+            signed_in = yield from Attempt(job, job.credentials.login, self._requests, self._render_queue).steps(
+                counting
+            )
         except TroubleError as trouble:
             session.troubles += 1
             if session.troubles > job.settings.retries or job.record.login_tries >= _MOST_TRIES:
@@ -246,11 +248,11 @@ class Logins:
         return lambda resume: self._notes.append((note, resume))
 
     @property
-    def errands(self) -> list[Errand]:
+    def deferred_writes(self) -> list[DeferredWrite]:
         return [note for note, _ in self._notes]
 
     def recorded(self, count: int) -> None:
-        """The first so many of its errands."""
+        """The first so many of its deferred writes."""
         notes, self._notes = self._notes[:count], self._notes[count:]
         for _, resume in notes:
             resume(None)
@@ -260,48 +262,48 @@ def _lacks_signed_in(result: Result) -> bool:
     return result.page is not None and result.page.shows_signed_in is False
 
 
-def _refuses_a_member(flight: Flight, result: Result) -> bool:
+def _refuses_a_member(inflight: InFlightRequest, result: Result) -> bool:
     """The page that turns it away shows that it is signed in."""
-    login, page = flight.claim.job.settings.login, result.page
+    login, page = inflight.claim.job.settings.login, result.page
     if not (login and login.signed_in and page and result.suspicion):
         return False
     return result.suspicion.reason == Reason.LOGIN_WALL and not (_lacks_signed_in(result) or page.traits & LOGIN_FORM)
 
 
-def _meets_a_wall(flight: Flight, result: Result) -> bool:
-    url, login = flight.claim.url, flight.claim.job.identity.login
+def _meets_a_wall(inflight: InFlightRequest, result: Result) -> bool:
+    url, login = inflight.claim.url, inflight.claim.job.credentials.login
     if login is None or sessions.logs_in(url) or sessions.is_at(url, login.url):
         return False
     if result.location:
         is_for_later = sessions.has_return_address(result.location) and not sessions.has_return_address(url)
-        return _leads_to_the_form(flight, result) or is_for_later
+        return _leads_to_the_form(inflight, result) or is_for_later
     is_a_form = result.suspicion is not None and result.suspicion.reason == Reason.LOGIN_WALL
     is_refused = result.status in (401, 403) and result.suspicion is None
-    return is_a_form or is_refused or flight.was_turned_away or _lacks_signed_in(result)
+    return is_a_form or is_refused or inflight.was_turned_away or _lacks_signed_in(result)
 
 
-def _leads_to_the_form(flight: Flight, result: Result) -> bool:
-    login, location = flight.claim.job.settings.login, result.location
+def _leads_to_the_form(inflight: InFlightRequest, result: Result) -> bool:
+    login, location = inflight.claim.job.settings.login, result.location
     return bool(login and location and (sessions.logs_in(location) or sessions.is_at(location, login.url)))
 
 
-def _stopped_at_the_form(flight: Flight) -> Flight:
+def _stopped_at_the_form(inflight: InFlightRequest) -> InFlightRequest:
     """A redirect to the form need not be followed to be known for a wall."""
-    if flight.result and _leads_to_the_form(flight, flight.result):
-        flight.result.suspicion, flight.result.location = _STILL_CLOSED, None
-    return flight
+    if inflight.result and _leads_to_the_form(inflight, inflight.result):
+        inflight.result.suspicion, inflight.result.location = _STILL_CLOSED, None
+    return inflight
 
 
-def _as_closed(flight: Flight) -> Flight:
+def _as_closed(inflight: InFlightRequest) -> InFlightRequest:
     """Such walls are no sign that the session has ended, however many there are."""
-    result = _stopped_at_the_form(flight).result
+    result = _stopped_at_the_form(inflight).result
     if result and result.suspicion and result.suspicion.reason == Reason.LOGIN_WALL:
         result.suspicion, result.is_session_alive = _CLOSED, True
-    return flight
+    return inflight
 
 
-def _as_a_wall(flight: Flight) -> Flight:
+def _as_a_wall(inflight: InFlightRequest) -> InFlightRequest:
     """What a stranger is shown must not replace what a member was."""
-    if flight.result and _lacks_signed_in(flight.result):
-        flight.result.suspicion = flight.result.suspicion or _NOT_SIGNED_IN
-    return _stopped_at_the_form(flight)
+    if inflight.result and _lacks_signed_in(inflight.result):
+        inflight.result.suspicion = inflight.result.suspicion or _NOT_SIGNED_IN
+    return _stopped_at_the_form(inflight)

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from crawld.features.verdict.survey import Group, Survey
+from crawld.features.verdict.run_stats import Group, RunStats
 from crawld.rules import urls
 
 # For the reason that URLs gave no page: what to do, and the settings that do it.
-CURES: dict[str, tuple[str, dict[str, Any]]] = {
+FIXES: dict[str, tuple[str, dict[str, Any]]] = {
     "noindex": ("If the site is yours, set robots_meta = false.", {"robots_meta": False}),
     "robots": ("If the site is yours, set robots = false.", {"robots": False}),
     "too_large": ("Raise max_bytes.", {"max_bytes": "none"}),
@@ -23,7 +23,7 @@ def causes(group: Group) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in commonest) + f", {others:,} otherwise" * bool(others)
 
 
-def where_credentials_go(seen: Survey, group: Group) -> str:
+def where_credentials_go(seen: RunStats, group: Group) -> str:
     left_out = {urls.origin(url) for url in group.urls} - seen.job.credential_origins
     if not (seen.job.has_credentials and left_out):
         return ""

@@ -3,17 +3,17 @@
 import itertools
 from collections.abc import Callable, Iterable
 
-from crawld.engine.recording.ledger import Ledger
-from crawld.engine.runs.chores import Steps, reading
-from crawld.features.changes.digesting import Digesting
+from crawld.engine.record.job_writer import JobWriter
+from crawld.engine.runs.background import Steps, reading
+from crawld.features.changes.summary import ChangeSummarizer
 from crawld.features.verdict import downtime
 from crawld.features.verdict.checks import access, content, fetching, losses, seeds, selectors, tuning
-from crawld.features.verdict.survey import Survey
+from crawld.features.verdict.run_stats import RunStats
 from crawld.model.findings import Found
 from crawld.model.records import Finding
 
 # To add a check, write its function and list it here. Findings are told in this order.
-CHECKS: tuple[Callable[[Survey], Iterable[Found]], ...] = (
+CHECKS: tuple[Callable[[RunStats], Iterable[Found]], ...] = (
     losses.held_back,
     seeds.seed_file,
     seeds.seed_file_guesses,
@@ -53,28 +53,28 @@ CHECKS: tuple[Callable[[Survey], Iterable[Found]], ...] = (
 )
 
 
-def give(ledger: Ledger) -> Steps[Ledger | None]:
+def give(writer: JobWriter) -> Steps[JobWriter | None]:
     """The last closing step. If the job has changed while its URLs were read, the run is closed again."""
-    surveyed = ledger.job
-    survey, digesting = Survey(ledger.tx, surveyed), Digesting(ledger.tx, surveyed, ledger.run())
-    ledger = yield from reading(itertools.chain(survey.take(), digesting.take()))
-    job = ledger.job
-    if job.run is None or job.totals != surveyed.totals or ledger.tx.has_fresh_doubts(job.id):
+    counted_job = writer.job
+    stats, summarizer = RunStats(writer.tx, counted_job), ChangeSummarizer(writer.tx, counted_job, writer.run())
+    writer = yield from reading(itertools.chain(stats.take(), summarizer.take()))
+    job = writer.job
+    if job.run is None or job.totals != counted_job.totals or writer.tx.has_fresh_pending_changes(job.id):
         return None
-    survey.store, survey.job = ledger.tx, job
-    found = [each for check in CHECKS for each in check(survey)]
+    stats.store, stats.job = writer.tx, job
+    found = [each for check in CHECKS for each in check(stats)]
     warnings = [finding for is_warning, finding in found if is_warning]
     hints = [finding for is_warning, finding in found if not is_warning]
-    hints += [*digesting.hints(), *downtime.follow(job, warnings)]
+    hints += [*summarizer.hints(), *downtime.follow(job, warnings)]
     _merge_lists([*warnings, *hints])
-    job.run.warnings, job.run.hints, job.run.digest = warnings, hints, digesting.digest
-    return ledger
+    job.run.warnings, job.run.hints, job.run.digest = warnings, hints, summarizer.digest
+    return writer
 
 
 def _merge_lists(findings: list[Finding]) -> None:
     """A list is replaced whole when it is set, so all findings give the same one, and may be applied in any order."""
     for key in ("exclude", "ignore", "ignore_text"):
         having = [each["set"] for each in findings if key in each.get("set", {})]
-        merged = list(dict.fromkeys(item for mend in having for item in mend[key]))
-        for mend in having:
-            mend[key] = merged
+        merged = list(dict.fromkeys(item for fix in having for item in fix[key]))
+        for fix in having:
+            fix[key] = merged

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from crawld.outputs.alerts.posting import UndeliveredError
+from crawld.outputs.alerts.delivery import UndeliveredError
 
 _STEPS = ("__init__", "starttls", "login")
 

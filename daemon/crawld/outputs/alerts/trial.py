@@ -2,9 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from crawld.engine.jobs.identity import recipients_of
+from crawld.engine.jobs.credentials import recipients_of
 from crawld.errors import UsageError
-from crawld.outputs.alerts import message, sending
+from crawld.outputs.alerts import message, sender
 from crawld.settings.schema import JobSettings
 
 
@@ -15,7 +15,7 @@ def of(job: str, settings: JobSettings) -> dict[str, str | None]:
     recipients = recipients_of(settings)
     with ThreadPoolExecutor(4) as threads:
         sent = {
-            alert.channel: threads.submit(sending.send, recipients, alert, message.for_a_test(job))
+            alert.channel: threads.submit(sender.send, recipients, alert, message.for_a_test(job))
             for alert in recipients.alerts
         }
     return {channel: str(error) if (error := each.exception()) else None for channel, each in sent.items()}

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from crawld.content import charset
-from crawld.content.html import Element, base_of
 from crawld.model.records import NEEDS_SCRIPTS, Job
 from crawld.outputs import lookup
 from crawld.outputs.exports.items import Item, with_copies
 from crawld.outputs.omissions import Omissions
+from crawld.parse import charset
+from crawld.parse.html import Element, base_of
 from crawld.rules import urls
 from crawld.store.reader import Reader
 
@@ -28,8 +28,8 @@ class Anchors:
         self._wanted: defaultdict[str, defaultdict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
 
     def note_links(self, item: Item, tree: Element) -> None:
-        assert item.answer
-        url, encoding = item.row.url, charset.of_queries(item.answer.encoding or "utf-8")
+        assert item.response
+        url, encoding = item.row.url, charset.of_queries(item.response.encoding or "utf-8")
         base, fragments = base_of(tree, url, encoding), defaultdict[str, set[str]](set)
         for href in tree.xpath("/descendant::a/@href[contains(., '#')]", smart_strings=False):
             place, _, fragment = href.strip().partition("#")

@@ -11,14 +11,14 @@ from typing import IO, Any, NamedTuple
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
-from crawld.content import packing
 from crawld.errors import UnreadablePageError
-from crawld.model.records import Answer, Exchange, Url
+from crawld.model.records import Exchange, Response, Url
 from crawld.model.tasks import Headers
 from crawld.model.times import rfc3339
 from crawld.outputs.exports import pages
 from crawld.outputs.exports.items import Item
 from crawld.outputs.exports.rows import Rows
+from crawld.parse import compression
 from crawld.rules import urls
 from crawld.rules.headers import without_secrets
 from crawld.store.reader import Reader
@@ -53,21 +53,21 @@ class Archive:
         facts = {"software": f"crawld/{VERSION}", "format": "WARC File Format 1.1"}
         self._write(self._writer.create_warcinfo_record(name, facts))
 
-    def add(self, store: Reader, row: Url, answer: Answer) -> Iterator[Capture]:
+    def add(self, store: Reader, row: Url, response: Response) -> Iterator[Capture]:
         """Pages whose bodies were kept, and redirects. It yields after each record that a player looks up."""
-        pages.require_intact(store, row, answer)
-        body = pages.body_of(store, row, answer) if answer.outcome == "ok" else None
-        body = b"" if answer.outcome == "redirect" else body
+        pages.require_intact(store, row, response)
+        body = pages.body_of(store, row, response) if response.outcome == "ok" else None
+        body = b"" if response.outcome == "redirect" else body
         if body is None:
             return
-        url, rendering = urls.without_route(row.url), pages.rendering_of(store, row, answer)
+        url, rendering = urls.without_route(row.url), pages.rendering_of(store, row, response)
         body = rendering.raw if rendering else body
-        record = self._response(url, answer.fetched_at, answer.status, json.loads(answer.headers), body)
+        record = self._response(url, response.fetched_at, response.status, json.loads(response.headers), body)
         self._write(record)
-        yield Capture(url, answer.content_type, answer.status, record.rec_headers["WARC-Payload-Digest"])
+        yield Capture(url, response.content_type, response.status, record.rec_headers["WARC-Payload-Digest"])
         for url, exchange in rendering.data if rendering else ():
-            body = packing.unpack(exchange.packed or b"")
-            record = self._response(url, answer.fetched_at, exchange.status, exchange.headers, body)
+            body = compression.decompress(exchange.compressed or b"")
+            record = self._response(url, response.fetched_at, exchange.status, exchange.headers, body)
             self._write(record)
             digest = record.rec_headers["WARC-Payload-Digest"]
             yield Capture(url, None, exchange.status, digest, exchange if exchange.posted is not None else None)
@@ -76,12 +76,12 @@ class Archive:
 
     def add_exchange(self, store: Reader, url: str, at: float, exchange: Exchange) -> None:
         """A response or a revisit, and then its request."""
-        if exchange.packed is not None:
+        if exchange.compressed is not None:
             try:
-                body = packing.unpack(exchange.packed)
+                body = compression.decompress(exchange.compressed)
             except ValueError as error:
-                raise UnreadablePageError(f"the answer of {url} {error}") from None
-        elif (copy := store.answer(exchange.stored_as or exchange.repeats)) and (row := store.url(copy.url)):
+                raise UnreadablePageError(f"the response of {url} {error}") from None
+        elif (copy := store.response(exchange.stored_as or exchange.repeats)) and (row := store.url(copy.url)):
             body = pages.body_of(store, row, copy) or b""
         else:  # it was purged
             return
@@ -102,7 +102,7 @@ class Archive:
             warc_headers_dict={"WARC-Date": rfc3339(at)},
         )
 
-    def _revisit(self, url: str, at: float, exchange: Exchange, copy: Answer, body: bytes) -> Any:
+    def _revisit(self, url: str, at: float, exchange: Exchange, copy: Response, body: bytes) -> Any:
         """That of a 304 has no head, so that a replay gives the page with its own, and not a bare 304."""
         digest = "sha1:" + base64.b32encode(hashlib.sha1(body, usedforsecurity=False).digest()).decode()
         head = None if exchange.status == 304 else _response_head(exchange.status, exchange.headers, len(body))
@@ -113,13 +113,16 @@ class Archive:
             record.rec_headers.replace_header("WARC-Profile", _NOT_MODIFIED)
         return record
 
-    def _request(self, url: str, exchange: Exchange, answer: Any) -> Any:
+    def _request(self, url: str, exchange: Exchange, response: Any) -> Any:
         host = urls.origin(url).partition("://")[2]
         posted, headers = exchange.posted, [("Host", host), *exchange.request]
         headers += [] if posted is None else [("Content-Length", str(len(posted)))]
         line = f"{'GET' if posted is None else 'POST'} {urls.request_target(url)} HTTP/1.1"
         head = _Head(line, headers, is_http_request=True)
-        own = {"WARC-Date": answer.rec_headers["WARC-Date"], "WARC-Concurrent-To": answer.rec_headers["WARC-Record-ID"]}
+        own = {
+            "WARC-Date": response.rec_headers["WARC-Date"],
+            "WARC-Concurrent-To": response.rec_headers["WARC-Record-ID"],
+        }
         payload, length = io.BytesIO(posted or b""), len(posted or b"")
         return self._writer.create_warc_record(
             url, "request", payload=payload, length=length, http_headers=head, warc_headers_dict=own
@@ -145,7 +148,7 @@ class Record(NamedTuple):
 
     data: bytes
     item: Item
-    answer: Answer
+    response: Response
     captures: list[tuple[Capture, range]]  # each with its place in `data`
 
 
@@ -159,14 +162,17 @@ def opening(name: str) -> bytes:
 def records(rows: Rows, name: str) -> Iterator[Record]:
     """One for each copy and each redirect, as they stand."""
     for item in rows.items():
-        answer = item.answer or (item.store.answer(item.row.answer) if item.row.outcome == "redirect" else None)
+        response = item.response or (item.store.response(item.row.response) if item.row.outcome == "redirect" else None)
         record = io.BytesIO()
         archive = Archive(record, compress=not name.endswith(".warc"))
         with rows.omissions.skipping():
             captures = (
-                [(each, range(archive.last_start, record.tell())) for each in archive.add(item.store, item.row, answer)]
-                if answer
+                [
+                    (each, range(archive.last_start, record.tell()))
+                    for each in archive.add(item.store, item.row, response)
+                ]
+                if response
                 else []
             )
-            if answer and captures:
-                yield Record(record.getvalue(), item, answer, captures)
+            if response and captures:
+                yield Record(record.getvalue(), item, response, captures)

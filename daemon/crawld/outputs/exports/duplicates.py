@@ -3,11 +3,11 @@
 import sqlite3
 from contextlib import suppress
 
-from crawld.content import twins
 from crawld.errors import UnreadablePageError
 from crawld.model.records import Job, Url
 from crawld.outputs import lookup
 from crawld.outputs.exports.items import Item, with_copies
+from crawld.parse import duplicates
 from crawld.store.reader import Reader
 
 _SCHEMA = """
@@ -43,7 +43,7 @@ class Duplicates:
         self._db.executemany(_MERGE, ({"page": page, "canonical": canonical} for page, canonical in claims))
 
     def original_of(self, row: Url) -> str | None:
-        """Of twins, that is the one which they call canonical, or else the one nearest to a seed and first found."""
+        """That is the duplicate which they call canonical, or else the one nearest to a seed and first found."""
         first = self._db.execute(_FIRST, (row.id,)).fetchone()
         return first[1] if first and first[0] != row.id else None
 
@@ -51,16 +51,16 @@ class Duplicates:
         self._db.close()
 
     def _note(self, item: Item) -> None:
-        if (answer := item.answer) is None:
+        if (response := item.response) is None:
             return
         row, content = item.row, _content_of(item)
-        digest = content.digest if content else answer.digest
+        digest = content.digest if content else response.digest
         self._db.execute(
             "INSERT INTO pages (id, url, depth, content) VALUES (?, ?, ?, ?)", (row.id, row.url, row.depth, digest)
         )
-        if (named := self._canonical_of(item)) and named.answer:
+        if (named := self._canonical_of(item)) and named.response:
             theirs = _content_of(named)
-            if named.answer.digest == answer.digest or (content and theirs and content.is_nearly(theirs)):
+            if named.response.digest == response.digest or (content and theirs and content.is_nearly(theirs)):
                 self._db.execute("INSERT INTO claims VALUES (?, ?)", (row.id, named.row.id))
 
     def _canonical_of(self, item: Item) -> Item | None:
@@ -70,9 +70,9 @@ class Duplicates:
         if row is None:
             return None
         [named] = with_copies(self._store, self._job, [lookup.end_of_redirects(self._store, row)])
-        is_alike = named.answer and item.answer and named.answer.title == item.answer.title
+        is_alike = named.response and item.response and named.response.title == item.response.title
         return named if is_alike and named.row.id != item.row.id else None
 
 
-def _content_of(item: Item) -> twins.Content | None:
-    return None if item.tree is None or item.answer is None else twins.content_of(item.tree, item.answer.title)
+def _content_of(item: Item) -> duplicates.Content | None:
+    return None if item.tree is None or item.response is None else duplicates.content_of(item.tree, item.response.title)

@@ -36,7 +36,7 @@ class ItemCheck:
         self._pages = self._repeating = self._stale = self._emptied = 0
 
     def taken(self, page: Item, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        """Those that are to be written. Pages of a list may pass for twins, so only equal items make a repeat."""
+        """Those that are to be written. Pages of a list may pass for duplicates, so only equal items make a repeat."""
         self._pages += 1
         row = page.row
         if row.outcome == "redirect" and row.traits & UNLINKED:  # as a page past the end of a list may

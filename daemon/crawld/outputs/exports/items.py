@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from crawld.content import media
-from crawld.content.document import Document
-from crawld.content.html import Element
 from crawld.errors import UnreadablePageError
-from crawld.model.records import Answer, Job, Outcome, Url
+from crawld.model.records import Job, Outcome, Response, Url
 from crawld.outputs.exports import pages
+from crawld.parse import media
+from crawld.parse.document import Document
+from crawld.parse.html import Element
 from crawld.store.database import RESCUE
 from crawld.store.reader import Reader
 
@@ -17,25 +17,25 @@ from crawld.store.reader import Reader
 class Item:
     """A URL with its good copy. The body is read and parsed only if a field needs it."""
 
-    def __init__(self, store: Reader, job: Job, row: Url, answer: Answer | None) -> None:
-        self.store, self.job, self.row, self.answer = store, job, row, answer
+    def __init__(self, store: Reader, job: Job, row: Url, response: Response | None) -> None:
+        self.store, self.job, self.row, self.response = store, job, row, response
         self.derived: dict[str, Any] = {}  # by field, once a Deriver has had it
         self.failure: UnreadablePageError | None = None  # why that could not be done
 
     @property
     def outcome(self) -> Outcome:
         """A page stays ok for as long as it has a good copy, whatever its last attempt gave."""
-        return "ok" if self.answer else self.row.outcome
+        return "ok" if self.response else self.row.outcome
 
     def require_intact(self) -> None:
         """Like all that reads the body, it raises UnreadablePageError."""
-        if self.answer:
-            pages.require_intact(self.store, self.row, self.answer)
+        if self.response:
+            pages.require_intact(self.store, self.row, self.response)
         elif self.row.version is not None:
             raise UnreadablePageError(f"the stored copy of {self.row.url} is missing; {RESCUE}")
 
     def read_body(self) -> bytes | None:
-        return pages.body_of(self.store, self.row, self.answer) if self.answer else None
+        return pages.body_of(self.store, self.row, self.response) if self.response else None
 
     @cached_property
     def body(self) -> bytes | None:
@@ -43,18 +43,18 @@ class Item:
 
     @cached_property
     def source(self) -> str | None:
-        if self.body is None or not (self.answer and self.answer.encoding):
+        if self.body is None or not (self.response and self.response.encoding):
             return None
         return self.document.source
 
     @cached_property
     def html(self) -> str | None:
-        return self.source if self.answer and self.answer.content_type in media.HTML_TYPES else None
+        return self.source if self.response and self.response.content_type in media.HTML_TYPES else None
 
     @cached_property
     def document(self) -> Document:
-        assert self.answer
-        return Document(self.row.url, self.body or b"", self.answer.content_type, self.answer.encoding)
+        assert self.response
+        return Document(self.row.url, self.body or b"", self.response.content_type, self.response.encoding)
 
     @property
     def tree(self) -> Element | None:
@@ -62,11 +62,11 @@ class Item:
 
     @property
     def canonical(self) -> str | None:
-        if self.answer is None or self.answer.canonical is not None:
-            return self.answer.canonical or None if self.answer else None
+        if self.response is None or self.response.canonical is not None:
+            return self.response.canonical or None if self.response else None
         return None if self.html is None else self.document.links.canonical
 
 
 def with_copies(store: Reader, job: Job, rows: list[Url]) -> Iterator[Item]:
-    answers = store.answers([row.version for row in rows if row.version])
-    return (Item(store, job, row, answers.get(row.version or 0)) for row in rows)
+    responses = store.responses([row.version for row in rows if row.version])
+    return (Item(store, job, row, responses.get(row.version or 0)) for row in rows)

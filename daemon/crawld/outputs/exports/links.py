@@ -10,17 +10,17 @@ from typing import Any
 
 from lru import LRU
 
-from crawld.content import packing
-from crawld.content.embeds import finding
 from crawld.engine.jobs.job import ActiveJob
-from crawld.engine.recording.gate import Gate
+from crawld.engine.record.url_filter import UrlFilter
 from crawld.errors import NotFoundError, missing_extra
 from crawld.model.reasons import Is, Reason, has
-from crawld.model.records import Answer, Job, Url
+from crawld.model.records import Job, Response, Url
 from crawld.outputs import lookup
 from crawld.outputs.exports.anchors import MOST_REFERRERS, Anchors
 from crawld.outputs.exports.items import with_copies
 from crawld.outputs.omissions import Omissions
+from crawld.parse import compression
+from crawld.parse.embeds import references
 from crawld.rules import link_health, urls
 from crawld.rules.scope import OUT_OF_SCOPE
 from crawld.store import damage
@@ -43,14 +43,14 @@ class Graph:
         self._dropped = lookup.settings_of(job).drop_params
         self._has_assets = lookup.settings_of(job).fetches_assets
 
-    def _links_of(self, page: Url, packed: bytes | None) -> list[str]:
+    def _links_of(self, page: Url, compressed: bytes | None) -> list[str]:
         """As the crawl followed them."""
-        links = self._unpacked(page, packed)
+        links = self._unpacked(page, compressed)
         return list(dict.fromkeys(urls.drop_params(link, self._dropped) if "=" in link else link for link in links))
 
-    def _unpacked(self, page: Url, packed: bytes | None) -> list[str]:
+    def _unpacked(self, page: Url, compressed: bytes | None) -> list[str]:
         try:
-            return packing.unpack_links(packed)
+            return compression.unpack_links(compressed)
         except ValueError:
             damage.note(self._store.state, page.id)
             self.omissions.add(f"the stored links of {page.url} are damaged; the next run fetches it again")
@@ -65,8 +65,8 @@ class Graph:
         """Also the pages that were read and not kept, as for noindex."""
         yield from self._pages()
         for rows in self._store.batches(self._job, "leading_on", 200):
-            stored = self._store.links_to_follow([row.answer for row in rows if row.answer])
-            yield from ((row, self._links_of(row, stored[row.answer][0])) for row in rows if row.answer in stored)
+            stored = self._store.links_to_follow([row.response for row in rows if row.response])
+            yield from ((row, self._links_of(row, stored[row.response][0])) for row in rows if row.response in stored)
 
     def require_pages(self) -> None:
         """A site that was down must not pass for one without broken links."""
@@ -85,8 +85,8 @@ class Graph:
     def _assets_of(self, page: Url) -> list[str]:
         if not self._has_assets:
             return self._read_pages[1].get(page.id, [])
-        answer = self._store.answer(page.version)
-        return self._unpacked(page, answer.assets if answer else None)
+        response = self._store.response(page.version)
+        return self._unpacked(page, response.assets if response else None)
 
     @cached_property
     def _read_pages(self) -> tuple[Anchors, dict[int, list[str]]]:
@@ -95,10 +95,10 @@ class Graph:
         for rows in self._store.batches(self._job, "pages", 100):
             for item in with_copies(self._store, self._job, rows):
                 with self.omissions.skipping():
-                    if item.answer and item.tree is not None:
+                    if item.response and item.tree is not None:
                         anchors.note_links(item, item.tree)
                         if not self._has_assets:
-                            assets = finding.of_page(item.tree, item.row.url, item.answer.encoding or "utf-8")
+                            assets = references.of_page(item.tree, item.row.url, item.response.encoding or "utf-8")
                             embedded[item.row.id] = list(map(sys.intern, assets))
         return anchors, embedded
 
@@ -117,11 +117,13 @@ class Graph:
         rows = (row for batch in self._store.batches(self._job, "redirects") for row in batch)
         return {row.url: lookup.end_of_redirects(self._store, row) for row in rows}
 
-    def outgoing(self, row: Url, answer: Answer | None = None) -> Iterator[Row]:
+    def outgoing(self, row: Url, response: Response | None = None) -> Iterator[Row]:
         """Of that version of it, or else of the latest."""
-        row = row if row.version or answer else lookup.end_of_redirects(self._store, row)
-        answer = answer or self._store.answer(row.version or (row.answer if has(row.reason, Is.LEADING_ON) else None))
-        for link in self._links_of(row, answer.links if answer else None):
+        row = row if row.version or response else lookup.end_of_redirects(self._store, row)
+        response = response or self._store.response(
+            row.version or (row.response if has(row.reason, Is.LEADING_ON) else None)
+        )
+        for link in self._links_of(row, response.links if response else None):
             target = lookup.row_of(self._store, self._job, link)
             yield {"url": link, "outcome": target and target.outcome, "status": target and target.status}
 
@@ -134,13 +136,13 @@ class Graph:
 
     def failures(self) -> dict[str, Row]:
         """The known URLs that are broken, themselves or at the end of their redirects."""
-        return self._judged("broken", self._store.batches(self._job, "broken"))
+        return self._measured("broken", self._store.batches(self._job, "broken"))
 
     def without_verdict(self) -> dict[str, Row]:
-        """The known URLs that were not asked for, or whose answer does not tell."""
-        return self._judged("unchecked", self._store.batches(self._job, "all"))
+        """The known URLs that were not asked for, or whose response does not tell."""
+        return self._measured("unchecked", self._store.batches(self._job, "all"))
 
-    def _judged(self, verdict: str, batches: Iterable[list[Url]]) -> dict[str, Row]:
+    def _measured(self, verdict: str, batches: Iterable[list[Url]]) -> dict[str, Row]:
         rows = ((row.url, row) for batch in batches for row in batch if row.outcome != "redirect")
         ends = itertools.chain(rows, self._redirects().items())
         return {url: failure(self._store, self._job, url, end) for url, end in ends if link_health.of(end) == verdict}
@@ -148,11 +150,11 @@ class Graph:
     def leaving_scope(self) -> Iterator[str]:
         """Links that the crawl did not follow for its scope, some of them more than once."""
         seen: LRU[str, bool] = LRU(100_000)
-        gate = Gate(self._store, ActiveJob(self._job))
+        url_filter = UrlFilter(self._store, ActiveJob(self._job))
         yield from (end.url for end in self._redirects().values() if end.reason == Reason.OUT_OF_SCOPE)
         for _, links in self._all_that_link():
             for link in links:
-                if link not in seen and not gate.covers(link):
+                if link not in seen and not url_filter.covers(link):
                     yield link
                 seen[link] = True
 

@@ -9,22 +9,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
-from crawld.content.derived import fields
-from crawld.content.seed_rows import placed
-from crawld.content.seeds import fingerprint
-from crawld.engine.jobs.identity import recipe_of
+from crawld.engine.jobs.credentials import extraction_of
 from crawld.errors import UnreadablePageError, UsageError, did_you_mean
+from crawld.extract import fields
 from crawld.model.records import SEED_FILED, Job, Outcome, Source, Url
-from crawld.model.tasks import Recipe
+from crawld.model.tasks import ExtractionRules
 from crawld.outputs import lookup
 from crawld.outputs.exports import changes, columns
-from crawld.outputs.exports.deriving import Deriver
+from crawld.outputs.exports.derived_fields import Deriver
 from crawld.outputs.exports.duplicates import Duplicates
 from crawld.outputs.exports.item_check import ItemCheck, former_pages_last
 from crawld.outputs.exports.items import Item, with_copies
 from crawld.outputs.omissions import Omissions
 from crawld.rules import urls
 from crawld.rules.patterns import Match
+from crawld.seeds.lines import placed
+from crawld.seeds.seed_file import fingerprint
 from crawld.settings.schema import BODY_FIELDS
 from crawld.store.database import RESCUE
 from crawld.store.reader import Reader, Selection
@@ -66,8 +66,8 @@ class Rows:
         self._host = self._chosen_host()
         self.pages_read = 0
         newer = rules or {}
-        self._recipes = {
-            job.name: recipe_of(job.settings | newer.get(job.name, {}) | newer.get("*", {})) for job in self.jobs
+        self._extractions = {
+            job.name: extraction_of(job.settings | newer.get(job.name, {}) | newer.get("*", {})) for job in self.jobs
         }
         self._item_fields = self._chosen_item_fields()
         self._fields = self._chosen_fields()
@@ -75,9 +75,9 @@ class Rows:
         self.item_check = ItemCheck(choice.items, shown, is_unique=choice.unique) if choice.items else None
         self._page_fields = [name for name in self._fields if name not in self._item_fields]
         of_items = [fields.ITEMS + choice.items] if choice.items else []
-        self._to_derive = columns.to_derive([*self._page_fields, *of_items], self._recipes.values())
+        self._to_derive = columns.to_derive([*self._page_fields, *of_items], self._extractions.values())
         self._asked_to_derive = [name for name in self._to_derive if name in (*choice.fields, *of_items)]
-        self._deriver = Deriver(store, self._recipes)
+        self._deriver = Deriver(store, self._extractions)
         self._duplicates: dict[int, Duplicates] = {}
         if choice.unique and choice.per_input:
             raise UsageError("--per-input gives every row, so it takes no --unique; ask for the field duplicate_of")
@@ -108,8 +108,8 @@ class Rows:
         return [row for row in rows if row.url in matching] + assets
 
     def _chosen_fields(self) -> list[str]:
-        choice, recipes = self._choice, self._recipes.values()
-        extra = list(dict.fromkeys(name for recipe in recipes for name in recipe.extract))
+        choice, extractions = self._choice, self._extractions.values()
+        extra = list(dict.fromkeys(name for extraction in extractions for name in extraction.extract))
         for name in choice.fields:
             if name not in (known := [*columns.ALL, *extra, *self._item_fields]):
                 raise UsageError(f"there is no field {name!r}{did_you_mean(name, known) or ': ' + ', '.join(known)}")
@@ -127,12 +127,12 @@ class Rows:
             return []
         if self._choice.per_input:
             raise UsageError("--items gives a row for each item, and --per-input one for each input; choose one")
-        self.jobs = [job for job in self.jobs if name in self._recipes[job.name].items]
+        self.jobs = [job for job in self.jobs if name in self._extractions[job.name].items]
         if not self.jobs:
-            known = [kind for recipe in self._recipes.values() for kind in recipe.items]
+            known = [kind for extraction in self._extractions.values() for kind in extraction.items]
             raise UsageError(f"no job has items named {name!r}{did_you_mean(name, known) or '; see the setting items'}")
         return list(
-            dict.fromkeys(field for job in self.jobs for field in self._recipes[job.name].items[name]["fields"])
+            dict.fromkeys(field for job in self.jobs for field in self._extractions[job.name].items[name]["fields"])
         )
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
@@ -155,7 +155,7 @@ class Rows:
 
     def items(self) -> Iterator[Item]:
         choice = self._choice
-        drops_twins = choice.unique and not choice.items
+        drops_duplicates = choice.unique and not choice.items
         outcome = choice.outcome or (None if choice.everything else "ok")
         for job in self.jobs:
             if choice.since is None:
@@ -169,7 +169,7 @@ class Rows:
                 for item in with_copies(self._store, job, self._chosen(rows)):
                     with self.omissions.skipping():
                         item.require_intact()
-                        if outcome in (None, item.outcome) and not (drops_twins and self._original_of(item)):
+                        if outcome in (None, item.outcome) and not (drops_duplicates and self._original_of(item)):
                             yield item
             if choice.since is None and (lost := self._store.totals(job.id, 0).pages - seen) > 0:
                 self.omissions.add(f"the store is damaged, and {lost:,} of {job.name} cannot be found; {RESCUE}", lost)
@@ -183,18 +183,18 @@ class Rows:
                     yield row
 
     def _require_kept(self, item: Item) -> None:
-        own = (*BODY_FIELDS, *self._recipes[item.job.name].extract)
+        own = (*BODY_FIELDS, *self._extractions[item.job.name].extract)
         columns.require_kept(
             item, [name for name in self._asked_to_derive if name in own or name.startswith(fields.ITEMS)]
         )
 
     def _values(self, item: Item) -> dict[str, Any]:
-        recipe = self._recipes[item.job.name]
-        return {name: self._value(item, name, recipe) for name in self._page_fields}
+        extraction = self._extractions[item.job.name]
+        return {name: self._value(item, name, extraction) for name in self._page_fields}
 
-    def _value(self, item: Item, name: str, recipe: Recipe) -> Any:
-        is_found_here = name == columns.DUPLICATE_OF and name not in recipe.extract
-        return self._original_of(item) if is_found_here else columns.value(item, name, recipe)
+    def _value(self, item: Item, name: str, extraction: ExtractionRules) -> Any:
+        is_found_here = name == columns.DUPLICATE_OF and name not in extraction.extract
+        return self._original_of(item) if is_found_here else columns.value(item, name, extraction)
 
     def _original_of(self, item: Item) -> str | None:
         if item.job.id not in self._duplicates:
@@ -226,7 +226,7 @@ class Rows:
                         is_chosen = not (choice.host or choice.match) and choice.since is None
                         is_chosen &= choice.outcome in (None, "failed" if problem else "skipped")
                     if source.replaced_at is not None:  # only the rows whose pages are held back still count
-                        is_chosen &= first is not None and not first.seed and items[first.id].row.doubt == "unlisted"
+                        is_chosen &= first is not None and not first.seed and items[first.id].row.pending == "unlisted"
                     if is_chosen:
                         own = [first and first.url if cell == 0 else cell for cell in json.loads(cells or "[0]")]
                         yield dict.fromkeys(self.columns) | _named(own, names) | values
@@ -260,7 +260,7 @@ class Rows:
 
 def _without_its_body(item: Item) -> Item:
     """So that a batch of them takes little memory."""
-    light = Item(item.store, item.job, item.row, item.answer)
+    light = Item(item.store, item.job, item.row, item.response)
     light.derived, light.failure = item.derived, item.failure
     return light
 
@@ -278,8 +278,8 @@ def _how_outdated(source: Source) -> str | None:
     path = Path(source.path)
     with suppress(UsageError):  # it may be gone, or on another machine
         if source.fingerprint and path.is_file() and fingerprint(path) != source.fingerprint:
-            cure = "the next run reads it" if source.seed == SEED_FILED else "`crawld crawl --seeds FILE` reads it"
-            return f"{source.path} has changed since it was read, and these are its earlier rows; {cure} again"
+            remedy = "the next run reads it" if source.seed == SEED_FILED else "`crawld crawl --seeds FILE` reads it"
+            return f"{source.path} has changed since it was read, and these are its earlier rows; {remedy} again"
     return None
 
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-from crawld.content import media
 from crawld.model.times import rfc3339
 from crawld.outputs.exports import archive, formats
+from crawld.parse import media
 from crawld.rules import urls
 from crawld.version import VERSION
 
@@ -60,14 +60,14 @@ def _listed(records: Iterable[archive.Record], lists: sqlite3.Connection) -> Ite
     yield opening
     offset = len(opening)
     for record in records:
-        row, answer = record.item.row, record.answer
+        row, response = record.item.row, record.response
         for capture, place in record.captures:
-            line = _line(capture, answer.fetched_at, offset + place.start, len(place))
+            line = _line(capture, response.fetched_at, offset + place.start, len(place))
             lists.execute("INSERT INTO captures VALUES (?)", (line,))
-        if row.is_page and answer.content_type in media.HTML_TYPES:
-            page = {"id": str(answer.seq), "url": row.url, "ts": rfc3339(answer.fetched_at)}
+        if row.is_page and response.content_type in media.HTML_TYPES:
+            page = {"id": str(response.seq), "url": row.url, "ts": rfc3339(response.fetched_at)}
             lists.execute(
-                "INSERT INTO pages VALUES (?)", (formats.json_line(page | {"title": answer.title or row.url}),)
+                "INSERT INTO pages VALUES (?)", (formats.json_line(page | {"title": response.title or row.url}),)
             )
         offset += len(record.data)
         yield record.data

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import Any, get_args
 from urllib.parse import unquote
 
-from crawld.content.words import folded, terms
 from crawld.errors import UsageError
 from crawld.model.records import Job, Outcome, Url
 from crawld.model.times import rfc3339
 from crawld.outputs import lookup
+from crawld.parse.words import folded, terms
 from crawld.rules import urls
 from crawld.store.reader import Reader
 
@@ -66,7 +66,7 @@ class Listing:
     def rows(self) -> Iterator[dict[str, Any]]:
         for step, _ in self._steps(0):
             rows = self._rows(step)
-            copies = self._store.answers([row.version for row, _ in rows if row.version])
+            copies = self._store.responses([row.version for row, _ in rows if row.version])
             for row, title in rows:
                 copy = copies.get(row.version or 0)
                 values: list[Any] = [row.url, row.outcome, row.reason, row.detail, row.status, title]

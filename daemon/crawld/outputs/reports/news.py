@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from crawld.content import edits
-from crawld.content.marking import Line
+from crawld.compare import edits
+from crawld.compare.word_diff import Line
 from crawld.errors import NotFoundError, UnreadablePageError
-from crawld.features.changes.digesting import digest_of
+from crawld.features.changes.summary import digest_of
 from crawld.model.records import Job, LogEntry, Run, SharedEdit
 from crawld.outputs import lookup
 from crawld.outputs.exports import pages
@@ -72,12 +72,14 @@ class News:
     def sharing(self, group: SharedEdit, after: int, seconds: float | None) -> Iterator[Story]:
         for seq, url, keys in self._scan(max(after, group.first[0] - 1), seconds):
             if group.keys[0] in keys:
-                yield Story(seq, [url], answer.title if (answer := self._store.answer(seq)) else None)
+                yield Story(seq, [url], response.title if (response := self._store.response(seq)) else None)
 
     def _scan(self, after: int, seconds: float | None) -> Iterator[tuple[int, str, set[int]]]:
         until = time.monotonic() + seconds if seconds else None
         while rows := self._store.edits_of_run(self._job.id, self._run.number, after, _STEP):
-            yield from ((seq, url, set(map(edits.key_of_part, edits.unpack(packed)))) for seq, url, packed in rows)
+            yield from (
+                (seq, url, set(map(edits.key_of_part, edits.unpack(compressed)))) for seq, url, compressed in rows
+            )
             after = rows[-1][0]
             if until and len(rows) == _STEP and time.monotonic() > until:
                 self.scanned_to = after
@@ -87,11 +89,11 @@ class News:
         return [entry.url for seq in seqs for entry in self._store.log(seq - 1, 1) if entry.seq == seq]
 
     def _changed(self, seqs: list[int], only: SharedEdit | None) -> Story | None:
-        store, answer = self._store, self._store.answer(seqs[0])
-        story = Story(seqs[0], self._urls_of(seqs), answer.title if answer else None, count=len(seqs))
-        if answer and (row := store.url(answer.url)) and (old := pages.before(store, row, answer)):
-            lines = self._lines(story, old, (row, answer))
-            parts = {edit.key: edits.key_of_part(edit) for edit in edits.unpack(answer.edits)}
+        store, response = self._store, self._store.response(seqs[0])
+        story = Story(seqs[0], self._urls_of(seqs), response.title if response else None, count=len(seqs))
+        if response and (row := store.url(response.url)) and (old := pages.before(store, row, response)):
+            lines = self._lines(story, old, (row, response))
+            parts = {edit.key: edits.key_of_part(edit) for edit in edits.unpack(response.edits)}
             changed = {line.key: parts.get(line.key, line.key) for line in lines if line.key}
             wanted = {
                 key for key, part in changed.items() if (part in only.keys if only else part not in self._shared_keys)
@@ -117,8 +119,8 @@ class News:
     def _story_of(self, entry: LogEntry) -> Story:
         store, story = self._store, Story(entry.seq, [entry.url], remark=entry.reason, final_url=entry.final_url)
         if row := lookup.row_of(store, self._job, entry.url):
-            known = (answer for answer in reversed(store.history(row.id)) if answer.seq <= entry.seq)
-            story.title = next((answer.title for answer in known if answer.outcome == "ok"), None)
+            known = (response for response in reversed(store.history(row.id)) if response.seq <= entry.seq)
+            story.title = next((response.title for response in known if response.outcome == "ok"), None)
             target = lookup.row_of(store, self._job, entry.final_url) if entry.final_url else None
             if target and (versions := pages.across_move(store, row, entry.run, target)):
                 story.lines = self._lines(story, *versions)

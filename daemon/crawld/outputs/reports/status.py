@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from crawld.engine import backlog, waiting
-from crawld.engine.waiting import Wait
+from crawld.engine import output_lag, waits
+from crawld.engine.waits import Wait
 from crawld.model.records import Job, Member, NodeFacts, Run, Totals
 from crawld.model.times import rfc3339
 from crawld.outputs import lookup
@@ -82,8 +82,8 @@ def _output_errors(job: Job, running: dict[str, NodeFacts]) -> dict[str, str]:
         errors = job.output_errors | errors
     writer = running.get(job.output_node or "")
     if job.output_node and any(running) and not (writer and job.name in writer.rates):
-        cure = "does not run the job; reload it" if writer else "is not up; start it"
-        absent = f"its node {job.output_node} {cure}, or name another as output_node"
+        remedy = "does not run the job; reload it" if writer else "is not up; start it"
+        absent = f"its node {job.output_node} {remedy}, or name another as output_node"
         errors |= {name: absent for name in ("output", "warc") if job.settings.get(name, "none") != "none"}
     return errors
 
@@ -101,7 +101,7 @@ def _of_job(
     rate = sum(rates) if rates else None
     is_unfinished = run is not None and run.finished_at is None
     finished, errors = store.last_finished_run(job.id), _output_errors(job, running)
-    behind = backlog.behind(store, job, finished.number) if finished else {}
+    behind = output_lag.behind(store, job, finished.number) if finished else {}
     is_stopped = rate is None
     awaited = next((name for name in behind if is_stopped or name not in errors), None)
     if all_paused or job.paused:
@@ -111,7 +111,7 @@ def _of_job(
     if is_unfinished:
         wait = _waiting(store, job, live, all_paused)
     else:
-        wait = Wait("output", backlog.in_words(awaited, behind[awaited])) if awaited else None
+        wait = Wait("output", output_lag.in_words(awaited, behind[awaited])) if awaited else None
     is_abandoned = live is not None and live.mode == "serve" and rate is None
     rate = rate if state == "running" and is_unfinished else None
     has_a_pace = (
@@ -170,7 +170,7 @@ def _waiting(store: Reader, job: Job, live: Live | None, all_paused: bool) -> Wa
     if live and live.disk_trouble:
         return Wait("disk", live.disk_trouble)
     if "window" in job.settings and (
-        wait := waiting.of_window(lookup.settings_of(job), time.time(), store.meta("clock_skew", 0.0))
+        wait := waits.of_window(lookup.settings_of(job), time.time(), store.meta("clock_skew", 0.0))
     ):
         return wait
     if live and live.network_fault:
@@ -178,7 +178,7 @@ def _waiting(store: Reader, job: Job, live: Live | None, all_paused: bool) -> Wa
         return Wait("network", detail, until=live.network_retry)
     if live and job.name in live.waits:
         return live.waits[job.name]
-    timer, now = waiting.first_timer(store, job), time.time() - store.meta("clock_skew", 0.0)
+    timer, now = waits.first_timer(store, job), time.time() - store.meta("clock_skew", 0.0)
     return timer if timer and timer.until >= now + (_WORTH_TELLING if timer.reason == "delay" else 0) else None
 
 
@@ -189,9 +189,9 @@ def _as_json(store: Reader, wait: Wait) -> dict[str, Any]:
 
 def _verdict(store: Reader, job: Job, run: Run | None, errors: dict[str, str], *, is_stopped: bool) -> dict[str, Any]:
     """Of the last run that finished, with the outputs as they stand now."""
-    of_outputs = backlog.warnings(store, job, run.number if run else 0, errors, is_stopped=is_stopped)
+    of_outputs = output_lag.warnings(store, job, run.number if run else 0, errors, is_stopped=is_stopped)
     return {
         "verdict_run": run.number if run else None,
-        "warnings": backlog.without(run.warnings if run else []) + of_outputs,
+        "warnings": output_lag.without(run.warnings if run else []) + of_outputs,
         "hints": run.hints if run else [],
     }

@@ -6,14 +6,14 @@ import time
 from bisect import bisect_right
 from typing import Any
 
-from crawld.content import packing
 from crawld.engine.jobs.job import ActiveJob
-from crawld.engine.recording.gate import Gate
+from crawld.engine.record.url_filter import UrlFilter
 from crawld.model.reasons import Reason
-from crawld.model.records import SEED_GIVEN, Answer, Job, Url
+from crawld.model.records import SEED_GIVEN, Job, Response, Url
 from crawld.model.times import rfc3339
 from crawld.outputs import lookup
-from crawld.rules import holding, urls
+from crawld.parse import compression
+from crawld.rules import holds, urls
 from crawld.rules.robots import Robots
 from crawld.store.reader import Reader
 
@@ -52,24 +52,26 @@ def account(store: Reader, job: Job, row: Url) -> dict[str, Any]:
         "retry_at": rfc3339(row.due + store.meta("clock_skew", 0.0) if row.due else None),
         "has_copy": row.version is not None,
         "stale": lookup.is_stale(job, row),
-        "held_back": next((holding.explanation(doubt) for doubt in store.doubts([row.id]) if doubt.is_held), None),
+        "held_back": next(
+            (holds.explanation(pending) for pending in store.pending_changes([row.id]) if pending.is_held), None
+        ),
         "fetched_at": rfc3339(row.fetched_at),
         "attempts": [
             {"at": rfc3339(at), "run": run, "status": status, "reason": reason or None, "detail": detail or None}
             for at, run, status, reason, detail in attempts
         ],
-        "versions": [_version(answer) for answer in history if answer.outcome == "ok"],
+        "versions": [_version(response) for response in history if response.outcome == "ok"],
     }
 
 
-def _version(answer: Answer) -> dict[str, Any]:
+def _version(response: Response) -> dict[str, Any]:
     return {
-        "seq": answer.seq,
-        "run": answer.run,
-        "fetched_at": rfc3339(answer.fetched_at),
-        "size": answer.size,
-        "title": answer.title,
-        "restated": answer.is_restatement,
+        "seq": response.seq,
+        "run": response.run,
+        "fetched_at": rfc3339(response.fetched_at),
+        "size": response.size,
+        "title": response.title,
+        "restated": response.is_restatement,
     }
 
 
@@ -94,7 +96,7 @@ def _of_unknown(store: Reader, job: Job, url: str, deadline: float) -> dict[str,
     """Links that leave the scope get no row, so the rules are asked again and the pages searched."""
     referrer, is_nofollow = _linking_page(store, job, url, deadline)
     candidate = Url(0, 0, url, referrer.depth + 1 if referrer else 0, 0)
-    if fault := Gate(store, ActiveJob(job)).refusal(candidate, 0.0):
+    if fault := UrlFilter(store, ActiveJob(job)).refusal(candidate, 0.0):
         reason, detail = fault.reason, fault.detail
     elif rule := _forbidding_rule(store, job, url):
         reason, detail = Reason.ROBOTS, f"robots.txt says Disallow: {rule}"
@@ -122,9 +124,9 @@ def _linking_page(store: Reader, job: Job, url: str, deadline: float) -> tuple[U
     for rows in store.batches(job, "pages", 100):
         links = store.links_to_follow([row.version for row in rows if row.version])
         for row in rows:
-            packed, nofollow = links[row.version or 0]
+            compressed, nofollow = links[row.version or 0]
             with contextlib.suppress(ValueError):  # damaged
-                if url in packing.unpack_links(packed):
+                if url in compression.unpack_links(compressed):
                     return row, nofollow
         if time.monotonic() > deadline:
             break

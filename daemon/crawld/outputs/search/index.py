@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from crawld.content import words
-from crawld.content.derived import fields
-from crawld.engine.jobs.identity import recipe_of
+from crawld.engine.jobs.credentials import extraction_of
 from crawld.errors import CrawldError, UsageError, cannot_write, missing_extra
+from crawld.extract import fields
 from crawld.model.records import Job, Url
 from crawld.outputs import lookup
-from crawld.outputs.exports.deriving import Deriver
+from crawld.outputs.exports.derived_fields import Deriver
 from crawld.outputs.exports.items import Item, with_copies
+from crawld.parse import words
 from crawld.rules import urls
 from crawld.store import folder as disk
 from crawld.store.reader import Reader
@@ -35,7 +35,7 @@ _STEP = 5000  # pages or entries of the log for one commit, at most
 _STEP_SECONDS = 2.0
 _HEAP = 64 << 20
 _TITLE_WEIGHT = 3
-_SPARE_HITS = 1000  # asked for at once, since twins take places
+_SPARE_HITS = 1000  # asked for at once, since duplicates take places
 _VERSION = 1  # of what is indexed, and how
 
 Progress = dict[str, Any]  # of one job: what it was built from, the last `seq`, and while it is built, `after`
@@ -72,13 +72,16 @@ def _hits(searcher: tantivy.Searcher, query: tantivy.Query, expected: int) -> It
 
 
 def _best(searcher: tantivy.Searcher, query: tantivy.Query, limit: int) -> list[_Hit]:
-    """Of pages with the same title and text, the shortest URL stands for all. Twins score alike, so they adjoin."""
+    """Of pages with the same title and text, the shortest URL stands for all.
+
+    Duplicates score alike, so they adjoin.
+    """
     best: dict[tuple[int, str | None, str], _Hit] = {}
     for hit in _hits(searcher, query, limit + _SPARE_HITS):
         content = hit.job, hit.title, hit.text or hit.url
         if content not in best and len(best) == limit:
             break
-        best[content] = min(best.get(content, hit), hit, key=lambda twin: (len(twin.url), twin.url))
+        best[content] = min(best.get(content, hit), hit, key=lambda duplicate: (len(duplicate.url), duplicate.url))
     return list(best.values())
 
 
@@ -193,7 +196,7 @@ class Index:
         items = itertools.takewhile(
             lambda _: not taken or time.monotonic() < until, with_copies(self._store, job, rows)
         )
-        for item in Deriver(self._store, {job.name: recipe_of(job.settings)}).over(
+        for item in Deriver(self._store, {job.name: extraction_of(job.settings)}).over(
             items, [fields.SEARCHED, fields.TITLE]
         ):
             taken += 1
@@ -203,10 +206,10 @@ class Index:
         return taken
 
     def _document_of(self, item: Item) -> tantivy.Document:
-        """A page whose text cannot be had is found by its title."""
-        title = (item.answer and item.answer.title) or item.derived.get(fields.TITLE)
+        """A page whose text cannot be read is found by its title."""
+        title = (item.response and item.response.title) or item.derived.get(fields.TITLE)
         texts = (item.derived.get(name) for name in (fields.SEARCHED, "main_text", "text", "markdown", fields.OPENING))
-        said = next(filter(None, texts), None) or (item.answer and item.answer.description) or ""
+        said = next(filter(None, texts), None) or (item.response and item.response.description) or ""
         searched = {"title": words.for_the_index(title or ""), "text": words.for_the_index(said)}
         keys = {
             "key": f"{item.job.id} {item.row.url}",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from crawld.errors import UsageError
 from crawld.outputs import lookup
-from crawld.outputs.followers.following import Borrow, Output, Setup, Surroundings
+from crawld.outputs.sinks.output import Borrow, Output, Setup, Surroundings
 from crawld.rules import urls
 from crawld.store.reader import Reader
 

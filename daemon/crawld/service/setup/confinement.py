@@ -86,7 +86,7 @@ class Unit:
         return self._forbidden(next(filter(os.path.exists, (folder, *folder.parents))), stat.S_IWOTH)
 
     def _forbidden(self, path: Path, right: int) -> str | None:
-        """By the modes alone, so a path with an access control list gets the benefit of the doubt."""
+        """By the modes alone, so a path with an access control list gets the benefit of the pending change."""
         try:
             user = pwd.getpwnam(self._last("User"))
             groups = os.getgrouplist(user.pw_name, user.pw_gid)

@@ -1,4 +1,4 @@
-"""Makes the salvaged URLs, origins, answers and bodies agree. An answer stays only if all its checks pass."""
+"""Makes the salvaged URLs, origins, answers and bodies agree. A response stays only if all its checks pass."""
 
 from collections import Counter
 from contextlib import suppress
@@ -6,8 +6,8 @@ from copy import copy
 
 from msgspec.structs import astuple
 
-from crawld.content import packing
-from crawld.model.records import DAMAGED, SEED_GIVEN, Answer, Job, Site, Url
+from crawld.model.records import DAMAGED, SEED_GIVEN, Job, Response, Site, Url
+from crawld.parse import compression
 from crawld.rules import scope, urls
 from crawld.settings.schema import parse_stored
 from crawld.store import damage, tables
@@ -17,7 +17,7 @@ from crawld.store.writer import Transaction
 _STEP = 500
 
 
-class PageMender:
+class PageRepairer:
     """Owns the count of what it has had to drop."""
 
     def __init__(self, tx: Transaction, jobs: list[Job], politeness: str, losses: Losses) -> None:
@@ -31,22 +31,27 @@ class PageMender:
         self._last_site = 0
         self.dropped: Counter[str] = Counter()
 
-    def mend(self) -> None:
+    def fix(self) -> None:
         db = self._tx.db
         db.execute("DELETE FROM sites")  # they follow from the URLs, and a new run would forgive them anyway
         self._rebuild_rows()
-        db.change("drop_broken_doubts")
+        db.change("drop_broken_pending_changes")
         after = -(1 << 63)
         while rows := [tables.URLS.record(row) for row in db.rows("urls_after", after=after, limit=_STEP)]:
             after = rows[-1].id
-            self._mend_batch(rows)
-        self.dropped["answers"] += db.change("drop_answers_without_row")
-        for query in ("drop_broken_doubts", "drop_answers_out_of_doubt", "drop_useless_bodies", "place_doubts"):
+            self._repair_batch(rows)
+        self.dropped["answers"] += db.change("drop_responses_without_row")
+        for query in (
+            "drop_broken_pending_changes",
+            "drop_responses_out_of_pending",
+            "drop_useless_bodies",
+            "place_pending_changes",
+        ):
             db.change(query)
 
     def _rebuild_rows(self) -> None:
-        """The log has the URL of each answer whose row is lost."""
-        for url_id, url, run in self._tx.db.rows("answers_without_row"):
+        """The log has the URL of each response whose row is lost."""
+        for url_id, url, run in self._tx.db.rows("responses_without_row"):
             row = Url(url_id, 0, url, 1, run)
             self._tx.db.insert("urls", (*tables.URLS.fields, "fingerprint"), [(*astuple(row), None)])
             self._rebuilt.add(url_id)
@@ -54,11 +59,11 @@ class PageMender:
             job: dict(self._tx.db.rows("withdrawals", job=job)) for job in {*map(tables.job_of, self._rebuilt)}
         }
 
-    def _mend_batch(self, rows: list[Url]) -> None:
+    def _repair_batch(self, rows: list[Url]) -> None:
         tx, ids = self._tx, [row.id for row in rows]
         fingerprints: dict[int, int | None] = dict(tx.db.rows("fingerprints", ids=ids))
         histories = tx.histories(ids)
-        doubted = {doubt.url for doubt in tx.doubts(ids)}
+        pending_urls = {pending.url for pending in tx.pending_changes(ids)}
         for row in rows:
             job = self._jobs.get(tables.job_of(row.id))
             url = job and self._true_url(row, fingerprints[row.id], histories[row.id])
@@ -67,18 +72,18 @@ class PageMender:
                 self.dropped["urls"] += 1
                 continue
             before = copy(row)
-            self._mend_row(job, row, histories[row.id], has_doubt=row.id in doubted)
+            self._repair_row(job, row, histories[row.id], has_pending=row.id in pending_urls)
             if row != before:
                 tx.db.update("urls", ("id",), tables.URLS.fields[1:], [astuple(row)])
 
-    def _true_url(self, row: Url, fingerprint: int | None, history: list[Answer]) -> str | None:
+    def _true_url(self, row: Url, fingerprint: int | None, history: list[Response]) -> str | None:
         def is_vouched_for(url: str) -> bool:
             is_printed = fingerprint is not None and tables.fingerprint(0, url) == fingerprint & 0xFFFFFFFF
-            return is_printed or any(answer.seal == damage.seal(url, answer) for answer in history)
+            return is_printed or any(response.checksum == damage.checksum(url, response) for response in history)
 
         if is_vouched_for(row.url):
             return row.url
-        logged = [url for (url,) in self._tx.db.rows("logged_urls", seqs=[answer.seq for answer in history])]
+        logged = [url for (url,) in self._tx.db.rows("logged_urls", seqs=[response.seq for response in history])]
         if found := next((url for url in logged if is_vouched_for(url) or url == row.url), None):
             return found if urls.with_route(found) == found or is_vouched_for(found) else None
         return None  # a URL that nothing vouches for could lead anywhere
@@ -97,67 +102,67 @@ class PageMender:
         tx.db.change(
             "relabel_url", id=row.id, url=url, site=site.id, job=job.id, fingerprint=tables.fingerprint(site.id, url)
         )
-        if row.seed and not row.doubt and (mode := self._scopes[job.id]) != "any":
+        if row.seed and not row.pending and (mode := self._scopes[job.id]) != "any":
             tx.add_roots(job.id, [(scope.root_key(mode, name), scope.root_prefix(mode, url))])
         if row.seed & SEED_GIVEN and not site.seeded:
             tx.mark_seeded([site.id])
         return True
 
-    def _mend_row(self, job: Job, row: Url, history: list[Answer], *, has_doubt: bool) -> None:
-        sound = [answer for answer in history if self._is_sound(row, answer)]
-        if lost := [answer.seq for answer in history if answer not in sound]:
-            self._tx.db.change("delete_answers", seqs=lost)
+    def _repair_row(self, job: Job, row: Url, history: list[Response], *, has_pending: bool) -> None:
+        sound = [response for response in history if self._is_sound(row, response)]
+        if lost := [response.seq for response in history if response not in sound]:
+            self._tx.db.change("delete_responses", seqs=lost)
             self.dropped["answers"] += len(set(lost) - {row.version})
-        versions = [answer for answer in sound if answer.outcome == "ok"]
+        versions = [response for response in sound if response.outcome == "ok"]
         if row.id in self._rebuilt:
-            latest = max((answer.seq for answer in history if answer.outcome == "ok"), default=0)
+            latest = max((response.seq for response in history if response.outcome == "ok"), default=0)
             row.version = latest if latest > self._withdrawn[job.id].get(row.url, 0) else None
-            row.answer = max(answer.seq for answer in history)
+            row.response = max(response.seq for response in history)
             row.fetched_at = versions[-1].fetched_at if versions and row.version else None
         is_unsure = row.outcome == "ok" and row.version is None
-        if versions and (is_unsure or (row.version is not None and row.answer == versions[-1].seq)):
+        if versions and (is_unsure or (row.version is not None and row.response == versions[-1].seq)):
             row.version = versions[-1].seq
         has_lost_its_copy = (row.version is not None or is_unsure) and not (
             versions and versions[-1].seq == row.version
         )
-        has_lost_its_doubt = (row.doubt is not None and not has_doubt) or any(seq < 0 for seq in lost)
+        has_lost_its_pending = (row.pending is not None and not has_pending) or any(seq < 0 for seq in lost)
         if has_lost_its_copy:
             self._losses.add_page(row.url)
             row.version, row.traits = None, row.traits | DAMAGED
-        if has_lost_its_copy or has_lost_its_doubt or (row.outcome == "undecided" and row.doubt is None):
-            row.outcome, row.attempts, row.doubt, row.misses = "queued", 0, None, 0
+        if has_lost_its_copy or has_lost_its_pending or (row.outcome == "undecided" and row.pending is None):
+            row.outcome, row.attempts, row.pending, row.misses = "queued", 0, None, 0
             row.reason = row.detail = row.handling = None
             row.clear_validators()
-        if row.answer not in {answer.seq for answer in sound}:
-            row.answer = row.version
+        if row.response not in {response.seq for response in sound}:
+            row.response = row.version
         row.run = job.last_run if row.outcome == "queued" else min(row.run, job.last_run)
         row.due = row.wait = None
 
-    def _is_sound(self, row: Url, answer: Answer) -> bool:
+    def _is_sound(self, row: Url, response: Response) -> bool:
         with suppress(ValueError):
-            damage.require_intact(row.id, row.url, answer)
-            body = answer.body and self._sound_body(answer)
-            if (body, row.site) != (answer.body, answer.site):
-                self._tx.db.update("answers", ("seq",), ("body", "site"), [(answer.seq, body, row.site)])
-            self._require_links(row, answer)
+            damage.require_intact(row.id, row.url, response)
+            body = response.body and self._sound_body(response)
+            if (body, row.site) != (response.body, response.site):
+                self._tx.db.update("answers", ("seq",), ("body", "site"), [(response.seq, body, row.site)])
+            self._require_links(row, response)
             return True
         return False
 
-    def _sound_body(self, answer: Answer) -> int:
+    def _sound_body(self, response: Response) -> int:
         """Its id. Raises ValueError if it is damaged."""
         db = self._tx.db
-        if found := db.rows("body_of_digest", digest=answer.digest):
-            damage.unpacked(found[0][1], answer.digest)
+        if found := db.rows("body_of_digest", digest=response.digest):
+            damage.unpacked(found[0][1], response.digest)
             return int(found[0][0])
-        damage.body_of(self._tx, answer)
-        db.update("bodies", ("id",), ("digest",), [(answer.body, answer.digest)])
-        return answer.body or 0
+        damage.body_of(self._tx, response)
+        db.update("bodies", ("id",), ("digest",), [(response.body, response.digest)])
+        return response.body or 0
 
-    def _require_links(self, row: Url, answer: Answer) -> None:
+    def _require_links(self, row: Url, response: Response) -> None:
         """A page whose links alone are lost keeps its copy, and is read again."""
         try:
-            packing.unpack_links(answer.links)
+            compression.unpack_links(response.links)
         except ValueError:
-            self._tx.db.update("answers", ("seq",), ("links",), [(answer.seq, None)])
+            self._tx.db.update("answers", ("seq",), ("links",), [(response.seq, None)])
             self.dropped["links"] += 1
             row.traits |= DAMAGED

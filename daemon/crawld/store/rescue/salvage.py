@@ -1,4 +1,4 @@
-"""Copies every row that can be read into a new store, as it is. `mending` then makes them agree."""
+"""Copies every row that can be read into a new store, as it is. `repair` then makes them agree."""
 
 import json
 import math
@@ -50,9 +50,20 @@ def _fits(value: Any, kind: str) -> bool:
 
 
 @cache
+def _migrations() -> list[str]:
+    return [scripts.script("sqlite", f"format_{old}_to_{old + 1}") or "" for old in range(1, formats.FORMAT)]
+
+
+def _name_today(table: str) -> str:
+    """Of a table that a later format has renamed."""
+    for old, new in re.findall(r"ALTER TABLE (\w+) RENAME TO (\w+)", "".join(_migrations())):
+        table = new if table == old else table
+    return table
+
+
+@cache
 def shapes() -> dict[str, Shape]:
-    migrations = (scripts.script("sqlite", f"format_{old}_to_{old + 1}") or "" for old in range(1, formats.FORMAT))
-    added = [Counter(re.findall(r"ALTER TABLE (\w+) ADD", migration)) for migration in migrations]
+    added = [Counter(map(_name_today, re.findall(r"ALTER TABLE (\w+) ADD", migration))) for migration in _migrations()]
     found = {}
     for name, text in scripts.sqlite_tables().items():
         columns, kinds = zip(*scripts.columns(text), strict=True)
@@ -145,7 +156,11 @@ class Salvage:
 def _roots(file: File) -> dict[str, int]:
     """Of the tables and the indexes, by name."""
     rows = (cell.values for _, page in file.tree(1, has_rowids=True) for cell in page.cells)
-    return {row[1]: row[3] for row in rows if len(row) == 5 and isinstance(row[1], str) and isinstance(row[3], int)}
+    return {
+        _name_today(row[1]): row[3]
+        for row in rows
+        if len(row) == 5 and isinstance(row[1], str) and isinstance(row[3], int)
+    }
 
 
 def _rows(shape: Shape, page: Node) -> list[list[Any]]:

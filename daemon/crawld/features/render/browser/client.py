@@ -11,13 +11,13 @@ from functools import cache
 
 import msgspec
 
-from crawld.fetch import wire
-from crawld.model.browsing import Cancel, Order, Render, Rendered, Word
+from crawld.model.browser_messages import BrowserCommand, BrowserEvent, Cancel, Render, Rendered
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault
-from crawld.sandbox import spawning
-from crawld.sandbox.helper import python_command
+from crawld.sandbox import spawn
+from crawld.sandbox.process import python_command
 from crawld.settings.schema import DaemonSettings
+from crawld.workers import wire
 
 # A job's secrets may be in any other variable.
 _ENVIRONMENT = ("PATH", "LANG", "LC_", "TZ", "TMPDIR", "PYTHON", "PLAYWRIGHT_", "LD_LIBRARY_PATH", "FONTCONFIG_")
@@ -39,14 +39,14 @@ def _may_write_code() -> bool:
 class _Process:
     """Owns the process, and the ids of the pages that are in it."""
 
-    def __init__(self, daemon: DaemonSettings, deliver: Callable[[Word], None]) -> None:
+    def __init__(self, daemon: DaemonSettings, deliver: Callable[[BrowserEvent], None]) -> None:
         home = daemon.state / "browser"  # for its font cache
         home.mkdir(0o700, exist_ok=True)
         self._channel, theirs = socket.socketpair()
         start = f"from crawld.features.render.browser.host import main; main({theirs.fileno()})"
         environment = {name: value for name, value in os.environ.items() if name.startswith(_ENVIRONMENT)}
         with theirs:
-            self._process = spawning.start(
+            self._process = spawn.start(
                 python_command(start),
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
@@ -61,15 +61,15 @@ class _Process:
         self._outbox = wire.outbox(self._channel, "browser-orders")
         threading.Thread(target=self._receive, name="browser-words", daemon=True).start()
 
-    def send(self, order: Order) -> None:
+    def send(self, command: BrowserCommand) -> None:
         with self._lock:
-            if isinstance(order, Render) and self.is_dead:
-                self._deliver(Rendered(order.id, _DIED, is_lost=True))
-            elif isinstance(order, Render):
-                self._open.add(order.id)
-            elif isinstance(order, Cancel):
-                self._open.discard(order.render)
-        self._outbox.put(wire.frame(order))
+            if isinstance(command, Render) and self.is_dead:
+                self._deliver(Rendered(command.id, _DIED, is_lost=True))
+            elif isinstance(command, Render):
+                self._open.add(command.id)
+            elif isinstance(command, Cancel):
+                self._open.discard(command.render)
+        self._outbox.put(wire.frame(command))
 
     def close(self) -> None:
         """At the end of its input it closes the browser. Killed, it would leave that to Playwright's driver."""
@@ -85,11 +85,11 @@ class _Process:
         self._process.kill()
 
     def _receive(self) -> None:
-        for word in filter(None, wire.messages(self._channel, msgspec.msgpack.Decoder(Word | None))):
+        for event in filter(None, wire.messages(self._channel, msgspec.msgpack.Decoder(BrowserEvent | None))):
             with self._lock:
-                if isinstance(word, Rendered):
-                    self._open.discard(word.render)
-                self._deliver(word)
+                if isinstance(event, Rendered):
+                    self._open.discard(event.render)
+                self._deliver(event)
         self._see_it_end()
         self._process.wait()
         self._outbox.put(None)
@@ -102,23 +102,23 @@ class _Process:
 class Browser:
     """Every Render that is not cancelled gets one Rendered through `deliver`, from any thread."""
 
-    def __init__(self, settings: Callable[[], DaemonSettings], deliver: Callable[[Word], None]) -> None:
+    def __init__(self, settings: Callable[[], DaemonSettings], deliver: Callable[[BrowserEvent], None]) -> None:
         self._settings = settings
         self._deliver = deliver
         self._process: _Process | None = None
 
-    def send(self, order: Order) -> None:
-        if isinstance(order, Render) and not _may_write_code():
-            self._deliver(Rendered(order.id, _CONFINED))
+    def send(self, command: BrowserCommand) -> None:
+        if isinstance(command, Render) and not _may_write_code():
+            self._deliver(Rendered(command.id, _CONFINED))
             return
-        if isinstance(order, Render) and (self._process is None or self._process.is_dead):
+        if isinstance(command, Render) and (self._process is None or self._process.is_dead):
             try:
                 self._process = _Process(self._settings(), self._deliver)
             except OSError as error:
-                self._deliver(Rendered(order.id, Fault(Reason.RENDER_FAILED, f"no browser can start: {error}")))
+                self._deliver(Rendered(command.id, Fault(Reason.RENDER_FAILED, f"no browser can start: {error}")))
                 return
         if self._process:
-            self._process.send(order)
+            self._process.send(command)
 
     def close(self) -> None:
         if self._process:

@@ -21,11 +21,11 @@ from crawld.errors import CrawldError
 from crawld.features.render.browser import launches, scratch
 from crawld.features.render.browser.tabs import Tab, Tabs
 from crawld.features.render.browser.visit import Visit
-from crawld.fetch import chromium, wire
 from crawld.model import limits
-from crawld.model.browsing import Cancel, Order, Render, Rendered, Word
+from crawld.model.browser_messages import BrowserCommand, BrowserEvent, Cancel, Render, Rendered
 from crawld.model.reasons import Reason
 from crawld.model.tasks import FetchError
+from crawld.workers import chromium, wire
 
 _IDLE_LIFETIME = 60.0
 _PATIENCE = 20.0  # with the browser itself, whatever its pages do
@@ -57,35 +57,37 @@ class _Host:
         self._has_had_a_tab = False
 
     async def serve(self, channel: socket.socket) -> None:
-        orders, self._words = await asyncio.open_connection(sock=channel)
+        commands, self._events = await asyncio.open_connection(sock=channel)
         async with contextlib.AsyncExitStack() as stack:
             self._started = asyncio.create_task(self._start(stack))
-            chores = [asyncio.create_task(chore) for chore in (self._listen(orders), self._watch())]
-            for chore in chores:
-                chore.add_done_callback(lambda _: self._ended.set())
+            background_tasks = [
+                asyncio.create_task(background_task) for background_task in (self._listen(commands), self._watch())
+            ]
+            for background_task in background_tasks:
+                background_task.add_done_callback(lambda _: self._ended.set())
             await self._ended.wait()
-            self._words.close()
+            self._events.close()
             signal.alarm(4)
             await self._close()
 
-    def _say(self, word: Word | None) -> None:
+    def _say(self, event: BrowserEvent | None) -> None:
         if not self._ended.is_set():
-            self._words.write(wire.frame(word))
+            self._events.write(wire.frame(event))
 
-    async def _listen(self, orders: asyncio.StreamReader) -> None:
-        decoder = msgspec.msgpack.Decoder(Order)
+    async def _listen(self, commands: asyncio.StreamReader) -> None:
+        decoder = msgspec.msgpack.Decoder(BrowserCommand)
         with contextlib.suppress(asyncio.IncompleteReadError, OSError):
             while True:
-                order = decoder.decode(await orders.readexactly(int.from_bytes(await orders.readexactly(8))))
-                if isinstance(order, Render):
-                    visit = Visit(order, self._say)
-                    self._visits[order.id] = visit, asyncio.create_task(self._carry_out(visit))
-                elif order.render not in self._visits:
+                command = decoder.decode(await commands.readexactly(int.from_bytes(await commands.readexactly(8))))
+                if isinstance(command, Render):
+                    visit = Visit(command, self._say)
+                    self._visits[command.id] = visit, asyncio.create_task(self._carry_out(visit))
+                elif command.render not in self._visits:
                     pass
-                elif isinstance(order, Cancel):
-                    self._visits.pop(order.render)[1].cancel()
+                elif isinstance(command, Cancel):
+                    self._visits.pop(command.render)[1].cancel()
                 else:
-                    self._visits[order.render][0].supply(order)
+                    self._visits[command.render][0].subresponse(command)
 
     async def _start(self, stack: contextlib.AsyncExitStack) -> Tabs:
         """Raises FetchError."""
@@ -126,15 +128,15 @@ class _Host:
         )
 
     async def _carry_out(self, visit: Visit) -> None:
-        order, tab = visit.order, None
+        command, tab = visit.command, None
         try:
             tabs = await asyncio.shield(self._started)
             async with asyncio.timeout(_PATIENCE if self._has_had_a_tab else _PATIENCE_AT_THE_START):
-                tab = await tabs.take(order)
+                tab = await tabs.take(command)
             self._has_had_a_tab = True
             rendered = await visit.make(tab)
         except FetchError as error:
-            rendered = Rendered(order.id, error.fault)
+            rendered = Rendered(command.id, error.fault)
             self._used_at = 0.0  # so that the next page tries a new start
         except asyncio.CancelledError:
             if tab:
@@ -145,11 +147,11 @@ class _Host:
             return
         else:
             self._used_at, rendered.risk = time.monotonic(), self._risk
-            if rendered.fault or order.filling:
+            if rendered.fault or command.filling:
                 await self._discard(tab)
             else:
                 tabs.give_back(tab)
-        self._visits.pop(order.id, None)
+        self._visits.pop(command.id, None)
         self._say(rendered)
 
     async def _discard(self, tab: Tab) -> None:

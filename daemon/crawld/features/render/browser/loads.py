@@ -1,4 +1,7 @@
-"""What a page is loading, as the page itself sees it. Word of that never comes later than its answer to a question."""
+"""What a page is loading, as the page itself sees it.
+
+Word of that never comes later than its response to a question.
+"""
 
 import time
 from typing import Any

@@ -12,7 +12,7 @@ from playwright.async_api import Browser, BrowserContext, CDPSession, Page, Rout
 from playwright.async_api import Error as BrowserError
 
 from crawld.features.render.browser.loads import Loads
-from crawld.model.browsing import Render
+from crawld.model.browser_messages import Render
 from crawld.model.records import Cookie
 
 _PAGES_A_TAB = 200  # Playwright remembers every request for as long as its context lives
@@ -37,21 +37,21 @@ class Tab:
         self._shown: list[Any] = []  # the same, as the browser took them
 
     @classmethod
-    async def open(cls, browser: Browser, order: Render) -> "Tab":
+    async def open(cls, browser: Browser, command: Render) -> "Tab":
         context = await browser.new_context(
-            user_agent=order.user_agent,
+            user_agent=command.user_agent,
             viewport={"width": 1280, "height": 1000},
             service_workers="block",
             accept_downloads=False,
             reduced_motion="reduce",
         )
         context.set_default_timeout(0)  # a visit has one limit for all its steps
-        options = {"storage": order.storage, "maySubmit": order.filling is not None}
+        options = {"storage": command.storage, "maySubmit": command.filling is not None}
         await context.add_init_script(f"({_IN_THE_PAGE})({json.dumps(options)})")
         page = await context.new_page()
         session = await context.new_cdp_session(page)
         await session.send("Network.enable", {"maxTotalBufferSize": 0, "maxResourceBufferSize": 0})
-        tab = cls(context, page, session, order.visitor)
+        tab = cls(context, page, session, command.visitor)
         await context.route("**/*", tab._route)
         return tab
 
@@ -108,14 +108,14 @@ class Tabs:
         self.browser = browser
         self._idle: list[Tab] = []
 
-    async def take(self, order: Render) -> Tab:
-        fit = [tab for tab in self._idle if tab.visitor == order.visitor and tab.uses < _PAGES_A_TAB]
+    async def take(self, command: Render) -> Tab:
+        fit = [tab for tab in self._idle if tab.visitor == command.visitor and tab.uses < _PAGES_A_TAB]
         if fit:
             self._idle.remove(fit[-1])
             return fit[-1]
         if self._idle:
             await self._idle.pop(0).close()
-        return await asyncio.shield(Tab.open(self.browser, order))
+        return await asyncio.shield(Tab.open(self.browser, command))
 
     def give_back(self, tab: Tab) -> None:
         self._idle.append(tab)

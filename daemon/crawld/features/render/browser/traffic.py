@@ -8,11 +8,11 @@ from collections.abc import Callable
 from playwright.async_api import Error as BrowserError
 from playwright.async_api import Page, Request, Route
 
-from crawld.content import packing
 from crawld.model import limits
-from crawld.model.browsing import Kind, Need, Render, Supply
+from crawld.model.browser_messages import Kind, Render, SubresourceRequest, SubresourceResponse
 from crawld.model.reasons import Reason
 from crawld.model.tasks import FetchError
+from crawld.parse import compression
 from crawld.rules import urls
 
 # Images, fonts and media do not change the text. With `assets` they are fetched as any page's are.
@@ -26,15 +26,17 @@ _UNTOLD_HEADERS = frozenset(
 
 
 class Traffic:
-    """Owns the requests of one visit that await their answers."""
+    """Owns the requests of one visit that await their responses."""
 
-    def __init__(self, order: Render, ask: Callable[[Need], None], end: Callable[[Exception], None]) -> None:
-        self._order = order
+    def __init__(
+        self, command: Render, ask: Callable[[SubresourceRequest], None], end: Callable[[Exception], None]
+    ) -> None:
+        self._order = command
         self._ask = ask
         self._end = end
         self._numbers = itertools.count(1)
-        self._awaited: dict[int, asyncio.Future[Supply]] = {}
-        self._documents = {urls.without_route(order.url): order.shell}  # that are at hand
+        self._awaited: dict[int, asyncio.Future[SubresourceResponse]] = {}
+        self._documents = {urls.without_route(command.url): command.shell}  # that are at hand
         self._places: set[str] = set()
         self.page: Page | None = None
         self.open = 0
@@ -42,9 +44,9 @@ class Traffic:
         self.answered_at = 0.0
         self.news_at = time.monotonic()  # when it last got something that it had not asked for before
 
-    def supply(self, supply: Supply) -> None:
-        if (awaited := self._awaited.pop(supply.number, None)) and not awaited.done():
-            awaited.set_result(supply)
+    def subresponse(self, subresponse: SubresourceResponse) -> None:
+        if (awaited := self._awaited.pop(subresponse.number, None)) and not awaited.done():
+            awaited.set_result(subresponse)
 
     async def handle(self, route: Route) -> None:
         request = route.request
@@ -82,40 +84,42 @@ class Traffic:
         self.open, self.count = self.open + 1, number
         try:
             awaited = self._awaited[number] = asyncio.get_running_loop().create_future()
-            self._ask(Need(self._order.id, number, request.url, kind, await request.all_headers(), posted))
-            supply = await awaited
-            if supply.status is None:
+            self._ask(
+                SubresourceRequest(self._order.id, number, request.url, kind, await request.all_headers(), posted)
+            )
+            subresponse = await awaited
+            if subresponse.status is None:
                 await route.abort("aborted" if kind == "document" else "failed")
-            elif kind == "document" and supply.url != urls.without_route(request.url):
-                await self._redirect(route, supply)
+            elif kind == "document" and subresponse.url != urls.without_route(request.url):
+                await self._redirect(route, subresponse)
             else:
-                await _fulfil(route, supply)
+                await _fulfil(route, subresponse)
         finally:
             self.open, self.answered_at = self.open - 1, time.monotonic()
             if (place := request.url.partition("?")[0]) not in self._places:
                 self._places.add(place)
                 self.news_at = time.monotonic()
 
-    async def _redirect(self, route: Route, supply: Supply) -> None:
+    async def _redirect(self, route: Route, subresponse: SubresourceResponse) -> None:
         """Playwright does not route what follows a redirect, so a page leads there."""
-        self._documents[supply.url] = supply
-        await route.fulfill(content_type="text/html", headers={"refresh": f"0; url={supply.url}"}, body="")
+        self._documents[subresponse.url] = subresponse
+        await route.fulfill(content_type="text/html", headers={"refresh": f"0; url={subresponse.url}"}, body="")
 
 
 class Departure(Exception):
     """The page has left for the URL that is its argument."""
 
 
-async def _fulfil(route: Route, supply: Supply) -> None:
+async def _fulfil(route: Route, subresponse: SubresourceResponse) -> None:
     headers: dict[str, str] = {}
-    for name, value in supply.headers:
+    for name, value in subresponse.headers:
         if (name := name.lower()) not in _UNTOLD_HEADERS:
             between = "\n" if name == "set-cookie" else ", "
             headers[name] = f"{headers[name]}{between}{value}" if name in headers else value
-    # Without this header, Playwright would let every origin read the answer.
+    # Without this header, Playwright would let every origin read the response.
     headers.setdefault("access-control-allow-origin", "https://nobody.invalid")
-    body = packing.unpack(supply.packed) if supply.packed else b""
+    body = compression.decompress(subresponse.compressed) if subresponse.compressed else b""
     try:
-        await route.fulfill(status=supply.status, headers=headers, body=body)
+        await route.fulfill(status=subresponse.status, headers=headers, body=body)
     except BrowserError:  # a header that Chromium does not take
         await route.abort()

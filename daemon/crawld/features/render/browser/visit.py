@@ -8,17 +8,17 @@ from typing import Any
 
 from playwright.async_api import Error as BrowserError
 
-from crawld.content import packing
-from crawld.features.render.browser import filling
+from crawld.features.render.browser import form_filler
 from crawld.features.render.browser.tabs import Tab
 from crawld.features.render.browser.traffic import Departure, Traffic
 from crawld.model import limits
-from crawld.model.browsing import Need, Render, Rendered, Supply
+from crawld.model.browser_messages import Render, Rendered, SubresourceRequest, SubresourceResponse
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault, FetchError
+from crawld.parse import compression
 
 _TICK = 0.1
-# Seconds after the last new answer:
+# Seconds after the last new response:
 _FOR_TIMERS = 2.5  # in which a timer may still bring content
 _FOR_A_BLANK = 5.0  # in which a page that shows nothing may still fill
 _AFTER_THE_SELECTOR = 1.0
@@ -29,15 +29,15 @@ class Visit:
 
     _tab: Tab
 
-    def __init__(self, order: Render, ask: Callable[[Need], None]) -> None:
-        self.order = order
+    def __init__(self, command: Render, ask: Callable[[SubresourceRequest], None]) -> None:
+        self.command = command
         self._cut_short: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
-        self._traffic = Traffic(order, ask, self._end)
-        self._rendered = Rendered(order.id)
+        self._traffic = Traffic(command, ask, self._end)
+        self._rendered = Rendered(command.id)
         self._doing = "load"
 
-    def supply(self, supply: Supply) -> None:
-        self._traffic.supply(supply)
+    def subresponse(self, subresponse: SubresourceResponse) -> None:
+        self._traffic.subresponse(subresponse)
 
     def _end(self, why: Exception) -> None:
         if not self._cut_short.done():
@@ -62,12 +62,12 @@ class Visit:
                 raise self._cut_short.result()
             work.result()
         except Departure as departure:
-            self._rendered.url, self._rendered.packed = departure.args[0], None
+            self._rendered.url, self._rendered.compressed = departure.args[0], None
         except FetchError as error:
             self._rendered.fault = error.fault
         except BrowserError as error:
             # Its message may quote what was typed into a form.
-            said = "it could not be worked" if self.order.filling else ascii(error.message.partition("\n")[0])[:200]
+            said = "it could not be worked" if self.command.filling else ascii(error.message.partition("\n")[0])[:200]
             self._rendered.fault = Fault(Reason.UNSETTLED, f"the browser gave up on it: {said}")
         finally:
             work.cancel()
@@ -80,7 +80,7 @@ class Visit:
     async def _keep_time(self) -> None:
         """In ticks, so that a machine that stands still costs the page nothing."""
         spent = own = 0.0
-        while spent < (self.order.deadline or math.inf) and own < limits.SETTLING_SECONDS:
+        while spent < (self.command.deadline or math.inf) and own < limits.SETTLING_SECONDS:
             before = time.monotonic()
             await asyncio.sleep(_TICK)
             tick = min(time.monotonic() - before, 10 * _TICK)
@@ -88,26 +88,26 @@ class Visit:
         self._end(FetchError(Reason.UNSETTLED, f"it did not {self._doing} within {spent:.0f} s"))
 
     async def _work(self) -> None:
-        order, page, rendered = self.order, self._tab.page, self._rendered
-        await self._tab.show_cookies(order.cookies)
-        await page.goto(order.url, wait_until="commit")
-        if order.filling:
+        command, page, rendered = self.command, self._tab.page, self._rendered
+        await self._tab.show_cookies(command.cookies)
+        await page.goto(command.url, wait_until="commit")
+        if command.filling:
             self._doing = "log in"
-            await filling.log_in(self._tab, order.filling, rendered, self._settle)
+            await form_filler.log_in(self._tab, command.filling, rendered, self._settle)
             return
-        if order.wait_for:
-            self._doing = f"show render_wait ({order.wait_for})"
-            await page.wait_for_selector(f"css={order.wait_for}", state="attached")
+        if command.wait_for:
+            self._doing = f"show render_wait ({command.wait_for})"
+            await page.wait_for_selector(f"css={command.wait_for}", state="attached")
         self._doing = "settle"
         await self._settle()
         await self._scroll()
         copy = await self._tab.ask("[location.href, __crawld.snapshot(), __crawld.isBlank()]")
         body = str(copy[1]).encode()
-        if order.max_bytes is not None and len(body) > order.max_bytes:
+        if command.max_bytes is not None and len(body) > command.max_bytes:
             raise FetchError(
-                Reason.TOO_LARGE, f"{len(body):,} bytes as rendered, over the limit of {order.max_bytes:,}"
+                Reason.TOO_LARGE, f"{len(body):,} bytes as rendered, over the limit of {command.max_bytes:,}"
             )
-        rendered.url, rendered.packed, rendered.is_blank = str(copy[0]), packing.pack(body), bool(copy[2])
+        rendered.url, rendered.compressed, rendered.is_blank = str(copy[0]), compression.compress(body), bool(copy[2])
         await self._tab.empty()
 
     async def _settle(self) -> None:
@@ -120,7 +120,7 @@ class Visit:
             now = time.monotonic()
             is_loading = traffic.open or loads.is_busy(traffic.answered_at) or before != (traffic.count, loads.events)
             is_still = seen["isQuiet"] and not is_loading
-            if self.order.wait_for:
+            if self.command.wait_for:
                 if is_still or now > began + _AFTER_THE_SELECTOR:
                     return
             elif is_still and not _may_go_on(seen, now - traffic.news_at):

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from crawld.features.verdict.advice import CURES, where_credentials_go
-from crawld.features.verdict.survey import MANY, SHARE, Survey
+from crawld.features.verdict.advice import FIXES, where_credentials_go
+from crawld.features.verdict.run_stats import MANY, SHARE, RunStats
 from crawld.model.findings import WARNING, Found, finding
 from crawld.model.times import counted
 from crawld.rules import urls
 
 
-def login(seen: Survey) -> Iterator[Found]:
+def login(seen: RunStats) -> Iterator[Found]:
     record, group = seen.job.record, seen.groups["login_failed"]
     if group.count and seen.job.settings.login:
-        cure = (
+        remedy = (
             "So that the account is not locked, the password is not sent again until you change it or the job's "
             "settings, or run `crawld retry`."
             if record.login_refused
@@ -20,13 +20,13 @@ def login(seen: Survey) -> Iterator[Found]:
         )
         advice = (
             f"The login {'was refused' if record.login_refused else 'failed'}: {group.sample[0].detail}. "
-            f"{counted(group.count, 'URL')} could not be fetched, and known pages stay, stale. {cure}"
+            f"{counted(group.count, 'URL')} could not be fetched, and known pages stay, stale. {remedy}"
         )
         code = "login_refused" if record.login_refused else "login_failed"
         yield WARNING, finding(code, group.count, [urls.without_password(seen.job.settings.login.url)], advice)
 
 
-def unused_credentials(seen: Survey) -> Iterator[Found]:
+def unused_credentials(seen: RunStats) -> Iterator[Found]:
     if seen.job.has_credentials and not seen.job.credential_origins:
         advice = (
             "The job has auth, headers or cookies, and no origin that may get them, so they were not sent. "
@@ -35,12 +35,12 @@ def unused_credentials(seen: Survey) -> Iterator[Found]:
         yield WARNING, finding("credentials_unused", 1, [], advice)
 
 
-def login_walls(seen: Survey) -> Iterator[Found]:
+def login_walls(seen: RunStats) -> Iterator[Found]:
     """Most public sites have a link or two for members."""
     group, has_credentials = seen.groups["login_wall"], seen.job.has_credentials
     is_serious = bool(has_credentials or group.pages or group.seeds or seen.is_notable(group.count))
     if group.count:
-        cure = (
+        remedy = (
             "They stayed closed after a new login, so they may not be for this user. If so, exclude them."
             if seen.job.settings.login
             else "The session may have ended: log in again, renew the job's cookies, auth or headers, and run "
@@ -54,20 +54,20 @@ def login_walls(seen: Survey) -> Iterator[Found]:
                 "login_wall",
                 group.count,
                 group.urls,
-                f"{counted(group.count, 'URL')} met a login wall. {cure}{where_credentials_go(seen, group)}",
+                f"{counted(group.count, 'URL')} met a login wall. {remedy}{where_credentials_go(seen, group)}",
             ),
         )
 
 
-def noindex(seen: Survey) -> Iterator[Found]:
+def noindex(seen: RunStats) -> Iterator[Found]:
     count, examples = seen.wanted_noindex_pages
     if count:
-        cure, mend = CURES["noindex"]
-        advice = f"{counted(count, 'page')} {'is' if count == 1 else 'are'} marked noindex, and so left out. {cure}"
-        yield WARNING, finding("noindex", count, examples, advice, dict(mend))
+        remedy, fix = FIXES["noindex"]
+        advice = f"{counted(count, 'page')} {'is' if count == 1 else 'are'} marked noindex, and so left out. {remedy}"
+        yield WARNING, finding("noindex", count, examples, advice, dict(fix))
 
 
-def forbidden(seen: Survey) -> Iterator[Found]:
+def forbidden(seen: RunStats) -> Iterator[Found]:
     """Most sites forbid some URLs, such as those of their search."""
     (count, examples), ok = seen.without_views("forbidden"), seen.job.totals.ok
     if count >= MANY and count > ok:

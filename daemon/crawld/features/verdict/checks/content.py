@@ -2,33 +2,33 @@
 
 from collections.abc import Iterator
 
-from crawld.features.verdict.advice import CURES
-from crawld.features.verdict.survey import MANY, Survey
+from crawld.features.verdict.advice import FIXES
+from crawld.features.verdict.run_stats import MANY, RunStats
 from crawld.model import limits
 from crawld.model.findings import HINT, WARNING, Found, finding
 from crawld.model.reasons import Reason
 from crawld.model.times import counted
 
 
-def soft_404(seen: Survey) -> Iterator[Found]:
+def soft_404(seen: RunStats) -> Iterator[Found]:
     """They are dead links, unless they are so many that the guess may be wrong."""
     group = seen.groups["soft_404"]
     if group.count:
         is_serious = group.count >= MANY and group.count > seen.job.totals.ok
-        cure, mend = CURES["soft_404"]
-        advice = f'{counted(group.count, "URL")} gave what looks like a "not found" page, with a good status. {cure}'
-        yield is_serious, finding("soft_404", group.count, group.urls, advice, dict(mend) if is_serious else None)
+        remedy, fix = FIXES["soft_404"]
+        advice = f'{counted(group.count, "URL")} gave what looks like a "not found" page, with a good status. {remedy}'
+        yield is_serious, finding("soft_404", group.count, group.urls, advice, dict(fix) if is_serious else None)
 
 
-def unreadable_documents(seen: Survey) -> Iterator[Found]:
+def unreadable_documents(seen: RunStats) -> Iterator[Found]:
     group = seen.groups["unreadable"]
     if group.count:
         is_serious = bool(group.seeds) or seen.is_notable(group.count)
-        advice = f"The text of {counted(group.count, 'document')} cannot be had. `crawld why URL` tells why."
+        advice = f"The text of {counted(group.count, 'document')} cannot be read. `crawld why URL` tells why."
         yield is_serious, finding("unreadable_document", group.count, group.urls, advice)
 
 
-def needs_javascript(seen: Survey) -> Iterator[Found]:
+def needs_javascript(seen: RunStats) -> Iterator[Found]:
     if (group := seen.groups["needs_scripts"]).count:
         advice = (
             f"JavaScript is needed for the text and the links of {counted(group.count, 'page')}. "
@@ -37,7 +37,7 @@ def needs_javascript(seen: Survey) -> Iterator[Found]:
         yield WARNING, finding("needs_javascript", group.count, group.urls, advice, {"render": "auto"})
 
 
-def traps(seen: Survey) -> Iterator[Found]:
+def traps(seen: RunStats) -> Iterator[Found]:
     if (group := seen.groups["trap"]).count:
         advice = (
             f"The run set {counted(group.count, 'URL')} aside as part of a trap. If real pages are among them, "
@@ -46,7 +46,7 @@ def traps(seen: Survey) -> Iterator[Found]:
         yield WARNING, finding("trap", group.count, group.urls, advice)
 
 
-def slow_rules(seen: Survey) -> Iterator[Found]:
+def slow_rules(seen: RunStats) -> Iterator[Found]:
     if (group := seen.groups["too_slow"]).count:
         detail = group.sample[0].detail or ""
         advice = (
@@ -56,16 +56,16 @@ def slow_rules(seen: Survey) -> Iterator[Found]:
         yield WARNING, finding("too_slow", group.count, group.urls, advice) | {"setting": group.sample[0].subject}
 
 
-def cut_sitemaps(seen: Survey) -> Iterator[Found]:
+def cut_sitemaps(seen: RunStats) -> Iterator[Found]:
     if (group := seen.groups["cut_short"]).count:
         advice = (
             f"{counted(group.count, 'sitemap')} could not be read whole. `crawld why URL` tells why. "
-            "Mend that, or give the other URLs as seeds."
+            "Fix that, or give the other URLs as seeds."
         )
         yield WARNING, finding("sitemap_cut", group.count, group.urls, advice)
 
 
-def renderings(seen: Survey) -> Iterator[Found]:
+def renderings(seen: RunStats) -> Iterator[Found]:
     if (group := seen.groups["unrendered"]).count:
         first = group.sample[0]
         kept = f" For {group.pages:,} of them the last good copy stays, stale." if group.pages else ""
@@ -74,14 +74,14 @@ def renderings(seen: Survey) -> Iterator[Found]:
             if seen.job.settings.render_wait
             else "If a page is never still, name its content as render_wait."
         )
-        cure = {
+        remedy = {
             Reason.RENDER_FAILED: "If the pages can do without that request, exclude it.",
             Reason.DATA_MISSING: "If that is so again the next time, it is accepted.",
             Reason.UNSETTLED: when_unsettled,
         }.get(Reason(first.reason or ""), "`crawld retry` tries again.")
-        advice = f"{counted(group.count, 'page')} could not be rendered. Of the first: {first.detail}.{kept} {cure}"
+        advice = f"{counted(group.count, 'page')} could not be rendered. Of the first: {first.detail}.{kept} {remedy}"
         yield WARNING, finding("render_failed", group.count, group.urls, advice)
-    if (group := seen.groups["denied_a_part"]).count:
+    if (group := seen.groups["subresource_denied"]).count:
         advice = (
             f"robots.txt or private_addresses kept the scripts of {counted(group.count, 'page')} from a request, "
             "so content may be missing. `crawld why URL` names it. Allow it, or exclude it if it is not needed."
@@ -95,8 +95,8 @@ def renderings(seen: Survey) -> Iterator[Found]:
         yield WARNING, finding("scroll_limit", group.count, group.urls, advice)
 
 
-def incomplete_renderings(seen: Survey) -> Iterator[Found]:
-    if (group := seen.groups["lacks_a_part"]).count:
+def incomplete_renderings(seen: RunStats) -> Iterator[Found]:
+    if (group := seen.groups["subresource_missing"]).count:
         advice = (
             f"The scripts of {counted(group.count, 'page')} did not get all that they asked for. `crawld why URL` "
             "names it. It is often a tracker, and exclude saves the request."

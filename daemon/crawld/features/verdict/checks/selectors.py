@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from crawld.features.verdict.survey import Survey
+from crawld.features.verdict.run_stats import RunStats
 from crawld.model.findings import HINT, WARNING, Found, finding
 from crawld.model.times import counted
 from crawld.rules import urls
 
 
-def unmatched_selectors(seen: Survey) -> Iterator[Found]:
+def unmatched_selectors(seen: RunStats) -> Iterator[Found]:
     pages = seen.groups["selected"]
     effects = {
         "watch": "so changes there go unnoticed",
@@ -25,7 +25,7 @@ def unmatched_selectors(seen: Survey) -> Iterator[Found]:
             yield severity, finding("selector", pages.count, pages.urls, advice) | {"setting": key, "selector": name}
 
 
-def gaps_in_the_watch(seen: Survey) -> Iterator[Found]:
+def gaps_in_the_watch(seen: RunStats) -> Iterator[Found]:
     """Where it matches in no page at all, each of its selectors has a warning already."""
     if not seen.matched & seen.job.settings.watch_bits:
         return
@@ -45,7 +45,7 @@ def gaps_in_the_watch(seen: Survey) -> Iterator[Found]:
         yield WARNING, finding("selector", lost.count, lost.urls, advice) | about
 
 
-def item_rules(seen: Survey) -> Iterator[Found]:
+def item_rules(seen: RunStats) -> Iterator[Found]:
     pages, rules = seen.groups["searched_for_items"], seen.job.settings.item_rules
     bits = enumerate(rules if pages.count else (), len(seen.job.settings.selectors))
     unmatched = [rule for index, rule in bits if not seen.matched & 1 << index]
@@ -61,11 +61,11 @@ def item_rules(seen: Survey) -> Iterator[Found]:
         yield WARNING, finding("selector", pages.count, pages.urls, advice) | about
 
 
-def missing_items(seen: Survey) -> Iterator[Found]:
+def missing_items(seen: RunStats) -> Iterator[Found]:
     return seen.items.findings()
 
 
-def json_links(seen: Survey) -> Iterator[Found]:
+def json_links(seen: RunStats) -> Iterator[Found]:
     """Some APIs leave the field out of a list that has one page. That is likelier in a job that has found more."""
     group = seen.groups["no_json_links"]
     if group.count:

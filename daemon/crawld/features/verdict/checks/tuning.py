@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from crawld.features.verdict.advice import causes
-from crawld.features.verdict.survey import Survey
+from crawld.features.verdict.run_stats import RunStats
 from crawld.model.findings import HINT, Found, finding
 from crawld.model.times import spoken_duration
 from crawld.rules import software
@@ -13,21 +13,21 @@ _WORTH_MORE_THREADS = 20  # seconds
 _PACE_OF_A_BUSY_CORE = 300  # requests a second, beyond which the processor may be the limit
 
 
-def known_software(seen: Survey) -> Iterator[Found]:
+def known_software(seen: RunStats) -> Iterator[Found]:
     settings = seen.job.settings
     for name in seen.job.record.software:
-        known, mend = software.KNOWN[name], dict[str, Any]()
+        known, fix = software.KNOWN[name], dict[str, Any]()
         if known.misuses_noindex and settings.obeys_meta:
-            mend["robots_meta"] = False
+            fix["robots_meta"] = False
         if settings.max_depth != 0 and not set(known.exclude) <= set(settings.exclude):
-            mend["exclude"] = [*settings.exclude, *known.exclude]
+            fix["exclude"] = [*settings.exclude, *known.exclude]
         if not settings.watch and not set(known.ignore) <= set(settings.ignore):
-            mend["ignore"] = [*settings.ignore, *known.ignore]
-        if mend:
-            yield HINT, finding("known_software", 1, [name], known.advice, mend)
+            fix["ignore"] = [*settings.ignore, *known.ignore]
+        if fix:
+            yield HINT, finding("known_software", 1, [name], known.advice, fix)
 
 
-def wasted_requests(seen: Survey) -> Iterator[Found]:
+def wasted_requests(seen: RunStats) -> Iterator[Found]:
     wasted, patterns, saved = seen.groups["wasted"], seen.saving_patterns, seen.saved_urls
     if patterns:
         count = len(saved) * wasted.count // len(wasted.sample)
@@ -41,7 +41,7 @@ def wasted_requests(seen: Survey) -> Iterator[Found]:
         )
 
 
-def threads(seen: Survey) -> Iterator[Found]:
+def threads(seen: RunStats) -> Iterator[Found]:
     run = seen.job.run
     counts = seen.store.run_counts(seen.job.id, run.number) if run else {}
     seconds, length = counts.get("saturated_seconds", 0), (run.progress_at or 0) - run.started_at if run else 0

@@ -37,10 +37,10 @@ DELETE FROM families WHERE job = :job AND family = ANY(:families);
 SELECT 1 FROM roots WHERE job = :job AND name = :name AND prefix = ANY(:prefixes) LIMIT 1;
 
 -- name: families
-SELECT family, barren, novel FROM families WHERE job = :job AND family = ANY(:families);
+SELECT family, repetitive, novel FROM families WHERE job = :job AND family = ANY(:families);
 
--- name: known_marks
-SELECT mark, run FROM marks WHERE job = :job AND mark = ANY(:marks);
+-- name: known_text_hashes
+SELECT text_hash, run FROM text_hashes WHERE job = :job AND text_hash = ANY(:text_hashes);
 
 -- name: urls
 SELECT {urls} FROM urls WHERE id = ANY(:ids);
@@ -60,19 +60,19 @@ DELETE FROM urls WHERE id = ANY(:ids);
 -- name: delete_attempts
 DELETE FROM attempts WHERE url = ANY(:urls);
 
--- name: doubts
-SELECT {doubts} FROM doubts WHERE url = ANY(:urls);
+-- name: pending_changes
+SELECT {pending_changes} FROM pending_changes WHERE url = ANY(:urls);
 
 -- name: delete_undelivered
 DELETE FROM undelivered WHERE job = :job AND output = :output AND url = ANY(:urls);
 
--- name: delete_doubts
-DELETE FROM doubts WHERE url = ANY(:urls);
+-- name: delete_pending_changes
+DELETE FROM pending_changes WHERE url = ANY(:urls);
 
--- name: shared_likenesses
-SELECT value FROM unnest(CAST(:likenesses AS BIGINT[])) AS value WHERE EXISTS (
-    SELECT 1 FROM doubts
-    WHERE job = :job AND likeness = value AND kind IN ('replaced', 'blank') AND (is_held OR NOT :only_held)
+-- name: shared_similarity_hashes
+SELECT value FROM unnest(CAST(:similarity_hashes AS BIGINT[])) AS value WHERE EXISTS (
+    SELECT 1 FROM pending_changes
+    WHERE job = :job AND similarity_hash = value AND kind IN ('replaced', 'blank') AND (is_held OR NOT :only_held)
 );
 
 -- name: answers
@@ -87,11 +87,11 @@ SELECT seq FROM answers WHERE url = ANY(:urls);
 -- name: links
 SELECT seq, links, nofollow FROM answers WHERE seq = ANY(:seqs);
 
--- name: bodies_of_answers
+-- name: bodies_of_responses
 -- It waits for writers that are about to share one.
 SELECT id FROM bodies WHERE id = ANY(ARRAY(SELECT body FROM answers WHERE seq = ANY(:seqs))) FOR UPDATE;
 
--- name: delete_answers
+-- name: delete_responses
 DELETE FROM answers WHERE seq = ANY(:seqs);
 
 -- name: bodies_by_digest
@@ -118,20 +118,20 @@ SELECT 1 FROM pg_tables WHERE schemaname = 'crawld' AND tablename = 'format';
 -- name: format
 SELECT number FROM format;
 
--- name: tallies
-SELECT run, outcome, reason, has_copy, sum(n)::bigint FROM tallies WHERE job = :job
+-- name: counters
+SELECT run, outcome, reason, has_copy, sum(n)::bigint FROM counters WHERE job = :job
 GROUP BY 1, 2, 3, 4 HAVING sum(n) != 0;
 
--- name: all_tallies
-SELECT job, run, outcome, reason, has_copy, sum(n)::bigint FROM tallies GROUP BY 1, 2, 3, 4, 5 HAVING sum(n) != 0;
+-- name: all_counters
+SELECT job, run, outcome, reason, has_copy, sum(n)::bigint FROM counters GROUP BY 1, 2, 3, 4, 5 HAVING sum(n) != 0;
 
 -- name: run_counts
 SELECT name, sum(n)::bigint FROM run_counts WHERE job = :job AND run = :run GROUP BY 1;
 
--- name: gather_tallies
-WITH parts AS (DELETE FROM tallies WHERE job = :job AND part != 0 RETURNING *)
-INSERT INTO tallies SELECT job, run, outcome, reason, has_copy, sum(n) FROM parts GROUP BY 1, 2, 3, 4, 5
-ON CONFLICT (job, run, outcome, reason, has_copy, part) DO UPDATE SET n = tallies.n + excluded.n;
+-- name: gather_counters
+WITH parts AS (DELETE FROM counters WHERE job = :job AND part != 0 RETURNING *)
+INSERT INTO counters SELECT job, run, outcome, reason, has_copy, sum(n) FROM parts GROUP BY 1, 2, 3, 4, 5
+ON CONFLICT (job, run, outcome, reason, has_copy, part) DO UPDATE SET n = counters.n + excluded.n;
 
 -- name: gather_run_counts
 WITH parts AS (DELETE FROM run_counts WHERE job = :job AND part != 0 RETURNING *)

@@ -59,15 +59,15 @@ CREATE TABLE jobs (
     cookie_file_digest TEXT COLLATE "C",
     pruned_seq BIGINT,
     pruned_run BIGINT,
-    keeper BIGINT,
+    leader BIGINT,
     output_node TEXT COLLATE "C",
     variant BIGINT,
     variant_digest BIGINT,
     narrowed BOOLEAN,
-    scope_doubt TEXT COLLATE "C",
+    scope_loss TEXT COLLATE "C",
     software TEXT COLLATE "C",
     seed_file_problem TEXT COLLATE "C",
-    has_offers BOOLEAN,
+    has_pending_links BOOLEAN,
     first_name TEXT COLLATE "C",
     is_behind BOOLEAN DEFAULT FALSE,
     swept_seq BIGINT DEFAULT 0,
@@ -98,7 +98,7 @@ CREATE TABLE runs (
     PRIMARY KEY (job, number)
 );
 
--- Here and in `tallies`, a counter is the sum of its parts. A node adds to the part of its id.
+-- Here and in `counters`, a counter is the sum of its parts. A node adds to the part of its id.
 CREATE TABLE run_counts (
     job BIGINT,
     run BIGINT,
@@ -108,7 +108,7 @@ CREATE TABLE run_counts (
     PRIMARY KEY (job, run, name, part)
 );
 
-CREATE TABLE tallies (
+CREATE TABLE counters (
     job BIGINT,
     run BIGINT,
     outcome TEXT COLLATE "C",
@@ -126,9 +126,9 @@ CREATE TABLE hosts (
     gap FLOAT8,
     slow FLOAT8,
     strikes BIGINT,
-    rested FLOAT8,
+    backoff_total FLOAT8,
     forbidden BIGINT,
-    forbidden_rests BIGINT,
+    forbidden_backoffs BIGINT,
     reason TEXT COLLATE "C",
     paused BOOLEAN,
     node BIGINT,
@@ -191,7 +191,7 @@ CREATE TABLE urls (
     status BIGINT,
     tried_at FLOAT8,
     target BIGINT,
-    answer BIGINT,
+    response BIGINT,
     version BIGINT,
     fetched_at FLOAT8,
     digest BYTEA,
@@ -206,9 +206,9 @@ CREATE TABLE urls (
     variant BIGINT DEFAULT 0,
     traits BIGINT DEFAULT 0,
     matched BIGINT,
-    doubt TEXT COLLATE "C",
+    pending TEXT COLLATE "C",
     handling TEXT COLLATE "C",
-    precedence BIGINT DEFAULT 0,
+    priority BIGINT DEFAULT 0,
     asset BOOLEAN DEFAULT FALSE,
     stale_since FLOAT8,
     subject TEXT COLLATE "C",
@@ -220,12 +220,12 @@ ALTER TABLE urls SET (autovacuum_vacuum_scale_factor = 0.02);
 -- Two nodes may find a URL at the same time. It may be longer than an index entry can be.
 CREATE UNIQUE INDEX urls_by_fingerprint
     ON urls (fingerprint, site, substr(sha256(decode(replace(url, chr(92), chr(92) || chr(92)), 'escape')), 1, 12));
-CREATE INDEX urls_ready ON urls (job, site, attempts, precedence, depth, id) WHERE outcome = 'queued' AND due IS NULL;
-CREATE INDEX urls_wanted ON urls (job, precedence, id) WHERE outcome = 'queued' AND due IS NULL AND precedence < 0;
+CREATE INDEX urls_ready ON urls (job, site, attempts, priority, depth, id) WHERE outcome = 'queued' AND due IS NULL;
+CREATE INDEX urls_wanted ON urls (job, priority, id) WHERE outcome = 'queued' AND due IS NULL AND priority < 0;
 CREATE INDEX urls_retrying ON urls (due) WHERE due IS NOT NULL;
 CREATE INDEX urls_by_target ON urls (target) WHERE target IS NOT NULL;
 
-CREATE TABLE doubts (
+CREATE TABLE pending_changes (
     url BIGINT PRIMARY KEY,
     job BIGINT,
     site BIGINT,
@@ -235,11 +235,11 @@ CREATE TABLE doubts (
     sightings BIGINT,
     is_fresh BOOLEAN,
     is_held BOOLEAN,
-    likeness BIGINT,
+    similarity_hash BIGINT,
     former BIGINT,
     own BIGINT,
     crowd BIGINT,
-    answer BIGINT,
+    response BIGINT,
     digest BYTEA,
     etag TEXT COLLATE "C",
     last_modified TEXT COLLATE "C",
@@ -247,17 +247,17 @@ CREATE TABLE doubts (
     overlap BYTEA,
     content_hash BYTEA
 );
-CREATE INDEX doubts_by_site ON doubts (job, site);
-CREATE INDEX doubts_by_likeness ON doubts (job, likeness) WHERE kind IN ('replaced', 'blank');
+CREATE INDEX pending_changes_by_site ON pending_changes (job, site);
+CREATE INDEX pending_changes_by_hash ON pending_changes (job, similarity_hash) WHERE kind IN ('replaced', 'blank');
 
-CREATE TABLE offers (
+CREATE TABLE pending_links (
     id BIGINT PRIMARY KEY,
     job BIGINT,
     page BIGINT,
     kind TEXT COLLATE "C",
-    packed BYTEA
+    compressed BYTEA
 );
-CREATE INDEX offers_by_job ON offers (job, id);
+CREATE INDEX pending_links_by_job ON pending_links (job, id);
 
 CREATE TABLE attempts (
     url BIGINT,
@@ -308,7 +308,7 @@ CREATE TABLE answers (
     body BIGINT,
     links BYTEA,
     is_pinned BOOLEAN,
-    seal BIGINT,
+    checksum BIGINT,
     canonical TEXT COLLATE "C",
     fields TEXT COLLATE "C",
     problem TEXT COLLATE "C",
@@ -324,10 +324,10 @@ CREATE INDEX answers_by_body ON answers (body) WHERE body IS NOT NULL;
 CREATE TABLE bodies (
     id BIGINT,
     digest BYTEA NOT NULL UNIQUE,
-    packed BYTEA NOT NULL,
+    compressed BYTEA NOT NULL,
     PRIMARY KEY (id, digest)
 );
-ALTER TABLE bodies ALTER packed SET STORAGE EXTERNAL;
+ALTER TABLE bodies ALTER compressed SET STORAGE EXTERNAL;
 
 CREATE TABLE sources (
     id BIGINT PRIMARY KEY,
@@ -368,15 +368,15 @@ CREATE TABLE jars (
 CREATE TABLE families (
     job BIGINT,
     family BIGINT,
-    barren BIGINT,
+    repetitive BIGINT,
     novel BIGINT,
     PRIMARY KEY (job, family)
 );
-CREATE TABLE marks (
+CREATE TABLE text_hashes (
     job BIGINT,
-    mark BIGINT,
+    text_hash BIGINT,
     run BIGINT,
-    PRIMARY KEY (job, mark)
+    PRIMARY KEY (job, text_hash)
 );
 
 CREATE TABLE notices (

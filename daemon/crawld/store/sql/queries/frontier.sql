@@ -11,21 +11,21 @@ WITH RECURSIVE found(id) AS (
 SELECT id FROM found WHERE id IS NOT NULL LIMIT :limit;
 
 -- name: wanted_urls
-SELECT precedence, id, site FROM urls WHERE job = :job AND outcome = 'queued' AND due IS NULL AND precedence < 0
-    AND (precedence, id) > (:precedence, :after)
-ORDER BY precedence, id LIMIT :limit;
+SELECT priority, id, site FROM urls WHERE job = :job AND outcome = 'queued' AND due IS NULL AND priority < 0
+    AND (priority, id) > (:priority, :after)
+ORDER BY priority, id LIMIT :limit;
 
 -- name: ready_urls
 SELECT {urls} FROM urls WHERE job = :job AND site = :site AND outcome = 'queued' AND due IS NULL
-ORDER BY attempts, precedence, depth, id LIMIT :limit;
+ORDER BY attempts, priority, depth, id LIMIT :limit;
 
 -- name: last_untried_urls
 SELECT {urls} FROM urls WHERE job = :job AND site = :site AND outcome = 'queued' AND due IS NULL AND attempts = 0
-ORDER BY precedence DESC, depth DESC, id DESC LIMIT :limit;
+ORDER BY priority DESC, depth DESC, id DESC LIMIT :limit;
 
 -- name: ready_retries
 SELECT {urls} FROM urls WHERE job = :job AND site = :site AND outcome = 'queued' AND due IS NULL AND attempts > 0
-ORDER BY attempts, precedence, depth, id LIMIT :limit;
+ORDER BY attempts, priority, depth, id LIMIT :limit;
 
 -- name: all_retries
 SELECT {urls} FROM urls WHERE fingerprint BETWEEN :low AND :high AND outcome = 'queued' AND attempts > 0;
@@ -43,8 +43,8 @@ SELECT id, job, site FROM urls WHERE due <= :now ORDER BY due LIMIT :limit;
 -- name: clamp_retry_timers
 UPDATE urls SET due = :now + wait WHERE due > :now AND due > :now + wait;
 
--- name: offers
-SELECT {offers} FROM offers WHERE job = :job ORDER BY id LIMIT :limit;
+-- name: pending_links
+SELECT {pending_links} FROM pending_links WHERE job = :job ORDER BY id LIMIT :limit;
 
--- name: delete_offers
-DELETE FROM offers WHERE job = :job AND id <= :last;
+-- name: delete_pending_links
+DELETE FROM pending_links WHERE job = :job AND id <= :last;

@@ -17,7 +17,7 @@ INSERT INTO series VALUES ('log', :seq) ON CONFLICT (name) DO UPDATE SET value =
 
 -- name: common_series
 -- Without those of which each job has its own, as there may be hundreds.
-SELECT name, value FROM series WHERE name IN ('log', 'sites', 'doubts', 'offers', :name);
+SELECT name, value FROM series WHERE name IN ('log', 'sites', 'pending_changes', 'pending_links', :name);
 
 -- name: jobs
 SELECT {jobs} FROM jobs ORDER BY id;
@@ -49,11 +49,11 @@ DELETE FROM runs WHERE job = :job AND number < :before;
 -- name: delete_run_counts
 DELETE FROM run_counts WHERE job = :job AND run < :before;
 
--- name: tallies
-SELECT run, outcome, reason, has_copy, n FROM tallies WHERE job = :job;
+-- name: counters
+SELECT run, outcome, reason, has_copy, n FROM counters WHERE job = :job;
 
--- name: delete_empty_tallies
-DELETE FROM tallies WHERE job = :job AND n = 0;
+-- name: delete_empty_counters
+DELETE FROM counters WHERE job = :job AND n = 0;
 
 -- name: notices
 SELECT {notices} FROM notices WHERE job = :job ORDER BY run;

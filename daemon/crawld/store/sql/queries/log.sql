@@ -1,13 +1,13 @@
--- Stored answers, and the numbered log.
+-- Stored responses, and the numbered log.
 
--- name: answer
+-- name: response
 SELECT {answers} FROM answers WHERE seq = :seq;
 
 -- name: body
-SELECT packed FROM bodies WHERE id = :id;
+SELECT compressed FROM bodies WHERE id = :id;
 
--- name: body_of_answer
-SELECT packed FROM bodies WHERE id = (SELECT body FROM answers WHERE seq = :seq);
+-- name: body_of_response
+SELECT compressed FROM bodies WHERE id = (SELECT body FROM answers WHERE seq = :seq);
 
 -- name: crowded_urls
 SELECT url FROM answers WHERE url > :after AND url <= :until GROUP BY url HAVING count(*) > :most;

@@ -65,12 +65,12 @@ ORDER BY id LIMIT :limit;
 
 -- name: scan_unsuccessful
 SELECT {urls} FROM urls WHERE id > :after AND id <= :until AND run >= :run
-    AND (outcome IN ('failed', 'suspect') OR reason = 'cancelled' OR doubt IS NOT NULL)
+    AND (outcome IN ('failed', 'suspect') OR reason = 'cancelled' OR pending IS NOT NULL)
 ORDER BY id LIMIT :limit;
 
 -- name: scan_leading_on
 SELECT {urls} FROM urls WHERE id > :after AND id <= :until AND run >= :run AND version IS NULL
-    AND reason IN ('noindex', 'content_type') AND answer IS NOT NULL
+    AND reason IN ('noindex', 'content_type') AND response IS NOT NULL
 ORDER BY id LIMIT :limit;
 
 -- name: scan_notable
@@ -89,7 +89,7 @@ FROM urls WHERE id > :after AND id <= :until AND NOT asset AND :reason IN ('', r
     WHEN 'unsuccessful' THEN outcome IN ('failed', 'suspect') AND run >= :run
     WHEN 'pages' THEN version IS NOT NULL
     WHEN 'stale' THEN version IS NOT NULL AND NOT (outcome = 'ok' AND run >= :run)
-    WHEN 'held_back' THEN doubt IS NOT NULL AND EXISTS (SELECT 1 FROM doubts WHERE doubts.url = urls.id AND is_held)
+    WHEN 'held_back' THEN pending IS NOT NULL AND EXISTS (SELECT 1 FROM pending_changes WHERE pending_changes.url = urls.id AND is_held)
     WHEN 'unchanged' THEN outcome = 'ok' AND run >= :run AND changed_at < :started_at
     ELSE outcome = :show AND (run >= :run OR outcome = 'queued') END
 ORDER BY id;
@@ -114,17 +114,17 @@ DELETE FROM attempts WHERE url > :first AND url < :end AND run < :before;
 -- name: delete_families
 DELETE FROM families WHERE job = :job;
 
--- name: delete_marks
-DELETE FROM marks WHERE job = :job;
+-- name: delete_text_hashes
+DELETE FROM text_hashes WHERE job = :job;
 
 -- name: families_after
 SELECT family FROM families WHERE job = :job AND family > :after ORDER BY family LIMIT :limit;
 
--- name: marks_after
-SELECT mark FROM marks WHERE job = :job AND mark > :after ORDER BY mark LIMIT :limit;
+-- name: text_hashes_after
+SELECT text_hash FROM text_hashes WHERE job = :job AND text_hash > :after ORDER BY text_hash LIMIT :limit;
 
--- name: delete_old_marks
-DELETE FROM marks WHERE job = :job AND mark BETWEEN :first AND :last AND run < :before;
+-- name: delete_old_text_hashes
+DELETE FROM text_hashes WHERE job = :job AND text_hash BETWEEN :first AND :last AND run < :before;
 
 -- name: some_pages
 -- In the order of their hashes, so they come from all over the site.

@@ -37,3 +37,32 @@ UPDATE sites SET list_start = (
             AND url IS NOT NULL ORDER BY line LIMIT 1
     )
 ) WHERE seeded AND job IN (SELECT job FROM sources) AND id NOT IN (SELECT site FROM urls WHERE seed & 4 > 0);
+
+-- name: renaming
+ALTER TABLE jobs RENAME COLUMN keeper TO leader;
+ALTER TABLE jobs RENAME COLUMN scope_doubt TO scope_loss;
+ALTER TABLE jobs RENAME COLUMN has_offers TO has_pending_links;
+ALTER TABLE tallies RENAME TO counters;
+ALTER TABLE hosts RENAME COLUMN rested TO backoff_total;
+ALTER TABLE hosts RENAME COLUMN forbidden_rests TO forbidden_backoffs;
+ALTER TABLE urls RENAME COLUMN answer TO response;
+ALTER TABLE urls RENAME COLUMN doubt TO pending;
+ALTER TABLE urls RENAME COLUMN precedence TO priority;
+ALTER TABLE doubts RENAME COLUMN likeness TO similarity_hash;
+ALTER TABLE doubts RENAME COLUMN answer TO response;
+ALTER TABLE doubts RENAME TO pending_changes;
+UPDATE series SET name = 'pending_changes' WHERE name = 'doubts';
+ALTER TABLE offers RENAME COLUMN packed TO compressed;
+ALTER TABLE offers RENAME TO pending_links;
+UPDATE series SET name = 'pending_links' WHERE name = 'offers';
+ALTER TABLE answers RENAME COLUMN seal TO checksum;
+ALTER TABLE bodies RENAME COLUMN packed TO compressed;
+ALTER TABLE families RENAME COLUMN barren TO repetitive;
+ALTER TABLE marks RENAME COLUMN mark TO text_hash;
+ALTER TABLE marks RENAME TO text_hashes;
+DROP INDEX doubts_by_site;
+CREATE INDEX pending_changes_by_site ON pending_changes (job, site);
+DROP INDEX doubts_by_likeness;
+CREATE INDEX pending_changes_by_hash ON pending_changes (job, similarity_hash) WHERE kind IN ('replaced', 'blank');
+DROP INDEX offers_by_job;
+CREATE INDEX pending_links_by_job ON pending_links (job, id);

@@ -37,10 +37,10 @@ DELETE FROM families WHERE job = :job AND family IN (SELECT value FROM json_each
 SELECT 1 FROM roots WHERE job = :job AND name = :name AND prefix IN (SELECT value FROM json_each(:prefixes)) LIMIT 1;
 
 -- name: families
-SELECT family, barren, novel FROM families WHERE job = :job AND family IN (SELECT value FROM json_each(:families));
+SELECT family, repetitive, novel FROM families WHERE job = :job AND family IN (SELECT value FROM json_each(:families));
 
--- name: known_marks
-SELECT mark, run FROM marks WHERE job = :job AND mark IN (SELECT value FROM json_each(:marks));
+-- name: known_text_hashes
+SELECT text_hash, run FROM text_hashes WHERE job = :job AND text_hash IN (SELECT value FROM json_each(:text_hashes));
 
 -- name: urls
 SELECT {urls} FROM urls WHERE id IN (SELECT value FROM json_each(:ids));
@@ -60,19 +60,19 @@ DELETE FROM urls WHERE id IN (SELECT value FROM json_each(:ids));
 -- name: delete_attempts
 DELETE FROM attempts WHERE url IN (SELECT value FROM json_each(:urls));
 
--- name: doubts
-SELECT {doubts} FROM doubts WHERE url IN (SELECT value FROM json_each(:urls));
+-- name: pending_changes
+SELECT {pending_changes} FROM pending_changes WHERE url IN (SELECT value FROM json_each(:urls));
 
 -- name: delete_undelivered
 DELETE FROM undelivered WHERE job = :job AND output = :output AND url IN (SELECT value FROM json_each(:urls));
 
--- name: delete_doubts
-DELETE FROM doubts WHERE url IN (SELECT value FROM json_each(:urls));
+-- name: delete_pending_changes
+DELETE FROM pending_changes WHERE url IN (SELECT value FROM json_each(:urls));
 
--- name: shared_likenesses
-SELECT value FROM json_each(:likenesses) WHERE EXISTS (
-    SELECT 1 FROM doubts
-    WHERE job = :job AND likeness = value AND kind IN ('replaced', 'blank') AND (is_held OR NOT :only_held)
+-- name: shared_similarity_hashes
+SELECT value FROM json_each(:similarity_hashes) WHERE EXISTS (
+    SELECT 1 FROM pending_changes
+    WHERE job = :job AND similarity_hash = value AND kind IN ('replaced', 'blank') AND (is_held OR NOT :only_held)
 );
 
 -- name: answers
@@ -87,10 +87,10 @@ SELECT seq FROM answers WHERE url IN (SELECT value FROM json_each(:urls));
 -- name: links
 SELECT seq, links, nofollow FROM answers WHERE seq IN (SELECT value FROM json_each(:seqs));
 
--- name: bodies_of_answers
+-- name: bodies_of_responses
 SELECT DISTINCT body FROM answers WHERE seq IN (SELECT value FROM json_each(:seqs)) AND body IS NOT NULL;
 
--- name: delete_answers
+-- name: delete_responses
 DELETE FROM answers WHERE seq IN (SELECT value FROM json_each(:seqs));
 
 -- name: bodies_by_digest

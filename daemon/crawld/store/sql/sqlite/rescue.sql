@@ -3,15 +3,15 @@
 -- name: drop_useless_bodies
 DELETE FROM bodies WHERE NOT EXISTS (SELECT 1 FROM answers WHERE body = bodies.id);
 
--- name: drop_broken_doubts
-DELETE FROM doubts WHERE NOT EXISTS (SELECT 1 FROM urls WHERE id = doubts.url AND doubt = kind)
-    OR (answer IS NOT NULL AND NOT EXISTS (SELECT 1 FROM answers WHERE seq = doubts.answer AND url = doubts.url));
+-- name: drop_broken_pending_changes
+DELETE FROM pending_changes WHERE NOT EXISTS (SELECT 1 FROM urls WHERE id = pending_changes.url AND pending = kind)
+    OR (response IS NOT NULL AND NOT EXISTS (SELECT 1 FROM answers WHERE seq = pending_changes.response AND url = pending_changes.url));
 
--- name: drop_answers_out_of_doubt
-DELETE FROM answers WHERE seq < 0 AND NOT EXISTS (SELECT 1 FROM doubts WHERE url = answers.url AND answer = seq);
+-- name: drop_responses_out_of_pending
+DELETE FROM answers WHERE seq < 0 AND NOT EXISTS (SELECT 1 FROM pending_changes WHERE url = answers.url AND response = seq);
 
--- name: place_doubts
-UPDATE doubts SET (job, site) = (SELECT job, site FROM urls WHERE id = doubts.url);
+-- name: place_pending_changes
+UPDATE pending_changes SET (job, site) = (SELECT job, site FROM urls WHERE id = pending_changes.url);
 
 -- name: drop_quiet_hosts
 DELETE FROM hosts WHERE NOT (paused OR strikes > 0)
@@ -27,11 +27,11 @@ DELETE FROM log WHERE job NOT IN (SELECT id FROM jobs) OR seq < 1;
 -- name: drop_strangers_inputs
 DELETE FROM inputs WHERE source NOT IN (SELECT id FROM sources);
 
--- name: answers_without_row
+-- name: responses_without_row
 SELECT answers.url, min(log.url), max(answers.run) FROM answers JOIN log USING (seq)
 WHERE NOT EXISTS (SELECT 1 FROM urls WHERE id = answers.url) GROUP BY answers.url;
 
--- name: drop_answers_without_row
+-- name: drop_responses_without_row
 DELETE FROM answers WHERE NOT EXISTS (SELECT 1 FROM urls WHERE id = answers.url);
 
 -- name: withdrawals
@@ -53,17 +53,17 @@ SELECT {urls} FROM urls WHERE id > :after ORDER BY id LIMIT :limit;
 SELECT DISTINCT url FROM log WHERE seq IN (SELECT value FROM json_each(:seqs));
 
 -- name: body_of_digest
-SELECT id, packed FROM bodies WHERE digest = :digest;
+SELECT id, compressed FROM bodies WHERE digest = :digest;
 
--- name: recount_tallies
-INSERT INTO tallies SELECT job, run, CASE WHEN asset THEN 'asset_' || outcome ELSE outcome END,
+-- name: recount_counters
+INSERT INTO counters SELECT job, run, CASE WHEN asset THEN 'asset_' || outcome ELSE outcome END,
     coalesce(reason, ''), version IS NOT NULL, count(*)
 FROM urls GROUP BY 1, 2, 3, 4, 5;
 
 -- name: highest_ids
 SELECT 'jobs', max(id) FROM jobs UNION ALL SELECT 'sites', max(id) FROM sites
-UNION ALL SELECT 'sources', max(id) FROM sources UNION ALL SELECT 'offers', max(id) FROM offers
+UNION ALL SELECT 'sources', max(id) FROM sources UNION ALL SELECT 'pending_links', max(id) FROM pending_links
 UNION ALL SELECT 'log', max(seq) FROM log UNION ALL SELECT 'log', max(seq) FROM answers
 UNION ALL SELECT 'log', max(id) FROM bodies UNION ALL SELECT 'log', max(pruned_seq) FROM jobs
-UNION ALL SELECT 'doubts', -min(seq) FROM answers UNION ALL SELECT 'doubts', -min(id) FROM bodies
+UNION ALL SELECT 'pending_changes', -min(seq) FROM answers UNION ALL SELECT 'pending_changes', -min(id) FROM bodies
 UNION ALL SELECT 'urls.' || job, max(id) - ((job - 1) << 40) FROM urls GROUP BY job;

@@ -33,15 +33,15 @@ CREATE TABLE jobs (
     cookie_file_digest TEXT,
     pruned_seq INTEGER,
     pruned_run INTEGER,
-    keeper INTEGER,
+    leader INTEGER,
     output_node TEXT,
     variant INTEGER,
     variant_digest INTEGER,
     narrowed BOOLEAN,
-    scope_doubt TEXT,
+    scope_loss TEXT,
     software TEXT,
     seed_file_problem TEXT,
-    has_offers BOOLEAN,
+    has_pending_links BOOLEAN,
     first_name TEXT,
     is_behind BOOLEAN DEFAULT FALSE,
     swept_seq INTEGER DEFAULT 0,
@@ -81,7 +81,7 @@ CREATE TABLE run_counts (
 ) WITHOUT ROWID;
 
 -- How many rows of urls have these values, so that status never counts them.
-CREATE TABLE tallies (
+CREATE TABLE counters (
     job INTEGER,
     run INTEGER,
     outcome TEXT,
@@ -98,9 +98,9 @@ CREATE TABLE hosts (
     gap REAL,
     slow REAL,
     strikes INTEGER,
-    rested REAL,
+    backoff_total REAL,
     forbidden INTEGER,
-    forbidden_rests INTEGER,
+    forbidden_backoffs INTEGER,
     reason TEXT,
     paused BOOLEAN
 ) WITHOUT ROWID;
@@ -159,7 +159,7 @@ CREATE TABLE urls (
     status INTEGER,
     tried_at REAL,
     target INTEGER,
-    answer INTEGER,
+    response INTEGER,
     version INTEGER,
     fetched_at REAL,
     digest BLOB,
@@ -174,21 +174,21 @@ CREATE TABLE urls (
     variant INTEGER DEFAULT 0,
     traits INTEGER DEFAULT 0,
     matched INTEGER,
-    doubt TEXT,
+    pending TEXT,
     handling TEXT,
-    precedence INTEGER DEFAULT 0,
+    priority INTEGER DEFAULT 0,
     asset BOOLEAN DEFAULT FALSE,
     stale_since REAL,
     subject TEXT,
     content_hash BLOB
 );
 CREATE INDEX urls_by_fingerprint ON urls (fingerprint);
-CREATE INDEX urls_ready ON urls (job, site, attempts, precedence, depth) WHERE outcome = 'queued' AND due IS NULL;
-CREATE INDEX urls_wanted ON urls (job, precedence) WHERE outcome = 'queued' AND due IS NULL AND precedence < 0;
+CREATE INDEX urls_ready ON urls (job, site, attempts, priority, depth) WHERE outcome = 'queued' AND due IS NULL;
+CREATE INDEX urls_wanted ON urls (job, priority) WHERE outcome = 'queued' AND due IS NULL AND priority < 0;
 CREATE INDEX urls_retrying ON urls (due) WHERE due IS NOT NULL;
 CREATE INDEX urls_by_target ON urls (target) WHERE target IS NOT NULL;
 
-CREATE TABLE doubts (
+CREATE TABLE pending_changes (
     url INTEGER PRIMARY KEY,
     job INTEGER,
     site INTEGER,
@@ -198,11 +198,11 @@ CREATE TABLE doubts (
     sightings INTEGER,
     is_fresh BOOLEAN,
     is_held BOOLEAN,
-    likeness INTEGER,
+    similarity_hash INTEGER,
     former INTEGER,
     own INTEGER,
     crowd INTEGER,
-    answer INTEGER,
+    response INTEGER,
     digest BLOB,
     etag TEXT,
     last_modified TEXT,
@@ -210,17 +210,17 @@ CREATE TABLE doubts (
     overlap BLOB,
     content_hash BLOB
 );
-CREATE INDEX doubts_by_site ON doubts (job, site);
-CREATE INDEX doubts_by_likeness ON doubts (job, likeness) WHERE kind IN ('replaced', 'blank');
+CREATE INDEX pending_changes_by_site ON pending_changes (job, site);
+CREATE INDEX pending_changes_by_hash ON pending_changes (job, similarity_hash) WHERE kind IN ('replaced', 'blank');
 
-CREATE TABLE offers (
+CREATE TABLE pending_links (
     id INTEGER PRIMARY KEY,
     job INTEGER,
     page INTEGER,
     kind TEXT,
-    packed BLOB
+    compressed BLOB
 );
-CREATE INDEX offers_by_job ON offers (job, id);
+CREATE INDEX pending_links_by_job ON pending_links (job, id);
 
 CREATE TABLE attempts (
     url INTEGER,
@@ -270,7 +270,7 @@ CREATE TABLE answers (
     body INTEGER,
     links BLOB,
     is_pinned BOOLEAN,
-    seal INTEGER,
+    checksum INTEGER,
     canonical TEXT,
     fields TEXT,
     problem TEXT,
@@ -285,7 +285,7 @@ CREATE INDEX answers_by_body ON answers (body) WHERE body IS NOT NULL;
 CREATE TABLE bodies (
     id INTEGER PRIMARY KEY,
     digest BLOB NOT NULL UNIQUE,
-    packed BLOB NOT NULL
+    compressed BLOB NOT NULL
 );
 
 CREATE TABLE sources (
@@ -327,15 +327,15 @@ CREATE TABLE jars (
 CREATE TABLE families (
     job INTEGER,
     family INTEGER,
-    barren INTEGER,
+    repetitive INTEGER,
     novel INTEGER,
     PRIMARY KEY (job, family)
 ) WITHOUT ROWID;
-CREATE TABLE marks (
+CREATE TABLE text_hashes (
     job INTEGER,
-    mark INTEGER,
+    text_hash INTEGER,
     run INTEGER,
-    PRIMARY KEY (job, mark)
+    PRIMARY KEY (job, text_hash)
 ) WITHOUT ROWID;
 
 CREATE TABLE notices (

@@ -1,0 +1,112 @@
+"""What a new version of a page has changed, in a form by which a run's pages can be compared with each other."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from crawld.compare import word_diff
+from crawld.compare.views import View
+from crawld.compare.word_diff import Line
+from crawld.model.records import Edit
+from crawld.parse import text
+from crawld.parse.html import Element
+from crawld.rules.excludes import escaped
+
+_MOST_EDITS = 40  # the rest are one
+_MOST_WITH_REMEDIES = 12
+_LONGEST_PART = 400  # characters. More is content, however often it changes
+_LONGEST_PATTERN = 120
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_TELLING = re.compile(r"[^\W\d]{2}|\d:\d")  # else a pattern would silence every number
+_PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z_-]*")
+_RESTLESS_STREAK = 3
+
+
+def pack(edits: list[Edit]) -> bytes:
+    return msgspec.msgpack.encode(edits)
+
+
+def unpack(compressed: bytes | None) -> list[Edit]:
+    """They only order a report, so damaged ones are as none."""
+    try:
+        return msgspec.msgpack.decode(compressed, type=list[Edit]) if compressed else []
+    except msgspec.DecodeError:
+        return []
+
+
+def is_restless(edit: Edit) -> bool:
+    return edit.remedy is not None and edit.streak >= _RESTLESS_STREAK
+
+
+def key_of_part(edit: Edit) -> int:
+    """A restless part is one thing, whatever it says today."""
+    return word_diff.key(*edit.remedy) if edit.remedy and is_restless(edit) else edit.key
+
+
+def between(before: View, after: View, selectors: Mapping[str, str], earlier: Iterable[Edit]) -> list[Edit]:
+    """`selectors` are those of the new version's blocks, and `earlier` are the edits that made the old one."""
+    lines = [line for line in word_diff.marked(before.as_lines, after.as_lines) if line.key]
+    changed = list({line.key: line for line in lines}.values())  # of two partners, the new one
+    edits = [Edit(line.key) for line in changed[:_MOST_EDITS]]
+    if len(changed) > _MOST_EDITS:
+        return [*edits, Edit(word_diff.key(*(str(line.key) for line in changed[_MOST_EDITS:])))]
+    if len(changed) <= _MOST_WITH_REMEDIES:
+        streaks = {edit.remedy: edit.streak for edit in earlier if edit.remedy}
+        for edit, line in zip(edits, changed, strict=True):
+            edit.remedy = _remedy_for(line, selectors)
+        # What has vanished cannot be found in the tree. It has most likely stood in the part that changed.
+        parts = {edit.remedy for edit in edits if edit.remedy and edit.remedy[0] == "ignore"}
+        for edit, line in zip(edits, changed, strict=True):
+            if len(parts) == 1 and edit.remedy is None and line.text.startswith("link: "):
+                [edit.remedy] = parts
+            edit.streak += streaks.get(edit.remedy, 0) if edit.remedy else 0
+    return edits
+
+
+def _remedy_for(line: Line, selectors: Mapping[str, str]) -> tuple[str, str] | None:
+    """What would silence a changed line."""
+    if line.sign != "+" or line.text.startswith("link: "):
+        return None
+    if line.former and (pattern := _pattern_for(line.former, line)):
+        return "ignore_text", pattern
+    if selector := selectors.get(line.text):
+        return "ignore", selector
+    lead = line.text[: line.marks[0][0]] if line.marks and len(line.text) <= _LONGEST_PATTERN else ""
+    lead = lead[: lead.find(": ") + 1]  # as in "Generated: Monday"
+    return ("ignore_text", f"^{escaped(lead)}.*") if len(lead) > 3 and lead != "title:" else None
+
+
+def selectors_of_blocks(root: Element) -> dict[str, str]:
+    """For each block of text that stands in a small part of the page with a rare id or class: that part's selector."""
+    uses = Counter(f"#{name}" for name in root.xpath("//@id", smart_strings=False))
+    uses.update(f".{name}" for names in root.xpath("//@class", smart_strings=False) for name in set(names.split()))
+    found: dict[str, str] = {}
+    for element in root.xpath("//*[@id or @class]"):  # inner ones come later, and win
+        names = [f"#{element.get('id', '')}", *(f".{name}" for name in element.get("class", "").split()[:3])]
+        selector = next((name for name in names if uses[name] <= 2 and _PLAIN_NAME.fullmatch(name, 1)), None)
+        if selector and _is_a_small_part(element):
+            holders = text.held_blocks(element)
+            found |= {said: selector for said, holder in holders if holder.tag in text.BLOCKS}
+    return found
+
+
+def _is_a_small_part(element: Element) -> bool:
+    if next(element.iter("body", "main", "article"), None) is not None:
+        return False
+    lengths = itertools.accumulate(len(piece.strip()) for piece in element.itertext())
+    return all(length <= _LONGEST_PART for length in lengths)
+
+
+def _pattern_for(old: Line, new: Line) -> str | None:
+    """If only numbers differ. It spans the cell or the sentence that they stand in."""
+    if not new.marks or _NUMBER.sub("0", old.text) != _NUMBER.sub("0", new.text):
+        return None
+    head, tail = new.text[: new.marks[0][0]].removeprefix("title: "), new.text[new.marks[-1][1] :]
+    ends = re.compile(r" \| | · |[.!?] |[。！？]")
+    said = ends.split(head)[-1] + new.text[new.marks[0][0] : new.marks[-1][1]] + ends.split(tail)[0]
+    if len(said) > _LONGEST_PATTERN or " | " in said or not _TELLING.search(said):
+        return None
+    return r"\d[\d.,]*".join(map(escaped, _NUMBER.split(said.strip().rstrip("."))))

@@ -1,0 +1,126 @@
+"""Diffs of lines, in which the words that have changed are marked. In Chinese, each character is a word."""
+
+import hashlib
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from crawld.parse.words import UNSPACED
+
+_CONTEXT = 2
+_WORD = rf"[^\W{UNSPACED}]+"
+_TOKEN = re.compile(rf"(?:%[89A-F][0-9A-F])+|{_WORD}(?:(?<=\d)[.,:](?=\d){_WORD})*|\s+|.", re.DOTALL)
+_LOOK_AHEAD = 8
+_LEAST_IN_COMMON = 0.4
+_FEW_WORDS = 3
+
+Span = tuple[int, int]
+
+
+@dataclass
+class Line:
+    """Of a unified diff."""
+
+    sign: str  # "-", "+", " ", or "@" for the start of a hunk
+    text: str
+    marks: list[Span] = field(default_factory=list)  # some are empty, so that a line has as many as its partner
+    former: "Line | None" = field(default=None, repr=False, compare=False)  # the partner that it is an edit of
+    key: int = 0  # of its edit
+
+    def __str__(self) -> str:
+        return self.sign + self.text
+
+    def pieces(self) -> Iterator[tuple[str, bool]]:
+        """Its text, and whether each piece is marked. It starts and ends with one that is not."""
+        bounds = [0, *itertools.chain(*self.marks), len(self.text)]
+        return (
+            (self.text[start:end], number % 2 == 1) for number, (start, end) in enumerate(itertools.pairwise(bounds))
+        )
+
+
+def _patch(before: Sequence[str], after: Sequence[str], context: int) -> Any:
+    """By git's own algorithm, which gives up the shortest diff before it takes quadratic time."""
+    from pygit2 import Patch
+    from pygit2.enums import DiffOption
+
+    old, new = ("".join(f"{line}\n" for line in lines).encode() for lines in (before, after))
+    return Patch.create_from(old, new, flag=DiffOption.FORCE_TEXT, context_lines=context)
+
+
+def unified(before: list[str], after: list[str]) -> list[str]:
+    lines = _patch(before, after, _CONTEXT).data.decode(errors="replace").split("\n")[:-1]
+    first = next((index for index, line in enumerate(lines) if line.startswith("@@")), len(lines))
+    # git ends a hunk's header with what it takes for the name of a function.
+    return [line[: line.index("@@", 2) + 2] if line.startswith("@@") else line for line in lines[first:]]
+
+
+def marked(before: list[str], after: list[str]) -> list[Line]:
+    lines = [Line(line[0], line[1:]) for line in unified(before, after)]
+    for is_changed, group in itertools.groupby(lines, lambda line: line.sign in "-+"):
+        run = list(group) if is_changed else []
+        for old, new in _pairs([line for line in run if line.sign == "-"], [line for line in run if line.sign == "+"]):
+            _mark(old, new)
+        for line in run:
+            line.key = line.key or key(line.sign, line.text)
+    return lines
+
+
+def _pairs(removed: list[Line], added: list[Line]) -> Iterator[tuple[Line, Line]]:
+    """Lines that are edits of each other, in order."""
+    words, start = [_words(line) for line in added], 0
+    for number, old in enumerate(removed):
+        own, near = _words(old), range(start, min(start + _LOOK_AHEAD, len(added)))
+        best = max(near, key=lambda index: _in_common(own, words[index]), default=None)
+        if best is None:
+            return
+        if _in_common(own, words[best]) < _LEAST_IN_COMMON:
+            is_in_its_place = len(removed) - number == len(added) - start
+            if not (is_in_its_place and max(len(own), len(words[start])) <= _FEW_WORDS):
+                continue
+            best = start
+        yield old, added[best]
+        start = best + 1
+
+
+def _words(line: Line) -> set[str]:
+    return {token for token in _TOKEN.findall(line.text) if token[0].isalnum()}
+
+
+def _in_common(one: set[str], other: set[str]) -> float:
+    return 2 * len(one & other) / max(len(one) + len(other), 1)
+
+
+def _mark(old: Line, new: Line) -> None:
+    tokens = [_TOKEN.findall(line.text) for line in (old, new)]
+    offsets = [[0, *itertools.accumulate(map(len, each))] for each in tokens]
+    for hunk in _patch(tokens[0], tokens[1], 0).hunks:
+        places = ((hunk.old_start, hunk.old_lines), (hunk.new_start, hunk.new_lines))
+        is_adjacent = (
+            bool(old.marks) and not old.text[old.marks[-1][1] : offsets[0][places[0][0] - bool(places[0][1])]].strip()
+        )
+        for line, at, (start, count) in zip((old, new), offsets, places, strict=True):
+            first = start - bool(count)  # git counts from 1, and names the place before an empty range
+            line.marks.append((line.marks.pop()[0] if is_adjacent else at[first], at[first + count]))
+    new.former = old
+    # With one word before it, so that an edit of a title's ending is the same on every page.
+    lead = _TOKEN.findall(old.text[: old.marks[0][0]].rstrip()[-40:])[-1:] if old.marks else []
+    old.key = new.key = key(*lead, *(line.text[start:end] for line in (old, new) for start, end in line.marks))
+
+
+def key(*parts: str) -> int:
+    """Small enough for JSON."""
+    return int.from_bytes(hashlib.sha256("\0".join(parts).encode(errors="replace")).digest()[:6])
+
+
+def in_one_line(old: Line, new: Line, context: int, spell: Callable[[str, str], str]) -> str:
+    """Two partners, with that many characters on each side of a change."""
+    pairs, said = list(zip(old.pieces(), new.pieces(), strict=True)), []
+    for number, ((was, is_marked), (became, _)) in enumerate(pairs):
+        head, tail = context * (number > 0), context * (number < len(pairs) - 1)
+        if is_marked:
+            said.append(spell(was, became))
+        else:
+            said.append(f"{was[:head]}…{was[len(was) - tail :]}" if len(was) > head + tail + 1 else was)
+    return "".join(said)

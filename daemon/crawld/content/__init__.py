@@ -1,1 +1,0 @@
-"""Readers of what sites and users send: bytes in, values out."""

@@ -1,0 +1,63 @@
+"""Which of a job's outputs are behind, and the warnings that say so."""
+
+from collections.abc import Collection, Mapping
+
+from crawld.model.findings import EXAMPLES, finding
+from crawld.model.records import Finding, Job
+from crawld.model.times import counted
+from crawld.settings.schema import is_channel
+from crawld.store.reader import Reader
+
+CODE = "output_behind"
+GRACE = 5.0  # seconds after a run's end in which outputs may finish before its notices go out
+
+_MOST_COUNTED = 10_000
+
+
+def behind(store: Reader, job: Job, last_run: int) -> dict[str, int]:
+    """For each output with a cursor in the store, the entries up to that run which it has yet to follow."""
+    counts = {
+        name: len(store.backlog(cursor, last_run, _MOST_COUNTED)) for name, cursor in store.cursors(job.id).items()
+    }
+    return {name: count for name, count in counts.items() if count}
+
+
+def in_words(name: str, count: int) -> str:
+    at_least = "at least " if count == _MOST_COUNTED else ""
+    return f"{name} has {at_least}{counted(count, 'stored response')} still to take"
+
+
+def warnings(
+    store: Reader, job: Job, run: int, errors: Mapping[str, str], *, is_stopped: bool = False
+) -> list[Finding]:
+    """One for each output that fails or has failed on pages. One that is only behind has one if crawld `is_stopped`."""
+    late, unsent = behind(store, job, run), {notice.channel for notice in store.notices(job.id)} if errors else ()
+    found = [
+        _warning(name, late.get(name, 1), f"{name} is failing: {error}. It catches up when that is fixed.")
+        for name, error in errors.items()
+        if name in unsent or not is_channel(name)  # a notice that was given up has a warning of its own
+    ]
+    found += [
+        _warning(name, count, f"{in_words(name, count)}. It takes them when crawld runs again.")
+        for name, count in late.items()
+        if is_stopped and name not in errors
+    ]
+    if job.settings.get("processor") and (count := store.count_undelivered(job.id, "processor")):
+        pages = store.urls([url for url, _ in store.undelivered(job.id, "processor", 0, EXAMPLES)])
+        advice = (
+            f"processor has failed on {counted(count, 'page')}, which it gets again until it takes them. "
+            "See processor_failed in the log."
+        )
+        found.append(finding("processor_failed", count, (row.url for row in pages), advice) | {"output": "processor"})
+    return found
+
+
+def _warning(name: str, count: int, advice: str) -> Finding:
+    return finding(CODE, count, [name], advice) | {"output": name}
+
+
+def without(findings: list[Finding], outputs: Collection[str] | None = None) -> list[Finding]:
+    """Less those of these outputs, or of any."""
+    return [
+        each for each in findings if "output" not in each or (outputs is not None and each["output"] not in outputs)
+    ]

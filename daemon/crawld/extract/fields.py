@@ -1,0 +1,162 @@
+"""The fields that are worked out from a body. It is the same work at an export and, for `keep_fields`, at a fetch."""
+
+import importlib.util
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any
+
+from crawld.errors import missing_extra
+from crawld.extract import boilerplate, documents, markdown, prose, region, selectors
+from crawld.extract.metadata import Facts
+from crawld.extract.template import Template
+from crawld.model.reasons import Reason
+from crawld.model.tasks import ExtractionRules, FetchError
+from crawld.parse import html, text
+from crawld.parse.document import Document
+from crawld.parse.html import Element
+from crawld.sandbox.pools import seconds_for
+from crawld.sandbox.process import time_limit
+
+ITEMS = "items."  # before the name of a kind of item, it makes the name of a field
+# Beside those that users can ask for, there are these.
+OPENING = ".opening"  # stands in for `summary` until it is known whether the description is the whole site's
+SEARCHED = ".searched"
+TITLE = ".title"
+PROBLEM = ".problem"
+
+_EXTRAS = (  # each field, a module that it needs, and the extra that has it
+    ("main_text", "trafilatura", "markdown"),
+    ("markdown", "trafilatura", "markdown"),
+    ("markdown", "html_to_markdown", "markdown"),
+    ("language", "py3langid", "language"),
+)
+_CONTENT_SECONDS = 60.0
+
+
+def require_libraries(names: Collection[str]) -> None:
+    for name, module, extra in _EXTRAS:
+        if name in names and importlib.util.find_spec(module) is None:
+            raise missing_extra(f"the {name} field", extra)
+
+
+def problem_after(error: FetchError) -> tuple[str, str]:
+    """Of a document over which its worker process has ended."""
+    if error.fault.reason == Reason.TOO_SLOW:
+        return error.fault.reason, error.fault.detail
+    return Reason.DAMAGED_DOCUMENT, "its reader crashed, or ran out of memory"
+
+
+def work_out(
+    document: Document, names: Collection[str], extraction: ExtractionRules, template: Template
+) -> dict[str, Any]:
+    """Raises CrawldError for a file whose reader is not installed."""
+    reading = _Page(document, extraction, template) if document.is_html else _File(document, extraction)
+    # Markdown uses the content's tree up.
+    return {name: reading.field(name) for name in sorted(names, key=lambda name: name == "markdown")}
+
+
+class _Page:
+    """Of HTML. Finding the content changes the tree, so that works on a copy."""
+
+    def __init__(self, source: Document, extraction: ExtractionRules, template: Template) -> None:
+        self._source, self._extraction, self._template = source, extraction, template
+        self._root = source.tree
+        self._seconds = seconds_for(source.size)
+
+    @cached_property
+    def _facts(self) -> Facts:
+        return Facts(self._root, self._source.url, self._source.title)
+
+    def _region(self, *, may_extract: bool) -> Element:
+        root = self._source.copy_of_tree()
+        self._base = html.base_of(root, self._source.url)
+        with time_limit(self._seconds, "content"):
+            if self._extraction.content and (chosen := region.selected(root, self._extraction.content)) is not None:
+                return chosen
+        with time_limit(_CONTENT_SECONDS, "finding the content"):
+            is_article = Facts(root, self._source.url, None).is_article
+            return region.found(root, self._template, is_article=is_article, may_extract=may_extract)
+
+    @cached_property
+    def _content(self) -> Element:
+        return self._region(may_extract=True)
+
+    @cached_property
+    def _rough_blocks(self) -> list[text.Block]:
+        return text.held_blocks(self._region(may_extract=False))
+
+    def field(self, name: str) -> Any:
+        if name in self._extraction.extract:
+            with time_limit(self._seconds, f"extract.{name}"):
+                return selectors.field(self._root, self._extraction.extract[name])
+        if name.startswith(ITEMS):
+            table = self._extraction.items[name.removeprefix(ITEMS)]
+            with time_limit(self._seconds * len(table["fields"]), name):
+                return selectors.items_of_page(self._root, table)
+        return self._of_the_content(name)
+
+    def _of_the_content(self, name: str) -> Any:
+        match name:
+            case "text":
+                return "\n".join(self._source.blocks)
+            case "main_text":
+                return region.as_text(self._content)
+            case "markdown":
+                return markdown.of(self._content, self._base)
+            case "published" | "author" | "jsonld":
+                return getattr(self._facts, name)
+            case "language":
+                return prose.language(" ".join(self._paragraphs()) or self._source.title or "", self._facts.language)
+        if name == OPENING:
+            return prose.opening(self._paragraphs())
+        return region.searchable(self._region(may_extract=False)) if name == SEARCHED else None
+
+    def _paragraphs(self) -> list[str]:
+        not_prose = ("pre", "figcaption", "caption", "th", *boilerplate.HEADINGS)
+        title, blocks = self._source.title or "", self._rough_blocks
+        after_headline = (
+            index + 1 for index, (said, _) in enumerate(blocks[:-1]) if len(said) > 3 and title.startswith(said)
+        )
+        return [said for said, holder in blocks[next(after_headline, 0) :] if holder.tag not in not_prose]
+
+
+class _File:
+    """Of anything else."""
+
+    def __init__(self, source: Document, extraction: ExtractionRules) -> None:
+        self._source, self._extraction = source, extraction
+
+    @cached_property
+    def _document(self) -> documents.Document:
+        url, kind, body = self._source.url, self._source.content_type, self._source.body
+        if self._source.encoding:
+            said = self._source.source
+            title = documents.title_of_text(said, is_markdown=documents.is_markdown(kind, url))
+            return documents.Document(title if documents.is_prose(kind) else None, said)
+        if (form := documents.format_of(kind, body)) is None:
+            return documents.Document()
+        if not documents.can_read(form):
+            raise missing_extra(f"the text of {form.upper()} files", "documents")
+        return documents.read(form, body)
+
+    def field(self, name: str) -> Any:
+        document, kind = self._document, self._source.content_type or ""
+        if name in self._extraction.extract or name.startswith(ITEMS):
+            return self._of_data(name) if selectors.may_be_data(kind) else None
+        own: dict[str, Any] = {"text": document.text, SEARCHED: document.text, "author": document.author}
+        own |= {TITLE: document.title, PROBLEM: document.problem and (document.problem.reason, document.problem.detail)}
+        if name in own or document.text is None or (self._source.encoding and not documents.is_prose(kind)):
+            return own.get(name)
+        if name == OPENING:
+            paragraphs = document.text[:5000].split("\n\n" if self._source.encoding else "\0")
+            return prose.opening(" ".join(each.split()) for each in paragraphs if not each.startswith(("#", "---")))
+        if name == "language":
+            return prose.language(document.text, None)
+        return document.text if name in ("main_text", "markdown") else None
+
+    def _of_data(self, name: str) -> Any:
+        if not name.startswith(ITEMS):
+            return None
+        with time_limit(5 * seconds_for(len(self._source.body)), name):
+            data = selectors.data_of(self._document.text or "", self._source.content_type or "")
+            return selectors.items_of_data(data, self._extraction.items[name.removeprefix(ITEMS)])

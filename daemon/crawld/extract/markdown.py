@@ -1,0 +1,102 @@
+"""A region of a page as Markdown."""
+
+import re
+from functools import cache
+from typing import Any
+
+from lxml import etree
+
+from crawld.extract import boilerplate
+from crawld.parse import text
+from crawld.parse.html import Element
+from crawld.rules import urls
+
+_LANGUAGE = re.compile(
+    r"(?:^|\s)(?:language|lang|highlight-source|highlight|mw-highlight-lang)-([\w+#.]+)|brush:\s*(\w+)"
+)
+_OF_DOKUWIKI = re.compile(r"(?:code|file) (\w+)")
+_NO_LANGUAGE = frozenset({"none", "text", "plain", "plaintext"})
+_NAMES = {"default": "python", "python3": "python", "py": "python"}  # the first is Sphinx's
+_TEXT_WITH_BRACKETS = (
+    "descendant::text()[contains(., '<') or contains(., ']')][not(ancestor::code or ancestor::kbd or ancestor::samp)]"
+)
+_STARTS_A_TAG = re.compile(r"<(?=[A-Za-z/!?]|$)")
+_MAKES_A_LINK = re.compile(r"\](?=[(:])")
+_ANGLE, _SQUARE = "\U0010fffd", "\U0010fffc"  # of private use
+_BLOCKS_IN_A_CELL = ("pre", "table", *boilerplate.HEADINGS)
+
+
+@cache
+def _options() -> Any:
+    from html_to_markdown import ConversionOptions, PreprocessingOptions
+
+    return ConversionOptions(
+        extract_metadata=False,
+        preprocessing=PreprocessingOptions(enabled=False),
+        compact_tables=True,
+        br_in_tables=True,
+        autolinks=False,
+        bullets="-",
+    )
+
+
+def of(region: Element, base: str) -> str:
+    """The region is used up."""
+    from html_to_markdown import convert
+
+    _unwrap_layout_tables(region)
+    for pre in list(region.iter("pre")):
+        _simplify_code(pre)
+    for element in list(region.iter("a", "img")):
+        _make_absolute(element, "href" if element.tag == "a" else "src", base)
+    etree.strip_tags(region, "span")
+    _mark_brackets(region)
+    region.tag = "div"
+    source = etree.tostring(region, method="html", encoding="unicode", with_tail=False)
+    return (convert(source, _options()).content or "").strip().replace(_ANGLE, r"\<").replace(_SQUARE, r"\]")
+
+
+def _mark_brackets(region: Element) -> None:
+    """The converter lets `<script>` and `[a](b)` in a page's text through, and Markdown would take them for markup."""
+    for said in region.xpath(_TEXT_WITH_BRACKETS):
+        holder, part = said.getparent(), "tail" if said.is_tail else "text"
+        whole = boilerplate.printable(getattr(holder, part))  # where tags were stripped, `said` is only a piece of it
+        setattr(holder, part, _MAKES_A_LINK.sub(_SQUARE, _STARTS_A_TAG.sub(_ANGLE, whole)))
+
+
+def _unwrap_layout_tables(region: Element) -> None:
+    """A cell of Markdown has one line, so a table with code or headings in it is given as its cells in turn."""
+    for table in list(region.iter("table")):
+        if next(table.iterdescendants(*_BLOCKS_IN_A_CELL), None) is not None:
+            groups = [table, *table.iterchildren("thead", "tbody", "tfoot")]
+            rows = [row for group in groups for row in group.iterchildren("tr")]
+            for element in (*groups, *rows, *(cell for row in rows for cell in row)):
+                element.tag = "div"
+
+
+def _simplify_code(pre: Element) -> None:
+    language, code = _language(pre), boilerplate.printable(text.code_of(pre))
+    pre.clear(keep_tail=True)
+    etree.SubElement(pre, "code", {"class": f"language-{language}"} if language else {}).text = code
+
+
+def _language(pre: Element) -> str | None:
+    for element in (*pre.findall("code"), pre, *list(pre.iterancestors())[:5]):
+        classes = element.get("class", "")
+        match = _LANGUAGE.search(classes) or (element is pre and _OF_DOKUWIKI.fullmatch(classes))
+        name = "".join(match.groups("")) if match else element.get("data-lang") or element.get("data-language")
+        if name and re.fullmatch(r"[\w+#.-]+", name):
+            return None if name in _NO_LANGUAGE else _NAMES.get(name, name)
+    return None
+
+
+def _make_absolute(element: Element, attribute: str, base: str) -> None:
+    """What leads to a script or holds its own data loses its address, and keeps its words."""
+    reference = (element.get("data-src") if attribute == "src" else None) or element.get(attribute, "")
+    fragment = "".join(reference.partition("#")[1:])
+    target = urls.resolve(base, reference) if reference else None
+    element.attrib.pop("title", None)
+    if target or reference.startswith("mailto:"):
+        element.set(attribute, boilerplate.printable(target + fragment if target else reference))
+    else:
+        element.tag = "span"

@@ -1,1 +1,0 @@
-"""The workers, which turn tasks into results and know nothing of the store."""

@@ -1,0 +1,64 @@
+"""DNS with a timeout and a cache."""
+
+import socket
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from lru import LRU
+
+from crawld.http import local_failures
+from crawld.model.reasons import Reason
+from crawld.model.tasks import FetchError
+from crawld.rules import urls
+
+_LIFETIME = 300.0
+_CAPACITY = 32_768
+
+
+def system_lookup(name: str) -> list[str]:
+    # As bytes, because Python would apply its outdated IDNA rules to a string.
+    responses = socket.getaddrinfo(name.encode(), None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(response[4][0]) for response in responses))
+
+
+def found(name: str, response: Future[list[str]], timeout: float | None) -> list[str]:
+    """Raises FetchError."""
+    try:
+        return response.result(timeout)
+    except TimeoutError:
+        raise FetchError(Reason.DNS_UNAVAILABLE, f"DNS did not answer for {name} in time") from None
+    except OSError as error:
+        reason = "dns_unavailable" if error.errno == socket.EAI_AGAIN else "dns"
+        raise FetchError(reason, f"cannot resolve {name}: {error.strerror}") from None
+
+
+class Resolver:
+    """getaddrinfo cannot be interrupted, so it runs in threads that may be left behind."""
+
+    def __init__(
+        self, lookup: Callable[[str], list[str]] = system_lookup, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._lookup = lookup
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._responses: LRU[str, tuple[float, Future[list[str]]]] = LRU(_CAPACITY)
+
+    def addresses(self, name: str, timeout: float | None) -> list[str]:
+        return [name] if urls.is_address(name) else found(name, self.ask(name), timeout)
+
+    def ask(self, name: str) -> Future[list[str]]:
+        with self._lock:
+            expires, response = self._responses.get(name, (0.0, None))
+            if response is None or self._clock() > expires or (response.done() and response.exception()):
+                response = Future()
+                threading.Thread(target=self._resolve, args=(name, response), name="dns", daemon=True).start()
+                self._responses[name] = self._clock() + _LIFETIME, response
+            return response
+
+    def _resolve(self, name: str, response: Future[list[str]]) -> None:
+        try:
+            response.set_result(self._lookup(name))
+        except Exception as error:
+            response.set_exception(local_failures.behind(error) or local_failures.of_files() or error)

@@ -1,0 +1,185 @@
+"""Works out fields from stored bodies, on every core, for items that stay in their order."""
+
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from copy import copy
+from typing import Any, NamedTuple
+
+import msgspec
+from lru import LRU
+
+from crawld.errors import CrawldError, UnreadablePageError
+from crawld.extract import documents, fields, template
+from crawld.extract.template import Template
+from crawld.model.records import Job, Response, Url
+from crawld.model.tasks import ExtractionRules, FetchError
+from crawld.outputs.exports.items import Item, with_copies
+from crawld.parse import media
+from crawld.parse.document import Document
+from crawld.sandbox.pools import CORES, FOR_CONTENT
+from crawld.store.reader import Reader
+
+_NEED_TEMPLATE = frozenset({"main_text", "markdown", "summary"})
+_BATCH, _BATCH_BYTES = 32, 1 << 19
+_LARGEST_SAMPLED = 1 << 19
+
+
+class _Order(NamedTuple):
+    document: Document
+    names: list[str]
+    extraction: ExtractionRules
+    template: Template
+
+
+def _fulfil(orders: list[_Order]) -> list[dict[str, Any] | str]:
+    """For a worker process: the fields of each, or why they cannot be read."""
+    results: list[dict[str, Any] | str] = []
+    for document, names, extraction, shared in orders:
+        try:
+            results.append(fields.work_out(copy(document), names, extraction, shared))  # so no tree outlives its turn
+        except (CrawldError, FetchError) as error:
+            results.append(str(error))
+        except Exception as error:  # of a library, over one odd page
+            results.append(f"{type(error).__name__}: {error}")
+    return results
+
+
+def _in_a_worker(orders: list[_Order]) -> list[dict[str, Any] | str]:
+    try:
+        return FOR_CONTENT.run("export", _fulfil, orders) if orders else []
+    except FetchError as error:
+        if len(orders) > 1:  # which of them has ended it?
+            return [result for order in orders for result in _in_a_worker([order])]
+        is_document = documents.may_be_one(orders[0].document.content_type)
+        return [{fields.PROBLEM: fields.problem_after(error)} if is_document else str(error)]
+
+
+def _shared_blocks(bodies: list[tuple[bytes, str | None]]) -> frozenset[int]:
+    return template.shared_blocks(
+        template.marks_of(Document("", body, "text/html", encoding).tree) for body, encoding in bodies
+    )
+
+
+class Deriver:
+    """Owns the templates of the sites that it has met. It is for one snapshot."""
+
+    def __init__(self, store: Reader, extractions: Mapping[str, ExtractionRules]) -> None:
+        """`extractions` has each job's, by its name."""
+        self._store = store
+        self._extractions = extractions
+        self._templates: LRU[int, Template] = LRU(2000)
+
+    def over(self, items: Iterable[Item], names: Collection[str]) -> Iterator[Item]:
+        """Each with its `derived`, or with its `failure`."""
+        pending: deque[tuple[list[Item], list[Item], Future[list[Any]]]] = deque()
+        with ThreadPoolExecutor(CORES, "deriving") as threads:
+            for batch in _batches(items):
+                ordered = [(item, order) for item in batch if (order := self._order(item, names))]
+                if not ordered and not pending:
+                    yield from self._finished(batch, [], [], names)
+                    continue
+                work = threads.submit(_in_a_worker, [order for _, order in ordered])
+                pending.append((batch, [item for item, _ in ordered], work))
+                while len(pending) > 2 * CORES:
+                    batch, sent, work = pending.popleft()
+                    yield from self._finished(batch, sent, work.result(), names)
+            for batch, sent, work in pending:
+                yield from self._finished(batch, sent, work.result(), names)
+
+    def one(self, item: Item, names: Collection[str]) -> dict[str, Any]:
+        """Raises UnreadablePageError."""
+        [item] = self.over([item], names)
+        if item.failure:
+            raise item.failure
+        return item.derived
+
+    def _order(self, item: Item, names: Collection[str]) -> _Order | None:
+        if (response := item.response) is None:
+            return None
+        extraction = self._extractions[item.job.name]
+        try:
+            if response.body is None:
+                item.derived = msgspec.json.decode(response.fields or "{}")
+                return None
+            if not (wanted := _wanted(item, names, extraction)):
+                return None
+            document = Document(item.row.url, item.body or b"", response.content_type, response.encoding)
+        except UnreadablePageError as error:
+            item.failure = error
+            return None
+        is_compared = response.content_type in media.HTML_TYPES and not _NEED_TEMPLATE.isdisjoint(names)
+        return _Order(document, wanted, extraction, self._template(item) if is_compared else Template())
+
+    def _finished(self, batch: list[Item], sent: list[Item], results: list[Any], names: Collection[str]) -> list[Item]:
+        for item, result in zip(sent, results, strict=True):
+            if isinstance(result, str):
+                item.failure = UnreadablePageError(f"the fields of {item.row.url} cannot be read: {result}")
+            else:
+                item.derived = result
+        for item in batch:
+            if item.response and "summary" in names and "summary" not in self._extractions[item.job.name].extract:
+                description = item.response.description
+                is_own = description and description not in self._template(item).descriptions
+                if is_own or fields.OPENING in item.derived:  # otherwise it was never kept, which is not the same
+                    item.derived["summary"] = description if is_own else item.derived[fields.OPENING]
+        return batch
+
+    def _template(self, item: Item) -> Template:
+        if (known := self._templates.get(item.row.site)) is None:
+            sample = self._store.some_pages(item.row.site, template.SAMPLE)
+            known = self._templates[item.row.site] = self._template_of(item, sample)
+        return known
+
+    def _template_of(self, item: Item, sample: list[Url]) -> Template:
+        others = with_copies(self._store, item.job, sample)
+        pages = [
+            (each, each.response) for each in others if each.response and each.response.content_type in media.HTML_TYPES
+        ]
+        descriptions = template.shared_descriptions((response.title, response.description) for _, response in pages)
+        bodies = {}
+        for each, response in pages if len(pages) >= template.FEWEST_PAGES else ():
+            with suppress(UnreadablePageError):
+                if response.size <= _LARGEST_SAMPLED and each.body:
+                    bodies[response.title, response.size >> 8] = each.body, response.encoding  # duplicates count once
+        with suppress(FetchError):
+            if len(bodies) >= template.FEWEST_PAGES:
+                return Template(FOR_CONTENT.run("template", _shared_blocks, list(bodies.values())), descriptions)
+        return Template(descriptions=descriptions)
+
+
+def text_of(store: Reader, job: Job, row: Url, response: Response) -> str | None:
+    """Of one version of a page. Raises UnreadablePageError."""
+    return Deriver(store, {job.name: ExtractionRules()}).one(Item(store, job, row, response), ["text"]).get("text")
+
+
+def _wanted(item: Item, names: Collection[str], extraction: ExtractionRules) -> list[str]:
+    """What must be worked out from its body."""
+    assert item.response
+    kind = item.response.content_type
+    if item.response.problem or not (item.response.encoding or documents.may_be_one(kind)):
+        return []
+    wanted = [fields.OPENING if name == "summary" and name not in extraction.extract else name for name in names]
+    wanted = [
+        name
+        for name in wanted
+        if not name.startswith(fields.ITEMS) or name.removeprefix(fields.ITEMS) in extraction.items
+    ]
+    # A file that was stored before crawld could read it has no title yet.
+    may_lack_title = item.response.title is None and (documents.is_prose(kind) or documents.is_known(kind))
+    wanted = [name for name in wanted if name != fields.TITLE or may_lack_title]
+    return [*wanted, fields.PROBLEM] if wanted and not item.response.encoding else wanted
+
+
+def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += item.response.size if item.response else 0
+        if len(batch) >= _BATCH or size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

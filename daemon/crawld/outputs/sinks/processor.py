@@ -1,0 +1,166 @@
+"""Hands each new or changed page to a job's own function."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import structlog
+
+from crawld.engine.commands import MoveCursor
+from crawld.engine.jobs.credentials import extraction_of
+from crawld.engine.jobs.plans import load_processor
+from crawld.errors import CrawldError, UnreadablePageError
+from crawld.extract import documents
+from crawld.model.records import Change, Cursor, Job, LogEntry, Url
+from crawld.model.tasks import FetchError
+from crawld.outputs import lookup
+from crawld.outputs.exports import columns
+from crawld.outputs.exports.derived_fields import Deriver
+from crawld.outputs.exports.items import Item
+from crawld.outputs.sinks.output import Borrow, Commit, Output, Setup, Surroundings
+from crawld.rules import politeness, urls
+from crawld.sandbox.processors import Function, Returned
+
+log = structlog.get_logger()
+
+_BATCH = 50
+_LONGEST_BATCH = 1.0  # seconds. A run waits for as long as the cursor moves
+_SHORTEST_HANG = 30.0
+_FIRST_RETRY = 60.0
+_MOST_HANGS = 3  # in a row, after which the other pages that have failed wait for the next round
+
+
+@dataclass
+class _Batch:
+    """What has come of some calls."""
+
+    until: float = field(default_factory=lambda: time.monotonic() + _LONGEST_BATCH)
+    links: list[tuple[Url, list[str]]] = field(default_factory=list)
+    delivered: set[int] = field(default_factory=set)
+    failed: dict[int, Change] = field(default_factory=dict)
+    hang: str | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.hang is not None or time.monotonic() >= self.until
+
+
+class Processor(Output):
+    """The cursor, the pages that have failed and the URLs that the function returned commit together.
+
+    Failed pages come again in rounds: at a start, with each run, and after waits that double from a minute.
+    """
+
+    name = "processor"
+
+    def __init__(self, job: str, commit: Commit, function: Function, timeout: float | None) -> None:
+        self._job = job
+        self._commit = commit
+        self._function = function
+        self._timeout = timeout
+        self.longest_step, self.has_a_timeout = max((timeout or 0) / 2, _SHORTEST_HANG), True
+        self._run: int | None = None  # the job's last, when the last round began
+        self._after: int | None = None  # the last page of the round that is under way
+        self._rounds = self._hangs = 0
+
+    def step(self, borrow: Borrow) -> bool:
+        with borrow() as store, store.snapshot(settled=True):
+            [job] = lookup.jobs(store, self._job, deleted_too=True)
+            cursor = store.cursors(job.id).get(self.name) or Cursor(job.id, self.name)
+            entries = store.feed_with_copies(job, cursor.seq, _BATCH)
+            self._plan_a_round(job, has_failures=bool(store.undelivered(job.id, self.name, 0, 1)))
+            again = [] if entries or self._after is None else store.undelivered(job.id, self.name, self._after, _BATCH)
+        if entries:
+            batch = self._follow(borrow, job, cursor, entries)
+        elif again:
+            batch = self._retry(borrow, job, again)
+        else:
+            self._after = None
+            return False
+        cursor.state |= {"leads_on": True} if batch.links else {}
+        self._commit(MoveCursor(self._job, cursor, batch.links, list(batch.delivered), batch.failed))
+        if entries and batch.hang and not batch.delivered:  # so that a crawl does not wait that long for each page
+            raise CrawldError(batch.hang)
+        return True
+
+    def _plan_a_round(self, job: Job, *, has_failures: bool) -> None:
+        now = time.monotonic()
+        if not has_failures:
+            self._rounds, self.retry_at = 0, math.inf
+        elif job.last_run != self._run or now >= self.retry_at:
+            self._after, self._hangs, self._rounds, self.retry_at = 0, 0, self._rounds + 1, math.inf
+        if has_failures and self.retry_at == math.inf:
+            self.retry_at = now + politeness.doubled(_FIRST_RETRY, self._rounds)
+        self._run = job.last_run
+
+    def _follow(self, borrow: Borrow, job: Job, cursor: Cursor, entries: list[LogEntry]) -> _Batch:
+        batch = _Batch()
+        for entry in entries:
+            cursor.seq = entry.seq
+            if entry.change in ("new", "changed"):
+                self._deliver(borrow, job, entry.seq, entry.change, batch)
+            if batch.is_over:
+                break
+        return batch
+
+    def _retry(self, borrow: Borrow, job: Job, pages: list[tuple[int, Change]]) -> _Batch:
+        """Each as it is now. One that has gone meanwhile needs no call."""
+        batch = _Batch()
+        for url, change in pages:
+            with borrow() as store, store.snapshot():
+                row = store.url(url)
+            self._after = url
+            if row and row.version:
+                self._deliver(borrow, job, row.version, change, batch)
+            else:
+                batch.delivered.add(url)
+            if batch.is_over:
+                break
+        self._hangs = self._hangs + 1 if batch.hang and not batch.delivered else 0
+        self._after = None if self._hangs >= _MOST_HANGS else self._after
+        return batch
+
+    def _deliver(self, borrow: Borrow, job: Job, seq: int, change: Change, batch: _Batch) -> None:
+        with borrow() as store, store.snapshot():
+            if (response := store.response(seq)) is None or (row := store.url(response.url)) is None:
+                return  # it has been purged
+            page = _as_given(Item(store, job, row, response))
+        if isinstance(page, dict):
+            returned = self._function(page | {"seq": seq, "change": change}, self._timeout)
+        else:
+            returned = Returned([], page)
+        if returned.exception:
+            log.error("processor_failed", job=self._job, url=row.url, exception=returned.exception)
+            batch.delivered.discard(row.id)
+            batch.failed.setdefault(row.id, change)
+            batch.hang = returned.exception if returned.has_hung else None
+        else:
+            batch.delivered.add(row.id)
+            batch.failed.pop(row.id, None)
+            batch.links += [(row, urls.resolve_all(row.url, returned.links))] if returned.links else []
+
+
+def _as_given(item: Item) -> dict[str, Any] | str:
+    """The page as the function gets it, or why it cannot be read."""
+    assert item.response
+    extraction = extraction_of(item.job.settings)
+    names = [*columns.USUAL, "html", "text", "links", *extraction.extract]
+    try:
+        is_unreadable = documents.lacks_reader(item.response.content_type, item.body or b"")  # it still gets the bytes
+        derived = [] if is_unreadable else columns.to_derive(names, [extraction])
+        Deriver(item.store, {item.job.name: extraction}).one(item, derived)
+        return {name: columns.value(item, name, extraction) for name in names} | {"body": item.body}
+    except (UnreadablePageError, FetchError) as error:
+        return str(error)
+
+
+def wanted(around: Surroundings) -> Iterator[Setup]:
+    job, limit = around.job, around.job.settings.processor_timeout
+    if job.is_leader and (name := job.settings.processor):
+        yield Setup(
+            Processor.name,
+            (name, limit),
+            lambda: Processor(job.name, around.commit, load_processor(around.config, name), limit),
+        )

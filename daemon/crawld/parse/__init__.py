@@ -1,0 +1,1 @@
+"""Reads what sites send. A Document is a body, with its charset, tree, text and links."""

@@ -1,0 +1,30 @@
+"""What a writing transaction may change in a shared store, and so whom it waits for."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class LockMode(NamedTuple):
+    """A transaction runs alone or alongside others.
+
+    Those that run alone take turns, and keep every other from their jobs. What they have read stays true.
+    Those that run alongside wait only for such a turn. Each works on a snapshot, and of two that change the same
+    row, the later raises ConflictError.
+    """
+
+    jobs: frozenset[int] | None = None  # None stands for all, and for what belongs to no job
+    is_shared: bool = False
+
+    def covers(self, job: int | None) -> bool:
+        return self.jobs is None or job in self.jobs
+
+
+EVERYTHING = LockMode()
+
+
+def exclusive_on(jobs: Iterable[int]) -> LockMode:
+    return LockMode(frozenset(jobs))
+
+
+def shared_on(jobs: Iterable[int]) -> LockMode:
+    return LockMode(frozenset(jobs), is_shared=True)
