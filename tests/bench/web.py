@@ -93,7 +93,7 @@ class Web:
         """With a tail, `latency` is the median, and one response in a hundred takes ten times as long."""
         return self.latency * (_dice.lognormvariate(0, 1) if self.has_a_tail else 1)
 
-    def response(self, host, target, is_conditional):
+    def respond(self, host, target, is_conditional):
         seen = self.seen
         self.open[host] -= 1
         seen["last_at"] = time.time()
@@ -131,7 +131,7 @@ class Client(asyncio.Protocol):
                 self.reply(target, b"If-None-Match" in request)
 
     def reply(self, target, is_conditional):
-        status, kind, body = self.web.response(self.host, target, is_conditional)
+        status, kind, body = self.web.respond(self.host, target, is_conditional)
         head = b"HTTP/1.1 %s\r\nContent-Type: %s\r\nContent-Length: %d\r\n" % (status, kind, len(body))
         head += b'ETag: "1"\r\n\r\n' if self.web.has_etags else b"\r\n"
         if not self.transport.is_closing():

@@ -159,7 +159,7 @@ class Crawling(RuleBasedStateMachine):
                 if task.url in self.keys:
                     self.in_flight.append(task)
                 else:
-                    self.workers.response(task)
+                    self.workers.respond(task)
 
     @staticmethod
     def job_of(task):
@@ -211,7 +211,7 @@ class Crawling(RuleBasedStateMachine):
         good = redirect(f"/{LINKS[number][0]}") if number == REDIRECTING else page(*LINKS[number])
         refusal = response(status=status, Retry_After=int(REST) * (status == 429))
         self.sites[host].routes[f"/{number}"] = good if status == 200 else refusal
-        self.workers.response(task)
+        self.workers.respond(task)
         if crash == 5:  # before the result is committed
             self.restart(0)
             return

@@ -94,7 +94,7 @@ def test_a_challenge_on_some_urls_does_not_set_the_pace_of_all(simulation, site,
 
 
 def test_a_url_that_is_a_bystander_of_several_crashes_is_still_fetched(simulation, crawld, site, monkeypatch):
-    expected, perform, crashes = site.tree(1), simulation.response, iter(range(3))
+    expected, perform, crashes = site.tree(1), simulation.respond, iter(range(3))
 
     def crash_at_first(task):
         if task.purpose == "page" and next(crashes, None) is not None:
@@ -102,6 +102,6 @@ def test_a_url_that_is_a_bystander_of_several_crashes_is_still_fetched(simulatio
         else:
             perform(task)
 
-    monkeypatch.setattr(simulation, "response", crash_at_first)
+    monkeypatch.setattr(simulation, "respond", crash_at_first)
     simulation.crawl(site.url(), retries=0)
     assert crawld.pages() == expected

@@ -111,7 +111,7 @@ def test_a_search_ignores_case_and_takes_wildcards_as_text(crawld, site):
             "does not match its hash",
         ),
         ("UPDATE bodies SET compressed = digest WHERE id = 1", "cannot be unpacked"),
-        ("DELETE FROM bodies WHERE id = 1", "1 answers whose body is missing"),
+        ("DELETE FROM bodies WHERE id = 1", "1 responses whose body is missing"),
     ],
 )
 def test_verify_and_backup_find_damage(crawld, site, sql, problem):

@@ -54,7 +54,7 @@ class Workers:
     def submit_suspect(self, task):
         self.submit(task)
 
-    def response(self, task):
+    def respond(self, task):
         result = perform(task, self._transport, self._budget)
         result.sent_at = None  # it is by the real clock
         self._deliver(result)
@@ -86,7 +86,7 @@ class Simulation(Workers, Observer):
     def submit(self, task, host=None):
         if isinstance(task, Fetch):
             self.requests.append((round(self.clock.steady - self._start, 3), task.url))
-        self.response(task)
+        self.respond(task)
 
     def is_done(self):
         return self._engine.status().jobs["default"].run is None

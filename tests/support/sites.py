@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 
 def response(body=b"", status=200, kind="text/html", **headers):
-    """A whole HTTP answer. Underscores in a header's name stand for dashes, and a list repeats it."""
+    """A whole HTTP response. Underscores in a header's name stand for dashes, and a list repeats it."""
     body = body.encode() if isinstance(body, str) else body
     lines = [f"HTTP/1.1 {status} Status", f"Content-Length: {len(body)}"] + [f"Content-Type: {kind}"] * bool(kind)
     for name, values in headers.items():

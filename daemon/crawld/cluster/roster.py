@@ -50,7 +50,7 @@ class Roster:
     # Hosts
 
     def take(self, node: int, job: int, names: Collection[str], due_by: float, *, insist: bool) -> list[str]:
-        """Leases those that are free. To `insist` is to take one that rests, or that another node has asked for."""
+        """Leases those that are free. To `insist` is to take one in backoff, or that another node has asked for."""
         wanted = sorted(names)  # so that two nodes' inserts cannot wait for each other
         second = self.db.second_connection  # a lease holds whatever becomes of a transaction that is open
         add = partial(second.rows, "add_hosts", names=wanted)

@@ -125,7 +125,7 @@ class Committer:
         self.apply(events)
 
     def commit(self, jobs: Collection[int], change: Callable[[UnitOfWork], T], exclusive: LockMode | None = None) -> T:
-        """For a change that can be made again. It is tried alongside other writers, and if need be alone."""
+        """For a change that can be made again. It is tried in shared mode, and if need be exclusively."""
         for _ in range(_SHARED_TRIES if self._store.db.is_shared else 0):
             try:
                 return self._try(shared_on(jobs), change)

@@ -1,6 +1,6 @@
 """What the engine needs to know of other writers.
 
-Here is the response for one that is alone; `cluster` has the rest.
+This one is for a single writer. The package `cluster` has the others.
 """
 
 import math

@@ -21,7 +21,7 @@ class QueueSitemaps(DeferredWrite):
 
 @dataclass(frozen=True)
 class RetryForbidden(DeferredWrite):
-    """The 403s that led to a rest may have been a block, so each gets a second attempt."""
+    """The 403s that led to a backoff may have been a block, so each gets a second attempt."""
 
     site: int
     count: int

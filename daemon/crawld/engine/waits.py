@@ -45,5 +45,5 @@ def of_site(job: Job, site: Site, host: Host | None) -> Wait:
     if site.run >= job.last_run and site.health != "sound" and site.due > host.due:
         return Wait("unreachable", f"{site.origin} is to be tried again ({site.detail})", site.host, site.due)
     if host.strikes:
-        return Wait("backoff", f"{site.host} is resting after {host.reason}", site.host, host.due)
+        return Wait("backoff", f"{site.host} is in backoff after {host.reason}", site.host, host.due)
     return Wait("delay", f"{site.host} gets its delay between requests", site.host, host.due)

@@ -1,4 +1,4 @@
-"""What may come between a page's response and its record: the browser, and a look at the job's session."""
+"""What may come between a page's response and its record: the browser, and a check of the job's session."""
 
 from collections.abc import Callable, Sequence
 
@@ -169,7 +169,7 @@ class Stages:
             secrets.add_pairs(pair for store in stores for pair in store.items())
         return secrets
 
-    def rest(self) -> None:
+    def idle(self) -> None:
         self._subresources.forget()
 
     def _put_back(self, inflight: InFlightRequest, wait: float = 0.0) -> None:

@@ -1,6 +1,6 @@
 """Reads a response's status line, headers and chunks as browsers do.
 
-http.client takes a 103 for the final answer, gives up at 100 headers, and lets one malformed name
+http.client takes a 103 for the final response, gives up at 100 headers, and lets one malformed name
 hide all the headers after it.
 """
 
@@ -92,7 +92,7 @@ class LenientResponse(http.client.HTTPResponse):
         while not (line := self._read_line()):
             pass
         if not (match := _STATUS_LINE.fullmatch(line)):
-            raise FetchError(Reason.BAD_ANSWER, f"not an HTTP answer: {line[:40]!a}")
+            raise FetchError(Reason.BAD_ANSWER, f"not an HTTP response: {line[:40]!a}")
         return match
 
     def _frame_body(self) -> None:

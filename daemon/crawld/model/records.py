@@ -56,7 +56,7 @@ UNLINKED = 1 << 24  # the last full run did not come to it from the seeds
 ASKS_FIRST = 1 << 25  # a link to it asks the user to confirm, so a request may delete something
 IN_SITEMAP = 1 << 26  # since the last full run began
 ITEM_TRAITS = HAS_ITEMS | HAD_ITEMS | JUST_LOST_ITEMS
-# The survey at the end of a run looks at the URLs that have one of these.
+# The statistics at the end of a run look at the URLs that have one of these.
 NOTABLE_TRAITS = (
     NEEDS_SCRIPTS | NOFOLLOW | CUT_SHORT | UNREADABLE | SUBRESOURCE_DENIED | SUBRESOURCE_MISSING | SCROLLS_ON
 )
@@ -133,7 +133,7 @@ class PendingChange(Struct):
     since: float  # when it was first seen, by the wall clock
     run: int = 0  # the last run that saw it
     sightings: int = 0
-    is_fresh: bool = True  # seen since it was last judged
+    is_fresh: bool = True  # seen since it was last reviewed
     is_held: bool = False
     similarity_hash: int = 0  # equal for pages that turned into one page, or that redirect to one place
     former: int = 0  # equal for pages that were one page before, too

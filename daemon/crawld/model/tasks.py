@@ -68,7 +68,7 @@ class FetchSettings(Struct, frozen=True, array_like=True):
     soft_404: bool = True
     json_links: tuple[str, ...] = ()
     kept_fields: tuple[str, ...] = ()  # to be worked out now, since the body is not kept
-    extraction: bytes = b"[]"  # a ExtractionRules as JSON, so that a profile can be hashed
+    extraction: bytes = b"[]"  # ExtractionRules as JSON, so that these settings can be hashed
     has_items: bool = False
     finds_assets: bool = False
     keeps_exchanges: bool = False
@@ -139,13 +139,13 @@ class Compare(Struct, tag=True, array_like=True):
     new: Body
     comparison: Comparison
     earlier_edits: bytes | None = None  # of the old body, if one of the last visits brought it
-    extraction: bytes = b"[]"  # as a profile has it
+    extraction: bytes = b"[]"  # as in FetchSettings
     has_styles: bool = False  # the job keeps the page's style sheets
     summary: bytes | None = None  # of the new body, if that is HTML
 
 
 class Fault(Struct, array_like=True):
-    """Why a task gave no usable answer. `reason` is a Reason, or an HTTP status."""
+    """Why a task gave no usable response. `reason` is a Reason, or an HTTP status."""
 
     reason: str
     detail: str  # a sentence for people
@@ -172,7 +172,7 @@ class Block(Struct, array_like=True, frozen=True):
 
 
 class Overlap(Struct, array_like=True):
-    """What a changed page has kept of its copy's text, and what it has gained. rules/own_text.py judges it."""
+    """What a changed page has kept of its copy's text, and what it has gained. rules/own_text.py weighs it."""
 
     similarity_hash: int  # equal for pages that say the same, but for numbers, days and their own URLs
     former: int = 0  # equal for pages that were one page before

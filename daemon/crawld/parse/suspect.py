@@ -1,4 +1,4 @@
-"""Recognises answers that claim success but are a bot challenge, a login wall, a stub or a "not found"."""
+"""Recognises responses that claim success but are a bot challenge, a login wall, a stub or a "not found"."""
 
 import re
 from itertools import islice

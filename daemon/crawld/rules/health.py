@@ -1,4 +1,4 @@
-"""An origin's health: how its failures are counted, how long it rests, and when it is given up for the run."""
+"""An origin's health: how its failures are counted, how long its backoff is, and when it is given up for the run."""
 
 import math
 
@@ -16,7 +16,7 @@ _STREAKS_OF_SILENCE = 3
 _STREAKS_OF_ERRORS = 5
 PILE_OF_WALLS = 10
 _SHORTEST_PROBE = 0.25
-_THREADS_THAT_KEEP_UP = 256  # with more, answers wait their turn in our own process
+_THREADS_THAT_KEEP_UP = 256  # with more, responses wait their turn in our own process
 _LEAST_SHARE = 4  # slow origins get a quarter of the threads, and any that the others cannot use
 
 
@@ -51,7 +51,7 @@ def robots_answered(site: Site) -> None:
 
 
 def pages_failed(site: Site, detail: str, now: float, backoff: float, *, are_silent: bool) -> bool:
-    """Counts a streak. Returns whether the origin is beyond hope, and otherwise rests it."""
+    """Counts a streak. Returns whether the origin is beyond hope, and otherwise backs off."""
     _take(site, OriginStep.PAGES_FAIL)
     site.bad_streaks += 1
     if site.bad_streaks >= (_STREAKS_OF_SILENCE if are_silent else _STREAKS_OF_ERRORS):

@@ -43,7 +43,7 @@ ALWAYS_HELD: frozenset[PendingKind] = frozenset({"blank", "unlisted"})
 
 
 class Crowd(NamedTuple):
-    """Doubts of one kind, and with the same page or place in the stead of their own."""
+    """Pending changes of one kind, and with the same page or place in the stead of their own."""
 
     kind: PendingKind
     key: int

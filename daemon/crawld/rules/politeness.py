@@ -13,7 +13,7 @@ _FIRST_SLOW_PACE = 0.2
 _SLOW_DECAY = 0.98
 _FORBIDDEN_STRING = 10
 _FORBIDDEN_MEMORY = 12 * 3600.0
-# A host is given up when it has rested for this many first backoffs, in vain: an hour by default.
+# A host is given up when it has been in backoff for this many first backoffs, in vain: an hour by default.
 _PATIENCE = 120
 # Past that, this many more URLs of kinds that have not been tried get their chance.
 _LAST_CHANCES = 5
@@ -59,14 +59,14 @@ def hold(host: Host, now: float, seconds: float) -> None:
 def back_off(
     host: Host, now: float, first: float, asked: float | None, reason: str, *, is_too_fast: bool = True
 ) -> None:
-    """The host throttled: it rests. If crawld `is_too_fast` for it, it is then asked more slowly."""
-    rest = doubled(first, host.strikes) if asked is None else asked
+    """The host throttled, so crawld backs off. If crawld `is_too_fast` for it, it is then asked more slowly."""
+    wait = doubled(first, host.strikes) if asked is None else asked
     if is_too_fast and not host.strikes:
         slow_down(host)
     host.strikes += 1
-    host.backoff_total += rest
+    host.backoff_total += wait
     host.reason = reason
-    hold(host, now, rest)
+    hold(host, now, wait)
 
 
 def slow_down(host: Host) -> None:
@@ -91,19 +91,19 @@ def has_last_chances(host: Host, retries: int) -> bool:
 
 
 def last_chance_backoff(first: float) -> float:
-    """These rests no longer grow, or a few of them would take the night."""
+    """These backoffs no longer grow, or a few of them would take the night."""
     return doubled(first, 5)
 
 
 def outlasts_run(host: Host, next_run: float, period: float) -> bool:
-    """Whether a host rests past its job's next run. A short rest that happens to span that moment is waited out."""
+    """Whether a backoff lasts past the job's next run. A short one that happens to span that moment is waited out."""
     return host.strikes > 0 and host.due > next_run and host.wait >= min(2 * period, _LONG_BACKOFF)
 
 
 def count_forbidden(host: Host, now: float) -> int:
-    """Counts a 403. Returns the length of the string if it calls for a rest, else 0.
+    """Counts a 403. Returns the length of the string if it calls for a backoff, else 0.
 
-    Each rest makes the next string ten times as long, so truly forbidden pages cost few rests.
+    Each backoff makes the next string ten times as long, so truly forbidden pages cost few backoffs.
     """
     if now - host.due > _FORBIDDEN_MEMORY:
         host.forbidden_backoffs = 0

@@ -125,7 +125,7 @@ class _Rule(NamedTuple):
 
 
 class Robots:
-    """Judges URLs by a parsed file."""
+    """Checks URLs against a parsed file."""
 
     def __init__(self, file: RobotsFile) -> None:
         self.delay = file.delay

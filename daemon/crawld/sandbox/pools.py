@@ -56,7 +56,7 @@ class WorkerPool:
             if worker:
                 self._idle.append((worker, time.monotonic() + _IDLE_LIFETIME))
                 if not self._is_reaping:
-                    threading.Thread(target=self._reap, name="helpers", daemon=True).start()
+                    threading.Thread(target=self._reap, name="worker-reaper", daemon=True).start()
                     self._is_reaping = True
 
     def _reap(self) -> None:

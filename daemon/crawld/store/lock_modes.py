@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 
 class LockMode(NamedTuple):
-    """A transaction runs alone or alongside others.
+    """A transaction is exclusive or shared.
 
-    Those that run alone take turns, and keep every other from their jobs. What they have read stays true.
-    Those that run alongside wait only for such a turn. Each works on a snapshot, and of two that change the same
+    Exclusive ones take turns, and keep every other from their jobs. What they have read stays true.
+    Shared ones wait only for such a turn. Each works on a snapshot, and of two that change the same
     row, the later raises ConflictError.
     """
 

@@ -393,7 +393,7 @@ class Reader:
     def next_retry(self, job: int | None = None) -> Url | None:
         return self._one(URLS, "next_retry" if job is None else "next_retry_of_job", job=job)
 
-    # Doubts
+    # Pending changes
 
     def pending_changes(self, urls: Collection[int]) -> list[PendingChange]:
         return self._all(PENDING_CHANGES, "pending_changes", urls=list(urls))
@@ -423,7 +423,7 @@ class Reader:
         return self.db.rows("replaced_pages", job=job)
 
     def crowds(self, job: int, site: int | None, since_run: int, fewest_sites: int) -> list[Row]:
-        """Doubts that are alike: their kind, key and number, and how many differ in `former` and in `own`."""
+        """Pending changes that are alike: their kind, key and number, and how many differ in `former` and in `own`."""
         return self.db.rows("crowds", job=job, **site_range(site), run=since_run, fewest_sites=fewest_sites)
 
     def count_pending_pages(self, job: int, since_run: int) -> int:
@@ -462,7 +462,7 @@ class Reader:
         return self.histories([url])[url]
 
     def crowded_urls(self, job: int, after: int, most: int) -> tuple[list[int], int | None]:
-        """As `scan`, for the ids of URLs with more than `most` answers."""
+        """As `scan`, for the ids of URLs with more than `most` responses."""
         after = max(after, tables.id_range(job)[0])
         until = after + _CROWDED_SPAN
         return self._column("crowded_urls", after=after, until=until, most=most), self._unless_past_the_end(job, until)

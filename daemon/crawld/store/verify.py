@@ -13,12 +13,12 @@ _DANGLING = {
     "pages_without_version": "pages whose version is missing",
     "pages_with_old_version": "pages whose version is not their latest",
     "ok_without_version": "ok URLs without a version",
-    "responses_without_url": "answers whose URL is missing",
-    "responses_without_body": "answers whose body is missing",
+    "responses_without_url": "responses whose URL is missing",
+    "responses_without_body": "responses whose body is missing",
     "unused_bodies": "bodies that nothing uses",
     "pending_changes_without_url": "pending changes that their URL does not know of",
-    "urls_without_pending": "URLs whose doubt is missing",
-    "pending_changes_without_response": "answers in doubt that are missing",
+    "urls_without_pending": "URLs whose pending change is missing",
+    "pending_changes_without_response": "pending changes whose response is missing",
     "urls_stored_twice": "URLs that are stored twice",
 }
 

@@ -78,7 +78,7 @@ class Transaction(Reader):
         self._bodies: dict[bytes | None, int | None] = {}  # their ids, by their digests
 
     def require_exclusive(self) -> None:
-        """For a change that a writer alongside would not notice, though it matters to that one."""
+        """For a change that a writer in shared mode would not notice, though it matters to that one."""
         if self.lock_mode.is_shared:
             raise NeedsExclusiveError
 
@@ -289,7 +289,7 @@ class Transaction(Reader):
         columns = ("job", "family", "repetitive", "novel")
         self.db.merge("families", columns, rows, key=columns[:2], adding=columns[2:])
 
-    # Doubts
+    # Pending changes
 
     def save_pending_changes(self, pending_changes: Iterable[PendingChange]) -> None:
         self._save(tables.PENDING_CHANGES, pending_changes)

@@ -9,7 +9,7 @@ from crawld.cli.common import Context, command
 @command()
 @click.option("--limit", type=click.IntRange(1), default=100, show_default=True, help="At most this many.")
 def hosts(context: Context, limit: int) -> None:
-    """List the hosts; those that rest or are in trouble come first."""
+    """List the hosts; those that are in backoff or unreachable come first."""
     items = list(context.client().get("hosts", job=context.job, limit=limit))
     if context.as_json:
         screen.json_lines(items)

@@ -19,7 +19,7 @@ from crawld.store.reader import Reader
 @RUN
 @click.option("--text", "as_text", is_flag=True, help="Its visible text.")
 @click.option("--raw", is_flag=True, help="The bytes as the site sent them, before any script has run.")
-@click.option("--suspect", is_flag=True, help="The suspect answer, not the good copy.")
+@click.option("--suspect", is_flag=True, help="The suspect response, not the good copy.")
 def show(context: Context, url: str, run: int | None, as_text: bool, raw: bool, suspect: bool) -> None:
     """Print a stored page."""
     import json

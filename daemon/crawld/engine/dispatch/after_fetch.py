@@ -71,7 +71,7 @@ class AfterFetch(Protocol):
     def receive(self, result: Result) -> None:
         """One that is of no request. It is dropped if it is from before the store was read anew."""
 
-    def rest(self) -> None:
+    def idle(self) -> None:
         """No job has a run."""
 
     def close(self) -> None: ...

@@ -485,7 +485,7 @@ class Dispatcher:
             case RunStarted(job):
                 self._activity.forget_pace(job)
             case RunFinished() if not self._jobs.running:
-                self._after_fetch.rest()
+                self._after_fetch.idle()
             case CookiesChanged(jars):
                 self._jars.forget(jars)
             case ConfigChanged(config):

@@ -103,7 +103,7 @@ class SideRequests:
             self._out[task.id] = request, claim
             self._workers.submit(task, claim.host_name)
         elif claim.is_resting and claim.at > now + _LONGEST_BACKOFF:
-            request.then(request, Result(0, fault=Fault(Reason.RESTING, "its host is paused, or rests")))
+            request.then(request, Result(0, fault=Fault(Reason.RESTING, "its host is paused, or in backoff")))
         else:
             self.next_time = min(self.next_time, claim.at)
             return False

@@ -1,4 +1,4 @@
-"""What answers do to their host and their origin: backoffs, robots.txt, and giving up."""
+"""What responses do to their host and their origin: backoffs, robots.txt, and giving up."""
 
 import random
 
@@ -230,8 +230,8 @@ class Origins:
         if result.status != 403:
             host.forbidden = 0
         elif claim.row and (length := politeness.count_forbidden(host, now)):
-            rest = politeness.doubled(settings.backoff, host.forbidden_backoffs - 1)
-            self._back_off(claim, now, rest, f"{length} times HTTP 403 in a row")
+            wait = politeness.doubled(settings.backoff, host.forbidden_backoffs - 1)
+            self._back_off(claim, now, wait, f"{length} times HTTP 403 in a row")
             if settings.retries:
                 self.deferred_writes.append(RetryForbidden(claim.job.id, claim.row.site, length))
 
@@ -241,7 +241,7 @@ class Origins:
         host = claim.host.record
         politeness.back_off(host, now, claim.job.settings.backoff, asked, reason, is_too_fast=is_too_fast)
         claim.host.backed_off_at = now
-        self._scheduler.hurry(claim.host, now)  # those for which it now rests past their next run
+        self._scheduler.hurry(claim.host, now)  # those for which its backoff now lasts past their next run
         self.is_urgent = True
         log.warning("host_backoff", job=claim.job.name, host=host.name, seconds=round(host.due - now, 1), reason=reason)
 
@@ -277,11 +277,11 @@ class Origins:
         self.is_urgent = True
 
     def leave_out(self, host_queue: HostQueue, now: float) -> None:
-        """Its host keeps its rest, and the run need not wait for it."""
+        """Its host keeps its backoff, and the run need not wait for it."""
         host = host_queue.host.record
         until = rfc3339(round(host.due + self._clock.skew))
         self._give_up(
-            host_queue, Fault(Reason.RESTING, f"it rests until {until} after {host.reason}, past the next run"), now
+            host_queue, Fault(Reason.RESTING, f"it is in backoff until {until} after {host.reason}, past the next run"), now
         )
 
     def _give_up(self, host_queue: HostQueue, fault: Fault, now: float) -> None:

@@ -30,7 +30,7 @@ _WANTED_A_STEP = 1000
 _FIRST = (-(1 << 62), 0)
 _HOST_QUEUES_PER_HOST = 8
 _UNPARKED_AT_ONCE = 8  # or each request's end would wake the host queues of all jobs on its host
-# When other sites wait on disk, a host queue makes room if it rests this long or has served this many.
+# When other sites wait on disk, a host queue makes room if it must wait this long or has served this many.
 _LONG_BACKOFF = 2.0
 _TURN = 512
 _MOST_IN_ROTATION = 256  # with more host queues than this taking turns, their connections would not be kept
@@ -108,7 +108,7 @@ class Scheduler:
         """Those that have lost their host queues only until the next round, and so must not pass to another node."""
         return set().union(*self._reopening.values())
 
-    # Lanes come and go
+    # Host queues come and go
 
     def wake(self, job: ActiveJob, sites: Mapping[int, int], now: float) -> None:
         """The sites have new URLs on disk, of that least order."""

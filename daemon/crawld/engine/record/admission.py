@@ -41,7 +41,7 @@ class _Beside(Url):
 
 
 class _Link(NamedTuple):
-    """A URL that a batch of pages links to, and that needs a look."""
+    """A URL that a batch of pages links to, and that must be looked up."""
 
     as_written: str
     pages: list[Url]

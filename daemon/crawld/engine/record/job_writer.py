@@ -110,7 +110,7 @@ class JobWriter:
         self._pending_changes: dict[int, PendingChange] = {}
         self._pending_changes_before: dict[int, PendingChange] = {}
         self._ended_pending_changes: set[int] = set()
-        self._discarded: list[int] = []  # answers that were in doubt, or damaged
+        self._discarded: list[int] = []  # responses that were pending, or damaged
         self._text_hashes: set[int] = set()
         self._pending_links: list[PendingLinks] = []
         self._repaired: dict[bytes, bytes] = {}  # bodies, by their digests
@@ -337,7 +337,7 @@ class JobWriter:
         self.seen_cache.families[family] = _plus_page(self.url_filter.family(family), is_novel)
         self._family_pages[family] = _plus_page(self._family_pages.get(family, (0, 0)), is_novel)
 
-    # Doubts
+    # Pending changes
 
     def load_pending_changes(self, rows: Iterable[Url]) -> None:
         if missing := [row.id for row in rows if row.pending and row.id not in self._pending_changes]:

@@ -1,4 +1,4 @@
-"""Which changes of a job and its run may commit alongside other nodes' pages."""
+"""Which changes of a job and its run may commit in shared mode, beside other nodes' pages."""
 
 from msgspec.structs import replace
 

@@ -1,10 +1,10 @@
 """Work on a job that may be long, and so is done one transaction at a time.
 
-A background task is a generator. It starts with a job writer, and each `job writer = yield ALONE` commits and gets the
+A background task is a generator. It starts with a job writer, and each `writer = yield EXCLUSIVE` commits and gets the
 next one. It may be dropped between any two steps, so what it has done must be evident from the store.
 
-Such a step has its job to itself. In one that began with `yield ALONGSIDE`, other nodes commit meanwhile, and the step
-may fail by that. The background task goes on all the same, so it must look in the store for what the step has done.
+Such a step has its job to itself. In one that began with `yield SHARED`, other nodes commit meanwhile, and the step
+may fail by that. The task goes on all the same, so it must look in the store for what the step has done.
 """
 
 from collections.abc import Callable, Generator, Iterator

@@ -30,7 +30,7 @@ def review(writer: JobWriter) -> Steps[None]:
         record.reviewed = cursor or 0
         if cursor is None:
             record.review, record.scope_loss = [], None
-            # While the review lasts, each claim is judged anew. After it, the host queues must hold nothing stale.
+            # While the review lasts, each claim is checked anew. After it, the host queues must hold nothing stale.
             writer.reread_queues()
         writer = yield SHARED
 

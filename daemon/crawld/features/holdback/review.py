@@ -1,4 +1,4 @@
-"""Judges a job's pending changes when a run has nothing left to fetch: each is accepted, or held back."""
+"""Reviews a job's pending changes when a run has nothing left to fetch: each is accepted, or held back."""
 
 from collections import defaultdict
 from functools import partial
@@ -210,7 +210,7 @@ class _Reviewer:
     def decide(self, row: Url, pending: PendingChange, *, is_too_early: bool) -> None:
         if pending.kind == "newcomer" and pending.run < self._job.record.full_run:  # it left with the bad night
             self._writer.drop_pending(row)
-        elif row.outcome == "queued":  # it was asked for again meanwhile, and its response will be judged
+        elif row.outcome == "queued":  # it was asked for again meanwhile, and its response will be reviewed
             pending.is_fresh = False
         elif not pending.is_fresh:
             pass

@@ -28,7 +28,7 @@ log = structlog.get_logger()
 
 _MOST_TRIES = 3  # in a run, with a password whose fate is unknown
 _MOST_REMEMBERED = 10_000
-# So many logins in a row may open no page that had met a wall. Then they rest, or stop if none is known to have worked.
+# So many logins in a row may open no page that had met a wall. Then they back off, or stop if none is known to have worked.
 _MOST_IN_VAIN = 3
 _REST = 60.0
 
@@ -47,7 +47,7 @@ class _Session:
     made_for: tuple[int, int]  # a run and a variant
     number: int = 0
     is_due: bool = True
-    is_busy: bool = False  # with a login, or with a look at its witness
+    is_busy: bool = False  # with a login, or with a check of its witness
     not_before: float = 0.0
     troubles: int = 0
     in_vain: int = 0

@@ -74,7 +74,7 @@ class Outcome:
 
     @property
     def must_wait(self) -> bool:
-        """Whether this machine failed the page, or its own host has begun to rest meanwhile."""
+        """Whether this machine failed the page, or its own host has begun a backoff meanwhile."""
         for miss in self._misses:
             reason = results.fault_of(miss.result).reason
             if reason == Reason.OWN_TROUBLE or (reason == Reason.RESTING and _is_on_host_of(self._url, miss.url)):

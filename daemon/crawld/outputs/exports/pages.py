@@ -58,7 +58,7 @@ def _versions(store: Reader, row: Url, run: int | None) -> list[Response]:
 
 
 def stored_page(store: Reader, row: Url, run: int | None, *, suspect: bool = False) -> tuple[Url, Response]:
-    """The copy as that run left it. By default the latest, or else a response that is suspect or in doubt."""
+    """The copy as that run left it. By default the latest, or else a response that is suspect or pending."""
     if run is None and not suspect and row.version is None:
         row = lookup.end_of_redirects(store, row)
     pending_ones = [pending.response for pending in store.pending_changes([row.id]) if pending.response]
@@ -68,7 +68,7 @@ def stored_page(store: Reader, row: Url, run: int | None, *, suspect: bool = Fal
     if response := versions[-1] if versions else last:
         require_intact(store, row, response)
         return row, response
-    what = "suspect answer" if suspect else "copy" if run is None else f"copy from run {run} or before"
+    what = "suspect response" if suspect else "copy" if run is None else f"copy from run {run} or before"
     why = f": {row.detail}" if row.detail else ""
     raise NotFoundError(f"there is no {what} of {row.url}; its outcome is {row.outcome}{why}")
 

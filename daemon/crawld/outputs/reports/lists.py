@@ -62,7 +62,7 @@ def errors(store: Reader, jobs: list[Job]) -> Iterator[dict[str, Any]]:
 
 
 def hosts(store: Reader, jobs: list[Job], limit: int, *, only_troubled: bool = False) -> Iterator[dict[str, Any]]:
-    """Those that are paused, resting or in trouble come first. `only_troubled` also leaves out the counting."""
+    """Those that are paused, in backoff or unreachable come first. `only_troubled` also leaves out the counting."""
     skew, now, ids = store.meta("clock_skew", 0.0), time.time(), [job.id for job in jobs]
     troubled = {site.host: site for job in jobs for site in store.troubled_sites(job.id, job.full_run, limit)}
     notable = [host.name for host in (*store.paused_hosts(limit), *store.resting_hosts(now - skew, limit))]

@@ -76,7 +76,7 @@ def log_omissions(job: str, output: Output, omissions: Omissions) -> None:
 
 
 class OutputRunner:
-    """Owns an output, its present error, and whether it has work. A Crew gives it its turns."""
+    """Owns an output, its present error, and whether it has work. The OutputScheduler gives it its turns."""
 
     def __init__(self, job: str, output: Output, after: "OutputRunner | None") -> None:
         """`after` is a stopped output that may still be writing to the same place."""

@@ -1,4 +1,4 @@
-"""Makes the salvaged URLs, origins, answers and bodies agree. A response stays only if all its checks pass."""
+"""Makes the salvaged URLs, origins, responses and bodies agree. A response stays only if all its checks pass."""
 
 from collections import Counter
 from contextlib import suppress

@@ -21,7 +21,7 @@ from crawld.store.rescue.salvage import Salvage
 from crawld.store.writer import Store, Transaction
 
 _WORKED_OUT_ANEW = {"sites", "counters", "series"}
-_DROPPED = {"urls": "URL", "answers": "earlier or unused answer", "links": "list"}
+_DROPPED = {"urls": "URL", "answers": "earlier or unused response", "links": "list"}
 
 
 def rescue(place: DaemonSettings, into: Path) -> tuple[dict[str, int], Losses]:

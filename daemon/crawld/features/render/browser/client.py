@@ -58,8 +58,8 @@ class _Process:
         self._lock = threading.Lock()
         self._open: set[int] = set()
         self.is_dead = False
-        self._outbox = wire.outbox(self._channel, "browser-orders")
-        threading.Thread(target=self._receive, name="browser-words", daemon=True).start()
+        self._outbox = wire.outbox(self._channel, "browser-commands")
+        threading.Thread(target=self._receive, name="browser-events", daemon=True).start()
 
     def send(self, command: BrowserCommand) -> None:
         with self._lock:

@@ -26,7 +26,7 @@ def seed_file(seen: RunStats) -> Iterator[Found]:
             yield WARNING, finding("seed_file", 1, lines or [source.path], advice)
         elif not (source.done or source.remote or os.path.exists(source.path)):
             advice = (
-                f"{source.path} was read only up to line {source.line:,}, since the node that keeps the job does "
+                f"{source.path} was read only up to line {source.line:,}, since the job's leader does "
                 "not have it. Run `crawld add --seeds` with it on a machine that has."
             )
             yield WARNING, finding("seed_file", 1, [source.path], advice)
