@@ -14,7 +14,7 @@ import pytest
 from crawld.engine.commands import Commit
 from crawld.engine.events import CookiesSaved
 from crawld.model.records import Cookie
-from crawld.store.database import AwayError
+from crawld.store.errors import AwayError
 from tests.support import postgres as postgresql
 from tests.support.cluster import LEASE, Cluster, sender
 from tests.support.proxies import HttpProxy

@@ -9,7 +9,7 @@ from crawld.cluster.balance import recipients
 from crawld.engine.committer import Committer
 from crawld.engine.loop import Engine
 from crawld.store import pipeline
-from crawld.store.database import ConflictError
+from crawld.store.errors import ConflictError
 from crawld.store.postgres import Postgres
 from tests.support.running import Crawld, wait_for
 from tests.support.sites import page, redirect

@@ -127,7 +127,7 @@ def test_text_after_a_url_is_never_taken_for_part_of_it(seed_file):
     rows = list(seed_file(data).rows())[:5]
     assert [row.url for row in rows] == [ONE, TWO, None, "http://a.test/x.html", "http://a.test/my%20(last)%20file.pdf"]
     assert [row.line for row in rows] == [1, 2, 3, 4, 5]
-    assert rows[2].problem.startswith("line 2: more text")
+    assert rows[2].place == "line 2" and rows[2].problem.startswith("more text")
 
 
 def test_damaged_json_is_named_as_such(seed_file):

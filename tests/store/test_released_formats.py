@@ -67,6 +67,20 @@ def test_it_opens_whole_and_goes_on(crawld, site, number):
     assert request.headers["cookie"] == "visitor=7" and crawld.problems() == []
 
 
+@pytest.mark.each_store
+def test_the_bad_rows_of_a_seed_file_keep_their_places(crawld):
+    restore(crawld, 2)
+    bad = "inputs (source, line, problem) VALUES (1, 8, 'entry 5: no URL: at all'), (1, 9, 'line 4: no URL')"
+    if crawld.store:
+        psql = [postgresql.programs() / "psql", "-qc", f"INSERT INTO crawld.{bad}", crawld.store]
+        subprocess.run(psql, check=True)
+    else:
+        with contextlib.closing(sqlite3.connect(crawld.state / "crawld.db")) as db, db:
+            db.execute(f"INSERT INTO {bad}")
+    details = [row["detail"] for row in crawld.rows("detail", job="list", per_input=True)]
+    assert details[1:] == ["line 3: not an http or https URL", "entry 5: no URL: at all", "line 4: no URL"]
+
+
 @pytest.mark.sqlite_only
 @pytest.mark.parametrize("number", [1, 2])
 @pytest.mark.parametrize("kind", ["a backup", "read-only"])

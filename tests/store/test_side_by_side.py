@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from crawld.model.records import LogEntry, Response, Site, Url
-from crawld.store.database import ConflictError, NeedsExclusiveError
+from crawld.store.errors import ConflictError, NeedsExclusiveError
 from crawld.store.lock_modes import exclusive_on, shared_on
 from crawld.store.reader import Reader
 from tests.support.running import Crawld, wait_for

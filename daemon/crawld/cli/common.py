@@ -83,7 +83,7 @@ def show_list(context: Context, items: Iterable[dict[str, Any]], show: Callable[
 def _blame_damage(place: DaemonSettings) -> None:
     """After an error that has no cause of its own: a value in the store may not be what was written."""
     from crawld.store import verify
-    from crawld.store.database import DamageError
+    from crawld.store.errors import DamageError
     from crawld.store.reader import Reader
 
     if connection.exists(place):

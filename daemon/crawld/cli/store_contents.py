@@ -2,7 +2,7 @@
 
 from crawld.errors import UnreadablePageError
 from crawld.model.times import counted
-from crawld.store.database import RESCUE
+from crawld.store.errors import RESCUE
 
 SHOWN = 100
 

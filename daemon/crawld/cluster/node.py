@@ -23,7 +23,7 @@ from crawld.errors import BusyError
 from crawld.model.records import Job, Member, NodeFacts
 from crawld.settings.schema import DaemonSettings
 from crawld.store import connection
-from crawld.store.database import AwayError
+from crawld.store.errors import AwayError
 from crawld.store.postgres import Postgres
 from crawld.store.writer import Store, Transaction
 from crawld.version import VERSION

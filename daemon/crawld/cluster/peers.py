@@ -25,7 +25,7 @@ from crawld.engine.events import (
     UrlsQueued,
 )
 from crawld.model.records import Job
-from crawld.store.database import AwayError
+from crawld.store.errors import AwayError
 from crawld.store.reader import Reader
 from crawld.store.url_counters import totals_of
 from crawld.store.writer import Store, Transaction

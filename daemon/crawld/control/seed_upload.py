@@ -15,7 +15,7 @@ from crawld.errors import UsageError
 from crawld.model.records import SEED_ADDED, InputRow, SeedOptions, Source
 from crawld.model.times import counted
 from crawld.seeds import seed_file as seed_files
-from crawld.seeds.lines import placed, typed_row
+from crawld.seeds.lines import typed_row
 from crawld.store.folder import spool
 
 Report = Callable[[str, str, str], None]  # where, the problem, and the text
@@ -92,7 +92,7 @@ def _add_file(
             if row.problem:
                 total["bad"] += 1
                 if total["bad"] <= _BAD_LINES_SHOWN:
-                    report(*placed(row.line, row.problem), ",".join(row.cells or ()))
+                    report(row.place, row.problem, ",".join(row.cells or ()))
         if rows[-1].line > start["line"]:
             response = send(rows, done=False)
             total.update({key: response[key] for key in _COUNTS})

@@ -18,7 +18,6 @@ from crawld.dashboard.form_results import FormResult
 from crawld.engine.commands import Add, AddRows
 from crawld.errors import UsageError
 from crawld.model.records import SEED_ADDED, InputRow, Source
-from crawld.seeds.lines import placed
 from crawld.seeds.seed_file import SeedFile, fingerprint
 from crawld.settings.schema import SEED_OPTIONS, seed_options
 
@@ -84,8 +83,7 @@ class Intake:
         for row in rows:
             self.result.bad_count += bool(row.problem)
             if row.problem and len(self.result.bad_lines) < _BAD_LINES_SHOWN:
-                place, problem = placed(row.line, row.problem)
-                where = prefix + place if prefix else place.capitalize()
+                where, problem = prefix + row.place if prefix else row.place.capitalize(), row.problem
                 self.result.bad_lines.append({"where": where, "problem": problem, "text": ",".join(row.cells or ())})
 
     def _count(self, reply: dict[str, Any]) -> None:

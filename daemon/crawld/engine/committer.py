@@ -25,10 +25,9 @@ from crawld.engine.runs.runs import Runs
 from crawld.engine.seams import Features
 from crawld.settings.config import Config
 from crawld.store import restores
-from crawld.store.database import ConflictError, Meanwhile, NeedsExclusiveError
+from crawld.store.errors import ConflictError, NeedsExclusiveError
 from crawld.store.folder import SPOOL
-from crawld.store.lock_modes import EVERYTHING, LockMode, exclusive_on, shared_on
-from crawld.store.reader import Reader
+from crawld.store.lock_modes import EVERYTHING, LockMode, Meanwhile, exclusive_on, shared_on
 from crawld.store.writer import Store
 
 log = structlog.get_logger()
@@ -79,9 +78,7 @@ class Committer:
             tx.set_meta("id", tx.meta("id") or uuid.uuid4().hex)
             tx.clamp_timers(clock.now())
         self.jobs = Jobs(store, config, is_serving=is_serving)
-        self.recording = RecordContext(
-            Reader(store.db.second_connection), self.jobs, clock, coordinator, politeness, features.embeds
-        )
+        self.recording = RecordContext(store.committed(), self.jobs, clock, coordinator, politeness, features.embeds)
         self.runs = Runs(store, self.jobs, config.daemon.state / SPOOL, self._has_claims, clock, features.closing_steps)
 
     def attach(self, frontier: Frontier, dispatcher: Dispatcher, meanwhile: Meanwhile) -> None:
@@ -126,7 +123,7 @@ class Committer:
 
     def commit(self, jobs: Collection[int], change: Callable[[UnitOfWork], T], exclusive: LockMode | None = None) -> T:
         """For a change that can be made again. It is tried in shared mode, and if need be exclusively."""
-        for _ in range(_SHARED_TRIES if self._store.db.is_shared else 0):
+        for _ in range(_SHARED_TRIES if self._store.is_shared else 0):
             try:
                 return self._try(shared_on(jobs), change)
             except NeedsExclusiveError:

@@ -74,7 +74,7 @@ class Coordinator:
         return True
 
     def settle_leader(self, draft: ActiveJob, *, insist: bool = False) -> bool:
-        """Within a transaction. True if this process begins to keep the job by it."""
+        """Within a transaction. True if this process becomes the job's leader by it."""
         return False
 
     def settle_output_node(self, draft: ActiveJob, *, is_serving: bool) -> None:

@@ -29,9 +29,8 @@ from crawld.model.records import NodeFacts
 from crawld.model.tasks import Result
 from crawld.store import damage
 from crawld.store.cache import RobotsCache
-from crawld.store.database import AwayError, DiskError
+from crawld.store.errors import AwayError, DiskError
 from crawld.store.lock_modes import exclusive_on
-from crawld.store.reader import Reader
 from crawld.store.writer import Store
 
 log = structlog.get_logger()
@@ -57,7 +56,7 @@ class Engine:
         self._jobs = committer.jobs
         self._observer = Observer()
         self._inbox = Inbox(clock)
-        self._storage = StorageHealth(committer.jobs.config.daemon, store.db)
+        self._storage = StorageHealth(committer.jobs.config.daemon, store)
         self._activity = Activity()
         self._window = CrawlWindow(clock, coordinator)
         self._commands: deque[tuple[PendingCommand, Future[Reply]]] = deque()
@@ -77,7 +76,7 @@ class Engine:
     def _start_fetching(self) -> None:
         store, jobs, clock, coordinator = self._store, self._jobs, self._clock, self._coordinator
         recording = self._committer.recording
-        committed = Reader(store.db.second_connection)  # which they also read while a transaction is open
+        committed = store.committed()  # which they also read while a transaction is open
         self._frontier = Frontier(committed, jobs, clock, coordinator, self._cache, recording.politeness)
         self._dispatcher = Dispatcher(
             committed,
@@ -330,7 +329,7 @@ class Engine:
         if not self._storage.of_disk:
             self._take_notes_of_damage()
         if not self._storage.of_disk and self._clock.has_jumped():
-            if not self._store.db.is_shared:  # whose timers do not depend on this machine's clock
+            if not self._store.is_shared:  # whose timers do not depend on this machine's clock
                 with self._committer.transaction() as work:
                     work.tx.set_meta("clock_skew", self._clock.skew)
             log.warning("clock_jumped")
@@ -368,7 +367,7 @@ class Engine:
         self._dispatcher.close()
         now, before = self._clock.now(), self._frontier
         self._start_fetching()
-        if self._store.db.is_shared:
+        if self._store.is_shared:
             self._next_checkup = now + self._storage.store_away(self._coordinator.drop_out() or str(error), now)
         else:
             self._next_checkup = now + self._storage.write_failed(str(error))
@@ -395,7 +394,7 @@ class Engine:
         return self._reporter.status()
 
     def drop_store_cache(self) -> None:
-        self._store.db.drop_cache()
+        self._store.drop_cache()
 
     def has_background_tasks(self, name: str) -> bool:
         job = self._jobs.get(name)

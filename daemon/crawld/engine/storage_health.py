@@ -10,7 +10,7 @@ from crawld.model.times import spoken_size
 from crawld.rules import politeness
 from crawld.settings.schema import DaemonSettings
 from crawld.store import folder
-from crawld.store.database import Database
+from crawld.store.reader import Reader
 
 log = structlog.get_logger()
 
@@ -22,13 +22,13 @@ _LONGEST_REJOIN_WAIT = 60.0
 class StorageHealth:
     """Owns the present trouble of the disk and of the store, in words."""
 
-    def __init__(self, place: DaemonSettings, database: Database) -> None:
+    def __init__(self, place: DaemonSettings, store: Reader) -> None:
         self.of_disk: str | None = None
         self.of_store: str | None = None
-        self._database = database
+        self._store = store
         self._relapses = 0
         self._back_at = -_RELAPSE_WITHIN
-        names = [folder.LOCK] if database.is_shared else [folder.LOCK, folder.DATABASE, f"{folder.DATABASE}-wal"]
+        names = [folder.LOCK] if store.is_shared else [folder.LOCK, folder.DATABASE, f"{folder.DATABASE}-wal"]
         self._files = {path: _inode(path) for path in (place.state / name for name in names)}
 
     def require_state(self) -> None:
@@ -41,7 +41,7 @@ class StorageHealth:
         needed = max(daemon.min_free_space or 0, _LEAST_ROOM if self.of_disk else 0)
         free, held = shutil.disk_usage(daemon.state).free, 0
         if free < needed:
-            held = self._database.shrink_log()
+            held = self._store.shrink_log()
             free = shutil.disk_usage(daemon.state).free
         trouble = None
         if free < needed:

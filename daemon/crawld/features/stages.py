@@ -21,7 +21,7 @@ from crawld.rules import redaction, results
 
 _FOR_THE_LOGIN = Wait("login", "it is logging in")
 _FOR_A_TAB = Wait("browser", "all tabs are busy with other jobs")
-_AFTER_TROUBLE = 1.0
+_AFTER_A_LOCAL_FAULT = 1.0
 _FOR_THE_BROWSERS_COPY = 0.25
 
 
@@ -128,7 +128,7 @@ class Stages:
             return
         outcome = outcomes.Outcome(inflight, render_job, rendered)
         if outcome.must_wait:
-            self._put_back(inflight, _AFTER_TROUBLE)
+            self._put_back(inflight, _AFTER_A_LOCAL_FAULT)
             return
         compressed = outcome.settle(self._engine.store)
         is_throttled = outcome.fatal is not None and results.throttles(outcome.fatal.result)
@@ -149,7 +149,7 @@ class Stages:
             return
         inflight, outcome = self._reading.pop(result.id)
         if result.fault and result.fault.reason == Reason.OWN_TROUBLE:
-            self._put_back(inflight, _AFTER_TROUBLE)
+            self._put_back(inflight, _AFTER_A_LOCAL_FAULT)
             return
         if outcome:
             outcome.add_to(result, self._secrets_of(inflight))

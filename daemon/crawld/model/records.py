@@ -438,10 +438,16 @@ class Source(Struct):
 class InputRow(Struct, array_like=True, gc=False):
     """A row of a seed file: its URL, or else what is wrong with it."""
 
-    line: int  # or the next free number, after a line with several URLs. A problem then starts with its true place
+    line: int  # or the next free number, after a line with several URLs
     url: str | None
     cells: list[str] | None = None  # None where the row is just its URL
     problem: str | None = None
+    true_place: tuple[str, int] | None = None  # of a problem, if that is not at `line`: "line" or "entry", and which
+
+    @property
+    def place(self) -> str:
+        """Where a bad row stands, such as "line 3"."""
+        return "{} {}".format(*self.true_place or ("line", self.line))
 
 
 class Cookie(Struct, array_like=True):

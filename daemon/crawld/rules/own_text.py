@@ -1,8 +1,8 @@
 """The one measure of a changed page: how much of its own text is left.
 
 A page's own text is what remains when the site's template is set aside. The template is what most of the pages
-that are reviewed together have in common, so a new banner or theme costs no page anything. What only some of them share,
-such as a section's banner, is shared out among those.
+that are reviewed together have in common, so a new banner or theme costs no page anything. What only some of them
+share, such as a section's banner, is shared out among those.
 
 What is left is the own text that the page has kept. New text counts too, as far as other pages have not got it as
 well: a list whose entries have all moved on has lost nothing, and pages that all show one error have lost all.

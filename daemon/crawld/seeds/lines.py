@@ -26,7 +26,6 @@ _BEFORE_A_URL = re.compile(r"""([\s,;|，；、]++)(?=["'<]?(?:https?://|www\.))
 _MAY_HOLD_MORE = re.compile(r"[\s,;|，；、（]")
 _NOTE = re.compile(r"\s+|(?=（[^（]*）$)")
 _STARTS_A_NOTE = ("(", "（", "[", "【", "-", "–", "—", "#", "//", "<", "=>")
-_PLACED = re.compile(r"((?:line|entry) \d+): (.*)", re.DOTALL)
 _SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!")
 
 
@@ -93,12 +92,6 @@ def urls_in(line: str) -> list[str]:
         is_in_a_query = parts[-1].count("://") > 1 and len(gap) == 1 and not gap.isspace()
         parts[-1:] = [parts[-1] + gap + part] if is_in_a_query else [parts[-1], part]
     return parts
-
-
-def placed(line: int, problem: str) -> tuple[str, str]:
-    """Where a bad row stands, such as "line 3", and what is wrong with it."""
-    match = _PLACED.fullmatch(problem)
-    return (match[1], match[2]) if match else (f"line {line}", problem)
 
 
 def is_row(line: str) -> bool:

@@ -17,7 +17,7 @@ from crawld.parse import charset
 from crawld.parse.decompression import GZIP_MAGIC
 from crawld.rules import urls
 from crawld.seeds import dialect, json_rows, table_layout, workbook
-from crawld.seeds.lines import Record, annotated_row, is_row, placed, records, typed_row, urls_in
+from crawld.seeds.lines import Record, annotated_row, is_row, records, typed_row, urls_in
 
 Entry = tuple[int, int, str, list[str] | None]  # a row's number and its line, its URL as written, and its cells
 
@@ -183,7 +183,7 @@ class SeedFile:
     def require_urls(self) -> None:
         if not any(row.url for row in self.rows()):
             first = next(self.rows(), None)
-            cause = f" ({': '.join(placed(first.line, first.problem or ''))})" if first else ""
+            cause = f" ({first.place}: {first.problem})" if first else ""
             raise UsageError(f"{self.name} holds no URL{cause}")
 
     def entries(self) -> Iterator[Entry]:
@@ -208,7 +208,7 @@ class SeedFile:
             if row.problem and self._is_json_lines and json_rows.is_damaged(text):
                 row.problem = "not valid JSON"
             if row.problem and (number != line or self._unit != "line"):
-                row.problem = f"{self._unit} {line}: {row.problem}"
+                row.true_place = self._unit, line
             if is_guessed and row.url and not text.isascii():
                 guess = (
                     f"{self._unit} {line} is read as {text[:200]!r}, by a guess that the charset is {self._encoding}"

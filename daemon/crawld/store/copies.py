@@ -15,7 +15,8 @@ from crawld.errors import StoreError, UsageError
 from crawld.settings import secrets
 from crawld.settings.schema import DaemonSettings, parse_stored
 from crawld.store import connection, folder, restores, scripts, sqlite, verify
-from crawld.store.database import RESCUE, Database, storable
+from crawld.store.database import Database, storable
+from crawld.store.errors import RESCUE
 from crawld.store.reader import Reader
 
 _DRAFT = ".unfinished"

@@ -7,8 +7,7 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
-from crawld.errors import StoreError
-from crawld.store.lock_modes import EVERYTHING, LockMode
+from crawld.store.lock_modes import EVERYTHING, LockMode, Meanwhile
 from crawld.store.scripts import Dialect
 
 T = TypeVar("T")
@@ -16,35 +15,6 @@ T = TypeVar("T")
 Row = tuple[Any, ...]
 Rows = Sequence[Sequence[Any]]
 Columns = tuple[str, ...]
-Meanwhile = Callable[[Future[None]], None]  # does other work until a round trip has ended
-
-RESCUE = "`crawld rescue DIR` copies all that can be read into a new state"
-
-
-class DiskError(StoreError):
-    """A write failed, as on a full disk. Nothing of its transaction was kept."""
-
-
-class DamageError(StoreError):
-    """The store cannot be trusted as a whole."""
-
-    def __init__(self, store: object, detail: str) -> None:
-        super().__init__(f"the store {store} is damaged ({detail}); {RESCUE}")
-
-
-class AwayError(StoreError):
-    """The database server cannot be used just now, or no longer knows this node."""
-
-
-class ConflictError(AwayError):
-    """Another writer has changed the same thing meanwhile. Nothing was kept, and a new try may succeed."""
-
-
-class NeedsExclusiveError(ConflictError):
-    """A transaction has come to something that is beyond its reach."""
-
-    def __init__(self) -> None:
-        super().__init__("a transaction needs the store to itself")
 
 
 def storable(value: Any) -> Any:
@@ -141,7 +111,7 @@ class Database(ABC):
         return self
 
     def in_background(self, read: Callable[["Database"], T]) -> Future[T]:
-        """With a server, the function runs in another thread. It is given `aside`, which nothing else may use."""
+        """With a server, the function runs in another thread. It is given a connection that nothing else may use."""
         done: Future[T] = Future()
         done.set_result(read(self))
         return done

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 
 from crawld.errors import StoreError
 from crawld.store import scripts
-from crawld.store.database import RESCUE, DamageError, Database
+from crawld.store.database import Database
+from crawld.store.errors import RESCUE, DamageError
 
 FORMAT = 3
 

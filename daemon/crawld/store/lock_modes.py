@@ -1,7 +1,10 @@
 """What a writing transaction may change in a shared store, and so whom it waits for."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from typing import NamedTuple
+
+Meanwhile = Callable[[Future[None]], None]  # what a writer does while its transaction waits for the database
 
 
 class LockMode(NamedTuple):

@@ -8,7 +8,8 @@ from typing import Any
 
 import psycopg
 
-from crawld.store.database import Meanwhile, Row
+from crawld.store.database import Row
+from crawld.store.lock_modes import Meanwhile
 
 
 @dataclass(slots=True)

@@ -21,19 +21,10 @@ from psycopg.types.numeric import Int8BinaryDumper
 
 from crawld.errors import StoreError, UsageError
 from crawld.store import pipeline, scripts
-from crawld.store.database import (
-    AwayError,
-    Columns,
-    ConflictError,
-    Database,
-    Meanwhile,
-    Row,
-    Rows,
-    on_conflict,
-    storable,
-)
+from crawld.store.database import Columns, Database, Row, Rows, on_conflict, storable
+from crawld.store.errors import AwayError, ConflictError
 from crawld.store.ids import NUMBERING_LOCKS
-from crawld.store.lock_modes import EVERYTHING, LockMode
+from crawld.store.lock_modes import EVERYTHING, LockMode, Meanwhile
 from crawld.store.pipeline import Pipeline, Statement
 
 T = TypeVar("T")

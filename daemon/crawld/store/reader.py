@@ -3,9 +3,10 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import msgspec
 
@@ -77,6 +78,8 @@ Selection = Literal[
     "forbidden",
 ]
 
+T = TypeVar("T")
+
 _SCAN_SPAN = 100_000
 _LISTED_SPAN = 5000
 _CROWDED_SPAN = 2000
@@ -120,6 +123,30 @@ class Reader:
                 yield
             finally:
                 self._settled_seq = None
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether other processes may write too. Each read then costs a round trip."""
+        return self.db.is_shared
+
+    def committed(self) -> "Reader":
+        """One that can read while this one has a transaction open."""
+        return Reader(self.db.second_connection)
+
+    def together(self, reads: Iterable[Callable[[], Any]]) -> list[Any]:
+        """Their values. A read may be begun more than once, so it must change nothing before its last query."""
+        return self.db.together(reads)
+
+    def in_background(self, read: Callable[["Reader"], T]) -> Future[T]:
+        """The function gets a reader of its own, and may run in another thread."""
+        return self.db.in_background(lambda database: read(Reader(database)))
+
+    def drop_cache(self) -> None:
+        self.db.drop_cache()
+
+    def shrink_log(self) -> int:
+        """Gives the disk back what the write-ahead log has taken. Returns the bytes that readers still hold."""
+        return self.db.shrink_log()
 
     def prefetch(self, reads: Iterable[Callable[[], object]]) -> None:
         """For reads that fill a cache. Where each would cost a round trip, they are made now and `together`."""
@@ -533,9 +560,10 @@ class Reader:
         first, end = tables.id_range(job)
         return int(self.db.value("count_seeds", first=first, end=end, bit=bit))
 
-    def bad_lines(self, source: int, limit: int) -> list[tuple[int, str]]:
-        return self.db.rows("bad_lines", source=source, limit=limit)
+    def bad_lines(self, source: int, limit: int) -> list[str]:
+        """Each is a place and its problem."""
+        return self._column("bad_lines", source=source, limit=limit)
 
     def inputs(self, source: int, after: int, limit: int) -> list[tuple[int, int | None, str | None, str | None]]:
-        """Rows of a seed file: the line, the URL's id, the cells as JSON, and the problem."""
+        """Rows of a seed file: the line, the URL's id, the cells as JSON, and any problem after its place."""
         return self.db.rows("inputs", source=source, after=after, limit=limit)

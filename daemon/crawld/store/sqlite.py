@@ -13,8 +13,9 @@ from typing import Any
 
 from crawld.errors import BusyError, StoreError
 from crawld.store import folder, formats, scripts
-from crawld.store.database import Columns, DamageError, Database, DiskError, Meanwhile, Row, Rows, on_conflict
-from crawld.store.lock_modes import EVERYTHING, LockMode
+from crawld.store.database import Columns, Database, Row, Rows, on_conflict
+from crawld.store.errors import DamageError, DiskError
+from crawld.store.lock_modes import EVERYTHING, LockMode, Meanwhile
 
 _APPLICATION_ID = 0x43524C44
 _ROWS_A_STATEMENT = 50

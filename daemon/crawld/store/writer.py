@@ -30,9 +30,10 @@ from crawld.model.records import (
 )
 from crawld.parse import compression
 from crawld.store import tables
-from crawld.store.database import Database, Meanwhile, NeedsExclusiveError
+from crawld.store.database import Database
+from crawld.store.errors import NeedsExclusiveError
 from crawld.store.ids import Series, SharedSeries
-from crawld.store.lock_modes import EVERYTHING, LockMode
+from crawld.store.lock_modes import EVERYTHING, LockMode, Meanwhile
 from crawld.store.reader import Reader, site_range
 from crawld.store.tables import Record, Table
 from crawld.store.url_counters import Counters, counter_of
@@ -373,10 +374,10 @@ class Transaction(Reader):
                 continue
             cells = (_without_its_url(row) if row.cells else None for row in part)
             values = [
-                (source, row.line, next(ids) if row.url else None, text, row.problem)
+                (source, row.line, next(ids) if row.url else None, text, row.problem, row.true_place and row.place)
                 for row, text in zip(part, cells, strict=True)
             ]
-            self.db.insert("inputs", ("source", "line", "url", "cells", "problem"), values)
+            self.db.insert("inputs", ("source", "line", "url", "cells", "problem", "place"), values)
 
     def drop_source(self, source: int) -> None:
         self.db.send("delete_inputs", source=source)

@@ -1,10 +1,8 @@
 """A child process: the thread pool behind a socket. It ends when the parent's side closes."""
 
 import contextlib
-import ctypes
 import gc
 import os
-import signal
 import socket
 import threading
 from pathlib import Path
@@ -13,20 +11,15 @@ import msgspec
 
 from crawld.http.memory_budget import MemoryBudget
 from crawld.model.tasks import Result, Task
+from crawld.sandbox import wire
 from crawld.sandbox.memory import Trimmer
-from crawld.workers import wire
 from crawld.workers.threads import ThreadPool
 
-_PR_SET_PDEATHSIG = 1
 
-
-def main(descriptor: int, threads: int, slots: int, scratch: str | None, core: int | None) -> None:
-    # This ends even a child that is too stuck to notice the closed socket.
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+def main(channel: socket.socket, threads: int, slots: int, scratch: str | None, core: int | None) -> None:
     if core is not None:
         with contextlib.suppress(OSError):  # a sandbox may forbid it
             os.sched_setaffinity(0, {core})
-    channel = socket.socket(fileno=descriptor)
     sending = threading.Lock()
 
     def deliver(result: Result | bool) -> None:
@@ -37,9 +30,7 @@ def main(descriptor: int, threads: int, slots: int, scratch: str | None, core: i
     budget = MemoryBudget(Path(scratch) if scratch else None, slots)
     pool = ThreadPool(threads, deliver, budget)
     trimmer = Trimmer()
-    gc.freeze()
     gc.set_threshold(50_000)
-    gc.enable()
     deliver(False)  # says that it is ready, and later that it is alive and whether tasks wait their turn
     for tasks in wire.messages(channel, msgspec.msgpack.Decoder(list[Task])):
         for task in tasks:

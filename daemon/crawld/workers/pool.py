@@ -1,8 +1,6 @@
 """Spreads tasks over this process or over children, and replaces a child that dies or hangs."""
 
 import os
-import socket
-import subprocess
 import threading
 import time
 from collections.abc import Callable
@@ -14,9 +12,8 @@ import structlog
 from crawld.http.memory_budget import MemoryBudget
 from crawld.model.reasons import Reason
 from crawld.model.tasks import CRASHED, Fault, Fetch, Result, Task
-from crawld.sandbox import spawn
-from crawld.sandbox.process import python_command
-from crawld.workers import wire
+from crawld.sandbox import wire
+from crawld.sandbox.child import Child
 from crawld.workers.threads import ThreadPool
 
 log = structlog.get_logger()
@@ -37,18 +34,12 @@ _QUARANTINE_LIFETIME = 5.0  # since it last got a task
 _PATIENCE = 20.0
 
 
-class _Child:
-    """Owns a process, and the deadlines of the tasks that are in it."""
+class _PoolProcess:
+    """Owns a child with a thread pool, and the deadlines of the tasks that are in it."""
 
     def __init__(self, threads: int, deliver: Callable[[Result], None], budget: MemoryBudget, core: int | None) -> None:
-        self._channel, theirs = socket.socketpair()
-        # Collecting garbage among the imports would only slow the start.
-        arguments = (theirs.fileno(), threads, budget.slots, str(budget.scratch) if budget.scratch else None, core)
-        start = f"import gc; gc.disable(); from crawld.workers.child import main; main{arguments!a}"
-        with theirs:
-            self.process = spawn.start(
-                python_command(start), pass_fds=[theirs.fileno(), budget.slots], stdin=subprocess.DEVNULL
-            )
+        scratch = str(budget.scratch) if budget.scratch else None
+        self.process = Child("crawld.workers.child", threads, budget.slots, scratch, core, pass_fds=[budget.slots])
         self._is_closed = False
         self.is_ready = False
         self.is_dead = False
@@ -58,7 +49,7 @@ class _Child:
         self._deadlines: dict[int, float] = {}
         self._pinged_at: float | None = None
         self._queued_at = 0.0  # when tasks last waited there for memory or a worker process
-        self._outbox = wire.outbox(self._channel, "child-tasks")
+        self._outbox = wire.outbox(self.process, "child-tasks")
         threading.Thread(target=self._receive, name="child-results", daemon=True).start()
 
     def send(self, tasks: list[Task]) -> None:
@@ -92,11 +83,10 @@ class _Child:
 
     def close(self) -> None:
         self._deliver, self._is_closed = lambda _: None, True
-        self.process.kill()
-        self.process.wait()
+        self.process.end()
 
     def _receive(self) -> None:
-        for results in wire.batches(self._channel, msgspec.msgpack.Decoder(Result | bool)):
+        for results in wire.batches(self.process.channel, msgspec.msgpack.Decoder(Result | bool)):
             self.is_ready, self._pinged_at = True, None
             for result in results:
                 if result is True:
@@ -108,10 +98,9 @@ class _Child:
                         self._deliver(result)
             if self.load >= _WELL_STOCKED:
                 time.sleep(_GATHERING)
-        self.process.kill()
-        self.process.wait()
+        status = self.process.end()
         if not self._is_closed:
-            log.warning("child_died", pid=self.process.pid, status=self.process.returncode, tasks=len(self._deadlines))
+            log.warning("child_died", pid=self.process.pid, status=status, tasks=len(self._deadlines))
         self._outbox.put(None)
         with self._lock:
             self.is_dead = True
@@ -150,10 +139,10 @@ class Pool:
         self._threads = threads
         self._processes = processes
         self._local = ThreadPool(threads, deliver, self._budget)
-        self._children: list[_Child | None] = []
-        self._quarantine: _Child | None = None
+        self._children: list[_PoolProcess | None] = []
+        self._quarantine: _PoolProcess | None = None
         self._quarantined_at = 0.0
-        self._batches: dict[_Child, list[Task]] = {}
+        self._batches: dict[_PoolProcess, list[Task]] = {}
         self._hosts_seen: set[str] = set()
         self._has_few_hosts = False
         self._checked_at = self._watching_since = self._used_at = time.monotonic()
@@ -259,12 +248,14 @@ class Pool:
         for child in self._living():
             child.close()
 
-    def _alive(self, child: _Child | None, core: int | None = None) -> _Child | None:
+    def _alive(self, child: _PoolProcess | None, core: int | None = None) -> _PoolProcess | None:
         """None if the machine has no room for another process."""
         try:
-            return child if child and not child.is_dead else _Child(self._threads, self._deliver, self._budget, core)
+            return (
+                child if child and not child.is_dead else _PoolProcess(self._threads, self._deliver, self._budget, core)
+            )
         except OSError:
             return None
 
-    def _living(self) -> list[_Child]:
+    def _living(self) -> list[_PoolProcess]:
         return [child for child in (*self._children, self._quarantine) if child and not child.is_dead]

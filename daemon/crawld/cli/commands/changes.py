@@ -13,7 +13,7 @@ from crawld.cli.options import RUN
 from crawld.outputs.exports import changes as feed
 from crawld.outputs.read_ahead import read_ahead
 from crawld.settings.schema import DaemonSettings
-from crawld.store.database import AwayError
+from crawld.store.errors import AwayError
 from crawld.store.reader import Reader
 
 SINCE = click.option("--since", type=click.IntRange(0, 2**62), metavar="SEQ", help="Only what changed after SEQ.")

@@ -5,7 +5,7 @@ import sys
 from crawld.cli import screen
 from crawld.cli.common import Context, command
 from crawld.cli.store_contents import contents
-from crawld.store.database import RESCUE
+from crawld.store.errors import RESCUE
 
 
 @command(job=False)

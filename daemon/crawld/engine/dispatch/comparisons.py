@@ -7,7 +7,6 @@ from functools import partial
 from crawld.engine.dispatch import tasks
 from crawld.engine.dispatch.in_flight import InFlightRequest
 from crawld.model.tasks import Compare
-from crawld.store.database import Database
 from crawld.store.reader import Reader
 
 
@@ -30,7 +29,7 @@ class Comparisons:
 
     def add(self, inflight: InFlightRequest) -> list[tuple[InFlightRequest, Compare | None]]:
         """Returns it at once if that takes no round trip."""
-        if not (self._store.db.is_shared and tasks.may_differ(inflight.claim, inflight.result)):
+        if not (self._store.is_shared and tasks.may_differ(inflight.claim, inflight.result)):
             return [(inflight, tasks.compare(self._store, inflight.claim, inflight.result))]
         self._unread.append(inflight)
         return []
@@ -41,7 +40,7 @@ class Comparisons:
         while True:
             if self._reading is None and self._unread:
                 self._being_read, self._unread = self._unread, []
-                self._reading = self._store.db.in_background(partial(_tasks_for, self._being_read))
+                self._reading = self._store.in_background(partial(_tasks_for, self._being_read))
                 self._reading.add_done_callback(lambda _: self._wake())
             if self._reading is None or not (wait or self._reading.done()):
                 return ready
@@ -49,8 +48,7 @@ class Comparisons:
             self._being_read, self._reading = [], None
 
 
-def _tasks_for(inflight_requests: list[InFlightRequest], database: Database) -> list[Compare | None]:
-    store = Reader(database)
-    return database.together(
+def _tasks_for(inflight_requests: list[InFlightRequest], store: Reader) -> list[Compare | None]:
+    return store.together(
         partial(tasks.compare, store, inflight.claim, inflight.result) for inflight in inflight_requests
     )

@@ -50,7 +50,7 @@ class Tasks:
         self._jars = jars
         self._seeded: LRU[tuple[int, str], _Rights] = LRU(_CACHED_ORIGINS)
         self._strangers: LRU[tuple[int, str], _Rights] = LRU(_CACHED_ORIGINS)
-        self._referrers: LRU[int, Url] = LRU(_PREFETCHED_REFERRERS if store.db.is_shared else _CACHED_REFERRERS)
+        self._referrers: LRU[int, Url] = LRU(_PREFETCHED_REFERRERS if store.is_shared else _CACHED_REFERRERS)
 
     def forget(self) -> None:
         """Seeds or settings have changed."""
@@ -184,7 +184,7 @@ def compare(store: Reader, claim: Claim, result: Result | None) -> Compare | Non
         return None
     page, row = result.page if result else None, claim.row
     assert page and page.compressed and row and row.version
-    old, compressed = store.db.together(
+    old, compressed = store.together(
         [partial(store.response, row.version), partial(store.compressed_body_of, row.version)]
     )
     if not old or reads_alike(old, page):

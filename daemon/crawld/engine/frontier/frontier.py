@@ -98,7 +98,7 @@ class Frontier:
         return self._claimed_pages[job.id] < job.pages_left or job.has_only_assets_left
 
     def _claim_from(self, host_queue: HostQueue, now: float, is_quarantine_free: bool) -> Claim | None:
-        if self._store.db.is_shared and host_queue.queue.needs_reading:
+        if self._store.is_shared and host_queue.queue.needs_reading:
             self._read_ahead(host_queue)
         if (row := host_queue.queue.peek()) is None:
             return None

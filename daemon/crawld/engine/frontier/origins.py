@@ -281,7 +281,9 @@ class Origins:
         host = host_queue.host.record
         until = rfc3339(round(host.due + self._clock.skew))
         self._give_up(
-            host_queue, Fault(Reason.RESTING, f"it is in backoff until {until} after {host.reason}, past the next run"), now
+            host_queue,
+            Fault(Reason.RESTING, f"it is in backoff until {until} after {host.reason}, past the next run"),
+            now,
         )
 
     def _give_up(self, host_queue: HostQueue, fault: Fault, now: float) -> None:

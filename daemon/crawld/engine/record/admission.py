@@ -343,7 +343,7 @@ class Admission:
         seen, dropped = writer.seen_cache.seen, self._job.settings.drop_params
         wanted: dict[str, _Link] = {}
         pending_links = self._pending_links()
-        if writer.tx.db.is_shared:
+        if writer.tx.is_shared:
             pending_links = self._with_scopes_known(list(pending_links))
         for page, links in pending_links:
             depth = page.depth + 1

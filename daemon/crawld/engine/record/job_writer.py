@@ -38,7 +38,7 @@ from crawld.model.tasks import Fault, Page, Result
 from crawld.parse import compression
 from crawld.rules import priorities, traps, urls
 from crawld.store import damage
-from crawld.store.database import ConflictError
+from crawld.store.errors import ConflictError
 from crawld.store.writer import Transaction
 
 _LINKS_A_TRANSACTION = 2000
@@ -162,7 +162,7 @@ class JobWriter:
         sites = self._sites
         if findable := {url: sites[origin].id for url, origin in origins.items() if origin in sites}:
             self.adopt(self.tx.find(findable))
-            self._sought.update(findable if self.tx.db.is_shared else ())
+            self._sought.update(findable if self.tx.is_shared else ())
         return self._by_url
 
     def load_sites(self, origins: Iterable[str]) -> None:

@@ -114,7 +114,7 @@ class Recorder:
         pages = [result.page for result in results if result.page and not result.unchanged]
         locations = [result.location for result in results if result.location]
         entries = len(pages) + len(locations) + len(results) * self._job.settings.keeps_exchanges
-        rows, *_ = tx.db.together(
+        rows, *_ = tx.together(
             [
                 partial(self._load_rows, [finished.url for finished in batch], results),
                 partial(
@@ -137,7 +137,7 @@ class Recorder:
         newcomers = [row for row in rows if row.version is None]
         known_sites = self._job.run.known_sites if self._job.run and self._job.is_recrawling else math.inf
         referrers = [row.referrer for row in newcomers if row.site > known_sites]
-        writer.tx.db.together(
+        writer.tx.together(
             [
                 partial(writer.load, list(filter(None, [*(row.target for row in rows), *referrers]))),
                 partial(writer.load_pending_changes, rows),

@@ -13,7 +13,7 @@ from crawld.engine.record.url_filter import SeenCache, UrlFilter
 from crawld.errors import CrawldError
 from crawld.model.records import Job, Url
 from crawld.model.tasks import Fault
-from crawld.store.database import NeedsExclusiveError
+from crawld.store.errors import NeedsExclusiveError
 from crawld.store.reader import Reader
 from crawld.store.writer import Transaction
 

@@ -18,9 +18,8 @@ from crawld.engine.runs.background import EXCLUSIVE, SHARED, Steps
 from crawld.errors import UsageError
 from crawld.model.records import SEED_FILED, SEED_GIVEN, SEED_LISTED, SEED_REDIRECT, InputRow, Source
 from crawld.rules import holds, priorities, urls
-from crawld.seeds.lines import placed
 from crawld.seeds.seed_file import SeedFile, fingerprint
-from crawld.store.database import ConflictError
+from crawld.store.errors import ConflictError
 from crawld.store.reader import Reader
 
 log = structlog.get_logger()
@@ -161,8 +160,8 @@ def take_rows(
             source.bad += 1
             writer.counts["bad_lines"] += 1
             if source.bad <= _BAD_LINES_LOGGED and not source.remote:
-                place, problem = placed(row.line, row.problem)
-                log.warning("bad_seed", path=source.path, line=int(place.split()[1]), problem=problem)
+                line = row.true_place[1] if row.true_place else row.line
+                log.warning("bad_seed", path=source.path, line=line, problem=row.problem)
     source.run = writer.job.record.last_run
     source.line, source.done = rows[-1].line if rows else source.line, done
     writer.tx.save_source(source)
@@ -172,7 +171,7 @@ def take_rows(
 def next_to_read(store: Reader, job: ActiveJob) -> Source | None:
     """In a cluster, a file that is not here may be on another node's machine."""
     unread = (source for source in store.sources(job.id) if not source.done and not source.remote)
-    return next((source for source in unread if not store.db.is_shared or os.path.exists(source.path)), None)
+    return next((source for source in unread if not store.is_shared or os.path.exists(source.path)), None)
 
 
 def _step(taken: int, reached: int) -> int:

@@ -40,7 +40,7 @@ def _with_rows(writer: JobWriter, found: list[PendingChange]) -> list[tuple[Url,
     """As the job writer's own objects."""
     rows = writer.load([pending.url for pending in found]).values()
     seqs = [*(pending.response for pending in found), *(row.version for row in rows)]
-    writer.tx.db.together([partial(writer.load_pending_changes, rows), partial(writer.load_responses, seqs)])
+    writer.tx.together([partial(writer.load_pending_changes, rows), partial(writer.load_responses, seqs)])
     return [(row, pending) for row in rows if (pending := writer.pending_of(row))]
 
 
@@ -162,7 +162,7 @@ def _mark_mass_losses(writer: JobWriter) -> Steps[JobWriter]:
     sites = writer.tx.sites_with_pending(job.id, since, 2 if is_a_list else 1)
     for start in range(0, len(sites), _SITES_A_STEP):
         some = sites[start : start + _SITES_A_STEP]
-        crowds = writer.tx.db.together(partial(_to_hold, writer, site) for site in some)
+        crowds = writer.tx.together(partial(_to_hold, writer, site) for site in some)
         for site, to_hold in zip(some, crowds, strict=True):
             _mark(writer, site, to_hold)
         writer = yield EXCLUSIVE

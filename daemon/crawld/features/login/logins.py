@@ -28,7 +28,7 @@ log = structlog.get_logger()
 
 _MOST_TRIES = 3  # in a run, with a password whose fate is unknown
 _MOST_REMEMBERED = 10_000
-# So many logins in a row may open no page that had met a wall. Then they back off, or stop if none is known to have worked.
+# So many logins in a row may open no page that had met a wall. Then they back off, or stop if none has ever worked.
 _MOST_IN_VAIN = 3
 _REST = 60.0
 

@@ -10,7 +10,7 @@ from crawld.outputs.exports import pages
 from crawld.parse import media
 from crawld.parse.document import Document
 from crawld.parse.html import Element
-from crawld.store.database import RESCUE
+from crawld.store.errors import RESCUE
 from crawld.store.reader import Reader
 
 

@@ -15,7 +15,7 @@ from crawld.outputs import lookup
 from crawld.parse import compression
 from crawld.sandbox.pools import FOR_PAGES
 from crawld.store import damage
-from crawld.store.database import RESCUE
+from crawld.store.errors import RESCUE
 from crawld.store.reader import Reader
 
 Version = tuple[Url, Response]

@@ -23,10 +23,9 @@ from crawld.outputs.exports.items import Item, with_copies
 from crawld.outputs.omissions import Omissions
 from crawld.rules import urls
 from crawld.rules.patterns import Match
-from crawld.seeds.lines import placed
 from crawld.seeds.seed_file import fingerprint
 from crawld.settings.schema import BODY_FIELDS
-from crawld.store.database import RESCUE
+from crawld.store.errors import RESCUE
 from crawld.store.reader import Reader, Selection
 
 _SECONDS_FOR_A_BATCH = 5.0
@@ -214,7 +213,7 @@ class Rows:
                 items = dict(zip(firsts, map(_without_its_body, derived), strict=True))
                 self.pages_read += len(items)
                 chosen = {row.id for row in self._chosen(list(firsts.values()))}
-                for line, url, cells, problem in inputs:
+                for _, url, cells, problem in inputs:
                     if first := firsts.get(url or 0):
                         item = copy(items[first.id])
                         values = self._values_or_why_not(item) | ({"url": first.url} if "url" in self._fields else {})
@@ -222,7 +221,7 @@ class Rows:
                         is_chosen &= choice.outcome in (None, item.outcome)
                         is_chosen &= choice.since is None or (item.row.version or 0) > choice.since
                     else:
-                        values = self._without_url(job, line, problem)
+                        values = self._without_url(job, problem)
                         is_chosen = not (choice.host or choice.match) and choice.since is None
                         is_chosen &= choice.outcome in (None, "failed" if problem else "skipped")
                     if source.replaced_at is not None:  # only the rows whose pages are held back still count
@@ -248,12 +247,12 @@ class Rows:
             return {name: why.get(name, value) for name, value in values.items()}
         return values
 
-    def _without_url(self, job: Job, line: int, problem: str | None) -> dict[str, Any]:
+    def _without_url(self, job: Job, problem: str | None) -> dict[str, Any]:
         known = {
             "job": job.name,
             "outcome": "failed" if problem else "skipped",
             "reason": "bad_line" if problem else "purged",
-            "detail": ": ".join(placed(line, problem)) if problem else None,
+            "detail": problem,
         }
         return {name: known.get(name) for name in self._fields}
 

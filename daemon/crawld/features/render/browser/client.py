@@ -1,9 +1,7 @@
 """The engine's side of the browser's process, which is started when it is needed and replaced when it dies."""
 
-import contextlib
 import mmap
 import os
-import socket
 import subprocess
 import threading
 from collections.abc import Callable
@@ -14,11 +12,12 @@ import msgspec
 from crawld.model.browser_messages import BrowserCommand, BrowserEvent, Cancel, Render, Rendered
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault
-from crawld.sandbox import spawn
-from crawld.sandbox.process import python_command
+from crawld.sandbox import wire
+from crawld.sandbox.child import Child
 from crawld.settings.schema import DaemonSettings
-from crawld.workers import wire
 
+_HOST = "crawld.features.render.browser.host"
+_GRACE = 5.0  # to close the browser, and to delete its folder
 # A job's secrets may be in any other variable.
 _ENVIRONMENT = ("PATH", "LANG", "LC_", "TZ", "TMPDIR", "PYTHON", "PLAYWRIGHT_", "LD_LIBRARY_PATH", "FONTCONFIG_")
 _SILENCE = 30.0  # it speaks every few seconds, unless it hangs
@@ -42,23 +41,15 @@ class _Process:
     def __init__(self, daemon: DaemonSettings, deliver: Callable[[BrowserEvent], None]) -> None:
         home = daemon.state / "browser"  # for its font cache
         home.mkdir(0o700, exist_ok=True)
-        self._channel, theirs = socket.socketpair()
-        start = f"from crawld.features.render.browser.host import main; main({theirs.fileno()})"
         environment = {name: value for name, value in os.environ.items() if name.startswith(_ENVIRONMENT)}
-        with theirs:
-            self._process = spawn.start(
-                python_command(start),
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                env=environment | {"CRAWLD_BROWSER": daemon.browser or "", "HOME": str(home)},
-            )
-        self._channel.settimeout(_SILENCE)
+        environment |= {"CRAWLD_BROWSER": daemon.browser or "", "HOME": str(home)}
+        self._child = Child(_HOST, cleans_up=True, stdout=subprocess.DEVNULL, env=environment)
+        self._child.channel.settimeout(_SILENCE)
         self._deliver = deliver
         self._lock = threading.Lock()
         self._open: set[int] = set()
         self.is_dead = False
-        self._outbox = wire.outbox(self._channel, "browser-commands")
+        self._outbox = wire.outbox(self._child, "browser-commands")
         threading.Thread(target=self._receive, name="browser-events", daemon=True).start()
 
     def send(self, command: BrowserCommand) -> None:
@@ -74,24 +65,15 @@ class _Process:
     def close(self) -> None:
         """At the end of its input it closes the browser. Killed, it would leave that to Playwright's driver."""
         self._deliver = lambda _: None
-        with contextlib.suppress(OSError):
-            self._channel.shutdown(socket.SHUT_WR)
-        self._see_it_end()
-
-    def _see_it_end(self) -> None:
-        """It needs a moment to close the browser and to delete its folder."""
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(5)
-        self._process.kill()
+        self._child.end(_GRACE)
 
     def _receive(self) -> None:
-        for event in filter(None, wire.messages(self._channel, msgspec.msgpack.Decoder(BrowserEvent | None))):
+        for event in filter(None, wire.messages(self._child.channel, msgspec.msgpack.Decoder(BrowserEvent | None))):
             with self._lock:
                 if isinstance(event, Rendered):
                     self._open.discard(event.render)
                 self._deliver(event)
-        self._see_it_end()
-        self._process.wait()
+        self._child.end(_GRACE)
         self._outbox.put(None)
         with self._lock:
             self.is_dead = True

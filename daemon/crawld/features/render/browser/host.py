@@ -25,7 +25,8 @@ from crawld.model import limits
 from crawld.model.browser_messages import BrowserCommand, BrowserEvent, Cancel, Render, Rendered
 from crawld.model.reasons import Reason
 from crawld.model.tasks import FetchError
-from crawld.workers import chromium, wire
+from crawld.sandbox import wire
+from crawld.workers import chromium
 
 _IDLE_LIFETIME = 60.0
 _PATIENCE = 20.0  # with the browser itself, whatever its pages do
@@ -34,12 +35,12 @@ _LOOK_EVERY = 0.5
 _NO_SANDBOX = re.compile(r"sandbox|namespace", re.IGNORECASE)
 
 
-def main(descriptor: int) -> None:
+def main(channel: socket.socket) -> None:
     with contextlib.suppress(Exception):  # the parent learns of it by the closed socket
         folder = scratch.create()
         os.environ["TMPDIR"] = str(folder)
         try:
-            asyncio.run(_Host(folder).serve(socket.socket(fileno=descriptor)))
+            asyncio.run(_Host(folder).serve(channel))
         finally:
             shutil.rmtree(folder)
     os._exit(0)

@@ -8,7 +8,6 @@ from crawld.features.verdict.run_stats import RunStats
 from crawld.model.findings import EXAMPLES, HINT, WARNING, Found, finding
 from crawld.model.records import SEED_FILED
 from crawld.model.times import counted
-from crawld.seeds.lines import placed
 
 
 def seed_file(seen: RunStats) -> Iterator[Found]:
@@ -20,7 +19,7 @@ def seed_file(seen: RunStats) -> Iterator[Found]:
     has_read_bad_lines = job.run is not None and "bad_lines" in store.run_counts(job.id, job.run.number)
     for source in store.sources(job.id):
         is_own = source.seed == SEED_FILED
-        lines = [": ".join(placed(*bad)) for bad in store.bad_lines(source.id, EXAMPLES if source.bad else 0)]
+        lines = store.bad_lines(source.id, EXAMPLES if source.bad else 0)
         if is_own and source.done and not store.has_seeds_in(source.id):
             advice = f"The seed file {source.path} holds no URL. See whether what writes it has failed."
             yield WARNING, finding("seed_file", 1, lines or [source.path], advice)

@@ -355,6 +355,7 @@ CREATE TABLE inputs (
     url BIGINT,
     cells TEXT COLLATE "C",
     problem TEXT COLLATE "C",
+    place TEXT COLLATE "C",
     PRIMARY KEY (source, line)
 );
 

@@ -10,10 +10,12 @@ SELECT {sources} FROM sources WHERE job = :job AND replaced_at IS NOT NULL ORDER
 DELETE FROM sources WHERE id = :source;
 
 -- name: inputs
-SELECT line, url, cells, problem FROM inputs WHERE source = :source AND line > :after ORDER BY line LIMIT :limit;
+SELECT line, url, cells, coalesce(place, 'line ' || line) || ': ' || problem
+FROM inputs WHERE source = :source AND line > :after ORDER BY line LIMIT :limit;
 
 -- name: bad_lines
-SELECT line, problem FROM inputs WHERE source = :source AND problem IS NOT NULL ORDER BY line LIMIT :limit;
+SELECT coalesce(place, 'line ' || line) || ': ' || problem
+FROM inputs WHERE source = :source AND problem IS NOT NULL ORDER BY line LIMIT :limit;
 
 -- name: first_seed_of
 SELECT url FROM urls WHERE id = (SELECT url FROM inputs WHERE source = :source AND url IS NOT NULL ORDER BY line LIMIT 1);

@@ -314,6 +314,7 @@ CREATE TABLE inputs (
     url INTEGER,
     cells TEXT,
     problem TEXT,
+    place TEXT,  -- of a problem, such as "entry 3", if that is not at `line`
     PRIMARY KEY (source, line)
 ) WITHOUT ROWID;
 

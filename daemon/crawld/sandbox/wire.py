@@ -1,4 +1,4 @@
-"""Messages between the engine's process and its children: msgpack, each behind its length."""
+"""Messages to and from children that work on many things at once: msgpack, each behind its length."""
 
 import queue
 import socket
@@ -9,6 +9,8 @@ from itertools import chain
 from typing import Any, TypeVar
 
 import msgspec
+
+from crawld.sandbox.child import Child
 
 T = TypeVar("T")
 
@@ -39,15 +41,17 @@ def messages(channel: socket.socket, decoder: "msgspec.msgpack.Decoder[T]") -> I
     return chain.from_iterable(batches(channel, decoder))
 
 
-def outbox(channel: socket.socket, name: str) -> queue.SimpleQueue[bytes | None]:
-    """A thread sends what is put in, so that a frozen child cannot block the engine. None closes the channel."""
+def outbox(child: Child, name: str) -> queue.SimpleQueue[bytes | None]:
+    """A thread sends what is put in, so that a frozen child cannot block the engine. None closes the child."""
     frames: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
 
     def forward() -> None:
-        with suppress(OSError):
-            while data := frames.get():
-                channel.sendall(data)
-        channel.close()
+        while data := frames.get():
+            try:
+                child.channel.sendall(data)
+            except OSError:  # nothing may follow a part of a frame
+                child.hang_up()
+        child.close()
 
     threading.Thread(target=forward, name=name, daemon=True).start()
     return frames
