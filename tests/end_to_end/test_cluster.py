@@ -266,7 +266,7 @@ def test_nodes_wait_for_their_database_and_say_why(fragile, site):
 
 @pytest.mark.parametrize(
     "freeze",
-    ["stop()", 'with store.db._cursor.copy("COPY marks FROM STDIN"): stop()'],
+    ["stop()", 'with store.db._cursor.copy("COPY text_hashes FROM STDIN"): stop()'],
     ids=["between statements", "within a statement"],
 )
 def test_a_writer_that_freezes_in_a_transaction_writes_nothing_and_holds_no_one_up(cluster, freeze):

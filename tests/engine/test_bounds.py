@@ -97,7 +97,7 @@ def test_every_table_levels_off(crawld, site, calendar, monkeypatch):
         calendar.days = 4 * night
         changing.crawl(crawld, night, keep_history="30d")
         sizes.append(crawld.rows_by_table())
-    assert all(sizes[-1][name] for name in ("marks", "families", "sites", "jars", "hosts", "sources", "notices"))
+    assert all(sizes[-1][name] for name in ("text_hashes", "families", "sites", "jars", "hosts", "sources", "notices"))
     assert {name: count for name, count in sizes[-1].items() if count > max(s[name] for s in sizes[30:38])} == {}
     assert crawld.problems() == []
 

@@ -69,6 +69,8 @@ ALTER INDEX marks_pkey RENAME TO text_hashes_pkey;
 ALTER INDEX doubts_by_site RENAME TO pending_changes_by_site;
 ALTER INDEX doubts_by_likeness RENAME TO pending_changes_by_hash;
 ALTER INDEX offers_by_job RENAME TO pending_links_by_job;
+
+-- name: placing_bad_rows
 ALTER TABLE inputs ADD place TEXT COLLATE "C";
 UPDATE inputs SET place = split_part(problem, ': ', 1), problem = substr(problem, strpos(problem, ': ') + 2)
 WHERE problem ~ '^(line|entry) [0-9]+: ';

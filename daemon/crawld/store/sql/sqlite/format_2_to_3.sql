@@ -66,6 +66,8 @@ DROP INDEX doubts_by_likeness;
 CREATE INDEX pending_changes_by_hash ON pending_changes (job, similarity_hash) WHERE kind IN ('replaced', 'blank');
 DROP INDEX offers_by_job;
 CREATE INDEX pending_links_by_job ON pending_links (job, id);
+
+-- name: placing_bad_rows
 ALTER TABLE inputs ADD place TEXT;
 UPDATE inputs SET place = substr(problem, 1, instr(problem, ': ') - 1), problem = substr(problem, instr(problem, ': ') + 2)
 WHERE problem GLOB 'line [0-9]*: *' OR problem GLOB 'entry [0-9]*: *';
