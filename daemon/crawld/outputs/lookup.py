@@ -1,10 +1,9 @@
 """Finds the jobs and URLs that a user names."""
 
 from crawld.errors import NotFoundError, UsageError, no_such_job
-from crawld.model import limits
 from crawld.model.reasons import Reason
 from crawld.model.records import Job, Response, Url
-from crawld.rules import urls
+from crawld.rules import redirects, urls
 from crawld.settings.schema import JobSettings, parse_stored
 from crawld.store.reader import Reader
 
@@ -75,11 +74,8 @@ def known_url(store: Reader, job_name: str | None, text: str) -> tuple[Job, Url]
 
 
 def end_of_redirects(store: Reader, row: Url) -> Url:
-    for _ in range(limits.REDIRECTS + 1):
-        if row.outcome != "redirect" or (target := store.url(row.target)) is None:
-            break
-        row = target
-    return row
+    *_, end = redirects.chain(row, store.url)
+    return end
 
 
 def chain_of(store: Reader, row: Url) -> list[dict[str, str | int | None]]:

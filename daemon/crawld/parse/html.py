@@ -126,10 +126,6 @@ def read(root: Element, agent_token: str) -> Fields:
     )
 
 
-def title_of(root: Element) -> str | None:
-    return read(root, "").title
-
-
 def base_of(root: Element, url: str, encoding: str = "utf-8") -> str:
     named = next((href for base in root.iter("base") if (href := base.get("href")) is not None), None)
     return (named and urls.resolve(url, named, encoding)) or url

@@ -28,7 +28,7 @@ from crawld.model.records import (
 )
 from crawld.model.tasks import Fault, Sitemap
 from crawld.parse import compression
-from crawld.rules import revisit, scope, traps, urls
+from crawld.rules import redirects, revisit, scope, traps, urls
 
 log = structlog.get_logger()
 
@@ -180,24 +180,15 @@ class Admission:
         return target
 
     def chain(self, row: Url) -> Iterable[Url]:
-        """The row and those that it redirects through."""
-        hop: Url | None = row
-        for _ in range(limits.REDIRECTS + 1):
-            if hop is None:
-                return
-            yield hop
-            hop = self._writer.row(hop.target) if hop.outcome == "redirect" else None
+        return redirects.chain(row, self._writer.row)
 
     def accepted_chain(self, row: Url) -> Iterable[Url]:
         """The row and those that it last redirected through, leaving aside a redirect that is pending."""
-        hop: Url | None = row
-        for _ in range(limits.REDIRECTS + 1):
-            if hop is None:
-                return
-            yield hop
-            pending = self._writer.pending_of(hop)
-            target = pending.former_target if pending and pending.kind == "redirected" else hop.target
-            hop = self._writer.row(target)
+        return redirects.walk(row, self._accepted_target)
+
+    def _accepted_target(self, hop: Url) -> Url | None:
+        pending = self._writer.pending_of(hop)
+        return self._writer.row(pending.former_target if pending and pending.kind == "redirected" else hop.target)
 
     def sitemaps(self, wanted: Sequence[str], parent: Url | None) -> None:
         """Those that an index names or, with no parent, that a robots.txt does."""

@@ -8,6 +8,7 @@ from crawld.model import limits
 from crawld.model.reasons import Is, Reason, has
 from crawld.model.records import DAMAGED, EMBEDDED, NO_PAGE, Response, Url
 from crawld.parse import compression
+from crawld.rules import redirects
 
 _COST_OF_A_SEEN_ASSET = 0.02  # against one that must be looked up
 _SLICE = 250
@@ -113,12 +114,7 @@ class AssetQueue:
         return target
 
     def _leads_back(self, start: Url, row: Url) -> bool:
-        hop: Url | None = start
-        for _ in range(limits.REDIRECTS + 1):
-            if hop is None or hop is row:
-                break
-            hop = self._writer.row(hop.target) if hop.outcome == "redirect" else None
-        return hop is row
+        return any(hop is row for hop in redirects.chain(start, self._writer.row))
 
     def make_page(self, row: Url, depth: int, *, insist: bool = False) -> bool:
         writer, as_page = self._writer, copy(row)

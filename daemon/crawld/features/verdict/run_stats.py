@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from crawld.engine.jobs.job import ActiveJob
 from crawld.features.verdict.item_stats import ItemStats
-from crawld.model import limits
 from crawld.model.findings import EXAMPLES
 from crawld.model.reasons import Is, Reason, has
 from crawld.model.records import (
@@ -25,7 +24,7 @@ from crawld.model.records import (
     Url,
 )
 from crawld.parse import media
-from crawld.rules import excludes, urls
+from crawld.rules import excludes, redirects, urls
 from crawld.store.reader import Reader
 
 MANY = 5
@@ -129,10 +128,12 @@ class RunStats:
 
     def asked_for(self, row: Url) -> str:
         """The seed whose redirects end at the row."""
-        for _ in range(limits.REDIRECTS):
-            sources = [] if row.seed & SEED_GIVEN else self.store.redirecting_to([row.id])
-            row = next((source for source in sources if source.seed), row)
-        return row.url
+        *_, start = redirects.walk(row, self._redirecting_seed)
+        return start.url
+
+    def _redirecting_seed(self, row: Url) -> Url | None:
+        sources = [] if row.seed & SEED_GIVEN else self.store.redirecting_to([row.id])
+        return next((source for source in sources if source.seed), None)
 
     def _sort_stale_copies(self) -> Iterator[None]:
         """Those that no other group has, so that the verdict accounts for every copy."""

@@ -134,8 +134,8 @@ class Salvage:
         table, present = _RECORDS.get(shape.name), len(row)
         row = row + [None] * (len(shape.columns) - present)
         if table is None:
-            row = [0 if index >= present else value for index, value in enumerate(row)]
             may_be_null = shape.name == "inputs"
+            row = [0 if index >= present and not may_be_null else value for index, value in enumerate(row)]
             is_valid = all(
                 _fits(v, kind) and (v is not None or may_be_null) for v, kind in zip(row, shape.kinds, strict=True)
             )
