@@ -4,6 +4,7 @@ The new version is parsed when it is fetched. Its Summary goes to the comparison
 """
 
 import hashlib
+import re
 from contextlib import suppress
 from functools import cached_property
 
@@ -20,7 +21,9 @@ from crawld.parse.document import Document
 from crawld.sandbox.pools import seconds_for
 from crawld.sandbox.process import time_limit
 
-_TOKEN_WORDS = (b"oken", b"csrf", b"nonce")
+# A field of that name, or a value in a script, a query or an attribute. Only a fixed start is searched for quickly.
+_AFTER_A_NAME = rb"""["']?(?:\s+(?:value|content|type)=| ?[=:] ?["']?[\w-]{0,20}\d)"""
+_TOKENS = [re.compile(word + _AFTER_A_NAME) for word in (b"oken", b"nonce", b"csrf")]
 
 
 class Summary(msgspec.Struct, array_like=True):
@@ -76,7 +79,7 @@ def _hash(data: bytes) -> bytes:
 
 def may_have_a_token(document: Document) -> bool:
     """Such a page differs on every visit, so its `content_hash` pays from the first. Other pages mostly give a 304."""
-    return any(word in document.body for word in _TOKEN_WORDS)
+    return any(pattern.search(document.body) for pattern in _TOKENS)
 
 
 def compared(task: Compare) -> Result:

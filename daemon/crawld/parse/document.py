@@ -65,6 +65,10 @@ class Document:
         return links.read(self.tree, self.url, self.encoding or "utf-8")
 
     @cached_property
+    def has_password_field(self) -> bool:
+        return any(field.get("type", "").lower() == "password" for field in self.tree.iter("input"))
+
+    @cached_property
     def blocks(self) -> list[str]:
         """The visible text."""
         return text.blocks(self.tree)

@@ -91,9 +91,9 @@ def matching_pattern(document: Document, task: Fetch) -> Fault | None:
 
 
 def is_login_form(document: Document) -> bool:
-    root = document.tree
-    if not any(field.get("type", "").lower() == "password" for field in root.iter("input")):
+    if not document.has_password_field:
         return False
+    root = document.tree
     headings = [document.title or "", *("".join(heading.itertext()) for heading in root.iter("h1", "h2"))]
     return any(map(_LOGIN_TITLE.search, headings)) and _says_little(document)
 
