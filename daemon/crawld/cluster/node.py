@@ -164,8 +164,7 @@ class Node(Peers):
         settings, last = draft.settings, draft.record.output_node
         if not is_serving and not any(m.name == last and m.lease_left > 0 for m in self._store.members()):
             last = None
-        has_files = settings.output or settings.warc
-        draft.record.output_node = (settings.output_node or last or self.node_name) if has_files else None
+        draft.record.output_node = (settings.output_node or last or self.node_name) if settings.folders else None
 
     # Around each transaction
 

@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 
 from crawld.engine.status import Report
 from crawld.outputs.reports.lists import CHANGES
+from crawld.settings.schema import OUTPUT_KINDS
 
 _OUTCOMES = ("queued", "ok", "redirect", "suspect", "failed", "gone", "skipped", "undecided")
 _TIMES = {
@@ -21,7 +22,6 @@ _TIMES = {
 
 # Prometheus renames a label called `job`, so `crawl_job` says the same.
 _JOB_LABELS = ("job", "crawl_job")
-_OUTPUTS = ("output", "warc", "processor", "search")
 
 
 class _Snapshot(Collector):
@@ -74,7 +74,7 @@ class _Snapshot(Collector):
                 f"{metric}_timestamp_seconds", text, {(n,): _moment(job[key]) for n, job in jobs.items() if job[key]}
             )
         running = self._report.status.jobs.values()
-        failing = {(job.name, output): 0 for job in running for output in _OUTPUTS if getattr(job.settings, output)}
+        failing = {(job.name, output): 0 for job in running for output in OUTPUT_KINDS if getattr(job.settings, output)}
         failing |= {(job.name, channel): 0 for job in running for channel in job.settings.channels}
         failing |= {(name, output): 1 for name, job in jobs.items() for output in job["output_errors"]}
         yield _gauge("output_failing", "1 while the output fails.", failing, "output")

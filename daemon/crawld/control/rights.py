@@ -9,10 +9,11 @@ from urllib.parse import unquote_plus
 
 from crawld.engine.commands import ChangeSettings
 from crawld.errors import CrawldError
+from crawld.settings.schema import FOLDER_OUTPUTS
 
 # They run code, read or write files, or decide where the job's secrets go.
 _OWNERS_SETTINGS = frozenset(
-    {"on_finish", "processor", "output", "warc", "seed_file", "cookies", "ca_file"}
+    {"on_finish", "processor", "seed_file", "cookies", "ca_file", *FOLDER_OUTPUTS}
     | {"auth", "login", "headers", "credential_origins", "proxy", "webhook", "notify_proxy", "private_addresses"}
 )
 # Some of Apprise's services and options read local files, or talk to local programs.

@@ -1,4 +1,4 @@
-"""Responses about links, which read every page. Another process works them out, so no page waits."""
+"""Reports on links, for which every page is read. Another process works them out, so no page waits."""
 
 import contextlib
 import os

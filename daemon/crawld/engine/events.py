@@ -62,7 +62,7 @@ class JobSuspended(Event):
 @dataclass(frozen=True)
 class UrlsQueued(Event):
     job: int
-    sites: Mapping[int, int]  # each with the least `priority.order` among its new URLs
+    sites: Mapping[int, int]  # each with the least `priorities.order` among its new URLs
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ class Inbox:
         """Calls a function in the engine's thread, between transactions."""
         future: Future[T] = Future()
 
-        def response() -> None:
+        def answer() -> None:
             try:
                 future.set_result(question())
             except CrawldError as error:
@@ -61,7 +61,7 @@ class Inbox:
                 if isinstance(error, StoreError):
                     raise
 
-        self.post(response)
+        self.post(answer)
         return self.awaited(future, timeout)
 
     def awaited(self, future: Future[T], timeout: float | None) -> T:

@@ -26,7 +26,7 @@ _FOR_THE_BROWSERS_COPY = 0.25
 
 
 class Stages:
-    """The engine's `AfterFetch`. It owns the browser, and the requests in flight between those steps."""
+    """The engine's `AfterFetch`. It owns the browser, and the pages that are between those steps."""
 
     def __init__(self, engine: Services) -> None:
         self._engine = engine

@@ -19,14 +19,14 @@ _CAPACITY = 32_768
 
 def system_lookup(name: str) -> list[str]:
     # As bytes, because Python would apply its outdated IDNA rules to a string.
-    responses = socket.getaddrinfo(name.encode(), None, type=socket.SOCK_STREAM)
-    return list(dict.fromkeys(str(response[4][0]) for response in responses))
+    answers = socket.getaddrinfo(name.encode(), None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(answer[4][0]) for answer in answers))
 
 
-def found(name: str, response: Future[list[str]], timeout: float | None) -> list[str]:
+def found(name: str, answer: Future[list[str]], timeout: float | None) -> list[str]:
     """Raises FetchError."""
     try:
-        return response.result(timeout)
+        return answer.result(timeout)
     except TimeoutError:
         raise FetchError(Reason.DNS_UNAVAILABLE, f"DNS did not answer for {name} in time") from None
     except OSError as error:
@@ -43,22 +43,22 @@ class Resolver:
         self._lookup = lookup
         self._clock = clock
         self._lock = threading.Lock()
-        self._responses: LRU[str, tuple[float, Future[list[str]]]] = LRU(_CAPACITY)
+        self._answers: LRU[str, tuple[float, Future[list[str]]]] = LRU(_CAPACITY)
 
     def addresses(self, name: str, timeout: float | None) -> list[str]:
         return [name] if urls.is_address(name) else found(name, self.ask(name), timeout)
 
     def ask(self, name: str) -> Future[list[str]]:
         with self._lock:
-            expires, response = self._responses.get(name, (0.0, None))
-            if response is None or self._clock() > expires or (response.done() and response.exception()):
-                response = Future()
-                threading.Thread(target=self._resolve, args=(name, response), name="dns", daemon=True).start()
-                self._responses[name] = self._clock() + _LIFETIME, response
-            return response
+            expires, answer = self._answers.get(name, (0.0, None))
+            if answer is None or self._clock() > expires or (answer.done() and answer.exception()):
+                answer = Future()
+                threading.Thread(target=self._resolve, args=(name, answer), name="dns", daemon=True).start()
+                self._answers[name] = self._clock() + _LIFETIME, answer
+            return answer
 
-    def _resolve(self, name: str, response: Future[list[str]]) -> None:
+    def _resolve(self, name: str, answer: Future[list[str]]) -> None:
         try:
-            response.set_result(self._lookup(name))
+            answer.set_result(self._lookup(name))
         except Exception as error:
-            response.set_exception(local_failures.behind(error) or local_failures.of_files() or error)
+            answer.set_exception(local_failures.behind(error) or local_failures.of_files() or error)

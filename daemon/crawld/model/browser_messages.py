@@ -13,7 +13,7 @@ Storage = dict[str, tuple[dict[str, str], dict[str, str]]]
 
 
 class SubresourceResponse(Struct, tag=True, array_like=True):
-    """The response to a Need. With no status, the request fails."""
+    """The response to a page's request. With no status, the request fails."""
 
     render: int
     number: int

@@ -13,6 +13,6 @@ Found = tuple[bool, Finding]  # with whether it is a warning
 
 
 def finding(code: str, count: int, examples: Iterable[str], advice: str, fix: dict[str, Any] | None = None) -> Finding:
-    """`fix` has the settings that would fix it, each with its whole new value."""
+    """`fix` has the settings that would set it right, each with its whole new value."""
     found = {"code": code, "count": count, "examples": list(islice(examples, EXAMPLES)), "advice": advice}
     return found | {"set": fix} if fix else found

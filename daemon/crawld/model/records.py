@@ -186,7 +186,7 @@ class Response(Struct):
     canonical: str | None = None  # as its latest response has it: "" for none. Format 1 did not look
     fields: str | None = None  # as JSON: what was worked out from a body that is not kept
     problem: str | None = None  # of a document whose text cannot be read: a Reason, a colon and the detail
-    assets: bytes | None = None  # what its body embeds, packed as links are
+    assets: bytes | None = None  # what its body embeds, compressed as links are
     rendering: bytes | None = None  # a compressed Rendering, if the body is what a browser made of the response
     edits: bytes | None = None  # a list of Edit, by which it differs from the version before it
 

@@ -66,9 +66,9 @@ def known_url(store: Reader, job_name: str | None, text: str) -> tuple[Job, Url]
     found = [(job, row) for job in jobs(store, job_name) if (row := row_as_typed(store, job, text))]
     if not found:
         url = stored_form(text)
-        duplicate = url.removesuffix("/") if url.endswith("/") else f"{url}/"
-        is_near = any(row_of(store, job, duplicate) for job in jobs(store, job_name))
-        hint = f"did you mean {duplicate} ?" if is_near else "`crawld why URL` may tell why"
+        near = url.removesuffix("/") if url.endswith("/") else f"{url}/"
+        is_known = any(row_of(store, job, near) for job in jobs(store, job_name))
+        hint = f"did you mean {near} ?" if is_known else "`crawld why URL` may tell why"
         raise NotFoundError(f"{url} is not in the store; {hint}")
     return max(found, key=lambda pair: (pair[1].version is not None, pair[1].fetched_at or 0))
 

@@ -1,4 +1,4 @@
-"""How bodies and lists of links are packed for the store."""
+"""How bodies and lists of links are compressed for the store."""
 
 import hashlib
 import threading

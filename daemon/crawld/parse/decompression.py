@@ -133,7 +133,7 @@ def encodings(header: str | None) -> list[str]:
     """Those to undo, in order. Like browsers, it passes over names such as "utf-8" and "none"."""
     names = [name.strip() for name in reversed((header or "").lower().split(","))]
     if not _UNSUPPORTED.isdisjoint(names):
-        raise FetchError(Reason.BAD_ANSWER, f"the body is packed in a way that was not asked for: {header!a:.80}")
+        raise FetchError(Reason.BAD_ANSWER, f"the body is compressed in a way that was not asked for: {header!a:.80}")
     known = [name for name in names if name in _DECODERS]
     if len(known) > limits.CONTENT_ENCODINGS:
         raise FetchError(Reason.TOO_LARGE, f"more than {limits.CONTENT_ENCODINGS} content encodings")

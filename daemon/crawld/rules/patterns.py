@@ -50,7 +50,7 @@ def match(patterns: UrlPatterns, urls: Sequence[str], seconds: float) -> list[Ma
 
 
 class Screen:
-    """Asks `include`, `exclude` and `priority` for the engine, which cannot wait long. It owns the latest responses."""
+    """Asks `include`, `exclude` and `priority` for the engine, which cannot wait long. It owns the latest results."""
 
     def __init__(self, patterns: UrlPatterns) -> None:
         self.patterns = patterns

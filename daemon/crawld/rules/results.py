@@ -39,7 +39,7 @@ def throttles(result: Result) -> bool:
     return result.status in (429, 503) or is_challenge(result)
 
 
-def may_pass(result: Result) -> bool:
+def is_transient(result: Result) -> bool:
     """Whether the same request could succeed later."""
     if throttles(result):
         return True
@@ -52,4 +52,4 @@ def speaks_of_origin(result: Result) -> bool:
     """Whether a string of such results suggests that the whole origin is down."""
     if result.fault and has(result.fault.reason, Is.OF_THE_ORIGIN):
         return True
-    return may_pass(result) and not throttles(result)
+    return is_transient(result) and not throttles(result)

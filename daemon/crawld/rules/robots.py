@@ -94,7 +94,7 @@ def _comparable(path: str) -> str:
 
 
 class _Rule(NamedTuple):
-    """An Allow or a Disallow line. Rules sort by their priority."""
+    """An Allow or a Disallow line. Rules sort by their precedence."""
 
     length: int
     allows: bool

@@ -36,7 +36,7 @@ def is_same_site(page: str, url: str) -> bool:
 def fatal(page: str, misses: Sequence[Miss]) -> Miss | None:
     """One without which the page is not accepted. Many pages put up with a 404 or a 401, and with a dead tracker."""
     for miss in misses:
-        is_broken = not miss.is_denied and bool(miss.result.fault or results.may_pass(miss.result))
+        is_broken = not miss.is_denied and bool(miss.result.fault or results.is_transient(miss.result))
         has_failing_api = miss.kind == "data" and miss.result.status is not None
         if is_broken and (is_same_site(page, miss.url) or has_failing_api):
             return miss

@@ -1,4 +1,4 @@
-"""Keeps a output running for each output that the jobs' settings ask for."""
+"""Keeps each output running that the jobs' settings ask for."""
 
 import time
 from collections.abc import Hashable, Mapping
@@ -12,7 +12,7 @@ from crawld.engine.loop import Engine
 from crawld.engine.status import JobStatus, Status
 from crawld.outputs.search import searching
 from crawld.outputs.sinks import files, notices, processor, warc
-from crawld.outputs.sinks.output import OutputRunner, Surroundings
+from crawld.outputs.sinks.output import OutputContext, OutputRunner
 from crawld.outputs.sinks.scheduler import OutputScheduler
 from crawld.settings.config import Config
 from crawld.settings.schema import DaemonSettings, is_channel
@@ -32,7 +32,7 @@ class _OfJob:
     status: JobStatus
     runners: dict[str, OutputRunner] = field(default_factory=dict)
     setups: dict[str, Hashable] = field(default_factory=dict)
-    appraised: int = 0  # the last run whose verdict says how its outputs fared
+    amended: int = 0  # the last run whose verdict says how its outputs fared
     told: tuple[int, Hashable, bool] | None = None  # and the state of the outputs that it says
     storing: Future[Reply] | None = None  # of the outputs' errors
 
@@ -40,9 +40,9 @@ class _OfJob:
     def writers(self) -> dict[str, OutputRunner]:
         return {name: runner for name, runner in self.runners.items() if not is_channel(name)}
 
-    def is_appraised(self, run: int) -> bool:
+    def is_in_verdict(self, run: int) -> bool:
         """For any thread."""
-        return self.appraised >= run or not self.writers
+        return self.amended >= run or not self.writers
 
 
 class JobOutputs:
@@ -54,11 +54,11 @@ class JobOutputs:
         self.revision = 0  # grows whenever an output may have begun or ceased to fail
         self._statuses: Mapping[str, JobStatus] = {}
         self._jobs: dict[str, _OfJob] = {}
-        self._to_appraise: set[str] = set()
+        self._to_amend: set[str] = set()
         self._next_retry_check = 0.0
 
     def _take_news(self, job: str) -> None:
-        self._to_appraise.add(job)
+        self._to_amend.add(job)
         self.revision += 1
 
     def update(self, status: Status) -> None:
@@ -72,9 +72,9 @@ class JobOutputs:
                 self._wake_runners(status.config, job)
         self._wake_for_retries()
         if not status.trouble:
-            for own in filter(None, map(self._jobs.get, self._to_appraise)):
+            for own in filter(None, map(self._jobs.get, self._to_amend)):
                 self._store_errors(own)
-            self._to_appraise -= {name for name in self._to_appraise if self._appraise(name)}
+            self._to_amend -= {name for name in self._to_amend if self._amend_verdict(name)}
 
     def _wake_for_retries(self) -> None:
         now = time.monotonic()
@@ -94,8 +94,8 @@ class JobOutputs:
     def _wake_runners(self, config: Config, job: JobStatus) -> None:
         own = self._jobs.setdefault(job.name, _OfJob(job))
         own.status, running, runners = job, dict(own.runners), {}
-        around = Surroundings(job, config, self._engine.execute, own.is_appraised)
-        for name, setup, make in (each for wanted in OUTPUTS for each in wanted(around)):
+        context = OutputContext(job, config, self._engine.execute, own.is_in_verdict)
+        for name, setup, make in (each for wanted in OUTPUTS for each in wanted(context)):
             runner = running.pop(name, None)
             if runner is None or setup != own.setups[name]:
                 if runner:
@@ -110,9 +110,9 @@ class JobOutputs:
             runner.stop()
         for runner in runners.values():
             self._scheduler.wake(runner)
-        self._to_appraise.add(job.name)
+        self._to_amend.add(job.name)
 
-    def _appraise(self, name: str) -> bool:
+    def _amend_verdict(self, name: str) -> bool:
         """Outputs finish after their run, so its verdict is amended once they have, or have had their time.
 
         False while one is still at work, since it may yet fail or hang.
@@ -129,18 +129,16 @@ class JobOutputs:
         if not are_done and time.time() - (finished.finished_at or 0) < output_lag.GRACE:
             return False
         own.told = state
-        appraisal = self._engine.submit(AmendVerdict(name, run, list(runners), errors))
-        appraisal.add_done_callback(
-            lambda _: self._engine.call_soon(partial(self._note_appraised, own, run, appraisal))
-        )
+        amendment = self._engine.submit(AmendVerdict(name, run, list(runners), errors))
+        amendment.add_done_callback(lambda _: self._engine.call_soon(partial(self._note_amended, own, run, amendment)))
         return are_done
 
-    def _note_appraised(self, own: _OfJob, run: int, appraisal: Future[Reply]) -> None:
-        if appraisal.exception():
+    def _note_amended(self, own: _OfJob, run: int, amendment: Future[Reply]) -> None:
+        if amendment.exception():
             own.told = None
-            self._to_appraise.add(own.status.name)
+            self._to_amend.add(own.status.name)
             return
-        own.appraised = run
+        own.amended = run
         for name in filter(is_channel, own.runners):
             self._scheduler.wake(own.runners[name])
 
@@ -158,7 +156,7 @@ class JobOutputs:
         if any(own.storing and not own.storing.done() for own in self._jobs.values()):
             return False
         return all(
-            self._appraise(name) and (own.told is None or own.appraised == own.told[0])
+            self._amend_verdict(name) and (own.told is None or own.amended == own.told[0])
             for name, own in self._jobs.items()
         )
 

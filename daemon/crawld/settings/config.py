@@ -12,12 +12,12 @@ from typing import Any
 
 from crawld.errors import UsageError, did_you_mean
 from crawld.settings import secrets
-from crawld.settings.schema import DaemonSettings, HostSettings, JobSettings, names, parse
+from crawld.settings.schema import FOLDER_OUTPUTS, DaemonSettings, HostSettings, JobSettings, names, parse
 
 Raw = dict[str, Any]
 
 SYSTEM_CONFIG = Path("/etc/crawld/crawld.toml")
-_PATH_KEYS = {"state", "socket", "seed_file", "cookies", "ca_file", "output", "warc", "file"}
+_PATH_KEYS = {"state", "socket", "seed_file", "cookies", "ca_file", "file", *FOLDER_OUTPUTS}
 _NO_RULES: Raw = {"extract": {}, "items": {}, "content": "none"}
 _JOB_NAME = re.compile(r"\w[\w.-]{0,63}")
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from zoneinfo import ZoneInfo
 
 from crawld.errors import UsageError, did_you_mean
@@ -44,11 +44,18 @@ def is_channel(output: str) -> bool:
     return output.partition(" ")[0] in ("webhook", "on_finish", "notify")
 
 
-def setting(default: Any, parse: v.Parser[Any], help: str) -> Any:
+class OutputKind(NamedTuple):
+    """Of a setting that turns an output on. The output has the setting's name."""
+
+    is_folder: bool = False  # its value is a folder, which one node writes and only the daemon's owner may name
+    has_cursor: bool = False  # in the store, where pruning waits for it
+
+
+def setting(default: Any, parse: v.Parser[Any], help: str, output: OutputKind | None = None) -> Any:
     """A field whose `default` is None has no value unless one is given."""
     return field(
         default_factory=lambda: None if default is None else parse(default),
-        metadata={"default": default, "parse": parse, "help": help},
+        metadata={"default": default, "parse": parse, "help": help, "output": output},
     )
 
 
@@ -258,7 +265,7 @@ class JobSettings:
     json_links: tuple[str, ...] = setting(
         [], v.several(extraction.json_path), "JMESPath expressions for the links in JSON responses."
     )
-    search: bool = setting(False, v.flag, "Keep the search index fresh while crawling.")
+    search: bool = setting(False, v.flag, "Keep the search index fresh while crawling.", OutputKind())
     keep_bodies: bool = setting(True, v.flag, "`false` keeps only fields and digests.")
     keep_fields: tuple[str, ...] = setting(
         [], v.several(v.choice(*BODY_FIELDS)), "Without `keep_bodies`, these fields are worked out while fetching."
@@ -270,16 +277,26 @@ class JobSettings:
     keep_stale: float | None = setting(
         "30d", v.or_none(v.positive_duration), "How long a page that keeps failing keeps its last good copy."
     )
-    output: Path | None = setting(None, v.or_none(v.path), "A folder that holds the pages as files.")
+    output: Path | None = setting(
+        None, v.or_none(v.path), "A folder that holds the pages as files.", OutputKind(is_folder=True)
+    )
     assets: bool = setting(False, v.flag, "Also fetch what pages embed: images, styles, fonts, scripts and frames.")
     offline: bool = setting(False, v.flag, "`assets`, and the files of `output` link to each other.")
-    warc: Path | None = setting(None, v.or_none(v.path), "A folder that gets every stored response as WARC.")
+    warc: Path | None = setting(
+        None,
+        v.or_none(v.path),
+        "A folder that gets every stored response as WARC.",
+        OutputKind(is_folder=True, has_cursor=True),
+    )
     warc_size: int = setting("1GB", v.size, "A new WARC file starts at this size, and with each run.")
     output_node: str | None = setting(
         None, v.or_none(v.text), "The node that writes `output` and `warc`. By default the first that runs the job."
     )
     processor: str | None = setting(
-        None, v.or_none(v.function_name), '`"module:function"`, which is called with each new or changed page.'
+        None,
+        v.or_none(v.function_name),
+        '`"module:function"`, which is called with each new or changed page.',
+        OutputKind(has_cursor=True),
     )
     processor_timeout: float | None = setting("60s", _timeout, "For one call. The page then comes again later.")
     webhook: v.Secret | None = setting(
@@ -364,6 +381,16 @@ class JobSettings:
         """Of `Url.matched`."""
         return (1 << len(self.watch)) - 1
 
+    @property
+    def folders(self) -> dict[str, Path]:
+        """Those that the job's outputs write, by their settings."""
+        return {name: folder for name in FOLDER_OUTPUTS if (folder := getattr(self, name))}
+
+
+OUTPUT_KINDS: dict[str, OutputKind] = {
+    item.name: item.metadata["output"] for item in fields(JobSettings) if item.metadata["output"] is not None
+}
+FOLDER_OUTPUTS = tuple(name for name, kind in OUTPUT_KINDS.items() if kind.is_folder)
 
 Settings = TypeVar("Settings", DaemonSettings, HostSettings, JobSettings)
 

@@ -43,7 +43,7 @@ class _UnansweredError(Exception):
 
 
 class Pipeline:
-    """Owns the statements that have yet to be sent. They wait until the response to one is needed."""
+    """Owns the statements that have yet to be sent. They wait until the result of one is needed."""
 
     def __init__(self, send: Callable[[list[Statement]], None]) -> None:
         self.meanwhile: Meanwhile | None = None
@@ -86,7 +86,7 @@ class Pipeline:
         return statement.rows
 
     def together(self, reads: Iterable[Callable[[], Any]]) -> list[Any]:
-        """Each read runs up to a query that has no response yet, and is begun again when all those have one."""
+        """Each read runs up to a query that has no result yet, and is begun again when all those have one."""
         is_outermost, values = self._asked is None, dict[int, Any]()
         unfinished = dict(enumerate(reads))
         if is_outermost:

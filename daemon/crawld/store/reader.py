@@ -495,7 +495,7 @@ class Reader:
         return self._column("crowded_urls", after=after, until=until, most=most), self._unless_past_the_end(job, until)
 
     def links_to_follow(self, seqs: Collection[int]) -> dict[int, tuple[bytes | None, bool]]:
-        """Each response's packed links, and whether it says nofollow."""
+        """Each response's compressed links, and whether it says nofollow."""
         return {seq: (links, bool(nofollow)) for seq, links, nofollow in self.db.rows("links", seqs=list(seqs))}
 
     def compressed_body_of(self, seq: int) -> bytes | None:

@@ -317,7 +317,7 @@ class Transaction(Reader):
             self._bodies |= dict.fromkeys(missing) | dict(self.db.rows("bodies_by_digest", digests=missing))
 
     def append(self, entries: list[LogEntry], responses: list[Response], bodies: dict[int, bytes]) -> None:
-        """`bodies` has the packed body of each response that keeps one, by its seq."""
+        """`bodies` has the compressed body of each response that keeps one, by its seq."""
         if keeping := [response for response in responses if response.seq in bodies]:
             self.find_bodies(response.digest for response in keeping)
             for response in keeping:

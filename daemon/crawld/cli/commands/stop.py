@@ -17,7 +17,7 @@ def stop(context: Context) -> None:
     try:
         grace = post(context, "stop")["stop_grace"]
     except NoDaemonError:
-        if not (holder and holder.get("socket")):  # else it was gone before its response was
+        if not (holder and holder.get("socket")):  # else it exited before it could reply
             raise
     patience = time.monotonic() + grace + 30
     while holder and folder.holder(state) == holder:

@@ -20,7 +20,7 @@ from crawld.store.reader import Reader
 
 @dataclass(frozen=True)
 class Services:
-    """What they may use. Each request in flight that they take ends in `go_on`, or in `put_back`."""
+    """What they may use. Each page that they take ends in `go_on`, or in `put_back`."""
 
     store: Reader
     jobs: Jobs
@@ -63,7 +63,7 @@ class AfterFetch(Protocol):
     def dispatch(self, jobs: list[ActiveJob], is_asking: Callable[[ActiveJob], bool]) -> None: ...
 
     def intercepts(self, inflight: InFlightRequest, task: Fetch) -> bool:
-        """True if it has taken a request in flight that needs no request of its own."""
+        """True if it has taken a page that needs no request of its own."""
 
     def take(self, inflight: InFlightRequest) -> None:
         """Its own request has ended."""

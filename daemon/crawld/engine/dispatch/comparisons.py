@@ -11,10 +11,7 @@ from crawld.store.reader import Reader
 
 
 class Comparisons:
-    """Owns those requests in flight.
-
-    A database server is asked in the background, so that the engine goes on sending.
-    """
+    """Owns those pages. A database server is asked in the background, so that the engine goes on sending."""
 
     def __init__(self, store: Reader, wake: Callable[[], None]) -> None:
         self._store = store

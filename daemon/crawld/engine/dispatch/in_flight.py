@@ -18,7 +18,7 @@ class InFlightRequest:
     was_turned_away: bool = False  # its scripts were, as if the session had ended
     result: Result | None = None  # of the request. A comparison with the stored copy may follow
     has_old_body: bool = False  # for that comparison
-    is_alike: bool | None = None  # and its response
+    is_alike: bool | None = None  # and what that has found
 
     @property
     def is_asset(self) -> bool:

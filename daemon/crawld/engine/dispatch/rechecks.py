@@ -81,7 +81,7 @@ class Rechecks:
     def _hear(self, watch: _Watch, request: SideRequest, result: Result) -> None:
         watch.probes += 1
         # Only a robots.txt that has answered can forbid the home page.
-        is_back = result.fault.reason == Reason.ROBOTS if result.fault else not results.may_pass(result)
+        is_back = result.fault.reason == Reason.ROBOTS if result.fault else not results.is_transient(result)
         if is_back and watch.job.run is None:
             log.info("site_back", job=watch.job.name, url=request.url)
             watch.retries += 1

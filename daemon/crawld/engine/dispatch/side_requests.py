@@ -165,7 +165,7 @@ class SideRequests:
         return None
 
     def _learn(self, key: _RulesKey, result: Result) -> None:
-        if result.fault or results.may_pass(result):
+        if result.fault or results.is_transient(result):
             fault = result.fault or Fault(Reason.ROBOTS_UNAVAILABLE, f"robots.txt answers HTTP {result.status}")
             for request in self._awaiting_rules.pop(key):
                 request.then(request, Result(0, fault=fault))

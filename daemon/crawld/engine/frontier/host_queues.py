@@ -1,4 +1,4 @@
-"""A host queue is one job's queue for one origin, while it is in memory."""
+"""A host queue is one job's queue for one origin, while it is in memory. A host may have several."""
 
 import random
 from collections import deque
@@ -106,7 +106,7 @@ class UrlQueue:
 
     def note_success(self, *, is_host_slowed: bool) -> None:
         if len(self.failing) >= _FAILURES_TO_SAMPLE and is_host_slowed:
-            # Each pushback after a good response doubles the delay, so what the host does serve comes first.
+            # Each throttling after a good response doubles the delay, so what the host does serve comes first.
             self._from_the_end = _SAMPLE
         self.failing.clear()
         self._wants_retry = False

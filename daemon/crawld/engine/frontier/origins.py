@@ -115,7 +115,7 @@ class Origins:
         fault = results.fault_of(result)
         if result.status is not None or was_redirected:
             fault = Fault(Reason.ROBOTS_UNAVAILABLE, f"robots.txt cannot be read: {fault.detail}")
-        if results.may_pass(result) and (settings.robots or result.status is None or result.status >= 500):
+        if results.is_transient(result) and (settings.robots or result.status is None or result.status >= 500):
             self._count_failed_check(host_queue, fault, now)
         elif (result.fault or result.status == 407) and (settings.robots or result.status is None):
             self._give_up(host_queue, fault, now)
@@ -173,7 +173,7 @@ class Origins:
         may_be_wall = bool(result.location or traits & LOGIN_FORM)
         if may_be_wall and host_queue.job.has_credentials:
             self.is_urgent = True  # the next request should know
-        if results.may_pass(result) and result.status != 429:  # which speaks of the host's pace, not of the URL
+        if results.is_transient(result) and result.status != 429:  # which speaks of the host's pace, not of the URL
             host_queue.queue.note_failure(row, host_queue.streak)
         elif result.status is not None and not (may_be_wall or result.suspicion):
             host_queue.queue.note_success(is_host_slowed=bool(host_queue.host.record.slow))

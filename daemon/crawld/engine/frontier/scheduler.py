@@ -82,7 +82,7 @@ class Scheduler:
         self._parked: dict[HostState | Server, dict[HostQueue, None]] = {}  # in line, until a request to it ends
         self._freed: set[HostState | Server] = set()  # those that may have room for more of their parked host queues
         self.in_line: set[ActiveJob] = set()  # they only wait for a busy host, and so cost a turn nothing
-        self._busy: dict[ActiveJob, _JobQueues] = {}  # the boards that have a host queue in a heap
+        self._busy: dict[ActiveJob, _JobQueues] = {}  # the jobs that have a host queue in a heap
         self._servers = Servers()
         self._slow = SlowHostQueues()
         self._threads = self.host_queue_count = 0
@@ -165,7 +165,7 @@ class Scheduler:
         return [host_queue for host_queues in self._sharers.get(host, {}).values() for host_queue in host_queues]
 
     def let_go(self, host: HostState, now: float) -> None:
-        """Closes the host's host queues as their requests end, so that another node can have it."""
+        """Closes the host's queues as their requests end, so that another node can have it."""
         host.is_leaving = True
         for host_queue in self._host_queues_of(host):
             self._scheduler[host_queue.job].look_again(now + COOL_OFF)

@@ -4,7 +4,7 @@ from crawld.engine.events import CookiesChanged
 from crawld.engine.handlers import credential_origins
 from crawld.engine.jobs import plans
 from crawld.engine.jobs.credentials import Credentials
-from crawld.engine.jobs.job import ActiveJob, Standing
+from crawld.engine.jobs.job import ActiveJob, Role
 from crawld.engine.jobs.plans import Plan, PlanChanged
 from crawld.engine.record.job_writer import JobWriter
 from crawld.engine.record.unit_of_work import UnitOfWork
@@ -12,7 +12,7 @@ from crawld.engine.runs import seeding, settings_review
 from crawld.model.lifecycles import RunStep
 from crawld.model.records import Cursor
 from crawld.settings import secrets
-from crawld.settings.schema import JobSettings
+from crawld.settings.schema import OUTPUT_KINDS, JobSettings
 
 _VARIANT_KEYS = ("user_agent", "headers", "auth", "suspect_patterns", "min_bytes")
 
@@ -95,7 +95,7 @@ def apply_all(work: UnitOfWork, planned: list[Plan], *, overrule: bool) -> None:
     """Makes these the jobs that fetch. Other nodes' settings stand unless it is to `overrule`."""
     names = {plan.name for plan in planned}
     for job in work.jobs.all:
-        if job.name not in names and job.standing is not Standing.DORMANT:
+        if job.name not in names and job.role is not Role.DORMANT:
             work.emit(PlanChanged(job.name, None))
             work.writer(job.name).reread_queues()
     for plan in planned:
@@ -122,7 +122,7 @@ def adopt(work: UnitOfWork, job: ActiveJob) -> None:
 def _sync_cursors(writer: JobWriter) -> None:
     """An output holds pruning back from when it is set until it is taken out."""
     cursors = writer.tx.cursors(writer.job.id)
-    for name in ("warc", "processor"):
+    for name in (name for name, kind in OUTPUT_KINDS.items() if kind.has_cursor):
         if getattr(writer.job.settings, name) and name not in cursors:
             writer.tx.save_cursor(Cursor(writer.job.id, name))
         elif name in cursors and not getattr(writer.job.settings, name):

@@ -19,6 +19,7 @@ from crawld.engine.record.unit_of_work import UnitOfWork
 from crawld.errors import CrawldError
 from crawld.model.findings import finding
 from crawld.model.records import DAMAGED, Run
+from crawld.settings.schema import FOLDER_OUTPUTS
 from crawld.store import tables
 
 log = structlog.get_logger()
@@ -28,7 +29,8 @@ def move_cursor(work: UnitOfWork, command: MoveCursor) -> Reply:
     """An output that has passed to another node must not move the cursor back."""
     writer, name = work.writer(command.job), command.cursor.name
     record = writer.job.record
-    if not (work.coordinator.is_leader_of(record) if name == "processor" else work.coordinator.writes_files(record)):
+    is_ours = work.coordinator.writes_files if name in FOLDER_OUTPUTS else work.coordinator.is_leader_of
+    if not is_ours(record):
         raise CrawldError("it has passed to another node")
     if command.links and record.full_run:
         admission = Admission(writer)

@@ -22,7 +22,7 @@ Steps = Generator[LockMode, UnitOfWork, T]
 def doing(
     work: UnitOfWork, job: str, background_task: Callable[[JobWriter], background.Steps[T]]
 ) -> Steps[tuple[UnitOfWork, T]]:
-    """Takes a background task to its end. Its value is the work to go on with, and the background task's value."""
+    """Takes a background task to its end. Returns the unit of work to go on with, and the task's result."""
     if (known := work.jobs.get(job)) and not work.tx.lock_mode.covers(known.id):
         work = yield exclusive_on([known.id])
     writer = work.writer(job)

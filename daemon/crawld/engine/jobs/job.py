@@ -19,7 +19,7 @@ def origins_of(typed: Iterable[str]) -> set[str]:
     return {urls.origin(urls.from_user(url, has_credentials=True)) for url in typed}
 
 
-class Standing(Enum):
+class Role(Enum):
     """What this process has to do with a job."""
 
     FETCHING = auto()
@@ -49,12 +49,12 @@ class ActiveJob:
 
     def follow(self, plan: plans.Plan | None) -> None:
         """Fetches by this process's plan, if the settings in force agree with it."""
-        self.standing = Standing.DORMANT
+        self.role = Role.DORMANT
         self.disputed: list[str] = []
         self._credentials: Credentials | None = None
         if plan and plan.credentials and not self.record.deleted:
             self.disputed = plans.differences(plan, self.record.settings)
-            self.standing = Standing.DISPUTED if self.disputed else Standing.FETCHING
+            self.role = Role.DISPUTED if self.disputed else Role.FETCHING
         if plan and self.is_fetching:
             self._credentials = plan.credentials
             self._use(plan.settings)
@@ -71,7 +71,7 @@ class ActiveJob:
 
     @property
     def is_fetching(self) -> bool:
-        return self.standing is Standing.FETCHING
+        return self.role is Role.FETCHING
 
     @property
     def credentials(self) -> Credentials:

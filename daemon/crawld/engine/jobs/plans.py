@@ -16,13 +16,13 @@ from crawld.sandbox import processors
 from crawld.seeds.seed_file import SeedFile
 from crawld.settings import secrets
 from crawld.settings.config import Config, Raw, job_name
-from crawld.settings.schema import SEED_OPTIONS, HostSettings, JobSettings, parse, parse_stored
+from crawld.settings.schema import FOLDER_OUTPUTS, SEED_OPTIONS, HostSettings, JobSettings, parse, parse_stored
 from crawld.workers import chromium
 
 log = structlog.get_logger()
 
 _EACH_NODES_OWN = {"cookies", "ca_file", "proxy", "notify_proxy"}
-_FOLDERS = {"output", "warc"}  # nodes need only agree on whether there is one
+_FOLDERS = set(FOLDER_OUTPUTS)  # nodes need only agree on whether there is one
 
 
 @dataclass(frozen=True)

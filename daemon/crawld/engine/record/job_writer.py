@@ -413,7 +413,7 @@ class JobWriter:
         self._add_response(row, self._response_from(row, pending.response, "undecided", result, with_body=True))
 
     def keep_accepted(self, row: Url, seq: int, response: Response) -> None:
-        """Stores a response that was pending anew, under the number of its log entry."""
+        """Stores a formerly pending response again, under the number of its log entry."""
         self._add_response(row, replace(response, seq=seq, run=row.run, outcome=row.outcome))
         row.response = seq
 

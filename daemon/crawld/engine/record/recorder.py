@@ -226,7 +226,7 @@ class Recorder:
             self._record_failure(row, result)
 
     def _is_served_at_any_depth(self, row: Url, page: Page) -> bool:
-        """Whether the two pages that led to it were the same bytes. One alone may be a folder's duplicate."""
+        """Whether the two pages that led to it were the same bytes. One alone may differ by a trailing slash."""
         hop: Url | None = row
         for _ in range(2):
             hop = self._writer.row(hop.referrer) if hop else None
@@ -253,7 +253,7 @@ class Recorder:
 
     def _retry(self, row: Url, result: Result, fault: Fault, retries: int) -> bool:
         """Queues the URL again, if the same request may succeed and it has attempts left."""
-        if not results.may_pass(result) or row.attempts > retries:
+        if not results.is_transient(result) or row.attempts > retries:
             return False
         self._writer.settle(row, UrlStep.RETRY, fault)
         row.handling = "quarantined" if fault.reason == Reason.CRASHED else None

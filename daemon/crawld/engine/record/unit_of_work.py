@@ -119,7 +119,7 @@ class UnitOfWork:
         self._events += events
 
     def finish(self) -> list[Event]:
-        """Writes the job writers. The jobs' own changes come first, since the other events refer to them."""
+        """Flushes each job's writer. The jobs' own changes come first, since the other events refer to them."""
         events = self._events + [event for writer in self._writers.values() for event in writer.write()]
         return sorted(events, key=lambda event: not isinstance(event, JobChanged))
 

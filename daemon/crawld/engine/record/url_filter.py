@@ -119,7 +119,7 @@ class UrlFilter:
         return self._job.filters.refusal(row) or self.late_refusal(row, now)
 
     def late_refusal(self, row: Url, now: float) -> Fault | None:
-        """By the rules whose response can change while a URL is queued."""
+        """By the rules whose ruling can change while a URL is queued."""
         if self._job.has_credentials and not row.seed & SEED_GIVEN:
             if row.traits & LOGS_OUT or sessions.logs_out(row.url):
                 return _LOGOUT

@@ -152,7 +152,7 @@ class Attempt:
 
 
 def _require_response(url: str, result: Result) -> None:
-    if result.fault or results.may_pass(result):
+    if result.fault or results.is_transient(result):
         fault = results.fault_of(result)
         if fault.reason == Reason.LOGIN_FAILED:
             raise LoginError(fault.detail)

@@ -109,7 +109,7 @@ class Logins:
     # Walls
 
     def take(self, inflight: InFlightRequest) -> None:
-        """A response of a page."""
+        """Takes a page's response."""
         claim, result, session = inflight.claim, inflight.result, self._sessions.get(inflight.claim.job.id)
         if session is None or result is None or not inflight.gets_credentials or not claim.job.is_fetching:
             self._go_on(inflight)

@@ -81,7 +81,7 @@ class Subresources:
 
     def _hand_out(self, key: _Key, subresource: Subresource) -> None:
         result = subresource.result
-        is_lasting = result.status not in (None, 401, 403) and not (result.fault or results.may_pass(result))
+        is_lasting = result.status not in (None, 401, 403) and not (result.fault or results.is_transient(result))
         if is_lasting or (result.fault and result.fault.reason == Reason.PRIVATE_ADDRESS):
             self._cache[key] = subresource._replace(is_fresh=False)
         for number, (_, then) in enumerate(self._awaited.pop(key)):

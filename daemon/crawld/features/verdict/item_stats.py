@@ -13,7 +13,7 @@ _MOST_REMEMBERED = 100_000
 
 
 class ItemStats:
-    """Owns the counts of one count. It only reads.
+    """Owns the counts of one run's items. It only reads.
 
     A hole in a list is a fault. Any other page that loses its items may have run empty for good.
     """

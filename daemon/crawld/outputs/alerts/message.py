@@ -24,7 +24,7 @@ _LOOK_ALIKES = str.maketrans("@<>*_`~|[]\\#&", "＠‹›∗＿ˋ∼│［］∖
 _SAFE_IN_A_URL = "/:?=&%#+,;!$-._"
 
 
-class Subresource(NamedTuple):
+class Paragraph(NamedTuple):
     """It is told whole or not at all."""
 
     text: str
@@ -35,7 +35,7 @@ class Subresource(NamedTuple):
 class Message(NamedTuple):
     title: str  # of our own words alone, since it becomes a header
     is_warning: bool
-    parts: list[Subresource]
+    parts: list[Paragraph]
     untold: int = 0  # more things, which have no part
     for_the_rest: str = ""
 
@@ -50,7 +50,7 @@ class Message(NamedTuple):
         return f"See: {self.for_the_rest}".encode()[:room].decode(errors="ignore")
 
 
-def _spelled(part: Subresource, is_for_chat: bool) -> str:
+def _spelled(part: Paragraph, is_for_chat: bool) -> str:
     lines = [printable(line) for line in (part.text, *(f"  {line}" for line in part.details))]
     if is_for_chat:
         lines = [line.translate(_LOOK_ALIKES).replace("://", ":∕∕") for line in lines]
@@ -60,7 +60,7 @@ def _spelled(part: Subresource, is_for_chat: bool) -> str:
 
 
 def for_a_test(job: str) -> Message:
-    return Message(f"crawld: a test of {job}", False, [Subresource("The alerts of this job will arrive here.")])
+    return Message(f"crawld: a test of {job}", False, [Paragraph("The alerts of this job will arrive here.")])
 
 
 def is_wanted(summary: dict[str, Any], notify_on: tuple[str, ...]) -> bool:
@@ -84,10 +84,10 @@ def of_run(store: Reader, job: Job, run: Run, summary: dict[str, Any]) -> Messag
     counts += ["the site is back"] * bool(recoveries := _recoveries(summary))
     counts += [f"{summary[kind]:,} {kind}" for kind in CHANGES if summary[kind]]
     parts = [
-        Subresource(f"Warning: {each['advice']}", None, tuple(map(urls.readable, each["examples"][:2])))
+        Paragraph(f"Warning: {each['advice']}", None, tuple(map(urls.readable, each["examples"][:2])))
         for each in warnings
     ]
-    parts += [Subresource(each["advice"]) for each in recoveries]
+    parts += [Paragraph(each["advice"]) for each in recoveries]
     own = list(itertools.islice(news.own(), _MOST_OF_A_KIND))
     parts += [_told("Changed", story) for story in own]
     untold = (news.digest.own_count if run.digest else summary["changed"]) - sum(story.count for story in own)
@@ -101,9 +101,7 @@ def of_run(store: Reader, job: Job, run: Run, summary: dict[str, Any]) -> Messag
             "A part that changes on nearly every visit" if group.is_restless else "The same edit",
         )
         parts.append(
-            Subresource(
-                f"{what}, on {counted(group.count, 'page')} such as", next(iter(story.urls), None), _short(story)
-            )
+            Paragraph(f"{what}, on {counted(group.count, 'page')} such as", next(iter(story.urls), None), _short(story))
         )
     untold += len(news.digest.shared[_MOST_OF_A_KIND:])
     title = f"crawld: {job.name}, run {run.number}: {', '.join(counts) or 'no change'}"
@@ -111,10 +109,10 @@ def of_run(store: Reader, job: Job, run: Run, summary: dict[str, Any]) -> Messag
     return Message(title, bool(warnings), parts, max(untold, 0), command)
 
 
-def _told(kind: str, story: Story) -> Subresource:
-    duplicates = f", and {counted(story.count - 1, 'twin')}" if story.count > 1 else ""
+def _told(kind: str, story: Story) -> Paragraph:
+    duplicates = f", and {counted(story.count - 1, 'duplicate')}" if story.count > 1 else ""
     moved = (f"to {urls.readable(story.final_url)}",) if story.final_url else ()
-    return Subresource(f"{kind}: {_cut(story.title or 'a page')}{duplicates}", story.urls[0], moved + _short(story))
+    return Paragraph(f"{kind}: {_cut(story.title or 'a page')}{duplicates}", story.urls[0], moved + _short(story))
 
 
 def _short(story: Story) -> tuple[str, ...]:

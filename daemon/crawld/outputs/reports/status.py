@@ -12,6 +12,7 @@ from crawld.model.records import Job, Member, NodeFacts, Run, Totals
 from crawld.model.times import rfc3339
 from crawld.outputs import lookup
 from crawld.outputs.reports.lists import CHANGES
+from crawld.settings.schema import FOLDER_OUTPUTS
 from crawld.store.reader import Reader
 
 _WORTH_TELLING = 2.0  # seconds; a shorter wait is just the delay between requests
@@ -84,7 +85,7 @@ def _output_errors(job: Job, running: dict[str, NodeFacts]) -> dict[str, str]:
     if job.output_node and any(running) and not (writer and job.name in writer.rates):
         remedy = "does not run the job; reload it" if writer else "is not up; start it"
         absent = f"its node {job.output_node} {remedy}, or name another as output_node"
-        errors |= {name: absent for name in ("output", "warc") if job.settings.get(name, "none") != "none"}
+        errors |= {name: absent for name in FOLDER_OUTPUTS if job.settings.get(name, "none") != "none"}
     return errors
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from crawld.errors import UsageError
 from crawld.outputs import lookup
-from crawld.outputs.sinks.output import Borrow, Output, Setup, Surroundings
+from crawld.outputs.sinks.output import Borrow, Output, OutputContext, Setup
 from crawld.rules import urls
 from crawld.store.reader import Reader
 
@@ -47,6 +47,6 @@ class Indexer(Output):
             return not opened(store).catch_up(lookup.jobs(store, self._job, deleted_too=True), seconds=0)
 
 
-def wanted(around: Surroundings) -> Iterator[Setup]:
-    if around.job.settings.search:  # each node has an index of its own
-        yield Setup(Indexer.name, None, partial(Indexer, around.job.name))
+def wanted(context: OutputContext) -> Iterator[Setup]:
+    if context.job.settings.search:  # each node has an index of its own
+        yield Setup(Indexer.name, None, partial(Indexer, context.job.name))

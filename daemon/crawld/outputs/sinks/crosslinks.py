@@ -43,7 +43,7 @@ def relative_address(folder: str, path: str) -> str:
 
 
 class Crosslinks:
-    """Owns its tables in the folder's job writer. Its caller holds the transactions."""
+    """Owns its tables in the folder's manifest. Its caller holds the transactions."""
 
     def __init__(self, manifest: sqlite3.Connection) -> None:
         self._manifest = manifest

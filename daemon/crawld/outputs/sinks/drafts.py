@@ -38,7 +38,7 @@ def write(content: bytes, draft: Path, file: Path) -> None:
 
 
 def write_relinked(linking: Linking, drafts: list[Draft]) -> dict[str, set[int]]:
-    """Returns, by URL, what each one's links depend on. The job writer must be committed."""
+    """Returns, by URL, what each one's links depend on. The manifest must be committed."""
     if sum(len(draft.body) for draft in drafts) < _WORTH_A_WORKER:
         return _write_relinked(linking, drafts)
     largest_first = sorted(drafts, key=lambda draft: -len(draft.body))

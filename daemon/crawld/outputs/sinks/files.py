@@ -10,7 +10,7 @@ from crawld.outputs import lookup
 from crawld.outputs.exports.items import with_copies
 from crawld.outputs.omissions import Omissions
 from crawld.outputs.sinks.mirror import Mirror, opened
-from crawld.outputs.sinks.output import Borrow, Output, Setup, Surroundings, log_omissions
+from crawld.outputs.sinks.output import Borrow, Output, OutputContext, Setup, log_omissions
 from crawld.store.reader import Reader
 
 _BATCH = 1000
@@ -94,6 +94,6 @@ def _fill(store: Reader, job: Job, mirror: Mirror, omissions: Omissions) -> None
     mirror.move_cursor(store, job, seq)
 
 
-def wanted(around: Surroundings) -> Iterator[Setup]:
-    if around.job.writes_files and (folder := around.job.settings.output):
-        yield Setup(Files.name, folder, partial(Files, around.job.name, folder))
+def wanted(context: OutputContext) -> Iterator[Setup]:
+    if context.job.writes_files and (folder := context.job.settings.output):
+        yield Setup(Files.name, folder, partial(Files, context.job.name, folder))

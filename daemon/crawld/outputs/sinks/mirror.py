@@ -1,6 +1,6 @@
 """Keeps a folder of files equal to a job's pages.
 
-The folder's own job writer says which files are crawld's. A name is claimed there before its file is
+The folder's own manifest says which files are crawld's. A name is claimed there before its file is
 written, and given up after the file is deleted, so a crash never leaves a file that no one owns.
 """
 

@@ -23,7 +23,7 @@ from crawld.outputs.alerts import delivery, message, sender
 from crawld.outputs.alerts.delivery import UndeliveredError
 from crawld.outputs.exports import formats
 from crawld.outputs.reports import lists
-from crawld.outputs.sinks.output import Borrow, Commit, Output, PostponedError, Setup, Surroundings
+from crawld.outputs.sinks.output import Borrow, Commit, Output, OutputContext, PostponedError, Setup
 from crawld.rules import politeness
 from crawld.sandbox import spawn
 from crawld.settings.schema import alert_channel
@@ -173,11 +173,11 @@ class Command(_Notices):
                 os.killpg(group, signal.SIGKILL)
 
 
-def wanted(around: Surroundings) -> Iterator[Setup]:
-    job, recipients = around.job, around.job.recipients
+def wanted(context: OutputContext) -> Iterator[Setup]:
+    job, recipients = context.job, context.job.recipients
     if not job.is_leader:
         return
-    common = (job.name, around.commit, around.is_ready)
+    common = (job.name, context.commit, context.is_ready)
     if recipients.webhook is not None:
         yield Setup(Webhook.name, recipients, partial(Webhook, *common, recipients))
     for alert in recipients.alerts:

@@ -53,7 +53,7 @@ class Output:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class OutputContext:
     """What a job's outputs are set up from."""
 
     job: JobStatus

@@ -69,8 +69,8 @@ def _is_owner(manifest: sqlite3.Connection, store: Reader, owners: dict[str, str
     if _lineage(store) in owners:
         return True
     # What follows is for folders and backups that were made with format 1, which recorded no owner.
-    runners = {runner for (runner,) in manifest.execute("SELECT store FROM cursors")}
-    if not owners and {_lineage(store), store.meta("id")} & (runners - {None}):
+    store_ids = {store_id for (store_id,) in manifest.execute("SELECT store FROM cursors")}
+    if not owners and {_lineage(store), store.meta("id")} & (store_ids - {None}):
         return True
     may_adopt = store.meta("may_adopt")
     return (may_adopt == "any" or (may_adopt == "unclaimed" and not owners)) and _has_most_files(manifest, store)

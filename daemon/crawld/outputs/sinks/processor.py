@@ -19,7 +19,7 @@ from crawld.outputs import lookup
 from crawld.outputs.exports import columns
 from crawld.outputs.exports.derived_fields import Deriver
 from crawld.outputs.exports.items import Item
-from crawld.outputs.sinks.output import Borrow, Commit, Output, Setup, Surroundings
+from crawld.outputs.sinks.output import Borrow, Commit, Output, OutputContext, Setup
 from crawld.rules import politeness, urls
 from crawld.sandbox.processors import Function, Returned
 
@@ -156,11 +156,11 @@ def _as_given(item: Item) -> dict[str, Any] | str:
         return str(error)
 
 
-def wanted(around: Surroundings) -> Iterator[Setup]:
-    job, limit = around.job, around.job.settings.processor_timeout
+def wanted(context: OutputContext) -> Iterator[Setup]:
+    job, limit = context.job, context.job.settings.processor_timeout
     if job.is_leader and (name := job.settings.processor):
         yield Setup(
             Processor.name,
             (name, limit),
-            lambda: Processor(job.name, around.commit, load_processor(around.config, name), limit),
+            lambda: Processor(job.name, context.commit, load_processor(context.config, name), limit),
         )

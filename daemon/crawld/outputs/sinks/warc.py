@@ -17,7 +17,7 @@ from crawld.model.records import Cursor, Exchange, Job, LogEntry, Run
 from crawld.outputs import lookup
 from crawld.outputs.exports.archive import Archive, opening
 from crawld.outputs.omissions import Omissions
-from crawld.outputs.sinks.output import Borrow, Commit, Output, Setup, Surroundings, log_omissions
+from crawld.outputs.sinks.output import Borrow, Commit, Output, OutputContext, Setup, log_omissions
 from crawld.store import folder as disk
 
 log = structlog.get_logger()
@@ -161,7 +161,7 @@ def _exchange_of(entry: LogEntry) -> Exchange:
         raise UnreadablePageError(f"the stored response of {entry.url} is damaged") from None
 
 
-def wanted(around: Surroundings) -> Iterator[Setup]:
-    job, size = around.job, around.job.settings.warc_size
+def wanted(context: OutputContext) -> Iterator[Setup]:
+    job, size = context.job, context.job.settings.warc_size
     if job.writes_files and (folder := job.settings.warc):
-        yield Setup(Warc.name, (folder, size), partial(Warc, job.name, around.commit, folder, size))
+        yield Setup(Warc.name, (folder, size), partial(Warc, job.name, context.commit, folder, size))

@@ -71,7 +71,7 @@ class Unit:
             yield f"{where}render: the unit is too hard for a browser; run `sudo crawld service install` again"
         if settings.on_finish and (problem := self._hidden(Path("/", settings.on_finish[0]))):
             yield f"{where}on_finish: {problem}"
-        for key, folder in (("output", settings.output), ("warc", settings.warc)):
+        for key, folder in settings.folders.items():
             if folder and (problem := self._hidden(folder) or self._unwritable(folder)):
                 yield f"{where}{key}: {problem}"
 
@@ -86,7 +86,7 @@ class Unit:
         return self._forbidden(next(filter(os.path.exists, (folder, *folder.parents))), stat.S_IWOTH)
 
     def _forbidden(self, path: Path, right: int) -> str | None:
-        """By the modes alone, so a path with an access control list gets the benefit of the pending change."""
+        """By the modes alone, so a path with an access control list is taken to be open."""
         try:
             user = pwd.getpwnam(self._last("User"))
             groups = os.getgrouplist(user.pw_name, user.pw_gid)

@@ -68,7 +68,7 @@ def _repair(tx: Transaction, salvage: Salvage, losses: Losses) -> None:
     for query in (
         "recount_counters",
         "drop_quiet_hosts",
-        "mend_log",
+        "repair_log",
         "drop_strangers_entries",
         "drop_strangers_inputs",
     ):

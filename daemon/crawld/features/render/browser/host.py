@@ -88,7 +88,7 @@ class _Host:
                 elif isinstance(command, Cancel):
                     self._visits.pop(command.render)[1].cancel()
                 else:
-                    self._visits[command.render][0].subresponse(command)
+                    self._visits[command.render][0].take_response(command)
 
     async def _start(self, stack: contextlib.AsyncExitStack) -> Tabs:
         """Raises FetchError."""

@@ -44,7 +44,7 @@ class Traffic:
         self.answered_at = 0.0
         self.news_at = time.monotonic()  # when it last got something that it had not asked for before
 
-    def subresponse(self, subresponse: SubresourceResponse) -> None:
+    def take_response(self, subresponse: SubresourceResponse) -> None:
         if (awaited := self._awaited.pop(subresponse.number, None)) and not awaited.done():
             awaited.set_result(subresponse)
 

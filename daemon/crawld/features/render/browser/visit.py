@@ -36,8 +36,8 @@ class Visit:
         self._rendered = Rendered(command.id)
         self._doing = "load"
 
-    def subresponse(self, subresponse: SubresourceResponse) -> None:
-        self._traffic.subresponse(subresponse)
+    def take_response(self, subresponse: SubresourceResponse) -> None:
+        self._traffic.take_response(subresponse)
 
     def _end(self, why: Exception) -> None:
         if not self._cut_short.done():

@@ -320,7 +320,7 @@ CREATE TABLE answers (
 CREATE INDEX answers_by_url ON answers (url);
 CREATE INDEX answers_by_body ON answers (body) WHERE body IS NOT NULL;
 
--- All hosts share the bodies, so their key has the digest. They are packed already.
+-- All hosts share the bodies, so their key has the digest. They are compressed already.
 CREATE TABLE bodies (
     id BIGINT,
     digest BYTEA NOT NULL UNIQUE,

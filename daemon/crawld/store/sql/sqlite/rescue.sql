@@ -17,7 +17,7 @@ UPDATE pending_changes SET (job, site) = (SELECT job, site FROM urls WHERE id = 
 DELETE FROM hosts WHERE NOT (paused OR strikes > 0)
     OR NOT (wait BETWEEN 0 AND 86400 AND gap BETWEEN 0 AND 3600 AND slow BETWEEN 0 AND 30);
 
--- name: mend_log
+-- name: repair_log
 UPDATE log SET url = urls.url FROM answers JOIN urls ON urls.id = answers.url
 WHERE answers.seq = log.seq AND log.url != urls.url;
 

@@ -281,7 +281,7 @@ CREATE TABLE answers (
 CREATE INDEX answers_by_url ON answers (url);
 CREATE INDEX answers_by_body ON answers (body) WHERE body IS NOT NULL;
 
--- Once for each SHA-256, packed with zstd.
+-- Once for each SHA-256, compressed with zstd.
 CREATE TABLE bodies (
     id INTEGER PRIMARY KEY,
     digest BLOB NOT NULL UNIQUE,
