@@ -164,6 +164,9 @@ def test_losses_of_any_kind_and_size_are_told_apart_from_redesigns(crawld, site,
         changes_of_template.add(edit_and_redesign(magazine))
         fault, share = bad_nights.get(night, (None, 0))
         paths = magazine.spoil(fault, round(share * len(rows)))  # none of last night's, which would have lasted
+        with_copies = [path for path in paths if site.url(path) in rows]
+        # A crowd is five pages that turn into a placeholder. A new page has no copy to lose, so it only joins one.
+        paths = paths if len(with_copies) >= 5 else with_copies
         magazine.faults = dict.fromkeys(paths, fault)
         for path in dice.sample(sorted(magazine.articles), 0 if fault else dice.randint(0, 3)):
             del magazine.articles[path]
