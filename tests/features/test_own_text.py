@@ -52,6 +52,23 @@ def test_a_backend_that_fails_other_pages_each_night_costs_no_copy(crawld, site,
         assert crawld.recrawl() == {} and texts(crawld) == before
 
 
+@pytest.mark.parametrize(
+    ("fault", "count", "words"), [("default_page", 1, 60), ("default_page", 4, 15), ("home", 3, 15), ("error", 2, 60)]
+)
+def test_pages_that_are_back_from_a_placeholder_are_not_held_with_the_next_nights_loss(
+    crawld, site, fault, count, words
+):
+    magazine = crawled(crawld, site, 41)
+    back = magazine.spoil(fault, count)
+    for path in back:
+        magazine.articles[path][1] = [magazine.sentence(words)]
+    assert len(crawld.recrawl()) >= count
+    missing = magazine.spoil("missing", 8)
+    magazine.faults = dict.fromkeys(missing, "missing")
+    assert crawld.recrawl().keys() - {"/"} == set(back)
+    assert {row["url"] for row in crawld.rows("url", "stale") if row["stale"]} == magazine.urls(missing)
+
+
 def test_the_last_pages_of_a_crowd_stay_held_when_the_others_are_back(crawld, site):
     magazine = crawled(crawld, site, 31)
     last, *_ = magazine.spoil("error", 8)

@@ -88,7 +88,12 @@ def to_hold(crowds: list[Crowd], size: Size) -> list[Crowd]:
     placeholders = [crowd for crowd in losses if crowd.shows_a_placeholder]
     others = sum(crowd.lost for crowd in losses if crowd not in placeholders)
     is_most = others >= FEWEST and 2 * others > size.answered  # the run may have asked for only a few
-    return losses if is_much(others, size.pages) or is_most or _is_whole_site(losses, size) else placeholders
+    if not (is_much(others, size.pages) or is_most or _is_whole_site(losses, size)):
+        return placeholders
+    if any(crowd.kind == "replaced" and not crowd.is_rewritten for crowd in losses):
+        return losses
+    # Where no page shows a placeholder, a few with a new text of their own are no part of the bad night.
+    return [crowd for crowd in losses if not crowd.is_rewritten or crowd.lost >= FEWEST]
 
 
 def _is_whole_site(losses: list[Crowd], size: Size) -> bool:

@@ -28,6 +28,7 @@ BARE = 4  # nothing has come in the place of its text
 
 _FEWEST_SHARERS = 3
 _MOST_QUOTES = 12  # pages that may show one article, as its lists do. What more have is template
+_MOST_PLACEHOLDERS = 4  # on one site. More are articles with several URLs
 _MOST_GAINS = 300
 _MOST_SHARED = 5000
 _WORDS_OF_AN_UNKNOWN_COPY = 8
@@ -117,6 +118,13 @@ def _distinct(pages: Iterable[Overlap]) -> list[Overlap]:
     return list({page.former: page for page in pages}.values())
 
 
+def _parted(pages: Iterable[Overlap]) -> set[int]:
+    """The copies that several URLs shared, which now have different titles. Such a copy was a placeholder."""
+    titles = Counter(former for former, _ in {(page.former, tuple(page.new_title)) for page in pages})
+    parted = {former for former, count in titles.items() if count > 1}
+    return parted if len(parted) <= _MOST_PLACEHOLDERS else set()
+
+
 def is_lost_to(page: Overlap, placeholder: Placeholder) -> bool:
     """For a page that looks like a known placeholder, and may yet have its article."""
     shapes = set(placeholder["template"])
@@ -157,7 +165,12 @@ class TextMeter:
         first = self._crowds(pages)
         self._learn_gains(page for page, crowd in zip(pages, first, strict=True) if crowd == EDITED)
         # A new banner may have outweighed a short text, until the pages with longer ones showed what it is.
-        return [old if old < BARE else new for old, new in zip(first, self._crowds(pages), strict=True)]
+        crowds = [old if old < BARE else new for old, new in zip(first, self._crowds(pages), strict=True)]
+        parted = _parted(pages)
+        return [
+            EDITED if crowd <= BARE and page.former in parted else crowd
+            for page, crowd in zip(pages, crowds, strict=True)
+        ]
 
     def _crowds(self, pages: Sequence[Overlap]) -> list[int]:
         distinct = _distinct(pages)
