@@ -252,6 +252,8 @@ def test_nodes_wait_for_their_database_and_say_why(fragile, site):
     wait_for(lambda: any(line.startswith("STATUS=Waiting: cannot use the store") for line in node.heard))
     stopped_at = time.monotonic()
     assert "has stopped fetching" in node.crawld.run("status", status=1).stderr
+    # A node gives the cause of its last try, and its first may have met the server on its way down.
+    wait_for(lambda: any("Connection refused" in line for line in node.heard))
     assert "Connection refused" in node.crawld.run("add", site.url("/added"), status=1).stderr
     assert node.call("GET", "/healthz")[0] == 503 and senders([site], stopped_at) == set()
     server.start()
