@@ -24,7 +24,7 @@ def _located(
     return path, {"state": os.fspath(state)} if state else {}
 
 
-def _place(state: PathLike | None, config: PathLike | None) -> "DaemonSettings":
+def _location(state: PathLike | None, config: PathLike | None) -> "DaemonSettings":
     from crawld.settings import config as configs
 
     return configs.locate(*_located(state, config))
@@ -41,15 +41,15 @@ def _extractions(state: PathLike | None, config: PathLike | None) -> dict[str, d
         return {}
 
 
-def _in_a_snapshot(place: "DaemonSettings", read: Callable[["Reader"], Iterator[Any]]) -> Iterator[Any]:
+def _in_a_snapshot(location: "DaemonSettings", read: Callable[["Reader"], Iterator[Any]]) -> Iterator[Any]:
     from crawld.outputs.read_ahead import read_ahead
     from crawld.store.reader import Reader
 
     def items() -> Generator[Any, None, None]:
-        with Reader.open(place) as store, store.snapshot(settled=True):
+        with Reader.open(location) as store, store.snapshot(settled=True):
             yield from read(store)
 
-    return read_ahead(items(), place)
+    return read_ahead(items(), location)
 
 
 def _spelled(value: Any) -> Any:
@@ -110,7 +110,7 @@ def pages(
         yield from rows
         rows.omissions.raise_if_any()
 
-    yield from _in_a_snapshot(_place(state, config), read)
+    yield from _in_a_snapshot(_location(state, config), read)
 
 
 def changes(
@@ -124,7 +124,7 @@ def changes(
     """The rows of `crawld changes`: all after `since`, or else a run's. Raises PrunedError if some are gone."""
     from crawld.outputs.exports import changes as feed
 
-    yield from _in_a_snapshot(_place(state, config), lambda store: feed.changes(store, job, run, since))
+    yield from _in_a_snapshot(_location(state, config), lambda store: feed.changes(store, job, run, since))
 
 
 def search(
@@ -139,7 +139,9 @@ def search(
     """The rows of `crawld search`, the best first."""
     from crawld.control import queries
 
-    found = queries.query(_place(state, config), "search", {"q": words, "host": host, "limit": limit, "job": job}, None)
+    found = queries.query(
+        _location(state, config), "search", {"q": words, "host": host, "limit": limit, "job": job}, None
+    )
     assert not isinstance(found, dict)
     return list(found)
 

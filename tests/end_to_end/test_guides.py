@@ -66,6 +66,7 @@ def test_the_tutorial(guide, site, mailbox, crawld, tmp_path):
     assert (tmp_path / ".local/state/crawld/crawld.db").exists() and "5 new" in mailbox.mails[-1]["Subject"]
 
 
+@pytest.mark.slow
 def test_a_wiki_for_a_search_index(guide, need, tmp_path):
     need("php", "php-cli")
     need(str(dokuwiki.UNPACKED), "dokuwiki, which .ci/run unpacks")

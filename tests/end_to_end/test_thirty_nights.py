@@ -165,7 +165,7 @@ def test_losses_of_any_kind_and_size_are_told_apart_from_redesigns(crawld, site,
         fault, share = bad_nights.get(night, (None, 0))
         paths = magazine.spoil(fault, round(share * len(rows)))  # none of last night's, which would have lasted
         with_copies = [path for path in paths if site.url(path) in rows]
-        # A crowd is five pages that turn into a placeholder. A new page has no copy to lose, so it only joins one.
+        # A mass loss is five pages that turn into a placeholder. A new page has no copy to lose, so it only joins one.
         paths = paths if len(with_copies) >= 5 else with_copies
         magazine.faults = dict.fromkeys(paths, fault)
         for path in dice.sample(sorted(magazine.articles), 0 if fault else dice.randint(0, 3)):
@@ -178,7 +178,7 @@ def test_losses_of_any_kind_and_size_are_told_apart_from_redesigns(crawld, site,
         spoiled, stale = magazine.urls(paths), {url for url, row in rows.items() if row["stale"]}
         lost = spoiled & before.keys()
         assert true >= texts.keys() - spoiled and stale <= lost and rows.keys() <= magazine.urls()
-        assert len(spoiled & rows.keys() - stale) < 5, "a crowd of placeholder pages is exported"
+        assert len(spoiled & rows.keys() - stale) < 5, "a mass of placeholder pages is exported"
         assert sum(finding["count"] for finding in summary["warnings"] + summary["hints"]) >= len(stale)
         assert lost - stale <= {change["url"] for change in crawld.get("changes")}
         if must_be_held(fault, len(lost), len(before)):

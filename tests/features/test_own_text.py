@@ -69,7 +69,7 @@ def test_pages_that_are_back_from_a_placeholder_are_not_held_with_the_next_night
     assert {row["url"] for row in crawld.rows("url", "stale") if row["stale"]} == magazine.urls(missing)
 
 
-def test_the_last_pages_of_a_crowd_stay_held_when_the_others_are_back(crawld, site):
+def test_the_last_pages_of_a_mass_loss_stay_held_when_the_others_are_back(crawld, site):
     magazine = crawled(crawld, site, 31)
     last, *_ = magazine.spoil("error", 8)
     crawld.recrawl()

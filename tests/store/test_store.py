@@ -89,8 +89,8 @@ def test_no_site_or_list_can_bring_text_that_the_store_refuses(crawld, site):
         "/bad": b"HTTP/1.1 \0\xff\r\n\r\n",
     }
     (crawld.folder / "list.csv").write_text(f"url,note\n{site.url()},a\n\x01,b\n")
-    crawld.crawl(seed_file=crawld.folder / "list.csv", retries=0)
-    crawld.crawl(recrawl=True, retries=0)
+    crawld.crawl(seed_file=crawld.folder / "list.csv", retries=0, read_timeout=1)  # /bad never ends its body
+    crawld.crawl(recrawl=True)
     assert crawld.pages() == {site.url()} and crawld.problems() == []
     assert crawld.post("add", urls=[f"http://{long_name}invalid/"])["bad"][0]["problem"] == "not a valid URL"
 

@@ -34,12 +34,12 @@ class Context:
         return replace(configs.load(self.config_path, self.overrides), is_a_command=True)
 
     @property
-    def place(self) -> DaemonSettings:
+    def location(self) -> DaemonSettings:
         return configs.locate(self.config_path, self.overrides)
 
     @property
     def state(self) -> Path:
-        return self.place.state
+        return self.location.state
 
     def options(self, job: str | None = None) -> str:
         """What another command needs to find the same crawl, with a space before it."""
@@ -55,11 +55,11 @@ class Context:
             logs.configure("warning", "text", advice_alone=True)
             return self.config()
 
-        return Client(self.place, load_for_writing)
+        return Client(self.location, load_for_writing)
 
     def tell(self, response: dict[str, Any], sentence: str) -> None:
         """The response of a command that writes, and which state it went to."""
-        store = connection.database_name(self.place)
+        store = connection.database_name(self.location)
         if self.as_json:
             screen.json_lines([response | {"state": str(self.state)} | ({"store": store} if store else {})])
         else:
@@ -80,14 +80,14 @@ def show_list(context: Context, items: Iterable[dict[str, Any]], show: Callable[
         screen.note(if_none)
 
 
-def _blame_damage(place: DaemonSettings) -> None:
+def _blame_damage(location: DaemonSettings) -> None:
     """After an error that has no cause of its own: a value in the store may not be what was written."""
     from crawld.store import verify
     from crawld.store.errors import DamageError
     from crawld.store.reader import Reader
 
-    if connection.exists(place):
-        with Reader.open(place) as store, store.snapshot():
+    if connection.exists(location):
+        with Reader.open(location) as store, store.snapshot():
             if problem := next(verify.problems(store), None):
                 raise DamageError(store.db, problem) from None
 
@@ -109,7 +109,7 @@ def command(*, job: bool = True, system_wide: bool = True) -> Callable[[Callable
             except (CrawldError, OSError, click.ClickException, click.Abort):
                 raise
             except Exception:
-                _blame_damage(context.place)
+                _blame_damage(context.location)
                 raise
 
         made = click.command(function.__name__.rstrip("_"))(run)

@@ -42,10 +42,10 @@ class Node(Peers):
 
     node_name: str
 
-    def __init__(self, store: Store, clock: Clock, place: DaemonSettings) -> None:
+    def __init__(self, store: Store, clock: Clock, location: DaemonSettings) -> None:
         super().__init__(store, clock)
-        self.node_name = place.node_name
-        self._place = place
+        self.node_name = location.node_name
+        self._location = location
         self._roster = Roster(cast(Postgres, store.db))
         self._leases = Leases(self._roster, 0, clock)
         self._is_sending = False
@@ -59,14 +59,14 @@ class Node(Peers):
 
     def join(self) -> None:
         """Waits for the lease of a node of the same name, whose machine may have lost power."""
-        patience = time.monotonic() + self._place.lease + 1
+        patience = time.monotonic() + self._location.lease + 1
         while not self._try_to_join():
             if time.monotonic() > patience:
                 raise BusyError(f"another running node is named {self.node_name}; give each its own `node`")
             time.sleep(0.2)
 
     def _try_to_join(self) -> bool:
-        facts, lease = NodeFacts(VERSION, os.getpid(), self._place.threads), self._place.lease
+        facts, lease = NodeFacts(VERSION, os.getpid(), self._location.threads), self._location.lease
         with self._store.write() as tx:
             self._remove(tx, self.node_id, self.node_name)
             number = tx.ids.next_id("nodes")
@@ -74,7 +74,7 @@ class Node(Peers):
             self._read_members()
         if has_joined:
             self.node_id = self._roster.db.part = number
-            own = Roster(cast(Postgres, connection.connect(self._place, writable=True)))
+            own = Roster(cast(Postgres, connection.connect(self._location, writable=True)))
             engine = Pulse(lambda: self._wake(), self._silent_for, self._roster.db.sever)
             self._heartbeat = Heartbeat(own, number, lease, facts, engine)
             self._leases = Leases(self._roster, number, self._clock)

@@ -80,7 +80,7 @@ class Peers(Coordinator):
 
     def _start_following(self) -> None:
         self._set_clock()
-        self._recounted: set[int] = set()  # jobs whose tallies are yet to be read again
+        self._recounted: set[int] = set()  # jobs whose counters are yet to be read again
         self._caught_up_at = 0.0
         with self._store.snapshot():
             self._seen: str = self._store.db.value("moment")
@@ -123,7 +123,7 @@ class Peers(Coordinator):
         return moment, topics
 
     def _take_in(self, store: Reader, moment: str, topics: list[str], jobs: Collection[int] | None) -> list[Event]:
-        """The tallies of other `jobs` can wait."""
+        """The counters of other `jobs` can wait."""
         changed = _jobs_in(topics, "job")
         recounted = self._recounted.union(_jobs_in(topics, "counts")).difference(changed)
         wanted = recounted if jobs is None else recounted.intersection(jobs)

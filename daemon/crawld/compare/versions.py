@@ -4,7 +4,6 @@ The new version is parsed when it is fetched. Its Summary goes to the comparison
 """
 
 import hashlib
-import re
 from contextlib import suppress
 from functools import cached_property
 
@@ -16,14 +15,10 @@ from crawld.extract import fields
 from crawld.extract.metadata import Facts
 from crawld.extract.template import Template
 from crawld.model.tasks import Compare, Comparison, ExtractionRules, Result
-from crawld.parse import compression, text
+from crawld.parse import compression, noise, text
 from crawld.parse.document import Document
 from crawld.sandbox.pools import seconds_for
 from crawld.sandbox.process import time_limit
-
-# A field of that name, or a value in a script, a query or an attribute. Only a fixed start is searched for quickly.
-_AFTER_A_NAME = rb"""["']?(?:\s+(?:value|content|type)=| ?[=:] ?["']?[\w-]{0,20}\d)"""
-_TOKENS = [re.compile(word + _AFTER_A_NAME) for word in (b"oken", b"nonce", b"csrf")]
 
 
 class Summary(msgspec.Struct, array_like=True):
@@ -40,7 +35,6 @@ class Version:
 
     def __init__(self, document: Document, comparison: Comparison, extraction: bytes, *, has_styles: bool) -> None:
         self._document = document
-        self._rules = (comparison, extraction, has_styles)
         self._extraction = msgspec.json.decode(extraction, type=ExtractionRules)
         self._has_styles = has_styles
         self.view, self._root = views.view(document, comparison)
@@ -56,15 +50,7 @@ class Version:
         if extraction.content:
             with time_limit(seconds_for(document.size), "content"):
                 found.append(bool(text.select(self._root, [extraction.content])))
-        if names := [*extraction.extract, *(fields.ITEMS + kind for kind in extraction.items)]:
-            with suppress(etree.XPathError):  # an export tells of that
-                found.append(fields.work_out(document, names, extraction, Template()))
-        return _hash(msgspec.json.encode(found, order="sorted"))
-
-    @property
-    def content_hash(self) -> bytes:
-        """Equal for versions between which a comparison under the same rules would find nothing."""
-        return _hash(repr(self._rules).encode() + self.view.digest() + self.metadata_hash)
+        return _hash(msgspec.json.encode(found, order="sorted") + _values(document, extraction))
 
     def summary(self) -> bytes:
         found = Summary(
@@ -77,14 +63,25 @@ def _hash(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()[:16]
 
 
-def may_have_a_token(document: Document) -> bool:
-    """Such a page differs on every visit, so its `content_hash` pays from the first. Other pages mostly give a 304."""
-    return any(pattern.search(document.body) for pattern in _TOKENS)
+def content_hash(document: Document, extraction: bytes) -> bytes:
+    """Equal for versions that differ only in noise. A job's `extract` or `items` may read some of that."""
+    rules = msgspec.json.decode(extraction, type=ExtractionRules)
+    return _hash(noise.digest(document) + _values(document, rules))
+
+
+def _values(document: Document, rules: ExtractionRules) -> bytes:
+    if names := [*rules.extract, *(fields.ITEMS + kind for kind in rules.items)]:
+        with suppress(etree.XPathError):  # an export tells of that
+            return msgspec.json.encode(fields.work_out(document, names, rules, Template()), order="sorted")
+    return b""
 
 
 def compared(task: Compare) -> Result:
     result = Result(task.id)
     old = Document.stored(task.url, task.old) if task.old else None
+    if old and task.content_hash == _hash(noise.digest(old)):  # so the job extracts nothing, and no parse is needed
+        result.unchanged = True
+        return result
     if task.summary is None:
         document = Document.stored(task.url, task.new)
         result.unchanged = old is not None and views.are_files_alike(old, document)

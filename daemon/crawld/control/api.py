@@ -70,7 +70,7 @@ class _Export(queries.OfJob):
     items: str | None = None
 
 
-def _exported(place: DaemonSettings, params: _Export) -> Generator[bytes, None, None]:
+def _exported(location: DaemonSettings, params: _Export) -> Generator[bytes, None, None]:
     """The snapshot's seq, and then the lines."""
     fields = [name for name in params.fields.split(",") if name]
     choice = Choice(
@@ -84,7 +84,7 @@ def _exported(place: DaemonSettings, params: _Export) -> Generator[bytes, None, 
         unique=params.unique,
         items=params.items,
     )
-    with Reader.open(place) as store, store.snapshot(settled=True):
+    with Reader.open(location) as store, store.snapshot(settled=True):
         rows = Rows(store, choice)
         yield str(rows.seq).encode()
         yield from formats.lines(rows, rows.columns, params.format, raw=False, bom=True)
@@ -108,7 +108,7 @@ def application(daemon: Controls) -> Flask:
 
     def query(route: str) -> Response:
         live = daemon.live() if route == "status" else None
-        reply = queries.query(daemon.place, route, request.args.to_dict(), live)
+        reply = queries.query(daemon.location, route, request.args.to_dict(), live)
         if isinstance(reply, dict):
             return _json(reply)
         return Response(in_blocks(map(json_line, reply)), mimetype="application/jsonl")
@@ -135,7 +135,7 @@ def application(daemon: Controls) -> Flask:
     @app.get("/export")
     def export() -> Response:
         params = queries.checked(request.args.to_dict(), _Export)
-        lines = read_ahead(_exported(daemon.place, params), daemon.place)
+        lines = read_ahead(_exported(daemon.location, params), daemon.location)
         headers = {
             "Crawld-Seq": next(lines).decode(),
             "Content-Disposition": f"attachment; filename=pages.{params.format}",

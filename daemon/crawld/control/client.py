@@ -29,11 +29,11 @@ _START_UP = 10.0
 class Client:
     """Owns the state's lock, from when it has had to write by itself."""
 
-    def __init__(self, place: DaemonSettings, load_config: Callable[[], Config] | None) -> None:
+    def __init__(self, location: DaemonSettings, load_config: Callable[[], Config] | None) -> None:
         """Without `load_config`, it never writes to the store itself."""
-        self.state = place.state
-        self._place = place
-        self._socket = place.socket_path
+        self.state = location.state
+        self._location = location
+        self._socket = location.socket_path
         self._load_config = load_config
         self._held = ExitStack()
         self.carry_out: Callable[[Command], Reply] | None = None  # set once it has become the writer
@@ -51,7 +51,7 @@ class Client:
         try:
             return self._call("GET", f"/{route}?{urlencode(params, errors='replace')}", None, _QUERY_TIMEOUT)
         except NoDaemonError:
-            return queries.query(self._place, route, params, None)
+            return queries.query(self._location, route, params, None)
 
     def post(self, route: str, **params: Any) -> dict[str, Any]:
         if self.carry_out is None:
@@ -71,8 +71,8 @@ class Client:
 
         assert self._load_config
         config = self._load_config()
-        if not (may_create or config.jobs or connection.exists(self._place)):
-            connection.for_reading(self._place)  # says that there is none
+        if not (may_create or config.jobs or connection.exists(self._location)):
+            connection.for_reading(self._location)  # says that there is none
         state = self._held.enter_context(wiring.opened(config, on_upgrade=formats.tell_on_stderr))
         self.is_alone = not state.coordinator.has_peers
         return state.committer.carry_out
@@ -89,7 +89,7 @@ class Client:
                 raise CrawldError(f"no permission to use the socket {path}; join its group, or use sudo") from None
             except OSError:
                 if not named or time.monotonic() > patience:
-                    where = " here, and this must go to a node" if self._place.store else ""
+                    where = " here, and this must go to a node" if self._location.store else ""
                     raise NoDaemonError(f"no crawld is running{where}: nothing answers on {path}") from None
             time.sleep(0.05)
 

@@ -20,7 +20,7 @@ class Controls(ABC):
     """For any thread."""
 
     mode: str
-    place: DaemonSettings
+    location: DaemonSettings
     dashboard: str | None = None  # its URL, without the token
     has_failed_reload = False  # the latest one
     only_job: str | None = None  # of a foreground crawl
@@ -45,14 +45,14 @@ class Controls(ABC):
 
     def live(self) -> Live:
         report = self.report(_STATUS_TIMEOUT)
-        if trouble := report.status.store_trouble:
+        if trouble := report.status.store_problem:
             raise StoreError(f"this node (pid {os.getpid()}) has stopped fetching, and keeps trying: {trouble}")
         return Live(
             mode=self.mode,
             node=report.node,
             facts=report.facts,
             dashboard=self.dashboard,
-            disk_trouble=report.status.disk_trouble,
+            disk_problem=report.status.disk_problem,
             network_fault=report.status.network_fault,
             network_retry=report.network_retry,
             waits=report.waits,
@@ -60,5 +60,5 @@ class Controls(ABC):
 
     def status(self) -> dict[str, Any]:
         live = self.live()
-        with Reader.open(self.place) as store, store.snapshot():
+        with Reader.open(self.location) as store, store.snapshot():
             return status.status(store, store.jobs(), live)

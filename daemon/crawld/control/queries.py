@@ -86,17 +86,17 @@ ROUTES: dict[str, tuple[type, Callable[[Reader, Any, Live | None], Reply]]] = {
 _OF_THE_LOG = ("changes", "search")
 
 
-def query(place: DaemonSettings, route: str, params: dict[str, Any], live: Live | None) -> Reply:
+def query(location: DaemonSettings, route: str, params: dict[str, Any], live: Live | None) -> Reply:
     """A list shows one snapshot."""
     kind, handle = ROUTES[route]
     arguments: Any = checked(params, kind)
 
     def read() -> Generator[Any, None, None]:
-        with Reader.open(place) as store, store.snapshot(settled=route in _OF_THE_LOG):
+        with Reader.open(location) as store, store.snapshot(settled=route in _OF_THE_LOG):
             reply = handle(store, arguments, live)
             yield reply if isinstance(reply, dict) else None
             yield from reply
 
     items = read()
     first = next(items)  # so that a wrong request raises here, not in the middle of a response
-    return first if isinstance(first, dict) else read_ahead(items, place)
+    return first if isinstance(first, dict) else read_ahead(items, location)

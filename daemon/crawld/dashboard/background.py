@@ -34,8 +34,8 @@ class Finding:
 class LinkFindings:
     """Owns the latest findings, and the processes that are working some out."""
 
-    def __init__(self, place: DaemonSettings) -> None:
-        self._place = place
+    def __init__(self, location: DaemonSettings) -> None:
+        self._location = location
         self._lock = threading.Lock()
         self._turns = threading.Semaphore(_AT_ONCE)
         self._findings: LRU[tuple[str, ...], Finding] = LRU(_KEPT)
@@ -57,7 +57,7 @@ class LinkFindings:
     def _work(self, finding: Finding, job: str, words: list[str], limit: int) -> None:
         try:
             with self._turns, self._worker() as worker:
-                finding.rows, finding.unchecked = worker.call(_list_links, self._place, job, limit, *words)
+                finding.rows, finding.unchecked = worker.call(_list_links, self._location, job, limit, *words)
         except (CrawldError, FetchError, OSError) as error:
             finding.error = str(error)
         finally:
@@ -84,11 +84,11 @@ class LinkFindings:
 
 
 def _list_links(
-    place: DaemonSettings, job: str, limit: int, what: str, url: str | None = None
+    location: DaemonSettings, job: str, limit: int, what: str, url: str | None = None
 ) -> tuple[list[dict[str, Any]], str | None]:
     """For a worker process. It gives way to the crawl."""
     with contextlib.suppress(OSError):
         os.nice(5)
     unchecked: Counter[str] = Counter()
-    rows = list(link_lists.listed(place, job, what, url, limit, None, unchecked))
+    rows = list(link_lists.listed(location, job, what, url, limit, None, unchecked))
     return rows, link_lists.not_checked(unchecked) if unchecked else None

@@ -68,7 +68,7 @@ def blueprint(daemon: Controls, results: FormResults) -> Blueprint:
 
 
 def _job_named(daemon: Controls, name: str) -> Job:
-    with Reader.open(daemon.place) as store:
+    with Reader.open(daemon.location) as store:
         return lookup.one_job(store, name)
 
 
@@ -76,7 +76,7 @@ def _add(daemon: Controls, name: str, *, may_be_known: bool) -> FormResult:
     """A job is made only once it is known to have a URL."""
     result = FormResult()
     try:
-        with intake.of_this_request() as taken, Reader.open(daemon.place) as store:
+        with intake.of_this_request() as taken, Reader.open(daemon.location) as store:
             result, first_url, known = taken.result, taken.first_url(), {job.name for job in store.jobs()}
             name = name or daemon.only_job or job_form.name_for(first_url, known)
             if daemon.only_job not in (None, name):
@@ -110,7 +110,7 @@ def _save(daemon: Controls, name: str) -> FormResult:
 
 def _preview(daemon: Controls, name: str) -> FormResult:
     command = job_form.change_for(name, {}, request.form, is_new=False)
-    with Reader.open(daemon.place) as store, store.snapshot():
+    with Reader.open(daemon.location) as store, store.snapshot():
         job = None if "is_new" in request.form else name
         return FormResult(preview=preview.of(store, job, request.form.get("sample", "").strip(), command.settings))
 

@@ -25,8 +25,8 @@ def blueprint(daemon: Controls, results: FormResults) -> Blueprint:
     pages = Blueprint("overview", __name__)
 
     def hosts(limit: int) -> dict[str, Any]:
-        with Reader.open(daemon.place) as store, store.snapshot():
-            found = list(lists.hosts(store, store.jobs(), limit + 1, only_troubled=True))
+        with Reader.open(daemon.location) as store, store.snapshot():
+            found = list(lists.hosts(store, store.jobs(), limit + 1, only_unhealthy=True))
         return {"hosts": found[:limit], "has_more_hosts": len(found) > limit}
 
     @pages.get("/")

@@ -50,13 +50,13 @@ def _filters() -> dict[str, str]:
     return given | {"outcome": given["outcome"] or "all"}
 
 
-def blueprint(place: DaemonSettings, findings: LinkFindings) -> Blueprint:
+def blueprint(location: DaemonSettings, findings: LinkFindings) -> Blueprint:
     views = Blueprint("browsing", __name__, url_prefix="/ui")
 
     @contextmanager
     def reading() -> Iterator[tuple[Reader, Job | None, dict[str, Any]]]:
         """The store, the chosen job or else the first, and what every template needs of them."""
-        with Reader.open(place) as store, store.snapshot(settled=True):
+        with Reader.open(location) as store, store.snapshot(settled=True):
             job = next(iter(lookup.jobs(store, request.args.get("job") or None)), None)
             yield store, job, {"job": job and job.name, "jobs": [each.name for each in store.jobs()]}
 
@@ -106,7 +106,7 @@ def blueprint(place: DaemonSettings, findings: LinkFindings) -> Blueprint:
 
     @views.get("/pages.<any(csv, jsonl):kind>")
     def download(kind: str) -> Response:
-        lines = read_ahead(_downloaded(place, request.args.get("job") or None, _filters(), kind), place)
+        lines = read_ahead(_downloaded(location, request.args.get("job") or None, _filters(), kind), location)
         next(lines)  # so that a wrong request raises here, and not in the middle of a file
         headers = {"Content-Disposition": f"attachment; filename=pages.{kind}"}
         return Response(in_blocks(lines), headers=headers, mimetype=EXPORT_TYPES[kind])
@@ -137,9 +137,9 @@ def blueprint(place: DaemonSettings, findings: LinkFindings) -> Blueprint:
 
 
 def _downloaded(
-    place: DaemonSettings, job: str | None, filters: dict[str, str], kind: str
+    location: DaemonSettings, job: str | None, filters: dict[str, str], kind: str
 ) -> Generator[bytes, None, None]:
-    with Reader.open(place) as store, store.snapshot():
+    with Reader.open(location) as store, store.snapshot():
         rows = Listing(store, lookup.one_job(store, job), *filters.values()).rows()
         yield b""
         yield from formats.lines(rows, listing.COLUMNS, kind, raw=False, bom=True)

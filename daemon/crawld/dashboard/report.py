@@ -12,7 +12,7 @@ from crawld.errors import NotFoundError
 from crawld.model.records import Job, Run
 from crawld.outputs.reports import lists
 from crawld.outputs.reports.listing import Listing
-from crawld.outputs.reports.news import News, Story, runs_to_tell
+from crawld.outputs.reports.run_report import ReportItem, RunReport, runs_to_report
 from crawld.store.reader import Reader
 
 _IN_A_FILE = 1000
@@ -22,7 +22,7 @@ _RUNS_ON_A_SCREEN = 5
 
 @dataclass(frozen=True)
 class Extent:
-    """How much of a run is told."""
+    """How much of a run is shown."""
 
     limit: int
     seconds: float | None = None  # for each search
@@ -33,27 +33,27 @@ class Extent:
 
 def of_job(store: Reader, job: Job, number: int | None, extent: Extent) -> list[dict[str, Any]]:
     """Of the runs that have followed the full one, a screen tells the latest and names the others."""
-    runs = runs_to_tell(store, job, number)
-    told = runs if extent.seconds is None else [runs[0], *runs[1:][-_RUNS_ON_A_SCREEN:]]
-    return [_of_run(store, job, run, extent) | {"runs_left_out": len(runs) - len(told)} for run in told]
+    runs = runs_to_report(store, job, number)
+    shown = runs if extent.seconds is None else [runs[0], *runs[1:][-_RUNS_ON_A_SCREEN:]]
+    return [_of_run(store, job, run, extent) | {"runs_left_out": len(runs) - len(shown)} for run in shown]
 
 
 def _of_run(store: Reader, job: Job, run: Run, extent: Extent) -> dict[str, Any]:
-    summary, news = lists.run_summary(store, job, run), News(store, job, run)
-    shared = [] if extent.kind not in (None, "changed", "shared") else news.digest.shared
-    own_count = news.digest.own_count if run.digest else summary["changed"]
+    summary, report = lists.run_summary(store, job, run), RunReport(store, job, run)
+    shared = [] if extent.kind not in (None, "changed", "shared") else report.digest.shared
+    own_count = report.digest.own_count if run.digest else summary["changed"]
     sections = []
     if extent.edit is not None:
         groups = [group for group in shared if group.keys[0] == extent.edit]
         if not groups:
             raise NotFoundError(f"run {run.number} has no such edit")
-        shared, sharing = groups, news.sharing(groups[0], extent.after, extent.seconds)
-        sections.append(_section("sharing", groups[0].count, sharing, news, extent))
+        shared, sharing = groups, report.sharing(groups[0], extent.after, extent.seconds)
+        sections.append(_section("sharing", groups[0].count, sharing, report, extent))
     elif own_count and extent.kind in (None, "changed"):
-        sections.append(_section("changed", own_count, news.own(extent.after, extent.seconds), news, extent))
+        sections.append(_section("changed", own_count, report.own(extent.after, extent.seconds), report, extent))
     for kind in ("gone", "moved", "new", "removed") if extent.edit is None else ():
         if summary[kind] and extent.kind in (None, kind):
-            sections.append(_section(kind, summary[kind], news.of_kind(kind, extent.after), news, extent))
+            sections.append(_section(kind, summary[kind], report.of_kind(kind, extent.after), report, extent))
     start = extent.after if extent.kind == "shared" else 0
     end = start + max(extent.limit // 2, 1)
     is_current = run.number == job.full_run
@@ -61,21 +61,21 @@ def _of_run(store: Reader, job: Job, run: Run, extent: Extent) -> dict[str, Any]
         "run": summary,
         "is_current": is_current,  # so that the job's lists are its own
         "sections": sections,
-        "shared": [(group, news.shared(group)) for group in shared[start:end]],
+        "shared": [(group, report.shared(group)) for group in shared[start:end]],
         "shared_after": end if end < len(shared) else None,
         "losses": list(_losses(store, job, extent)) if is_current and not (extent.kind or extent.edit) else [],
     }
 
 
-def _section(kind: str, count: int, stories: Iterator[Story], news: News, extent: Extent) -> dict[str, Any]:
-    told = list(itertools.islice(stories, extent.limit))
-    has_more = len(told) == extent.limit and (extent.after or sum(story.count for story in told) < count)
-    more_after, news.scanned_to = told[-1].seq if has_more else news.scanned_to, None
-    return {"kind": kind, "count": count, "stories": told, "more_after": more_after}
+def _section(kind: str, count: int, items: Iterator[ReportItem], report: RunReport, extent: Extent) -> dict[str, Any]:
+    shown = list(itertools.islice(items, extent.limit))
+    has_more = len(shown) == extent.limit and (extent.after or sum(item.count for item in shown) < count)
+    more_after, report.scanned_to = shown[-1].seq if has_more else report.scanned_to, None
+    return {"kind": kind, "count": count, "entries": shown, "more_after": more_after}
 
 
 def _losses(store: Reader, job: Job, extent: Extent) -> Iterator[dict[str, Any]]:
-    """They are no changes, and yet the morning's news."""
+    """They are no changes, and yet belong in the morning report."""
     totals = store.totals(job.id, job.full_run)
     counts = {"held_back": sum(count for _, count, _ in store.held_by_kind(job.id))}
     for show, count in (counts | {"failed": totals.failed, "suspect": totals.suspect}).items():

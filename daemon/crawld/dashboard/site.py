@@ -24,7 +24,7 @@ def application(daemon: Controls, findings: LinkFindings, token: str, configured
     for pages in (
         overview.blueprint(daemon, results),
         jobs.blueprint(daemon, results),
-        page_views.blueprint(daemon.place, findings),
+        page_views.blueprint(daemon.location, findings),
     ):
         pages.register_error_handler(
             CrawldError, lambda error: (render("problem.html", error=str(error)), api.http_status(error))

@@ -207,11 +207,11 @@ class Engine:
         dispatcher = self._dispatcher
         if self._clock.now() >= self._next_checkup:
             self._checkup()
-        for news in self._coordinator.tend(self._situation):
-            if isinstance(news, Command):
-                self._committer.carry_out(news)
+        for action in self._coordinator.tend(self._situation):
+            if isinstance(action, Command):
+                self._committer.carry_out(action)
             else:
-                self._committer.apply([news])
+                self._committer.apply([action])
         is_busy = self._step_command()
         self._count_time()
         dispatcher.diagnose_outage(self._window.is_open, may_probe=not (self._is_stopping or self._jobs.is_paused))

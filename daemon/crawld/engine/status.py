@@ -41,8 +41,8 @@ class Status:
     disputes: Mapping[str, list[str]]  # by job, the settings in which this node differs from the store
     is_paused: bool
     is_stopping: bool
-    disk_trouble: str | None
-    store_trouble: str | None  # why the database cannot be used
+    disk_problem: str | None
+    store_problem: str | None  # why the database cannot be used
     in_flight: int
     is_quiet: bool  # no request is out, and no result is unrecorded
     outage_rounds: int
@@ -51,7 +51,7 @@ class Status:
     @property
     def trouble(self) -> str | None:
         """Why nothing can be fetched."""
-        return self.store_trouble or self.disk_trouble
+        return self.store_problem or self.disk_problem
 
 
 @dataclass(frozen=True)

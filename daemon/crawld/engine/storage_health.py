@@ -20,16 +20,16 @@ _LONGEST_REJOIN_WAIT = 60.0
 
 
 class StorageHealth:
-    """Owns the present trouble of the disk and of the store, in words."""
+    """Owns the present problem of the disk and of the store, in words."""
 
-    def __init__(self, place: DaemonSettings, store: Reader) -> None:
+    def __init__(self, location: DaemonSettings, store: Reader) -> None:
         self.of_disk: str | None = None
         self.of_store: str | None = None
         self._store = store
         self._relapses = 0
         self._back_at = -_RELAPSE_WITHIN
         names = [folder.LOCK] if store.is_shared else [folder.LOCK, folder.DATABASE, f"{folder.DATABASE}-wal"]
-        self._files = {path: _inode(path) for path in (place.state / name for name in names)}
+        self._files = {path: _inode(path) for path in (location.state / name for name in names)}
 
     def require_state(self) -> None:
         """Files that are open can be written on after they are deleted, and all of that would be lost."""
@@ -43,15 +43,16 @@ class StorageHealth:
         if free < needed:
             held = self._store.shrink_log()
             free = shutil.disk_usage(daemon.state).free
-        trouble = None
+        problem = None
         if free < needed:
-            trouble = f"only {spoken_size(free)} free in {daemon.state}, under {spoken_size(needed)}"
-            trouble += f"; a command that reads the store and stands still holds {spoken_size(held)}" * bool(held)
-        if trouble and not self.of_disk:
-            log.error("disk_low", detail=trouble)
-        elif self.of_disk and not trouble:
+            problem = f"only {spoken_size(free)} free in {daemon.state}, under {spoken_size(needed)}"
+            if held:
+                problem += f"; a command that reads the store and stands still holds {spoken_size(held)}"
+        if problem and not self.of_disk:
+            log.error("disk_low", detail=problem)
+        elif self.of_disk and not problem:
             log.info("disk_ok")
-        self.of_disk = trouble
+        self.of_disk = problem
 
     def write_failed(self, cause: str) -> float:
         """Returns how long to wait before the next try, as does `store_away`."""

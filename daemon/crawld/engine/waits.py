@@ -42,7 +42,7 @@ def of_site(job: Job, site: Site, host: Host | None) -> Wait:
     host = host or Host(site.host)
     if host.paused:
         return Wait("host_paused", f"{site.host} is paused", site.host)
-    if site.run >= job.last_run and site.health != "sound" and site.due > host.due:
+    if site.run >= job.last_run and site.health != "healthy" and site.due > host.due:
         return Wait("unreachable", f"{site.origin} is to be tried again ({site.detail})", site.host, site.due)
     if host.strikes:
         return Wait("backoff", f"{site.host} is in backoff after {host.reason}", site.host, host.due)

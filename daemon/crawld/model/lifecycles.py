@@ -79,18 +79,18 @@ class OriginStep(StrEnum):
     PAGES_FAIL = auto()  # a streak of them, while robots.txt answers
     PAGE_RESPONDS = auto()
     GIVE_UP = auto()
-    FORGIVE = auto()  # by the next run, or by `retry`
+    RESET = auto()  # by the next run, or by `retry`
 
 
 HEALTHS: tuple[Health, ...] = get_args(Health)
 
 ORIGIN: dict[OriginStep, tuple[tuple[Health, ...], Health]] = {
-    OriginStep.ROBOTS_FAILS: (("sound", "ailing", "unreachable"), "unreachable"),
-    OriginStep.ROBOTS_RESPONDS: (("unreachable",), "sound"),
-    OriginStep.PAGES_FAIL: (("sound", "ailing"), "ailing"),
-    OriginStep.PAGE_RESPONDS: (("ailing",), "sound"),
-    OriginStep.GIVE_UP: (("sound", "ailing", "unreachable"), "given_up"),
-    OriginStep.FORGIVE: (HEALTHS, "sound"),
+    OriginStep.ROBOTS_FAILS: (("healthy", "failing", "unreachable"), "unreachable"),
+    OriginStep.ROBOTS_RESPONDS: (("unreachable",), "healthy"),
+    OriginStep.PAGES_FAIL: (("healthy", "failing"), "failing"),
+    OriginStep.PAGE_RESPONDS: (("failing",), "healthy"),
+    OriginStep.GIVE_UP: (("healthy", "failing", "unreachable"), "given_up"),
+    OriginStep.RESET: (HEALTHS, "healthy"),
 }
 
 

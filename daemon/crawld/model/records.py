@@ -11,7 +11,7 @@ from msgspec import Struct, msgpack
 Outcome = Literal["queued", "ok", "redirect", "suspect", "failed", "gone", "skipped", "undecided"]
 Change = Literal["new", "changed", "moved", "gone", "removed"]
 Phase = Literal["seeds", "links", "orphans", "leftovers", "closing"]
-Health = Literal["sound", "ailing", "unreachable", "given_up"]
+Health = Literal["healthy", "failing", "unreachable", "given_up"]
 # A page that an adaptive run confirms without a request, and a URL that may have killed a process.
 Handling = Literal["not_due", "quarantined"]
 PendingKind = Literal[
@@ -138,7 +138,7 @@ class PendingChange(Struct):
     similarity_hash: int = 0  # equal for pages that turned into one page, or that redirect to one place
     former: int = 0  # equal for pages that were one page before, too
     own: int = 0  # tells apart redirects to pages that differ only in the numbers of their titles
-    crowd: int | None = None  # what has replaced the page's own text, once that is measured. See rules/own_text.py
+    loss_group: int | None = None  # what has replaced the page's own text, once that is measured. See rules/own_text.py
     response: int | None = None  # what would be stored, and the next three are its validators
     digest: bytes | None = None
     etag: str | None = None
@@ -305,7 +305,7 @@ class Site(Struct):
     given_up: str | None = None  # the reason that its URLs fail with
     detail: str | None = None
     bad_streaks: int = 0  # of pages that failed while robots.txt answered, with no good response between
-    health: Health = "sound"
+    health: Health = "healthy"
     subhost: int = 0  # its place among the sub-hosts of its domain that links led to, counted as far as it matters
     list_start: str | None = None  # the first host of the list that made it a seed, unless it was named by itself
 

@@ -70,6 +70,7 @@ class FetchSettings(Struct, frozen=True, array_like=True):
     kept_fields: tuple[str, ...] = ()  # to be worked out now, since the body is not kept
     extraction: bytes = b"[]"  # ExtractionRules as JSON, so that these settings can be hashed
     has_items: bool = False
+    extracts: bool = False  # it has `extract` or `items`
     finds_assets: bool = False
     keeps_exchanges: bool = False
     render: str = "never"
@@ -105,7 +106,6 @@ class Fetch(Struct, tag=True, array_like=True):
     known_digest: bytes | None = None  # a response with this `Page.fingerprint` needs no parse
     known_content: bytes | None = None  # a page with this `Page.content_hash` needs no comparison
     has_copy: bool = False
-    may_hash: bool = True  # a page without a copy
     trap_kind: str | None = None  # asks for `Page.text_hashes`
     is_seed: bool = False  # may turn out to be a sitemap
     is_given: bool = False  # by the user, and not found through a link
@@ -142,6 +142,7 @@ class Compare(Struct, tag=True, array_like=True):
     extraction: bytes = b"[]"  # as in FetchSettings
     has_styles: bool = False  # the job keeps the page's style sheets
     summary: bytes | None = None  # of the new body, if that is HTML
+    content_hash: bytes | None = None  # of the new body
 
 
 class Fault(Struct, array_like=True):
@@ -201,7 +202,7 @@ class Page(Struct, array_like=True):
     noindex: bool = False
     nofollow: bool = False
     view_digest: bytes | None = None  # stands in for a body that is not kept, when versions are compared
-    content_hash: bytes | None = None  # of all that the job takes from it. A token or a comment is no part of that
+    content_hash: bytes | None = None  # of the body without its noise, and of what the job extracts from it
     is_as_known: bool = False  # that is the task's `known_content`
     summary: bytes | None = None  # a compressed compare.Summary, so that the comparison need not parse the body again
     text_hashes: list[int] = []  # hashes of what the page says, by which traps are told from content

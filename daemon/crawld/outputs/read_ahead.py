@@ -24,9 +24,11 @@ _PATIENCE = 2.0
 _SECONDS_A_BLOCK = 0.01
 
 
-def read_ahead(items: Generator[T, None, None], place: DaemonSettings | None) -> Generator[T, None, None]:
-    """The same items, and the same error at the end. With a `place`, it reads ahead only while a writer is there."""
-    reader = _Reader(items, lambda: place is None or bool(place.store) or folder.holder(place.state) is not None)
+def read_ahead(items: Generator[T, None, None], location: DaemonSettings | None) -> Generator[T, None, None]:
+    """The same items, and the same error at the end. With a `location`, it reads ahead only while a writer is there."""
+    reader = _Reader(
+        items, lambda: location is None or bool(location.store) or folder.holder(location.state) is not None
+    )
     threading.Thread(target=reader.watch, name="read-ahead", daemon=True).start()
     try:
         yield from reader

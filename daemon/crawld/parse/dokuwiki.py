@@ -1,5 +1,7 @@
 """DokuWiki answers 200 for a topic that is missing or forbidden, and says so only in its template's classes."""
 
+from itertools import islice
+
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault, Fetch
 from crawld.parse.document import Document
@@ -11,7 +13,9 @@ _DENIED = Fault(Reason.LOGIN_WALL, "the wiki denies this visitor the permission 
 
 def _classes(root: Element) -> set[str]:
     """A template puts them on the body, or on one of the first elements in it."""
-    frames = root.xpath("body | body/div[position() < 3] | body/div[position() < 3]/div[1]")
+    frames = list(islice(root.iterchildren("body"), 1))
+    frames += [div for body in frames for div in islice(body.iterchildren("div"), 2)]
+    frames += [inner for div in frames[1:] for inner in islice(div.iterchildren("div"), 1)]
     lists = (frame.get("class", "").split() for frame in frames)
     return next((set(classes) for classes in lists if "dokuwiki" in classes), set())
 
@@ -22,10 +26,10 @@ def shows_a_topic(root: Element) -> bool:
 
 
 def missing_topic(document: Document, task: Fetch) -> Fault | None:
-    if not task.fetch_settings.soft_404 or task.may_lack_a_topic or "notFound" not in document.source:
+    if not task.fetch_settings.soft_404 or task.may_lack_a_topic:
         return None
     return _MISSING if {"mode_show", "notFound"} <= _classes(document.tree) else None
 
 
 def denial(document: Document, _: Fetch) -> Fault | None:
-    return _DENIED if "mode_denied" in document.source and "mode_denied" in _classes(document.tree) else None
+    return _DENIED if "mode_denied" in _classes(document.tree) else None

@@ -63,7 +63,7 @@ def pages_failed(site: Site, detail: str, now: float, backoff: float, *, are_sil
 
 def page_answered(site: Site) -> None:
     site.bad_streaks = 0
-    if site.health == "ailing":
+    if site.health == "failing":
         _take(site, OriginStep.PAGE_RESPONDS)
 
 
@@ -72,7 +72,7 @@ def give_up(site: Site, fault: Fault) -> None:
     site.given_up, site.detail = fault.reason, fault.detail
 
 
-def forgive(site: Site) -> None:
-    _take(site, OriginStep.FORGIVE)
+def reset(site: Site) -> None:
+    _take(site, OriginStep.RESET)
     site.failures = site.bad_streaks = 0
     site.due, site.wait, site.given_up, site.detail = 0.0, 0.0, None, None

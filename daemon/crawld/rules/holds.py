@@ -42,7 +42,7 @@ KINDS: dict[PendingKind, Kind] = {
 ALWAYS_HELD: frozenset[PendingKind] = frozenset({"blank", "unlisted"})
 
 
-class Crowd(NamedTuple):
+class LossGroup(NamedTuple):
     """Pending changes of one kind, and with the same page or place in the stead of their own."""
 
     kind: PendingKind
@@ -82,39 +82,39 @@ def is_much(lost: int, pages: int) -> bool:
     return lost >= FEWEST and _ONE_IN * lost >= pages
 
 
-def to_hold(crowds: list[Crowd], size: Size) -> list[Crowd]:
+def to_hold(loss_groups: list[LossGroup], size: Size) -> list[LossGroup]:
     """Of one origin."""
-    losses = [crowd for crowd in crowds if crowd.lost]
-    placeholders = [crowd for crowd in losses if crowd.shows_a_placeholder]
-    others = sum(crowd.lost for crowd in losses if crowd not in placeholders)
+    losses = [loss_group for loss_group in loss_groups if loss_group.lost]
+    placeholders = [loss_group for loss_group in losses if loss_group.shows_a_placeholder]
+    others = sum(loss_group.lost for loss_group in losses if loss_group not in placeholders)
     is_most = others >= FEWEST and 2 * others > size.answered  # the run may have asked for only a few
     if not (is_much(others, size.pages) or is_most or _is_whole_site(losses, size)):
         return placeholders
-    if any(crowd.kind == "replaced" and not crowd.is_rewritten for crowd in losses):
+    if any(loss_group.kind == "replaced" and not loss_group.is_rewritten for loss_group in losses):
         return losses
     # Where no page shows a placeholder, a few with a new text of their own are no part of the bad night.
-    return [crowd for crowd in losses if not crowd.is_rewritten or crowd.lost >= FEWEST]
+    return [loss_group for loss_group in losses if not loss_group.is_rewritten or loss_group.lost >= FEWEST]
 
 
-def _is_whole_site(losses: list[Crowd], size: Size) -> bool:
+def _is_whole_site(losses: list[LossGroup], size: Size) -> bool:
     """However small. A site that is down may still have its home page, from a cache."""
-    textless = [crowd for crowd in losses if not crowd.is_rewritten]
-    left = size.answered + size.not_due - sum(crowd.pages for crowd in textless)
-    lost_oddly = sum(crowd.lost for crowd in textless if crowd.kind != "missing")
+    textless = [loss_group for loss_group in losses if not loss_group.is_rewritten]
+    left = size.answered + size.not_due - sum(loss_group.pages for loss_group in textless)
+    lost_oddly = sum(loss_group.lost for loss_group in textless if loss_group.kind != "missing")
     return left <= 0 or (left == 1 and lost_oddly >= FEWEST_ON_A_SMALL_SITE)
 
 
-def to_hold_across_origins(crowds: list[Crowd], answered: int) -> list[Crowd]:
+def to_hold_across_origins(loss_groups: list[LossGroup], answered: int) -> list[LossGroup]:
     """A proxy or a captive portal can do to a list of many small sites what a bad deploy does to one.
 
     Lists decay, so it takes more than on one origin, unless the pages have turned into one same page.
     """
-    losses = [crowd for crowd in crowds if crowd.lost and not crowd.is_rewritten]
-    lost = sum(crowd.lost for crowd in losses)
-    lost_oddly = sum(crowd.lost for crowd in losses if crowd.kind != "missing")
+    losses = [loss_group for loss_group in loss_groups if loss_group.lost and not loss_group.is_rewritten]
+    lost = sum(loss_group.lost for loss_group in losses)
+    lost_oddly = sum(loss_group.lost for loss_group in losses if loss_group.kind != "missing")
     if 2 * lost > answered or 3 * lost_oddly >= answered:
         return losses
-    return [crowd for crowd in losses if crowd.shows_a_placeholder and crowd.key != own_text.BARE]
+    return [loss_group for loss_group in losses if loss_group.shows_a_placeholder and loss_group.key != own_text.BARE]
 
 
 def has_lasted(pending: PendingChange, now: float) -> bool:

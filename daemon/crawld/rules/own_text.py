@@ -21,7 +21,7 @@ LEAST_SHARE = 1 / 3  # a page with less than this left is lost
 ENOUGH = 100  # words. A page that has its title and this much text is never lost, so a list may go over to excerpts
 LIGHT = 0.2  # the weight of titles and links, which a page keeps when its article fails to load
 
-# The values of `PendingChange.crowd`. Any other stands for one placeholder page.
+# The values of `PendingChange.loss_group`. Any other stands for one placeholder page.
 EDITED = 0
 REWRITTEN = 3  # it has a title and a text of its own, but not those that it had
 BARE = 4  # nothing has come in the place of its text
@@ -160,36 +160,40 @@ class TextMeter:
         counts = Counter(phrase for page in _distinct(edited) for phrase in page.gained)
         self._gained_by_edits.update(phrase for phrase, count in counts.most_common(_MOST_GAINS) if count > 1)
 
-    def crowds(self, pages: Sequence[Overlap]) -> list[int]:
+    def loss_groups(self, pages: Sequence[Overlap]) -> list[int]:
         """For each: EDITED, REWRITTEN, BARE, or a number that is equal for pages which show one placeholder."""
-        first = self._crowds(pages)
-        self._learn_gains(page for page, crowd in zip(pages, first, strict=True) if crowd == EDITED)
+        first = self._loss_groups(pages)
+        self._learn_gains(page for page, loss_group in zip(pages, first, strict=True) if loss_group == EDITED)
         # A new banner may have outweighed a short text, until the pages with longer ones showed what it is.
-        crowds = [old if old < BARE else new for old, new in zip(first, self._crowds(pages), strict=True)]
+        loss_groups = [old if old < BARE else new for old, new in zip(first, self._loss_groups(pages), strict=True)]
         parted = _parted(pages)
         return [
-            EDITED if crowd <= BARE and page.former in parted else crowd
-            for page, crowd in zip(pages, crowds, strict=True)
+            EDITED if loss_group <= BARE and page.former in parted else loss_group
+            for page, loss_group in zip(pages, loss_groups, strict=True)
         ]
 
-    def _crowds(self, pages: Sequence[Overlap]) -> list[int]:
+    def _loss_groups(self, pages: Sequence[Overlap]) -> list[int]:
         distinct = _distinct(pages)
         template = self._learn_template(distinct)
         sharers = _sharers_of_blocks(distinct) | self._sharers
         own_texts = [_own_text(page, template, sharers) for page in pages]
         gained = Counter(phrase for page in distinct for phrase in page.gained if phrase not in self._gained_by_edits)
-        crowds = [self._crowd(page, own, gained, len(distinct)) for page, own in zip(pages, own_texts, strict=True)]
+        loss_groups = [
+            self._loss_group(page, own, gained, len(distinct)) for page, own in zip(pages, own_texts, strict=True)
+        ]
         # A home page that answers for every URL may quote a short article whole.
         shown = {
-            tuple(page.new_title): (page, crowd) for page, crowd in zip(pages, crowds, strict=True) if crowd > BARE
+            tuple(page.new_title): (page, loss_group)
+            for page, loss_group in zip(pages, loss_groups, strict=True)
+            if loss_group > BARE
         }
         for index, page in enumerate(pages):
-            other, crowd = shown.get(tuple(page.new_title), (None, EDITED))
+            other, loss_group = shown.get(tuple(page.new_title), (None, EDITED))
             if other and not own_texts[index].has_its_title and _have_gained_alike(page, other):
-                crowds[index] = crowd
-        return crowds
+                loss_groups[index] = loss_group
+        return loss_groups
 
-    def _crowd(self, page: Overlap, own: _OwnText, gained: Counter[int], pages: int) -> int:
+    def _loss_group(self, page: Overlap, own: _OwnText, gained: Counter[int], pages: int) -> int:
         # Several lists that have shown the same entries go on to show the same new ones.
         too_many = max(min(_FEWEST_SHARERS * own.sharers, pages), 2)
         shared = {phrase for phrase in page.gained if gained[phrase] >= too_many}
@@ -201,5 +205,5 @@ class TextMeter:
         # With no other page to show the template, only a title and a long text that are both lost are plain.
         if not (shared or self._is_one_site) and (own.has_its_title or own.size < LEAST_SHARE * ENOUGH):
             return EDITED
-        # The most widespread phrase names the crowd, so a line that differs from page to page does not split it.
+        # The most widespread phrase names the loss group, so a line that differs from page to page does not split it.
         return BARE + 1 + max(shared, key=lambda phrase: (gained[phrase], phrase)) if shared else BARE

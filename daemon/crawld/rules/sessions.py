@@ -50,7 +50,7 @@ def has_return_address(url: str) -> bool:
     return _RETURN_PARAM.search(url) is not None
 
 
-def place(location: str, source: str) -> str:
+def destination(location: str, source: str) -> str:
     """Where a redirect leads, without the parameters that only say where it came from."""
     address, _, query = location.partition("?")
     came_from = unquote(urls.target(source))

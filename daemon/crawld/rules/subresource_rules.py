@@ -17,14 +17,15 @@ class Miss(NamedTuple):
 
     @property
     def cause(self) -> str:
-        return f"its {self.kind} {place(self.url)[:300]} could not be fetched: {results.fault_of(self.result).detail}"
+        cause = results.fault_of(self.result).detail
+        return f"its {self.kind} {without_query(self.url)[:300]} could not be fetched: {cause}"
 
     @property
     def is_denied(self) -> bool:
         return results.fault_of(self.result).reason in (Reason.ROBOTS, Reason.PRIVATE_ADDRESS)
 
 
-def place(url: str) -> str:
+def without_query(url: str) -> str:
     """A query may hold a token, and often differs from one visit to the next."""
     return url.partition("?")[0]
 
@@ -45,7 +46,7 @@ def fatal(page: str, misses: Sequence[Miss]) -> Miss | None:
 
 def lack(misses: Sequence[Miss], had: Collection[str], *, was_missing: bool) -> Fault | None:
     """Why the page must not replace a good copy that `had` those parts. A 404 is accepted the second time."""
-    lost = [miss for miss in misses if place(miss.url) in had]
+    lost = [miss for miss in misses if without_query(miss.url) in had]
     if failed := [miss for miss in lost if miss.result.status not in results.MISSING]:
         return Fault(Reason.RENDER_FAILED, failed[0].cause)
     return Fault(Reason.DATA_MISSING, lost[0].cause) if lost and not was_missing else None

@@ -26,17 +26,17 @@ class Daemon(Controls, Observer):
 
     def __init__(self, engine: Engine) -> None:
         self.latest = engine.status()
-        self.place = self.latest.config.daemon
-        self.state = self.place.state
+        self.location = self.latest.config.daemon
+        self.state = self.location.state
         self._engine = engine
-        self._outputs = JobOutputs(engine, self.place)
+        self._outputs = JobOutputs(engine, self.location)
         self._listeners: list[Listener] = []
-        self._findings = LinkFindings(self.place)
+        self._findings = LinkFindings(self.location)
 
     def __enter__(self) -> Self:
         try:
-            self._listeners.append(Listener(sockets.listen(self.place.socket_path), self._api))
-            if address := self.place.dashboard:
+            self._listeners.append(Listener(sockets.listen(self.location.socket_path), self._api))
+            if address := self.location.dashboard:
                 token, listening = access.token(self.state, create=True), access.listen(*address)
                 self.dashboard, bound = access.url_of(listening), listening.getsockname()[:2]
                 self._listeners.append(Listener(listening, partial(self._site, token, address[0], bound)))
@@ -51,7 +51,7 @@ class Daemon(Controls, Observer):
         self._engine.close()
         self._findings.close()
         if self._listeners:
-            self.place.socket_path.unlink(missing_ok=True)
+            self.location.socket_path.unlink(missing_ok=True)
         for listener in self._listeners:
             listener.close()
 

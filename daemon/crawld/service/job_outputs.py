@@ -33,7 +33,7 @@ class _OfJob:
     runners: dict[str, OutputRunner] = field(default_factory=dict)
     setups: dict[str, Hashable] = field(default_factory=dict)
     amended: int = 0  # the last run whose verdict says how its outputs fared
-    told: tuple[int, Hashable, bool] | None = None  # and the state of the outputs that it says
+    reported: tuple[int, Hashable, bool] | None = None  # and the state of the outputs that it says
     storing: Future[Reply] | None = None  # of the outputs' errors
 
     @property
@@ -48,9 +48,11 @@ class _OfJob:
 class JobOutputs:
     """Owns the outputs. It is for the engine's thread, and looks only at jobs of which there is news."""
 
-    def __init__(self, engine: Engine, place: DaemonSettings) -> None:
+    def __init__(self, engine: Engine, location: DaemonSettings) -> None:
         self._engine = engine
-        self._scheduler = OutputScheduler(place, lambda runner: engine.call_soon(partial(self._take_news, runner.job)))
+        self._scheduler = OutputScheduler(
+            location, lambda runner: engine.call_soon(partial(self._take_news, runner.job))
+        )
         self.revision = 0  # grows whenever an output may have begun or ceased to fail
         self._statuses: Mapping[str, JobStatus] = {}
         self._jobs: dict[str, _OfJob] = {}
@@ -124,18 +126,18 @@ class JobOutputs:
         errors = {output: runner.error for output, runner in runners.items() if runner.error}
         are_done = all(runner.has_caught_up or runner.error for runner in runners.values())
         state = (run, tuple(errors.items()), are_done)
-        if own.told in (state, (run, state[1], True)):
+        if own.reported in (state, (run, state[1], True)):
             return are_done
         if not are_done and time.time() - (finished.finished_at or 0) < output_lag.GRACE:
             return False
-        own.told = state
+        own.reported = state
         amendment = self._engine.submit(AmendVerdict(name, run, list(runners), errors))
         amendment.add_done_callback(lambda _: self._engine.call_soon(partial(self._note_amended, own, run, amendment)))
         return are_done
 
     def _note_amended(self, own: _OfJob, run: int, amendment: Future[Reply]) -> None:
         if amendment.exception():
-            own.told = None
+            own.reported = None
             self._to_amend.add(own.status.name)
             return
         own.amended = run
@@ -156,7 +158,7 @@ class JobOutputs:
         if any(own.storing and not own.storing.done() for own in self._jobs.values()):
             return False
         return all(
-            self._amend_verdict(name) and (own.told is None or own.amended == own.told[0])
+            self._amend_verdict(name) and (own.reported is None or own.amended == own.reported[0])
             for name, own in self._jobs.items()
         )
 

@@ -126,9 +126,9 @@ class Service(Daemon):
         if status.is_stopping and not self._has_said_stopping:
             self._has_said_stopping = True
             self._systemd.stopping(self.stop_grace)
-        now, news = time.monotonic(), (status.changes, status.trouble, self._outputs.revision)
-        if news != self._said and (now >= self._status_at or not status.in_flight):
-            self._status_at, self._said = now + _STATUS_EVERY, news
+        now, state = time.monotonic(), (status.changes, status.trouble, self._outputs.revision)
+        if state != self._said and (now >= self._status_at or not status.in_flight):
+            self._status_at, self._said = now + _STATUS_EVERY, state
             if not self._systemd.status(lambda: _one_line(status, self.output_errors())):
                 self._said = None
 

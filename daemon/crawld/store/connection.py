@@ -20,70 +20,70 @@ def _driver() -> ModuleType:
     return postgres
 
 
-def database_name(place: DaemonSettings) -> str | None:
+def database_name(location: DaemonSettings) -> str | None:
     """The URL without its credentials, or None for SQLite."""
-    return _driver().name_of(place.store_url) if place.store else None
+    return _driver().name_of(location.store_url) if location.store else None
 
 
-def connect(place: DaemonSettings, *, writable: bool) -> Database:
+def connect(location: DaemonSettings, *, writable: bool) -> Database:
     """To the PostgreSQL database, whether or not it holds a store."""
-    database: Database = _driver().Postgres(place.store_url, place.lease if writable else None)
+    database: Database = _driver().Postgres(location.store_url, location.lease if writable else None)
     return database
 
 
-def require_local(place: DaemonSettings, advice: str = "name it with --config or --set store=URL") -> None:
+def require_local(location: DaemonSettings, advice: str = "name it with --config or --set store=URL") -> None:
     """A command that lacks the `store` setting must not go on with the SQLite file that was left behind."""
     try:
-        name = (place.state / _ELSEWHERE).read_text(errors="replace").strip()
+        name = (location.state / _ELSEWHERE).read_text(errors="replace").strip()
     except OSError:
         return
     raise UsageError(
-        f"the state {place.state} has its store in {name}; {advice}. To use SQLite, delete its file {_ELSEWHERE}"
+        f"the state {location.state} has its store in {name}; {advice}. To use SQLite, delete its file {_ELSEWHERE}"
     )
 
 
-def exists(place: DaemonSettings) -> bool:
-    if place.store is None:
-        require_local(place)
-        return sqlite.exists(place.state)
-    with contextlib.closing(connect(place, writable=False)) as database:
+def exists(location: DaemonSettings) -> bool:
+    if location.store is None:
+        require_local(location)
+        return sqlite.exists(location.state)
+    with contextlib.closing(connect(location, writable=False)) as database:
         return database.stored_format() is not None
 
 
-def require_usable(place: DaemonSettings) -> None:
+def require_usable(location: DaemonSettings) -> None:
     """Of a store in PostgreSQL: it must answer, and keep a session for each connection."""
-    _driver().require_sessions(place.store_url)
-    exists(place)
+    _driver().require_sessions(location.store_url)
+    exists(location)
 
 
-def for_reading(place: DaemonSettings) -> Database:
+def for_reading(location: DaemonSettings) -> Database:
     """A store of an older format is upgraded first."""
-    if place.store is None:
-        require_local(place)
-        return sqlite.open_for_reading(place.state)
-    with _closed_on_error(connect(place, writable=False)) as database:
+    if location.store is None:
+        require_local(location)
+        return sqlite.open_for_reading(location.state)
+    with _closed_on_error(connect(location, writable=False)) as database:
         if database.stored_format() is None:
             raise StoreError(f"there is no crawl in {database}; start one, or bring one with `crawld migrate`")
         if formats.require_known(database) < formats.FORMAT:
-            _postgres_for_writing(place, formats.tell_on_stderr).close()
+            _postgres_for_writing(location, formats.tell_on_stderr).close()
     return database
 
 
-def for_writing(place: DaemonSettings, progress: formats.Progress) -> Database:
+def for_writing(location: DaemonSettings, progress: formats.Progress) -> Database:
     """Creates the store, or brings it up to date. The caller holds the state's lock."""
-    if place.store is None:
-        require_local(place)
-        return sqlite.open_for_writing(place.state, progress)
-    database = _postgres_for_writing(place, progress)
+    if location.store is None:
+        require_local(location)
+        return sqlite.open_for_writing(location.state, progress)
+    database = _postgres_for_writing(location, progress)
     with contextlib.suppress(OSError):  # a full disk here need not stop the crawl
-        (place.state / _ELSEWHERE).write_text(f"{database}\n")
-        folder.hand_over(place.state / _ELSEWHERE)
+        (location.state / _ELSEWHERE).write_text(f"{database}\n")
+        folder.hand_over(location.state / _ELSEWHERE)
     return database
 
 
-def _postgres_for_writing(place: DaemonSettings, progress: formats.Progress) -> Database:
-    _driver().require_sessions(place.store_url)
-    with _closed_on_error(connect(place, writable=True)) as database, database.transaction(writing=True):
+def _postgres_for_writing(location: DaemonSettings, progress: formats.Progress) -> Database:
+    _driver().require_sessions(location.store_url)
+    with _closed_on_error(connect(location, writable=True)) as database, database.transaction(writing=True):
         if database.stored_format() is None:
             create_in_postgres(database)
         elif formats.require_known(database) < formats.FORMAT:

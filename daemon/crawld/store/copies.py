@@ -75,11 +75,11 @@ def _verified(copy: Database, state: Path) -> Copied:
     return Copied(verify.sizes(store), list(verify.damaged_pages(store)))
 
 
-def migrate(place: DaemonSettings, destination: DaemonSettings) -> Copied:
+def migrate(location: DaemonSettings, destination: DaemonSettings) -> Copied:
     """One transaction, so a migration that is cut off leaves nothing."""
-    connection.require_local(place, "to move that, make a `crawld backup` and migrate the backup")
+    connection.require_local(location, "to move that, make a `crawld backup` and migrate the backup")
     with (
-        Reader(sqlite.open_for_reading(place.state)) as source,
+        Reader(sqlite.open_for_reading(location.state)) as source,
         closing(connection.connect(destination, writable=True)) as target,
         source.snapshot(),
         target.transaction(writing=True),
@@ -93,13 +93,13 @@ def migrate(place: DaemonSettings, destination: DaemonSettings) -> Copied:
         now = target.now() - source.meta("clock_skew", 0.0)
         target.change("restart_host_delays", now=now)
         target.execute(f"ANALYZE {', '.join(_tables())}; RESET enable_hashjoin; RESET enable_seqscan")
-        return _verified(target, place.state)
+        return _verified(target, location.state)
 
 
-def back_up(place: DaemonSettings, into: Path) -> Copied:
+def back_up(location: DaemonSettings, into: Path) -> Copied:
     """Makes `into` a state folder that holds the store as it is now."""
-    with Reader.open(place) as source, new_state(into, place.state) as draft:
-        return _fill(source, place.state, draft)
+    with Reader.open(location) as source, new_state(into, location.state) as draft:
+        return _fill(source, location.state, draft)
 
 
 @contextmanager

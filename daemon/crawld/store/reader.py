@@ -100,8 +100,8 @@ class Reader:
         self._settled_seq: int | None = None
 
     @classmethod
-    def open(cls, place: DaemonSettings) -> Self:
-        return cls(connection.for_reading(place), place.state)
+    def open(cls, location: DaemonSettings) -> Self:
+        return cls(connection.for_reading(location), location.state)
 
     def __enter__(self) -> Self:
         return self
@@ -266,8 +266,8 @@ class Reader:
     def sites_of_hosts(self, jobs: list[int], hosts: list[str]) -> list[Site]:
         return self._all(SITES, "sites_of_hosts", jobs=jobs, hosts=hosts)
 
-    def troubled_sites(self, job: int, since_run: int, limit: int) -> list[Site]:
-        return self._all(SITES, "troubled_sites", job=job, run=since_run, limit=limit)
+    def unhealthy_sites(self, job: int, since_run: int, limit: int) -> list[Site]:
+        return self._all(SITES, "unhealthy_sites", job=job, run=since_run, limit=limit)
 
     def given_up_sites(self, job: int, since_run: int, limit: int) -> list[Site]:
         return self._all(SITES, "given_up_sites", job=job, run=since_run, limit=limit)
@@ -446,12 +446,12 @@ class Reader:
         return self._column("sites_with_pending", job=job, run=since_run, fewest=fewest)
 
     def replaced_pages(self, job: int) -> list[tuple[int, int, int | None]]:
-        """Each one's site, id and crowd, site by site."""
+        """Each one's site, id and loss group, site by site."""
         return self.db.rows("replaced_pages", job=job)
 
-    def crowds(self, job: int, site: int | None, since_run: int, fewest_sites: int) -> list[Row]:
+    def loss_groups(self, job: int, site: int | None, since_run: int, fewest_sites: int) -> list[Row]:
         """Pending changes that are alike: their kind, key and number, and how many differ in `former` and in `own`."""
-        return self.db.rows("crowds", job=job, **site_range(site), run=since_run, fewest_sites=fewest_sites)
+        return self.db.rows("loss_groups", job=job, **site_range(site), run=since_run, fewest_sites=fewest_sites)
 
     def count_pending_pages(self, job: int, since_run: int) -> int:
         return int(self.db.value("count_pending_pages", job=job, run=since_run))

@@ -69,7 +69,7 @@ class Store(Reader):
 
 
 class Transaction(Reader):
-    """All that can be written. It owns what it knows of the tallies and the bodies, which it need not read twice."""
+    """All that can be written. It owns what it knows of the counters and the bodies, which it need not read twice."""
 
     def __init__(self, database: Database, ids: Series, lock_mode: LockMode) -> None:
         super().__init__(database)
@@ -179,8 +179,8 @@ class Transaction(Reader):
         rows = [(site.id, *(getattr(site, field) for field in _HEALTH)) for site in sites]
         self.db.update("sites", ("id",), _HEALTH, rows)
 
-    def forgive_sites(self, job: int) -> None:
-        self.db.send("forgive_sites", job=job)
+    def reset_health(self, job: int) -> None:
+        self.db.send("reset_health", job=job)
 
     def mark_seeded(self, sites: Collection[int]) -> None:
         self.db.send("seed_sites", ids=list(sites))
@@ -217,7 +217,7 @@ class Transaction(Reader):
         return tables.id_range(job)[0] + self.ids.next_id(f"urls.{job}")
 
     def write_urls(self, job: int, new: list[Url], changed: list[tuple[Url, Url]]) -> None:
-        """Writes rows and their tallies. `changed` pairs each row as it was with what it is now."""
+        """Writes rows and their counters. `changed` pairs each row as it was with what it is now."""
         by_width: dict[int, list[tuple[Any, ...]]] = {_REFERRER: [], _REFERRER + 1: [], len(_URL_FIELDS): []}
         for row in new:
             values = astuple(row)
@@ -298,13 +298,13 @@ class Transaction(Reader):
     def delete_pending_changes(self, urls: list[int]) -> None:
         self.db.send("delete_pending_changes", urls=urls)
 
-    def hold_back(self, job: int, site: int | None, kind: str, crowd: int) -> int:
-        """Marks a crowd of pending changes, on one site or on all. Returns how many were not held before."""
-        return self.db.change("hold_back", job=job, **site_range(site), kind=kind, crowd=crowd)
+    def hold_back(self, job: int, site: int | None, kind: str, loss_group: int) -> int:
+        """Marks a loss group of pending changes, on one site or on all. Returns how many were not held before."""
+        return self.db.change("hold_back", job=job, **site_range(site), kind=kind, loss_group=loss_group)
 
-    def note_crowds(self, crowds: Mapping[int, int]) -> None:
+    def note_loss_groups(self, loss_groups: Mapping[int, int]) -> None:
         """By the ids of URLs that are pending."""
-        self.db.update("pending_changes", ("url",), ("crowd",), list(crowds.items()))
+        self.db.update("pending_changes", ("url",), ("loss_group",), list(loss_groups.items()))
 
     def release_pending_changes(self, urls: Iterable[int]) -> None:
         self.db.update("pending_changes", ("url",), ("is_held",), [(url, False) for url in urls])

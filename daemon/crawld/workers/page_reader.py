@@ -5,7 +5,7 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import astuple
 
-from crawld.compare import outline, placeholders, versions, views
+from crawld.compare import outline, placeholders, views
 from crawld.extract import documents, matches, selectors
 from crawld.model import limits
 from crawld.model.reasons import Reason
@@ -214,7 +214,7 @@ def _read_html(task: Fetch, result: Result, page: Page, document: Document) -> s
         page.text_hashes = traps.text_hashes(task.url, task.trap_kind, document.blocks)
     if not fetch_settings.keep_bodies:
         page.view_digest = views.view_digest(document, fetch_settings.comparison)
-    elif not result.suspicion and (task.has_copy or (task.may_hash and versions.may_have_a_token(document))):
+    elif not result.suspicion and (task.has_copy or fetch_settings.extracts):
         _prepare_comparison(task, page, document)
     if fetch_settings.kept_fields and not result.suspicion:
         kept_fields.add_to_page(page, fetch_settings, document)
@@ -222,13 +222,13 @@ def _read_html(task: Fetch, result: Result, page: Page, document: Document) -> s
 
 
 def _prepare_comparison(task: Fetch, page: Page, document: Document) -> None:
-    fetch_settings = task.fetch_settings
-    version = versions.Version(
-        document, fetch_settings.comparison, fetch_settings.extraction, has_styles=fetch_settings.finds_assets
-    )
-    page.content_hash = version.content_hash
+    from crawld.compare import versions  # which most first crawls never need
+
+    settings = task.fetch_settings
+    page.content_hash = versions.content_hash(document, settings.extraction)
     page.is_as_known = page.content_hash == task.known_content
     if task.has_copy and not page.is_as_known:
+        version = versions.Version(document, settings.comparison, settings.extraction, has_styles=settings.finds_assets)
         page.summary = version.summary()
 
 

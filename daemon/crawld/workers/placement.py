@@ -9,8 +9,8 @@ from typing import IO, Any
 import msgspec
 from msgspec.structs import replace
 
-from crawld.compare import versions
 from crawld.http.memory_budget import LARGE, MemoryBudget
+from crawld.model.reasons import Reason
 from crawld.model.tasks import Compare, Comparison, ExtractionRules, Fetch, FetchError, FetchSettings, Result
 from crawld.parse import compression, decompression, media
 from crawld.sandbox.pools import FOR_CONTENT, FOR_PAGES, WorkerPool
@@ -53,14 +53,11 @@ def _read(task: Fetch, result: Result, body: bytes, budget: MemoryBudget) -> Res
     try:
         return _call(budget, kind, page_reader.read, task, result, body, pool=pool)
     except FetchError as error:
-        # A rule that only a later night needs must not cost a page its first copy.
-        if (
-            task.has_copy
-            or not task.fetch_settings.keep_bodies
-            or error.fault.subject not in ("ignore_text", "content")
-        ):
+        # Values that only a later night needs must not cost a page its first copy.
+        if task.has_copy or not task.fetch_settings.extracts or error.fault.reason != Reason.TOO_SLOW:
             raise
-    return _call(budget, kind, page_reader.read, replace(task, may_hash=False), result, body, pool=pool)
+    task = replace(task, fetch_settings=replace(task.fetch_settings, extracts=False))
+    return _call(budget, kind, page_reader.read, task, result, body, pool=pool)
 
 
 def _kind_of_reading(task: Fetch, result: Result, body: bytes) -> Hashable:
@@ -95,6 +92,8 @@ def may_need_a_worker(fetch_settings: FetchSettings) -> bool:
 
 
 def compared(task: Compare, budget: MemoryBudget) -> Result:
+    from crawld.compare import versions  # which most first crawls never need
+
     size = max(compression.decompressed_size(body.compressed) for body in (task.old, task.new) if body)
     has_extraction = msgspec.json.decode(task.extraction, type=ExtractionRules) != ExtractionRules()
     rules = (task.comparison, task.extraction) if has_extraction else _rules_in(task.comparison)

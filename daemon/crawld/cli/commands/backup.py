@@ -16,7 +16,7 @@ def backup(context: Context, into: Path, keep: int | None) -> None:
     from crawld.store import copies, retention
 
     series, into = into, retention.next_folder(into) if keep else into
-    sizes, damaged, withheld = copies.back_up(context.place, into.absolute())
+    sizes, damaged, withheld = copies.back_up(context.location, into.absolute())
     if keep and not damaged:  # a damaged copy must not push a sound one out
         retention.thin(series, keep)
     said = f"Backed up to {into} and verified: {contents(sizes)}."

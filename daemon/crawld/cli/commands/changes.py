@@ -28,21 +28,21 @@ _FOLLOW_EVERY = 0.25
 def changes(context: Context, run: int | None, since: int | None, follow: bool) -> None:
     """List what is new, changed, moved, gone or removed: in the last run, or after SEQ."""
 
-    told: list[tuple[str, int]] = []
+    shown: list[tuple[str, int]] = []
 
     def show_change(change: dict[str, Any]) -> str:
         extra = {"moved": " -> {final_url}", "removed": " ({reason})"}.get(change["change"], "")
-        if (of_run := (change["job"], change["run"])) not in told[-1:]:
-            told.append(of_run)
+        if (of_run := (change["job"], change["run"])) not in shown[-1:]:
+            shown.append(of_run)
             screen.note("Run {1} of {0}:".format(*of_run))
         return f"{change['change']:<8} {change['url']}{extra.format(**change)}"
 
     if follow:
-        items = _followed(context.place, context.job, run, since)
+        items = _followed(context.location, context.job, run, since)
     else:
         items = context.client().get("changes", job=context.job, run=run, since=since)
     show_list(context, items, show_change, "No changes.")
-    if not (told or context.as_json or since is not None):
+    if not (shown or context.as_json or since is not None):
         for name, job in context.client().get("status", job=context.job)["jobs"].items():
             if job["run"]:
                 screen.note(f"That is run {run or job['run']} of {name}. `crawld runs` lists the others.")
@@ -57,13 +57,15 @@ def _news(
         yield max(store.settled_seq, since or 0)
 
 
-def _followed(place: DaemonSettings, job: str | None, run: int | None, since: int | None) -> Iterator[dict[str, Any]]:
+def _followed(
+    location: DaemonSettings, job: str | None, run: int | None, since: int | None
+) -> Iterator[dict[str, Any]]:
     """Reads the store itself, so it carries on while the daemon or the database restarts."""
     while True:
         try:
-            with Reader.open(place) as store:
+            with Reader.open(location) as store:
                 while True:
-                    for change in read_ahead(_news(store, job, run, since), place):
+                    for change in read_ahead(_news(store, job, run, since), location):
                         if isinstance(change, int):
                             run, since = None, change
                         else:

@@ -137,7 +137,7 @@ class _Export:
             yield row
 
     def write(self) -> None:
-        with Reader.open(self.context.place) as store:
+        with Reader.open(self.context.location) as store:
             self._require_no_input_as_output(store)
             if self.output is None:
                 self._print(store)
@@ -183,7 +183,7 @@ class _Export:
                 )
 
     def _stream(self, store: Reader) -> closing[Generator[bytes, None, None]]:
-        return closing(read_ahead(self._pieces(store), self.context.place))
+        return closing(read_ahead(self._pieces(store), self.context.location))
 
     def _print(self, store: Reader) -> None:
         with self._stream(store) as pieces:

@@ -54,7 +54,7 @@ def links(context: Context, what: str, url: str | None, limit: int | None, exter
     outside = _check_outside(context) if external else None
     unchecked: Counter[str] = Counter()
     items = read_ahead(
-        link_lists.listed(context.place, context.job, what, url, limit, outside, unchecked), context.place
+        link_lists.listed(context.location, context.job, what, url, limit, outside, unchecked), context.location
     )
     show_list(context, items, _TEXTS[what], "There are none.")
     if what in link_lists.CHECKS:
@@ -69,7 +69,7 @@ def links(context: Context, what: str, url: str | None, limit: int | None, exter
 
 
 def _note_warnings(context: Context) -> None:
-    with Reader.open(context.place) as store:
+    with Reader.open(context.location) as store:
         job = lookup.one_job(store, context.job)
         run, is_unfinished = store.last_finished_run(job.id), store.unfinished_run(job) is not None
     if is_unfinished:
@@ -90,7 +90,7 @@ def _check_outside(context: Context) -> dict[str, dict[str, dict[str, Any]]]:
             yield from itertools.chain(graph.leaving_scope(), graph.unfetched_assets(), graph.kept_private())
 
     logs.configure("warning", "auto", without=["run_warning", "origin_given_up"])  # the list itself tells of those
-    with Reader.open(context.place) as store:
+    with Reader.open(context.location) as store:
         job = lookup.one_job(store, context.job)
         config = context.config()
         settings = secrets.restored(job.settings, config.declared(job.name)) | config.job_overrides

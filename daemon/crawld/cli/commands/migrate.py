@@ -15,7 +15,7 @@ def migrate(context: Context, url: str) -> None:
     """Copy the SQLite store to PostgreSQL, and verify the copy. The state stays as it is."""
     from crawld.store import copies
 
-    place, destination = context.place, configs.load(None, {"store": url}).daemon
+    place, destination = context.location, configs.load(None, {"store": url}).daemon
     if destination.store is None:
         raise UsageError("give a URL that starts with postgresql://; `crawld backup` makes a SQLite copy")
     sizes, damaged, _ = copies.migrate(place, destination)

@@ -15,7 +15,7 @@ def rescue(context: Context, into: Path) -> None:
     """Copy all that can be read of a damaged store into a new state folder, and queue what was lost."""
     from crawld.store.rescue import repair
 
-    sizes, losses = repair.rescue(context.place, into.absolute())
+    sizes, losses = repair.rescue(context.location, into.absolute())
     lines = [f"Rescued to {into} and verified: {contents(sizes)}."]
     if losses.page_count:
         lines.append(f"Lost the copies of {counted(losses.page_count, 'page')}, and queued them:")

@@ -33,7 +33,7 @@ def search(context: Context, words: tuple[str, ...], host: str | None, limit: in
 def _search_here(context: Context, query: str, host: str | None, limit: int) -> list[dict[str, Any]]:
     from crawld.outputs.search import searching
 
-    place = context.place
+    place = context.location
     accounts.act_as_owner(place.state)
     with Reader.open(place) as store, store.snapshot(settled=True):
         index = searching.opened(store)

@@ -28,7 +28,7 @@ def show(context: Context, url: str, run: int | None, as_text: bool, raw: bool, 
     from crawld.outputs.exports.derived_fields import text_of
     from crawld.parse import charset
 
-    with Reader.open(context.place) as store, store.snapshot():
+    with Reader.open(context.location) as store, store.snapshot():
         job, row = lookup.known_url(store, context.job, url)
         row, response = pages.stored_page(store, row, run, suspect=suspect)
         body = pages.body_of(store, row, response)

@@ -14,7 +14,7 @@ def verify(context: Context) -> None:
     from crawld.store import verify as checks
     from crawld.store.reader import Reader
 
-    with Reader.open(context.place) as store, store.snapshot():
+    with Reader.open(context.location) as store, store.snapshot():
         problems = list(checks.problems(store))
         sizes = {} if problems else checks.sizes(store)
     if context.as_json:

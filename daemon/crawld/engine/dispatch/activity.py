@@ -34,7 +34,7 @@ class Activity:
         self.requests[claim.job.name, f"{result.status // 100}xx" if result.status else "none"] += 1
         self.wire_bytes[claim.job.name] += result.wire_bytes
         self._pages += claim.row is not None
-        url = subresource_rules.place(claim.url) if claim.purpose in ("part", "login") else claim.url
+        url = subresource_rules.without_query(claim.url) if claim.purpose in ("part", "login") else claim.url
         brief = Result(0, status=result.status, fault=result.fault or result.suspicion)  # without the body
         self._latest.append(request := (wall_now, claim.job.name, url, brief))
         if brief.fault or (result.status or 0) >= (400 if claim.row else 429):

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from crawld.engine.deferred_writes import DeferredWrite
 from crawld.engine.dispatch.in_flight import InFlightRequest
 from crawld.engine.frontier.claims import Claim
-from crawld.engine.record.recorder import Finished, Recorder
+from crawld.engine.record.finished import Finished
+from crawld.engine.record.recorder import Recorder
 from crawld.engine.record.unit_of_work import UnitOfWork
 
 

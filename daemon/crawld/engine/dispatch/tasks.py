@@ -196,7 +196,7 @@ def compare(store: Reader, claim: Claim, result: Result | None) -> Compare | Non
     task = Compare(
         next(_numbers), claim.url, before, after, fetch_settings.comparison, earlier, fetch_settings.extraction
     )
-    task.has_styles, task.summary = fetch_settings.finds_assets, page.summary
+    task.has_styles, task.summary, task.content_hash = fetch_settings.finds_assets, page.summary, page.content_hash
     return task
 
 

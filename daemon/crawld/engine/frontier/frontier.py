@@ -403,11 +403,11 @@ class Frontier:
         sites = {
             host_queue.site.id: host_queue.site
             for host_queue in self._scheduler.host_queues(job)
-            if host_queue.site.health != "sound"
+            if host_queue.site.health != "healthy"
         }
         for stored in self._store.sites(sites.keys() - self._origins.unsaved.keys()) if sites else ():
-            if stored.health == "sound" or stored.run < job.record.last_run:
-                health.forgive(sites[stored.id])
+            if stored.health == "healthy" or stored.run < job.record.last_run:
+                health.reset(sites[stored.id])
 
 
 def _refusal(host_queue: HostQueue, row: Url, origins: Origins) -> Refusal | None:

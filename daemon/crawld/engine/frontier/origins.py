@@ -178,7 +178,7 @@ class Origins:
         elif result.status is not None and not (may_be_wall or result.suspicion):
             host_queue.queue.note_success(is_host_slowed=bool(host_queue.host.record.slow))
             host_queue.walls = 0
-            if host_queue.site.bad_streaks or host_queue.site.health == "ailing":
+            if host_queue.site.bad_streaks or host_queue.site.health == "failing":
                 health.page_answered(host_queue.site)
                 self._save_soon(host_queue)
 

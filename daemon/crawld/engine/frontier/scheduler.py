@@ -225,7 +225,7 @@ class Scheduler:
         hosts = self._hosts.acquire([site.host for site in sites], job.settings.delay[0])
         for site, host in zip(sites, hosts, strict=True):
             if site.run < job.record.last_run:
-                health.forgive(site)
+                health.reset(site)
             host_queue = HostQueue(
                 job, site, host, UrlQueue(self._store, site, min((orders or {}).get(site.id, 0), 0)), self._clock
             )
@@ -263,9 +263,9 @@ class Scheduler:
         return [site for site in sites if site.host in leased]
 
     def _has_enough_host_queues(self, job: ActiveJob, host: HostState) -> bool:
-        """So that a domain of a thousand subdomains does not crowd the others out."""
+        """So that a domain of a thousand subdomains does not loss group the others out."""
         mine = [
-            host_queue for host_queue in self._sharers.get(host, {}).get(job, ()) if host_queue.site.health == "sound"
+            host_queue for host_queue in self._sharers.get(host, {}).get(job, ()) if host_queue.site.health == "healthy"
         ]
         return len(mine) >= max(_HOST_QUEUES_PER_HOST, mine[0].per_host if mine else 0)
 

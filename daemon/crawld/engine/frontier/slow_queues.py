@@ -19,7 +19,7 @@ class SlowHostQueues:
         self.in_flight = 0
 
     def open(self, host_queue: HostQueue) -> None:
-        if host_queue.site.id in self._sites or host_queue.site.health != "sound":
+        if host_queue.site.id in self._sites or host_queue.site.health != "healthy":
             self.note(host_queue, is_slow=True)
 
     def close(self, host_queue: HostQueue) -> None:

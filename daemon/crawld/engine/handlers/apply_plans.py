@@ -59,7 +59,7 @@ def _plan_review(writer: JobWriter, changed: list[str]) -> None:
     record.review, record.reviewed = sorted({*record.review, *changed}), 0
     record.rescope = record.rescope or "scope" in changed
     if {"robots", "private_addresses"} & {*changed}:
-        writer.tx.forgive_sites(record.id)
+        writer.tx.reset_health(record.id)
     if run and run.ending == "max_pages" and "max_pages" in changed:
         run.ending = None
         writer.advance_run(RunStep.LIMIT_RAISED)

@@ -88,7 +88,7 @@ def retry(work: UnitOfWork, command: Retry) -> Steps[Reply]:
 
 def _queue_failures(command: Retry, writer: JobWriter) -> background.Steps[int]:
     require_not_cancelling(writer)
-    writer.tx.forgive_sites(writer.job.id)
+    writer.tx.reset_health(writer.job.id)
     if command.is_asked_for or not writer.job.record.login_refused:
         writer.job.record.allow_login()
     writer.reread_queues()

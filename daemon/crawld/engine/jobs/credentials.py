@@ -190,6 +190,7 @@ class Credentials:
             kept_fields=kept_fields(settings),
             extraction=msgspec.json.encode(extraction or ExtractionRules()),
             has_items=bool(settings.items),
+            extracts=bool(settings.extract or settings.items),
             finds_assets=settings.fetches_assets,
             keeps_exchanges=settings.keeps_exchanges,
             render=settings.render,

@@ -361,7 +361,7 @@ class JobWriter:
             is_same = old.similarity_hash == similarity_hash
             # A page that is replaced by something else is measured anew, and is let go if it has its text back.
             pending.is_held = old.is_held and kind != "newcomer" and (is_same or kind == "replaced")
-            pending.crowd = old.crowd if pending.is_held and is_same else None
+            pending.loss_group = old.loss_group if pending.is_held and is_same else None
         pending.run, pending.sightings = self.run().number, pending.sightings + 1
         self.drop_pending(row)
         self._ended_pending_changes.discard(row.id)
@@ -406,6 +406,12 @@ class JobWriter:
         """Stores a response under the number of its log entry."""
         self._add_response(row, self._response_from(row, seq, row.outcome, result, with_body=with_body))
         row.response = seq
+
+    def keep_unless_same(self, row: Url, result: Result, *, with_body: bool) -> None:
+        """For a page that is no version, such as a suspect."""
+        last = self.response(row.response)
+        if not (last and result.page) or (last.outcome, last.digest) != (row.outcome, result.page.digest):
+            self.keep(row, self.log(row, None), result, with_body=with_body)
 
     def keep_pending(self, row: Url, pending: PendingChange, result: Result) -> None:
         """Stores a response outside the log and the page's history, so that no output meets it. Its seq is below 0."""

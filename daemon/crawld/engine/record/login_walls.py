@@ -23,7 +23,7 @@ class Walls:
 
     def is_known_form(self, row: Url, location: str) -> bool:
         """Whether a redirect leads to a login form that the run has seen, perhaps under another return address."""
-        place = traps.text_hash(sessions.place(location, row.url))
+        place = traps.text_hash(sessions.destination(location, row.url))
         return place in self._writer.seen_cache.login_forms and not self._is_way_in(row)
 
     def check_redirect(self, row: Url) -> None:
@@ -50,7 +50,7 @@ class Walls:
             self._writer.settle(asker, UrlStep.SUSPECT, fault)
             self._writer.drop_pending(asker)
             if sessions.logs_in(form):
-                self._writer.seen_cache.login_forms[traps.text_hash(sessions.place(form, asker.url))] = True
+                self._writer.seen_cache.login_forms[traps.text_hash(sessions.destination(form, asker.url))] = True
         self.charged += askers
         return bool(askers)
 

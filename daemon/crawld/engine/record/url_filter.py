@@ -30,7 +30,7 @@ class SeenCache:
         self.embedded: LRU[str, int] = LRU(_CACHED)  # the same for assets
         self.scope: LRU[str, bool] = LRU(_CACHED)  # by origin, or by folder
         self.families: LRU[int, tuple[int, int]] = LRU(_CACHED)  # their repetitive and their novel pages
-        self.sound_sites: LRU[int, bool] = LRU(_CACHED)  # that have confirmed a copy in this run
+        self.proven_sites: LRU[int, bool] = LRU(_CACHED)  # that have confirmed a copy in this run
         self.login_forms: LRU[int, bool] = LRU(_CACHED)  # marks of the places that this run's redirects have led to
         self._newly_seen: list[str] = []
 

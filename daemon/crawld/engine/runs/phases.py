@@ -17,7 +17,7 @@ from crawld.engine.runs import pruning, seeding, settings_review
 from crawld.engine.runs.background import EXCLUSIVE, SHARED, BackgroundTask, Steps
 from crawld.model.lifecycles import RunStep
 from crawld.model.reasons import Reason
-from crawld.model.records import Change, Notice, Run
+from crawld.model.records import Change, Job, Notice, Run
 from crawld.model.tasks import Fault
 from crawld.store.reader import Selection
 
@@ -33,35 +33,44 @@ _ENDINGS = {
 
 
 def next_background_task(job: ActiveJob, *, has_claims: bool) -> BackgroundTask | None:
-    """What the job needs next, other than fetching and reading seed files."""
+    """What the job needs next, other than fetching and reading seed files. A changed scope or setting goes first."""
     record, run = job.record, job.run
-    is_fetching = bool(job.totals.queued) or has_claims
     if run and run.ending == "cancelled":  # it waits for no request: a late result finds its URL settled
         return close if run.phase == "closing" and not job.totals.queued else _drop_queue
     if record.rescope:
         return None if has_claims else seeding.rescope
     if record.review:
         return settings_review.review
-    if record.narrowed and run and run.phase != "seeds" and not is_fetching:
-        return _narrow_scope
-    if run is None:
-        if record.widened:
-            return _follow_links_again
-        if record.pruned_run < record.last_run:  # first, or a job whose runs follow at once would never be pruned
-            return pruning.prune
-        return start_full if record.run_waiting else None
-    if run.phase == "closing" and not job.totals.queued:
-        return _follow_links_again if record.widened and not run.ending else close
-    if job.has_only_assets_left:
-        return None
-    if run.ending or ((job.pages_left <= 0 or job.is_out_of_time) and (job.totals.queued or run.phase != "links")):
-        return None if has_claims else _drop_queue
-    if run.phase == "seeds":
-        return _queue_seeds
-    if run.phase == "orphans":
-        return _queue_orphans
-    if is_fetching:
-        return None
+    return _next_in_run(job, run, has_claims=has_claims) if run else _next_between_runs(record)
+
+
+def _next_between_runs(record: Job) -> BackgroundTask | None:
+    if record.widened:
+        return _follow_links_again
+    if record.pruned_run < record.last_run:  # first, or a job whose runs follow at once would never be pruned
+        return pruning.prune
+    return start_full if record.run_waiting else None
+
+
+def _next_in_run(job: ActiveJob, run: Run, *, has_claims: bool) -> BackgroundTask | None:
+    record, has_queue = job.record, bool(job.totals.queued)
+    is_fetching = has_queue or has_claims
+    is_at_a_limit = (job.pages_left <= 0 or job.is_out_of_time) and (has_queue or run.phase != "links")
+    match run.phase:
+        case "links" | "orphans" | "leftovers" | "closing" if record.narrowed and not is_fetching:
+            return _narrow_scope
+        case "closing" if not has_queue:
+            return _follow_links_again if record.widened and not run.ending else close
+        case _ if job.has_only_assets_left:
+            return None
+        case _ if run.ending or is_at_a_limit:
+            return None if has_claims else _drop_queue
+        case "seeds":
+            return _queue_seeds
+        case "orphans":
+            return _queue_orphans
+        case _ if is_fetching:
+            return None
     return _follow_links_again if record.widened else _next_phase
 
 

@@ -63,7 +63,7 @@ def find_in_new_template(writer: JobWriter) -> Steps[JobWriter]:
 
 
 def _may_be_one(pending: PendingChange) -> bool:
-    return pending.is_fresh and (pending.kind == "newcomer" or (pending.crowd or 0) >= own_text.BARE)
+    return pending.is_fresh and (pending.kind == "newcomer" or (pending.loss_group or 0) >= own_text.BARE)
 
 
 def _refresh_template(writer: JobWriter, site: int) -> None:
@@ -91,7 +91,7 @@ def _good_pages(writer: JobWriter, site: int) -> Iterator[Outline]:
     """As they were in this run."""
     for row in writer.tx.some_pages(site, _CANDIDATES):
         pending = writer.pending_of(row)
-        if pending and pending.crowd == own_text.EDITED:
+        if pending and pending.loss_group == own_text.EDITED:
             yield from _outlines(writer, [(row, pending.response)])
         elif row.outcome == "ok":
             yield from _outlines(writer, [(row, row.version)])

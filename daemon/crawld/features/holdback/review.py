@@ -18,7 +18,7 @@ from crawld.model.records import SEED_REDIRECT, UNLINKED, PendingChange, Url
 from crawld.model.tasks import Fault
 from crawld.parse import not_found
 from crawld.rules import holds, own_text, results, sessions, traps
-from crawld.rules.holds import Crowd, Size
+from crawld.rules.holds import LossGroup, Size
 
 log = structlog.get_logger()
 
@@ -137,7 +137,7 @@ def _follow_to_its_end(writer: JobWriter, row: Url, pending: PendingChange, *, m
     if end.outcome in ("failed", "gone", "suspect", "redirect", "skipped") and not may_come_in:
         pending.similarity_hash = _NOWHERE
         return
-    pending.similarity_hash = traps.text_hash(sessions.place(end.url, row.url))
+    pending.similarity_hash = traps.text_hash(sessions.destination(end.url, row.url))
     if (arrival := writer.pending_of(end)) and arrival.kind == "newcomer" and arrival.response:
         old, new = (writer.response(seq) for seq in (row.version, arrival.response))
         if old and new and old.title != new.title:  # many URLs may lead to as many copies of one placeholder
@@ -156,35 +156,37 @@ def _answered(writer: JobWriter) -> int:
 
 def _mark_mass_losses(writer: JobWriter) -> Steps[JobWriter]:
     job, since = writer.job, writer.job.record.full_run
-    _mark(writer, None, holds.to_hold_across_origins(_crowds(writer, None), _answered(writer)))
+    _mark(writer, None, holds.to_hold_across_origins(_loss_groups(writer, None), _answered(writer)))
     # In a list, one URL of an origin is a page and not a whole site.
     is_a_list = job.settings.max_depth == 0 and job.totals.pages > 1
     sites = writer.tx.sites_with_pending(job.id, since, 2 if is_a_list else 1)
     for start in range(0, len(sites), _SITES_A_STEP):
         some = sites[start : start + _SITES_A_STEP]
-        crowds = writer.tx.together(partial(_to_hold, writer, site) for site in some)
-        for site, to_hold in zip(some, crowds, strict=True):
+        loss_groups = writer.tx.together(partial(_to_hold, writer, site) for site in some)
+        for site, to_hold in zip(some, loss_groups, strict=True):
             _mark(writer, site, to_hold)
         writer = yield EXCLUSIVE
     return (yield EXCLUSIVE)
 
 
-def _crowds(writer: JobWriter, site: int | None) -> list[Crowd]:
+def _loss_groups(writer: JobWriter, site: int | None) -> list[LossGroup]:
     """On one site, or those that span many."""
     job = writer.job
-    return [Crowd(*row) for row in writer.tx.crowds(job.id, site, job.record.full_run, 1 if site else holds.FEWEST)]
+    return [
+        LossGroup(*row) for row in writer.tx.loss_groups(job.id, site, job.record.full_run, 1 if site else holds.FEWEST)
+    ]
 
 
-def _to_hold(writer: JobWriter, site: int) -> list[Crowd]:
+def _to_hold(writer: JobWriter, site: int) -> list[LossGroup]:
     size = Size(*writer.tx.count_pages_of_site(site, writer.job.record.full_run))
-    return holds.to_hold(_crowds(writer, site), size)
+    return holds.to_hold(_loss_groups(writer, site), size)
 
 
-def _mark(writer: JobWriter, site: int | None, to_hold: list[Crowd]) -> None:
+def _mark(writer: JobWriter, site: int | None, to_hold: list[LossGroup]) -> None:
     job = writer.job
-    for crowd in to_hold:
-        newly_held = writer.tx.hold_back(job.id, site, crowd.kind, crowd.key)
-        if newly_held and site and crowd.kind == "missing" and job.settings.hold_back:
+    for loss_group in to_hold:
+        newly_held = writer.tx.hold_back(job.id, site, loss_group.kind, loss_group.key)
+        if newly_held and site and loss_group.kind == "missing" and job.settings.hold_back:
             log.warning("gone_held_back", job=job.name, origin=writer.tx.sites([site])[0].origin, pages=newly_held)
 
 
@@ -195,7 +197,7 @@ class _Reviewer:
         self._writer = writer
         self._job = writer.job
         self._admission = Admission(writer)
-        # To be accepted, by crowd.
+        # To be accepted, by loss group.
         self._placeholders: defaultdict[int, list[tuple[Url, PendingChange]]] = defaultdict(list)
 
     def finish(self) -> None:
@@ -270,8 +272,13 @@ class _Reviewer:
             self._writer.settle(row, UrlStep.HOLD_BACK, fault)
 
     def accept(self, row: Url, pending: PendingChange) -> None:
-        if pending.is_held and pending.kind == "replaced" and pending.crowd and pending.crowd >= own_text.BARE:
-            self._placeholders[pending.crowd].append((row, pending))
+        if (
+            pending.is_held
+            and pending.kind == "replaced"
+            and pending.loss_group
+            and pending.loss_group >= own_text.BARE
+        ):
+            self._placeholders[pending.loss_group].append((row, pending))
         else:
             self._carry_out(row, pending)
 

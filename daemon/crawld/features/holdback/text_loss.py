@@ -19,28 +19,28 @@ _SMALLEST_STEP = 50  # a few pages by themselves would not show the template
 
 
 def measure(writer: JobWriter) -> Steps[JobWriter]:
-    """Gives each replaced page its `crowd`. A site's are written together, so a restart comes to the same ones."""
+    """Gives each replaced page its `loss_group`. A site's are written together, so a restart comes to the same ones."""
     replaced = writer.tx.replaced_pages(writer.job.id)
-    unmeasured = {url for _, url, crowd in replaced if crowd is None}
+    unmeasured = {url for _, url, loss_group in replaced if loss_group is None}
     by_site = [[url for _, url, _ in pages] for _, pages in groupby(replaced, key=itemgetter(0))]
     alone_on_their_sites = [pages[0] for pages in by_site if len(pages) == 1]  # as in a list
     for pages in (alone_on_their_sites, *(pages for pages in by_site if len(pages) > 1)):
         if unmeasured.isdisjoint(pages):
             continue
         meter = own_text.TextMeter(is_one_site=pages is not alone_on_their_sites)
-        crowds = dict.fromkeys(pages, own_text.EDITED)
+        loss_groups = dict.fromkeys(pages, own_text.EDITED)
         remaining = []
         for step in _steps(pages):
             verdicts = _measured(writer.tx, step, meter.have_kept_most)
             remaining += [url for url, is_edited in verdicts.items() if not is_edited]
             writer = yield EXCLUSIVE
         for step in _steps(remaining):
-            crowds |= _measured(writer.tx, step, meter.crowds)
+            loss_groups |= _measured(writer.tx, step, meter.loss_groups)
             writer = yield EXCLUSIVE
-        crowds = {url: crowd for url, crowd in crowds.items() if url in unmeasured}
-        writer.tx.note_crowds(crowds)
+        loss_groups = {url: loss_group for url, loss_group in loss_groups.items() if url in unmeasured}
+        writer.tx.note_loss_groups(loss_groups)
         # One that was held may have a text of its own again.
-        writer.tx.release_pending_changes(url for url, crowd in crowds.items() if crowd < own_text.BARE)
+        writer.tx.release_pending_changes(url for url, loss_group in loss_groups.items() if loss_group < own_text.BARE)
     return (yield EXCLUSIVE)
 
 

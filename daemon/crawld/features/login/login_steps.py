@@ -27,7 +27,7 @@ class LoginError(Exception):
     """The form cannot be used as the job describes it."""
 
 
-class TroubleError(LoginError):
+class TransientError(LoginError):
     """It may work later."""
 
 
@@ -61,7 +61,7 @@ class Attempt:
         url += self._login.url.removeprefix(url) if urls.without_route(self._login.url) == url else ""
         form, settings = page.form, self._job.settings
         if (result.status or 0) >= 400 and form is None:
-            raise LoginError(f"{subresource_rules.place(url)} answers {results.fault_of(result).detail}")
+            raise LoginError(f"{subresource_rules.without_query(url)} answers {results.fault_of(result).detail}")
         if settings.render == "always" or (settings.renders and not (form and form.is_posted)):
             yield count_the_try
             return (yield from self._in_the_browser(url, result))
@@ -70,7 +70,7 @@ class Attempt:
         return (yield from self._send(url, form))
 
     def _usable(self, url: str, page: LoginPage) -> Form:
-        place = subresource_rules.place(url)
+        place = subresource_rules.without_query(url)
         if page.form is None:
             wanted = ", ".join(self._login.fields)
             theirs = f"Its own are {', '.join(page.other_fields)}" if page.other_fields else None
@@ -129,7 +129,7 @@ class Attempt:
             RenderJob(self._job, command, lambda *got: resume(got), self._jar)
         )
         if rendered is None:
-            raise TroubleError("it was called off")
+            raise TransientError("it was called off")
         is_signed_in = rendered.is_signed_in or not (login.signed_in or rendered.has_form)
         if is_signed_in and not rendered.fault:
             return SignedIn([*rendered.cookies, *self._jar], rendered.is_signed_in, None, rendered.storage)
@@ -145,7 +145,7 @@ class Attempt:
         if rendered.fault:
             is_lasting = rendered.fault.reason in (Reason.LOGIN_FAILED, Reason.NO_BROWSER)
             error = (
-                RefusedError if is_lasting and rendered.was_submitted else LoginError if is_lasting else TroubleError
+                RefusedError if is_lasting and rendered.was_submitted else LoginError if is_lasting else TransientError
             )
             raise error(rendered.fault.detail)
         raise RefusedError("the site showed the form again" if rendered.has_form else "nothing matches signed_in")
@@ -156,7 +156,7 @@ def _require_response(url: str, result: Result) -> None:
         fault = results.fault_of(result)
         if fault.reason == Reason.LOGIN_FAILED:
             raise LoginError(fault.detail)
-        raise TroubleError(f"{subresource_rules.place(url)}: {fault.detail}")
+        raise TransientError(f"{subresource_rules.without_query(url)}: {fault.detail}")
 
 
 def _encoded(form: Form, fields: dict[str, str]) -> tuple[bytes, str]:

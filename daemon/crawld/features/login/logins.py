@@ -16,7 +16,7 @@ from crawld.engine.dispatch.jars import Jars
 from crawld.engine.dispatch.side_requests import SideRequest, SideRequests
 from crawld.engine.dispatch.tasks import SideOptions
 from crawld.engine.jobs.job import ActiveJob
-from crawld.features.login.login_steps import Attempt, LoginError, RefusedError, SignedIn, Step, TroubleError
+from crawld.features.login.login_steps import Attempt, LoginError, RefusedError, SignedIn, Step, TransientError
 from crawld.features.render.render_queue import RenderQueue
 from crawld.model.browser_messages import Storage
 from crawld.model.reasons import Reason
@@ -49,7 +49,7 @@ class _Session:
     is_due: bool = True
     is_busy: bool = False  # with a login, or with a check of its witness
     not_before: float = 0.0
-    troubles: int = 0
+    failures: int = 0
     in_vain: int = 0
     is_proven: bool = False  # the password is known to be right
     has_served: bool = False
@@ -201,12 +201,12 @@ class Logins:
             signed_in = yield from Attempt(job, job.credentials.login, self._requests, self._render_queue).steps(
                 counting
             )
-        except TroubleError as trouble:
-            session.troubles += 1
-            if session.troubles > job.settings.retries or job.record.login_tries >= _MOST_TRIES:
-                yield from self._give_up(session, trouble)
+        except TransientError as error:
+            session.failures += 1
+            if session.failures > job.settings.retries or job.record.login_tries >= _MOST_TRIES:
+                yield from self._give_up(session, error)
             else:
-                wait = politeness.retry_wait(job.settings.retry_wait, session.troubles, random.random())
+                wait = politeness.retry_wait(job.settings.retry_wait, session.failures, random.random())
                 session.not_before = self._clock.now() + wait
         except LoginError as error:
             yield from self._give_up(session, error)
@@ -217,7 +217,7 @@ class Logins:
     def _begin(self, session: _Session, signed_in: SignedIn) -> None:
         self._jars.put(session.job, signed_in.cookies, self._clock.wall())
         session.number, session.storage = next(_numbers), signed_in.storage
-        session.is_due, session.troubles, session.not_before = False, 0, self._clock.now()
+        session.is_due, session.failures, session.not_before = False, 0, self._clock.now()
         session.is_proven |= signed_in.is_certain
         if signed_in.witness:
             session.witness, session.shows_signs = signed_in.witness, True

@@ -112,7 +112,7 @@ class Outcome:
             for subrequest, subresource in self._good
             if subrequest.kind != "stylesheet" and not _is_a_page(subresource.result)
         )
-        rendering.parts = sorted({subresource_rules.place(subrequest.url) for subrequest in wanted})
+        rendering.parts = sorted({subresource_rules.without_query(subrequest.url) for subrequest in wanted})
         if settings.fetches_assets and settings.keep_bodies:
             code = filter(
                 None, (urls.canonical(subrequest.url) for subrequest, _ in self._good if subrequest.kind != "data")

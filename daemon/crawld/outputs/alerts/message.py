@@ -10,7 +10,7 @@ from crawld.compare import word_diff
 from crawld.model.records import Job, Run
 from crawld.model.times import counted
 from crawld.outputs.reports.lists import CHANGES
-from crawld.outputs.reports.news import News, Story
+from crawld.outputs.reports.run_report import ReportItem, RunReport
 from crawld.outputs.terminal import printable
 from crawld.rules import urls
 from crawld.store.reader import Reader
@@ -79,7 +79,7 @@ def _recoveries(summary: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def of_run(store: Reader, job: Job, run: Run, summary: dict[str, Any]) -> Message:
-    news, warnings = News(store, job, run), _warnings(summary)
+    report, warnings = RunReport(store, job, run), _warnings(summary)
     counts = [counted(len(warnings), "warning")] * bool(warnings)
     counts += ["the site is back"] * bool(recoveries := _recoveries(summary))
     counts += [f"{summary[kind]:,} {kind}" for kind in CHANGES if summary[kind]]
@@ -88,41 +88,41 @@ def of_run(store: Reader, job: Job, run: Run, summary: dict[str, Any]) -> Messag
         for each in warnings
     ]
     parts += [Paragraph(each["advice"]) for each in recoveries]
-    own = list(itertools.islice(news.own(), _MOST_OF_A_KIND))
-    parts += [_told("Changed", story) for story in own]
-    untold = (news.digest.own_count if run.digest else summary["changed"]) - sum(story.count for story in own)
+    own = list(itertools.islice(report.own(), _MOST_OF_A_KIND))
+    parts += [_told("Changed", item) for item in own]
+    untold = (report.digest.own_count if run.digest else summary["changed"]) - sum(item.count for item in own)
     for kind in ("gone", "moved", "new", "removed"):
-        stories = list(itertools.islice(news.of_kind(kind), _MOST_OF_A_KIND))
-        parts += [_told(kind.capitalize(), story) for story in stories]
-        untold += summary[kind] - len(stories)
-    for group in news.digest.shared[:_MOST_OF_A_KIND]:
-        story, what = (
-            news.shared(group),
+        items = list(itertools.islice(report.of_kind(kind), _MOST_OF_A_KIND))
+        parts += [_told(kind.capitalize(), item) for item in items]
+        untold += summary[kind] - len(items)
+    for group in report.digest.shared[:_MOST_OF_A_KIND]:
+        item, what = (
+            report.shared(group),
             "A part that changes on nearly every visit" if group.is_restless else "The same edit",
         )
         parts.append(
-            Paragraph(f"{what}, on {counted(group.count, 'page')} such as", next(iter(story.urls), None), _short(story))
+            Paragraph(f"{what}, on {counted(group.count, 'page')} such as", next(iter(item.urls), None), _short(item))
         )
-    untold += len(news.digest.shared[_MOST_OF_A_KIND:])
+    untold += len(report.digest.shared[_MOST_OF_A_KIND:])
     title = f"crawld: {job.name}, run {run.number}: {', '.join(counts) or 'no change'}"
     command = shlex.join(["crawld", "report", "--job", job.name, "--run", str(run.number)])
     return Message(title, bool(warnings), parts, max(untold, 0), command)
 
 
-def _told(kind: str, story: Story) -> Paragraph:
-    duplicates = f", and {counted(story.count - 1, 'duplicate')}" if story.count > 1 else ""
-    moved = (f"to {urls.readable(story.final_url)}",) if story.final_url else ()
-    return Paragraph(f"{kind}: {_cut(story.title or 'a page')}{duplicates}", story.urls[0], moved + _short(story))
+def _told(kind: str, item: ReportItem) -> Paragraph:
+    duplicates = f", and {counted(item.count - 1, 'duplicate')}" if item.count > 1 else ""
+    moved = (f"to {urls.readable(item.final_url)}",) if item.final_url else ()
+    return Paragraph(f"{kind}: {_cut(item.title or 'a page')}{duplicates}", item.urls[0], moved + _short(item))
 
 
-def _short(story: Story) -> tuple[str, ...]:
-    lines = list(_edits(story))
+def _short(item: ReportItem) -> tuple[str, ...]:
+    lines = list(_edits(item))
     more = [f"and {counted(len(lines) - _MOST_LINES, 'more line')}"] * (len(lines) > _MOST_LINES)
     return (*map(_cut, lines[:_MOST_LINES]), *more)
 
 
-def _edits(story: Story) -> Iterator[str]:
-    for line in story.lines:
+def _edits(item: ReportItem) -> Iterator[str]:
+    for line in item.lines:
         if line.former:
             yield word_diff.in_one_line(line.former, line, _CONTEXT, _change)
         elif line.key and not line.marks:

@@ -26,17 +26,17 @@ _BATCH, _BATCH_BYTES = 32, 1 << 19
 _LARGEST_SAMPLED = 1 << 19
 
 
-class _Order(NamedTuple):
+class _Work(NamedTuple):
     document: Document
     names: list[str]
     extraction: ExtractionRules
     template: Template
 
 
-def _fulfil(orders: list[_Order]) -> list[dict[str, Any] | str]:
+def _derive(works: list[_Work]) -> list[dict[str, Any] | str]:
     """For a worker process: the fields of each, or why they cannot be read."""
     results: list[dict[str, Any] | str] = []
-    for document, names, extraction, shared in orders:
+    for document, names, extraction, shared in works:
         try:
             results.append(fields.work_out(copy(document), names, extraction, shared))  # so no tree outlives its turn
         except (CrawldError, FetchError) as error:
@@ -46,13 +46,13 @@ def _fulfil(orders: list[_Order]) -> list[dict[str, Any] | str]:
     return results
 
 
-def _in_a_worker(orders: list[_Order]) -> list[dict[str, Any] | str]:
+def _in_a_worker(works: list[_Work]) -> list[dict[str, Any] | str]:
     try:
-        return FOR_CONTENT.run("export", _fulfil, orders) if orders else []
+        return FOR_CONTENT.run("export", _derive, works) if works else []
     except FetchError as error:
-        if len(orders) > 1:  # which of them has ended it?
-            return [result for order in orders for result in _in_a_worker([order])]
-        is_document = documents.may_be_one(orders[0].document.content_type)
+        if len(works) > 1:  # which of them has ended it?
+            return [result for work in works for result in _in_a_worker([work])]
+        is_document = documents.may_be_one(works[0].document.content_type)
         return [{fields.PROBLEM: fields.problem_after(error)} if is_document else str(error)]
 
 
@@ -76,17 +76,17 @@ class Deriver:
         pending: deque[tuple[list[Item], list[Item], Future[list[Any]]]] = deque()
         with ThreadPoolExecutor(CORES, "deriving") as threads:
             for batch in _batches(items):
-                ordered = [(item, order) for item in batch if (order := self._order(item, names))]
-                if not ordered and not pending:
+                to_do = [(item, work) for item in batch if (work := self._work_for(item, names))]
+                if not to_do and not pending:
                     yield from self._finished(batch, [], [], names)
                     continue
-                work = threads.submit(_in_a_worker, [order for _, order in ordered])
-                pending.append((batch, [item for item, _ in ordered], work))
+                future = threads.submit(_in_a_worker, [work for _, work in to_do])
+                pending.append((batch, [item for item, _ in to_do], future))
                 while len(pending) > 2 * CORES:
-                    batch, sent, work = pending.popleft()
-                    yield from self._finished(batch, sent, work.result(), names)
-            for batch, sent, work in pending:
-                yield from self._finished(batch, sent, work.result(), names)
+                    batch, sent, future = pending.popleft()
+                    yield from self._finished(batch, sent, future.result(), names)
+            for batch, sent, future in pending:
+                yield from self._finished(batch, sent, future.result(), names)
 
     def one(self, item: Item, names: Collection[str]) -> dict[str, Any]:
         """Raises UnreadablePageError."""
@@ -95,7 +95,7 @@ class Deriver:
             raise item.failure
         return item.derived
 
-    def _order(self, item: Item, names: Collection[str]) -> _Order | None:
+    def _work_for(self, item: Item, names: Collection[str]) -> _Work | None:
         if (response := item.response) is None:
             return None
         extraction = self._extractions[item.job.name]
@@ -110,7 +110,7 @@ class Deriver:
             item.failure = error
             return None
         is_compared = response.content_type in media.HTML_TYPES and not _NEED_TEMPLATE.isdisjoint(names)
-        return _Order(document, wanted, extraction, self._template(item) if is_compared else Template())
+        return _Work(document, wanted, extraction, self._template(item) if is_compared else Template())
 
     def _finished(self, batch: list[Item], sent: list[Item], results: list[Any], names: Collection[str]) -> list[Item]:
         for item, result in zip(sent, results, strict=True):

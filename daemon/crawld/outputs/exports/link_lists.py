@@ -22,7 +22,7 @@ def not_checked(unchecked: Counter[str]) -> str:
 
 
 def listed(
-    place: DaemonSettings,
+    location: DaemonSettings,
     job_name: str | None,
     what: str,
     url: str | None,
@@ -31,7 +31,7 @@ def listed(
     unchecked: Counter[str],
 ) -> Generator[dict[str, Any], None, None]:
     """With the broken links, it counts the others that have no verdict, by their reasons."""
-    with Reader.open(place) as store, store.snapshot():
+    with Reader.open(location) as store, store.snapshot():
         if url and what == "out":
             job, row = lookup.known_url(store, job_name, url)
             graph = Graph(store, job)

@@ -20,7 +20,7 @@ def run_summary(store: Reader, job: Job, run: Run) -> dict[str, Any]:
     if run.finished_at is None:
         totals = store.totals(job.id, run.number)
         counts |= {name: getattr(totals, name) for name in _OUTCOMES}
-    sites = store.troubled_sites(job.id, run.number, 100 * _MOST_GIVEN_UP)
+    sites = store.unhealthy_sites(job.id, run.number, 100 * _MOST_GIVEN_UP)
     given_up = [{"origin": s.origin, "reason": s.detail} for s in sites if s.given_up and s.run == run.number]
     return {
         "job": job.name,
@@ -61,27 +61,27 @@ def errors(store: Reader, jobs: list[Job]) -> Iterator[dict[str, Any]]:
                     }
 
 
-def hosts(store: Reader, jobs: list[Job], limit: int, *, only_troubled: bool = False) -> Iterator[dict[str, Any]]:
-    """Those that are paused, in backoff or unreachable come first. `only_troubled` also leaves out the counting."""
+def hosts(store: Reader, jobs: list[Job], limit: int, *, only_unhealthy: bool = False) -> Iterator[dict[str, Any]]:
+    """Those that are paused, in backoff or unreachable come first. `only_unhealthy` also leaves out the counting."""
     skew, now, ids = store.meta("clock_skew", 0.0), time.time(), [job.id for job in jobs]
-    troubled = {site.host: site for job in jobs for site in store.troubled_sites(job.id, job.full_run, limit)}
+    unhealthy = {site.host: site for job in jobs for site in store.unhealthy_sites(job.id, job.full_run, limit)}
     notable = [host.name for host in (*store.paused_hosts(limit), *store.resting_hosts(now - skew, limit))]
-    others = [] if only_troubled else store.host_names(ids, limit)
-    names = list(dict.fromkeys([*notable, *troubled, *others]))[:limit]
+    others = [] if only_unhealthy else store.host_names(ids, limit)
+    names = list(dict.fromkeys([*notable, *unhealthy, *others]))[:limit]
     records, nodes = store.hosts(names), store.holders(names)
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for site in [] if only_troubled else store.sites_of_hosts(ids, names):
+    for site in [] if only_unhealthy else store.sites_of_hosts(ids, names):
         counts[site.host].update(store.outcomes_on_site(site.id))
     for name in names:
-        host, trouble = records.get(name), troubled.get(name)
+        host, origin = records.get(name), unhealthy.get(name)
         state, reason, until = "ok", None, None
         if host and host.paused:
             state = "paused"
         elif host and host.strikes and host.due + skew > now:
             state, reason, until = "resting", host.reason, host.due + skew
-        elif trouble:
-            state, reason = "given_up" if trouble.given_up else "unreachable", trouble.detail
-            until = None if trouble.given_up else trouble.due + skew
+        elif origin:
+            state, reason = "given_up" if origin.given_up else "unreachable", origin.detail
+            until = None if origin.given_up else origin.due + skew
         elif host and host.slow:
             state, reason = "slowed", host.reason
         yield {

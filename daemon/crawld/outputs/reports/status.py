@@ -26,7 +26,7 @@ class Live:
     node: str | None
     facts: NodeFacts
     dashboard: str | None
-    disk_trouble: str | None
+    disk_problem: str | None
     network_fault: str | None
     network_retry: float
     waits: Mapping[str, Wait]
@@ -168,8 +168,8 @@ def _waiting(store: Reader, job: Job, live: Live | None, all_paused: bool) -> Wa
     """Of a job whose run is unfinished."""
     if all_paused or job.paused:
         return Wait("paused", "everything is paused" if all_paused else "the job is paused")
-    if live and live.disk_trouble:
-        return Wait("disk", live.disk_trouble)
+    if live and live.disk_problem:
+        return Wait("disk", live.disk_problem)
     if "window" in job.settings and (
         wait := waits.of_window(lookup.settings_of(job), time.time(), store.meta("clock_skew", 0.0))
     ):

@@ -20,9 +20,9 @@ _READER_LIFETIME = 5.0
 class OutputScheduler:
     """Owns the threads and the connections, and the order of the turns."""
 
-    def __init__(self, place: DaemonSettings, on_idle: Callable[[OutputRunner], None]) -> None:
+    def __init__(self, location: DaemonSettings, on_idle: Callable[[OutputRunner], None]) -> None:
         """`on_idle` is called after each turn, in its thread."""
-        self._place = place
+        self._location = location
         self._on_idle = on_idle
         self._changed = threading.Condition()
         self._due: list[tuple[float, int, OutputRunner]] = []
@@ -100,7 +100,7 @@ class OutputScheduler:
     def _borrow(self) -> Iterator[Reader]:
         with self._changed:
             store = self._readers.pop()[0] if self._readers else None
-        store = store or Reader.open(self._place)
+        store = store or Reader.open(self._location)
         try:
             yield store
         except BaseException:

@@ -33,7 +33,7 @@ class PageRepairer:
 
     def fix(self) -> None:
         db = self._tx.db
-        db.execute("DELETE FROM sites")  # they follow from the URLs, and a new run would forgive them anyway
+        db.execute("DELETE FROM sites")  # they follow from the URLs, and a new run would reset them anyway
         self._rebuild_rows()
         db.change("drop_broken_pending_changes")
         after = -(1 << 63)
@@ -109,11 +109,11 @@ class PageRepairer:
         return True
 
     def _repair_row(self, job: Job, row: Url, history: list[Response], *, has_pending: bool) -> None:
-        sound = [response for response in history if self._is_sound(row, response)]
-        if lost := [response.seq for response in history if response not in sound]:
+        intact = [response for response in history if self._is_intact(row, response)]
+        if lost := [response.seq for response in history if response not in intact]:
             self._tx.db.change("delete_responses", seqs=lost)
             self.dropped["answers"] += len(set(lost) - {row.version})
-        versions = [response for response in sound if response.outcome == "ok"]
+        versions = [response for response in intact if response.outcome == "ok"]
         if row.id in self._rebuilt:
             latest = max((response.seq for response in history if response.outcome == "ok"), default=0)
             row.version = latest if latest > self._withdrawn[job.id].get(row.url, 0) else None
@@ -133,22 +133,22 @@ class PageRepairer:
             row.outcome, row.attempts, row.pending, row.misses = "queued", 0, None, 0
             row.reason = row.detail = row.handling = None
             row.clear_validators()
-        if row.response not in {response.seq for response in sound}:
+        if row.response not in {response.seq for response in intact}:
             row.response = row.version
         row.run = job.last_run if row.outcome == "queued" else min(row.run, job.last_run)
         row.due = row.wait = None
 
-    def _is_sound(self, row: Url, response: Response) -> bool:
+    def _is_intact(self, row: Url, response: Response) -> bool:
         with suppress(ValueError):
             damage.require_intact(row.id, row.url, response)
-            body = response.body and self._sound_body(response)
+            body = response.body and self._intact_body(response)
             if (body, row.site) != (response.body, response.site):
                 self._tx.db.update("answers", ("seq",), ("body", "site"), [(response.seq, body, row.site)])
             self._require_links(row, response)
             return True
         return False
 
-    def _sound_body(self, response: Response) -> int:
+    def _intact_body(self, response: Response) -> int:
         """Its id. Raises ValueError if it is damaged."""
         db = self._tx.db
         if found := db.rows("body_of_digest", digest=response.digest):

@@ -24,25 +24,25 @@ _WORKED_OUT_ANEW = {"sites", "counters", "series"}
 _DROPPED = {"urls": "URL", "answers": "earlier or unused response", "links": "list"}
 
 
-def rescue(place: DaemonSettings, into: Path) -> tuple[dict[str, int], Losses]:
+def rescue(location: DaemonSettings, into: Path) -> tuple[dict[str, int], Losses]:
     """Makes `into` a state folder that verifies. The damaged store stays as it is."""
-    if not connection.exists(place):
-        connection.for_reading(place)  # says that there is none
-    if place.store is None and (holder := folder.holder(place.state)):
-        raise BusyError(f"crawld (pid {holder.get('pid')}) is writing to {place.state}; stop it first")
+    if not connection.exists(location):
+        connection.for_reading(location)  # says that there is none
+    if location.store is None and (holder := folder.holder(location.state)):
+        raise BusyError(f"crawld (pid {holder.get('pid')}) is writing to {location.state}; stop it first")
     losses = Losses()
     with (
-        copies.new_state(into, place.state) as draft,
+        copies.new_state(into, location.state) as draft,
         Store(sqlite.open_for_writing(draft, lambda **_: None)) as store,
     ):
         with store.write() as tx:
             salvage = Salvage(tx.db)
-            if place.store:
-                with closing(connection.for_reading(place)) as source:
+            if location.store:
+                with closing(connection.for_reading(location)) as source:
                     salvage.from_database(source)
                     tx.db.change("set_last_seq", seq=source.value("last_seq"))
             else:
-                salvage.from_file(place.state / folder.DATABASE)
+                salvage.from_file(location.state / folder.DATABASE)
             _repair(tx, salvage, losses)
         with store.snapshot():
             if problem := next(verify.problems(store), None):

@@ -10,7 +10,7 @@ ALTER TABLE sites ADD list_start TEXT COLLATE "C";
 ALTER TABLE urls ADD stale_since FLOAT8;
 ALTER TABLE urls ADD subject TEXT COLLATE "C";
 ALTER TABLE urls ADD content_hash BYTEA;
-ALTER TABLE doubts RENAME COLUMN opening TO crowd;
+ALTER TABLE doubts RENAME COLUMN opening TO loss_group;
 ALTER TABLE doubts ADD overlap BYTEA;
 ALTER TABLE doubts ADD content_hash BYTEA;
 CREATE TABLE undelivered (
@@ -27,7 +27,7 @@ WHERE reason IN ('content_type', 'too_slow') OR (reason = 'soft_404' AND substr(
 
 -- name: grouping_replaced_pages
 -- Format 2 did not measure a page's own text. A page that is like no other counts as edited.
-UPDATE doubts SET crowd = likeness WHERE kind = 'replaced' AND crowd = 0 AND (is_held OR likeness IN (
+UPDATE doubts SET loss_group = likeness WHERE kind = 'replaced' AND loss_group = 0 AND (is_held OR likeness IN (
     SELECT likeness FROM doubts WHERE kind = 'replaced' GROUP BY likeness HAVING count(DISTINCT own) < count(*)
 ));
 
@@ -69,6 +69,9 @@ ALTER INDEX marks_pkey RENAME TO text_hashes_pkey;
 ALTER INDEX doubts_by_site RENAME TO pending_changes_by_site;
 ALTER INDEX doubts_by_likeness RENAME TO pending_changes_by_hash;
 ALTER INDEX offers_by_job RENAME TO pending_links_by_job;
+DROP INDEX sites_troubled;
+UPDATE sites SET health = CASE health WHEN 'sound' THEN 'healthy' ELSE 'failing' END WHERE health IN ('sound', 'ailing');
+CREATE INDEX sites_unhealthy ON sites (job, run) WHERE health != 'healthy';
 
 -- name: placing_bad_rows
 ALTER TABLE inputs ADD place TEXT COLLATE "C";

@@ -161,7 +161,7 @@ CREATE TABLE sites (
     list_start TEXT COLLATE "C"
 );
 CREATE UNIQUE INDEX sites_by_name ON sites (job, hostname, origin);
-CREATE INDEX sites_troubled ON sites (job, run) WHERE health != 'sound';
+CREATE INDEX sites_unhealthy ON sites (job, run) WHERE health != 'healthy';
 
 -- A prefix may be longer than an index entry can be.
 CREATE TABLE roots (
@@ -238,7 +238,7 @@ CREATE TABLE pending_changes (
     similarity_hash BIGINT,
     former BIGINT,
     own BIGINT,
-    crowd BIGINT,
+    loss_group BIGINT,
     response BIGINT,
     digest BYTEA,
     etag TEXT COLLATE "C",

@@ -11,11 +11,11 @@ SELECT site FROM pending_changes WHERE job = :job AND run >= :run AND kind != 'n
 GROUP BY site HAVING count(*) >= :fewest;
 
 -- name: replaced_pages
-SELECT site, url, crowd FROM pending_changes WHERE job = :job AND kind = 'replaced' ORDER BY site, url;
+SELECT site, url, loss_group FROM pending_changes WHERE job = :job AND kind = 'replaced' ORDER BY site, url;
 
--- name: crowds
+-- name: loss_groups
 -- A page that moves to a place of its own is no loss.
-SELECT kind, CASE kind WHEN 'replaced' THEN crowd ELSE similarity_hash END, count(*), count(DISTINCT former),
+SELECT kind, CASE kind WHEN 'replaced' THEN loss_group ELSE similarity_hash END, count(*), count(DISTINCT former),
     count(DISTINCT own)
 FROM pending_changes WHERE job = :job AND site BETWEEN :first_site AND :last_site AND run >= :run AND kind != 'newcomer'
 GROUP BY 1, 2 HAVING count(DISTINCT site) >= :fewest_sites AND (count(*) > 1 OR kind != 'redirected');
@@ -23,7 +23,7 @@ GROUP BY 1, 2 HAVING count(DISTINCT site) >= :fewest_sites AND (count(*) > 1 OR 
 -- name: hold_back
 UPDATE pending_changes SET is_held = TRUE
 WHERE job = :job AND site BETWEEN :first_site AND :last_site AND kind = :kind
-    AND CASE kind WHEN 'replaced' THEN crowd ELSE similarity_hash END = :crowd AND is_fresh AND NOT is_held;
+    AND CASE kind WHEN 'replaced' THEN loss_group ELSE similarity_hash END = :loss_group AND is_fresh AND NOT is_held;
 
 -- name: count_pending_pages
 SELECT count(*) FROM pending_changes WHERE job = :job AND run >= :run AND kind != 'newcomer';

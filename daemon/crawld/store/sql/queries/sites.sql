@@ -12,23 +12,23 @@ UPDATE hosts SET due = :now + wait WHERE due > :now AND due > :now + wait;
 -- name: restart_host_delays
 UPDATE hosts SET due = :now + gap, wait = gap WHERE gap > 0 AND due < :now + gap;
 
--- name: troubled_sites
-SELECT {sites} FROM sites WHERE job = :job AND run >= :run AND health != 'sound' LIMIT :limit;
+-- name: unhealthy_sites
+SELECT {sites} FROM sites WHERE job = :job AND run >= :run AND health != 'healthy' LIMIT :limit;
 
 -- name: given_up_sites
 -- An origin that the job's own rules keep it from is skipped, not given up.
 SELECT {sites} FROM sites
-WHERE job = :job AND run >= :run AND health != 'sound' AND given_up != 'private_address' LIMIT :limit;
+WHERE job = :job AND run >= :run AND health != 'healthy' AND given_up != 'private_address' LIMIT :limit;
 
 -- name: count_given_up_sites
-SELECT count(*) FROM sites WHERE job = :job AND run >= :run AND health != 'sound' AND given_up != 'private_address';
+SELECT count(*) FROM sites WHERE job = :job AND run >= :run AND health != 'healthy' AND given_up != 'private_address';
 
 -- name: clamp_site_timers
-UPDATE sites SET due = :now + wait WHERE health != 'sound' AND due > :now + wait;
+UPDATE sites SET due = :now + wait WHERE health != 'healthy' AND due > :now + wait;
 
--- name: forgive_sites
-UPDATE sites SET health = 'sound', failures = 0, bad_streaks = 0, due = 0, wait = 0, given_up = NULL, detail = NULL
-WHERE job = :job AND health != 'sound';
+-- name: reset_health
+UPDATE sites SET health = 'healthy', failures = 0, bad_streaks = 0, due = 0, wait = 0, given_up = NULL, detail = NULL
+WHERE job = :job AND health != 'healthy';
 
 -- name: seeded_origins
 SELECT origin FROM sites WHERE job = :job AND seeded LIMIT :limit;

@@ -82,7 +82,7 @@ SELECT {urls} FROM urls WHERE id > :after AND id <= :until AND run >= :run
 ORDER BY id LIMIT :limit;
 
 -- name: listed
--- An outcome counts as it does in the tallies. A page that is gone is known by its last title.
+-- An outcome counts as it does in the counters. A page that is gone is known by its last title.
 SELECT id, url, (SELECT title FROM answers WHERE answers.url = urls.id AND outcome = 'ok' ORDER BY seq DESC LIMIT 1)
 FROM urls WHERE id > :after AND id <= :until AND NOT asset AND :reason IN ('', reason) AND CASE CAST(:show AS TEXT)
     WHEN 'all' THEN TRUE

@@ -8,7 +8,7 @@ ALTER TABLE sites ADD list_start TEXT;
 ALTER TABLE urls ADD stale_since REAL;
 ALTER TABLE urls ADD subject TEXT;
 ALTER TABLE urls ADD content_hash BLOB;
-ALTER TABLE doubts RENAME COLUMN opening TO crowd;
+ALTER TABLE doubts RENAME COLUMN opening TO loss_group;
 ALTER TABLE doubts ADD overlap BLOB;
 ALTER TABLE doubts ADD content_hash BLOB;
 CREATE TABLE undelivered (
@@ -25,7 +25,7 @@ WHERE reason IN ('content_type', 'too_slow') OR (reason = 'soft_404' AND substr(
 
 -- name: grouping_replaced_pages
 -- Format 2 did not measure a page's own text. A page that is like no other counts as edited.
-UPDATE doubts SET crowd = likeness WHERE kind = 'replaced' AND crowd = 0 AND (is_held OR likeness IN (
+UPDATE doubts SET loss_group = likeness WHERE kind = 'replaced' AND loss_group = 0 AND (is_held OR likeness IN (
     SELECT likeness FROM doubts WHERE kind = 'replaced' GROUP BY likeness HAVING count(DISTINCT own) < count(*)
 ));
 
@@ -66,6 +66,9 @@ DROP INDEX doubts_by_likeness;
 CREATE INDEX pending_changes_by_hash ON pending_changes (job, similarity_hash) WHERE kind IN ('replaced', 'blank');
 DROP INDEX offers_by_job;
 CREATE INDEX pending_links_by_job ON pending_links (job, id);
+DROP INDEX sites_troubled;
+UPDATE sites SET health = CASE health WHEN 'sound' THEN 'healthy' ELSE 'failing' END WHERE health IN ('sound', 'ailing');
+CREATE INDEX sites_unhealthy ON sites (job, run) WHERE health != 'healthy';
 
 -- name: placing_bad_rows
 ALTER TABLE inputs ADD place TEXT;

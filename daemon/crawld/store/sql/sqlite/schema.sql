@@ -127,7 +127,7 @@ CREATE TABLE sites (
     list_start TEXT
 );
 CREATE INDEX sites_by_name ON sites (job, hostname);
-CREATE INDEX sites_troubled ON sites (job, run) WHERE health != 'sound';
+CREATE INDEX sites_unhealthy ON sites (job, run) WHERE health != 'healthy';
 
 -- The scope: what the seeds open, under the job's `scope` setting.
 CREATE TABLE roots (
@@ -201,7 +201,7 @@ CREATE TABLE pending_changes (
     similarity_hash INTEGER,
     former INTEGER,
     own INTEGER,
-    crowd INTEGER,
+    loss_group INTEGER,
     response INTEGER,
     digest BLOB,
     etag TEXT,

@@ -19,7 +19,7 @@ _NOT_KEPT = "There is no diff to show: a version is no longer kept, or the setti
 
 
 @dataclass
-class Story:
+class ReportItem:
     """One thing that has happened, to one page or to several."""
 
     seq: int
@@ -31,7 +31,7 @@ class Story:
     count: int = 1
 
 
-def runs_to_tell(store: Reader, job: Job, number: int | None) -> list[Run]:
+def runs_to_report(store: Reader, job: Job, number: int | None) -> list[Run]:
     """That run, or else the last full one with those that have followed it."""
     numbers = [number] if number else range(job.full_run, job.last_run + 1)
     if runs := [run for each in numbers if (run := store.run(job.id, each))]:
@@ -39,7 +39,7 @@ def runs_to_tell(store: Reader, job: Job, number: int | None) -> list[Run]:
     raise NotFoundError(f"{job.name} has no run {number}" if number else f"{job.name} has not run yet")
 
 
-class News:
+class RunReport:
     """Of one run. Make and read it within one snapshot."""
 
     def __init__(self, store: Reader, job: Job, run: Run) -> None:
@@ -52,27 +52,27 @@ class News:
 
     # Changed pages
 
-    def own(self, after: int = 0, seconds: float | None = None) -> Iterator[Story]:
+    def own(self, after: int = 0, seconds: float | None = None) -> Iterator[ReportItem]:
         """The pages with edits of their own, without the edits that many share."""
         for seqs in self.digest.own:
-            if seqs[0] > after and (story := self._changed(seqs, None)):
-                yield story
+            if seqs[0] > after and (item := self._changed(seqs, None)):
+                yield item
         if not self._run.digest or sum(map(len, self.digest.own)) < self.digest.own_count:
-            told = max(itertools.chain([after], *self.digest.own))
-            for seq, _, keys in self._scan(told, seconds):
-                if (not keys or keys - self._shared_keys) and (story := self._changed([seq], None)):
-                    yield story
+            shown = max(itertools.chain([after], *self.digest.own))
+            for seq, _, keys in self._scan(shown, seconds):
+                if (not keys or keys - self._shared_keys) and (item := self._changed([seq], None)):
+                    yield item
 
-    def shared(self, group: SharedEdit) -> Story:
-        story = next(filter(None, (self._changed([seq], group) for seq in group.first)), None)
-        story = story or Story(0, [], remark=_NOT_KEPT)
-        story.urls, story.count = self._urls_of(group.first), group.count
-        return story
+    def shared(self, group: SharedEdit) -> ReportItem:
+        item = next(filter(None, (self._changed([seq], group) for seq in group.first)), None)
+        item = item or ReportItem(0, [], remark=_NOT_KEPT)
+        item.urls, item.count = self._urls_of(group.first), group.count
+        return item
 
-    def sharing(self, group: SharedEdit, after: int, seconds: float | None) -> Iterator[Story]:
+    def sharing(self, group: SharedEdit, after: int, seconds: float | None) -> Iterator[ReportItem]:
         for seq, url, keys in self._scan(max(after, group.first[0] - 1), seconds):
             if group.keys[0] in keys:
-                yield Story(seq, [url], response.title if (response := self._store.response(seq)) else None)
+                yield ReportItem(seq, [url], response.title if (response := self._store.response(seq)) else None)
 
     def _scan(self, after: int, seconds: float | None) -> Iterator[tuple[int, str, set[int]]]:
         until = time.monotonic() + seconds if seconds else None
@@ -88,43 +88,43 @@ class News:
     def _urls_of(self, seqs: list[int]) -> list[str]:
         return [entry.url for seq in seqs for entry in self._store.log(seq - 1, 1) if entry.seq == seq]
 
-    def _changed(self, seqs: list[int], only: SharedEdit | None) -> Story | None:
+    def _changed(self, seqs: list[int], only: SharedEdit | None) -> ReportItem | None:
         store, response = self._store, self._store.response(seqs[0])
-        story = Story(seqs[0], self._urls_of(seqs), response.title if response else None, count=len(seqs))
+        item = ReportItem(seqs[0], self._urls_of(seqs), response.title if response else None, count=len(seqs))
         if response and (row := store.url(response.url)) and (old := pages.before(store, row, response)):
-            lines = self._lines(story, old, (row, response))
+            lines = self._lines(item, old, (row, response))
             parts = {edit.key: edits.key_of_part(edit) for edit in edits.unpack(response.edits)}
             changed = {line.key: parts.get(line.key, line.key) for line in lines if line.key}
             wanted = {
                 key for key, part in changed.items() if (part in only.keys if only else part not in self._shared_keys)
             }
-            story.lines = lines if len(wanted) == len(changed) and not only else _narrowed(lines, wanted, not only)
-        story.remark = story.remark or (None if story.lines else _NOT_KEPT)
-        return story if story.lines or (story.urls and not only) else None
+            item.lines = lines if len(wanted) == len(changed) and not only else _narrowed(lines, wanted, not only)
+        item.remark = item.remark or (None if item.lines else _NOT_KEPT)
+        return item if item.lines or (item.urls and not only) else None
 
-    def _lines(self, story: Story, old: pages.Version, new: pages.Version) -> list[Line]:
+    def _lines(self, item: ReportItem, old: pages.Version, new: pages.Version) -> list[Line]:
         try:
             return pages.lines_between(self._store, self._job, old, new)
         except UnreadablePageError as error:
-            story.remark = str(error)
+            item.remark = str(error)
             return []
 
     # The others
 
-    def of_kind(self, kind: str, after: int = 0) -> Iterator[Story]:
+    def of_kind(self, kind: str, after: int = 0) -> Iterator[ReportItem]:
         while entries := self._store.changes_of_kind(self._job.id, self._run.number, kind, after, 50):
-            yield from map(self._story_of, entries)
+            yield from map(self._item_of, entries)
             after = entries[-1].seq
 
-    def _story_of(self, entry: LogEntry) -> Story:
-        store, story = self._store, Story(entry.seq, [entry.url], remark=entry.reason, final_url=entry.final_url)
+    def _item_of(self, entry: LogEntry) -> ReportItem:
+        store, item = self._store, ReportItem(entry.seq, [entry.url], remark=entry.reason, final_url=entry.final_url)
         if row := lookup.row_of(store, self._job, entry.url):
             known = (response for response in reversed(store.history(row.id)) if response.seq <= entry.seq)
-            story.title = next((response.title for response in known if response.outcome == "ok"), None)
+            item.title = next((response.title for response in known if response.outcome == "ok"), None)
             target = lookup.row_of(store, self._job, entry.final_url) if entry.final_url else None
             if target and (versions := pages.across_move(store, row, entry.run, target)):
-                story.lines = self._lines(story, *versions)
-        return story
+                item.lines = self._lines(item, *versions)
+        return item
 
 
 def _narrowed(lines: list[Line], wanted: set[int], with_context: bool) -> list[Line]:

@@ -1,0 +1,112 @@
+"""What differs between two responses of a page that has not been touched: tokens, nonces, comments and scripts.
+
+It works on the bytes, so no tree is needed. What it does not know counts as content.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator
+
+from crawld.parse import scripts, streaming
+from crawld.parse.document import Document
+
+_REST_OF_A_TAG = rb"""(?:[^>=]++|=\s*+"[^"]*+"|=\s*+'[^']*+'|=)*+(?:>|\Z)"""
+_RAW_TEXT_TAGS = rb"script|style|textarea|title|xmp|iframe|noembed|noframes"
+# Each match is some markup, and then a comment, or an element whose content is no markup.
+_PIECE = re.compile(
+    rb"(?P<markup>(?:[^<]++|<(?!!--|(?:%(raw)s)[\s/>])(?:[a-z]%(rest)s)?+)*+)"
+    rb"(?:(?P<comment><!--(?:-?>|(?:[^-]++|-(?!-!?>))*+(?:--!?>)?))"
+    rb"|(?P<start><(?P<name>%(raw)s)%(rest)s)(?P<inside>(?<!/>)(?:[^<]++|<(?!/(?P=name)[\s/>]))*+)?)?"
+    % {b"raw": _RAW_TEXT_TAGS, b"rest": _REST_OF_A_TAG},
+    re.IGNORECASE,
+)
+_STREAMING_BOUNDARIES = (b"<!--$-->", b"<!--$?-->", b"<!--$!-->", b"<!--/$-->")
+_XML_COMMENT = re.compile(rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|<!--.*?(?:-->|\Z)", re.DOTALL)
+
+_TOKEN_WORDS = (b"token", b"nonce", b"csrf", b"xsrf", b"sectok", b"formhash", b"sesskey", b"sessid", b"sessionid")
+# Cloudflare hides mail addresses under a new key in each response.
+_SIGNS = (b"<input", b"<meta", b"cfemail=", b"email-protection#", *(word + b"=" for word in _TOKEN_WORDS))
+_TOKEN_NAME = rb"[\w.:-]{0,40}?(?:%s)" % b"|".join(_TOKEN_WORDS)
+_TOKEN_ATTRIBUTE = re.compile(_TOKEN_NAME + rb"|data-cfemail", re.IGNORECASE)
+_TOKEN_FIELD = re.compile(rb"%s|.*[cx]srf.*|__viewstate|__eventvalidation|form_key|ak_js" % _TOKEN_NAME, re.IGNORECASE)
+# A short word is no token, as in ?token=BTC.
+_TOKEN_IN_A_URL = re.compile(
+    rb"([?&;]%s=|/email-protection#)(?![a-z]{1,7}(?:[&;#]|\Z))[^&;#?]*" % _TOKEN_NAME, re.IGNORECASE
+)
+_RANDOM = re.compile(rb"(?=\D*\d)(?=.*[A-Za-z])[\w+/=.-]{20,}")
+_TAG = re.compile(rb"<([a-z][^\s/>]*+)%s" % _REST_OF_A_TAG, re.IGNORECASE)
+_ATTRIBUTE = re.compile(rb"""([^\s/>=]++)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]*+))?+""")
+_FARTHEST_START = 2000  # of a tag, from the token in it
+
+
+def digest(document: Document) -> bytes:
+    """Equal for two bodies that differ only in noise."""
+    found = hashlib.sha256(f"{document.content_type} {document.encoding} ".encode())
+    for piece in _pieces(document):
+        found.update(len(piece).to_bytes(8) + piece)
+    return found.digest()[:16]
+
+
+def _pieces(document: Document) -> list[bytes]:
+    is_markup = document.is_html or document.content_type.endswith("xml")
+    if not (is_markup and document.encoding):
+        return [document.body]
+    utf8 = document.body if document.encoding == "utf-8" else document.source.encode()
+    return _of_html(utf8) if document.is_html else [_XML_COMMENT.sub(rb"\1", utf8).rstrip()]
+
+
+def _of_html(utf8: bytes) -> list[bytes]:
+    """The markup, and then the text of each element that holds none."""
+    markup: list[bytes] = []
+    texts: list[bytes] = []
+    for plain, comment, start, name, inside in _PIECE.findall(utf8):
+        markup += plain, comment if comment in _STREAMING_BOUNDARIES else start
+        if start:
+            texts.append(_what_is_read(start, inside) if name.lower() == b"script" else inside)
+    return [_without_tokens(b"".join(markup)).rstrip(), *texts]
+
+
+def _what_is_read(start_tag: bytes, script: bytes) -> bytes:
+    if b"ld+json" in start_tag.lower() or any(mark in script for mark in streaming.MARKS):
+        return script
+    return "\n".join(scripts.references(script.decode(errors="replace"))).encode(errors="replace")
+
+
+def _without_tokens(markup: bytes) -> bytes:
+    pieces, end = list[bytes](), 0
+    for start in sorted(set(_tags_with_a_sign(markup.lower()))):
+        if start >= end and (tag := _TAG.match(markup, start)):
+            pieces += markup[end:start], _tag_without_tokens(tag)
+            end = tag.end()
+    return b"".join([*pieces, markup[end:]])
+
+
+def _tags_with_a_sign(markup: bytes) -> Iterator[int]:
+    """Where they start. A search for each sign is many times as fast as one regular expression for all."""
+    for sign in _SIGNS:
+        at = -1
+        while (at := markup.find(sign, at + 1)) >= 0:
+            yield markup.rfind(b"<", max(at - _FARTHEST_START, 0), at + 1)
+
+
+def _tag_without_tokens(tag: re.Match[bytes]) -> bytes:
+    attributes = {name.lower(): value.strip(b"\"'") for name, value in reversed(_ATTRIBUTE.findall(tag[0]))}
+    holder = _holder_of_a_token(tag[1].lower(), attributes)
+
+    def masked(attribute: re.Match[bytes]) -> bytes:
+        name, value = attribute[1].lower(), attribute[2] or b""
+        if name == holder or _TOKEN_ATTRIBUTE.fullmatch(name):
+            return name
+        if name in (b"href", b"action", b"src"):
+            return name + b"=" + _TOKEN_IN_A_URL.sub(rb"\1", value.strip(b"\"'"))
+        return attribute[0]
+
+    return _ATTRIBUTE.sub(masked, tag[0])
+
+
+def _holder_of_a_token(tag: bytes, attributes: dict[bytes, bytes]) -> bytes | None:
+    """The attribute in which a hidden field or a meta tag has one."""
+    is_named_so = _TOKEN_FIELD.fullmatch(attributes.get(b"name", b"")[:200])
+    if tag == b"input" and attributes.get(b"type", b"").lower() == b"hidden":
+        return b"value" if is_named_so or _RANDOM.fullmatch(attributes.get(b"value", b"")) else None
+    return b"content" if tag == b"meta" and is_named_so else None
