@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,6 +8,7 @@ from hypothesis import strategies as st
 from crawld.model import limits
 from crawld.model.tasks import FetchError
 from crawld.parse import html, links, text
+from crawld.parse.document import Document
 
 
 def read(source):
@@ -100,3 +104,11 @@ def test_streamed_parts_stand_where_their_placeholders_did():
         '<script>$RS("S:1","P:1");$RC("B:0","S:0")</script>'
     )
     assert text.blocks(html.parse(source.encode())) == ["top", "first", "second", "end"]
+
+
+def test_one_documents_parse_keeps_no_other_waiting(monkeypatch):
+    both_are_parsing = threading.Barrier(2, timeout=30)
+    monkeypatch.setattr(html, "parse", lambda _: both_are_parsing.wait())
+    documents = [Document("http://a.test/", b"<p>", "text/html", "utf-8") for _ in range(2)]
+    with ThreadPoolExecutor(2) as threads:
+        assert sorted(threads.map(lambda document: document.tree, documents)) == [0, 1]

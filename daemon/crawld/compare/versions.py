@@ -5,7 +5,6 @@ The new version is parsed when it is fetched. Its Summary goes to the comparison
 
 import hashlib
 from contextlib import suppress
-from functools import cached_property
 
 import msgspec
 from lxml import etree
@@ -14,6 +13,7 @@ from crawld.compare import edits, outline, views
 from crawld.extract import fields
 from crawld.extract.metadata import Facts
 from crawld.extract.template import Template
+from crawld.model.lazy import lazy
 from crawld.model.tasks import Compare, Comparison, ExtractionRules, Result
 from crawld.parse import compression, noise, text
 from crawld.parse.document import Document
@@ -39,7 +39,7 @@ class Version:
         self._has_styles = has_styles
         self.view, self._root = views.view(document, comparison)
 
-    @cached_property
+    @lazy
     def metadata_hash(self) -> bytes:
         """Of what the job gets from the page beside its visible text. If that differs, the copy is out of date."""
         document, extraction = self._document, self._extraction

@@ -2,13 +2,13 @@
 
 import importlib.util
 from collections.abc import Collection
-from functools import cached_property
 from typing import Any
 
 from crawld.errors import missing_extra
 from crawld.extract import boilerplate, documents, markdown, prose, region, selectors
 from crawld.extract.metadata import Facts
 from crawld.extract.template import Template
+from crawld.model.lazy import lazy
 from crawld.model.reasons import Reason
 from crawld.model.tasks import ExtractionRules, FetchError
 from crawld.parse import html, text
@@ -63,7 +63,7 @@ class _Page:
         self._root = source.tree
         self._seconds = seconds_for(source.size)
 
-    @cached_property
+    @lazy
     def _facts(self) -> Facts:
         return Facts(self._root, self._source.url, self._source.title)
 
@@ -77,11 +77,11 @@ class _Page:
             is_article = Facts(root, self._source.url, None).is_article
             return region.found(root, self._template, is_article=is_article, may_extract=may_extract)
 
-    @cached_property
+    @lazy
     def _content(self) -> Element:
         return self._region(may_extract=True)
 
-    @cached_property
+    @lazy
     def _rough_blocks(self) -> list[text.Block]:
         return text.held_blocks(self._region(may_extract=False))
 
@@ -126,7 +126,7 @@ class _File:
     def __init__(self, source: Document, extraction: ExtractionRules) -> None:
         self._source, self._extraction = source, extraction
 
-    @cached_property
+    @lazy
     def _document(self) -> documents.Document:
         url, kind, body = self._source.url, self._source.content_type, self._source.body
         if self._source.encoding:

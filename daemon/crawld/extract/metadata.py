@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 from crawld.extract import boilerplate, dates
+from crawld.model.lazy import lazy
 from crawld.parse import text
 from crawld.parse.html import Element
 from crawld.rules import urls
@@ -38,7 +38,7 @@ class Facts:
     def __init__(self, root: Element, url: str, title: str | None) -> None:
         self._root, self._url, self._title = root, url, title or ""
 
-    @cached_property
+    @lazy
     def _metas(self) -> dict[str, str]:
         metas: dict[str, str] = {}
         for meta in self._root.iter("meta"):
@@ -47,7 +47,7 @@ class Facts:
                 metas.setdefault(name.lower(), content)
         return metas
 
-    @cached_property
+    @lazy
     def jsonld(self) -> list[Any]:
         """The objects of its scripts. One that is not JSON is passed over."""
         found: list[Any] = []
@@ -86,11 +86,11 @@ class Facts:
         match = re.match(r"\s*([a-z]{2,3})(?![a-z])", declared.lower())
         return match[1] if match else None
 
-    @cached_property
+    @lazy
     def _blocks(self) -> list[text.Block]:
         return text.held_blocks(self._root)
 
-    @cached_property
+    @lazy
     def _title_index(self) -> int | None:
         """Of the block that is the page's headline. A logo or a breadcrumb may come close."""
 
@@ -114,7 +114,7 @@ class Facts:
             ]
             yield from (block for block in near if _is_a_note(block))
 
-    @cached_property
+    @lazy
     def published(self) -> str | None:
         stated = [thing.get("datePublished") for thing in self._things()] + [
             self._metas.get(name) for name in _DATE_METAS
@@ -131,7 +131,7 @@ class Facts:
                 return moment
         return dates.in_url(urls.target(self._url))
 
-    @cached_property
+    @lazy
     def author(self) -> str | None:
         things = {str(thing.get("@id")): thing for thing in self._things()}
         stated = [", ".join(_names(thing.get("author"), things)) for thing in self._things()]

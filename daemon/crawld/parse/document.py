@@ -1,9 +1,9 @@
 """A response's body, and what can be read from it. Each part is made once, and only when it is asked for."""
 
 from copy import deepcopy
-from functools import cached_property
 from typing import Self
 
+from crawld.model.lazy import lazy
 from crawld.model.tasks import Body
 from crawld.parse import charset, compression, html, links, media, text
 from crawld.parse.html import Element
@@ -41,18 +41,18 @@ class Document:
     def size(self) -> int:
         return len(self.body)
 
-    @cached_property
+    @lazy
     def source(self) -> str:
         return charset.decode_as(self.body, self.encoding or "utf-8")
 
-    @cached_property
+    @lazy
     def tree(self) -> Element:
         return html.parse(self.source.encode())
 
     def copy_of_tree(self) -> Element:
         return deepcopy(self.tree)
 
-    @cached_property
+    @lazy
     def head(self) -> html.Fields:
         return html.read(self.tree, self.agent_token)
 
@@ -60,15 +60,15 @@ class Document:
     def title(self) -> str | None:
         return self.head.title
 
-    @cached_property
+    @lazy
     def links(self) -> links.Links:
         return links.read(self.tree, self.url, self.encoding or "utf-8")
 
-    @cached_property
+    @lazy
     def has_password_field(self) -> bool:
         return any(field.get("type", "").lower() == "password" for field in self.tree.iter("input"))
 
-    @cached_property
+    @lazy
     def blocks(self) -> list[str]:
         """The visible text."""
         return text.blocks(self.tree)

@@ -198,8 +198,9 @@ class HostQueue:
     def delay(self) -> tuple[float, float]:
         own = self.host.own
         shortest, longest = own.delay if own and own.delay else self.job.settings.delay
-        asked = self.crawl_delay if self.job.settings.robots else 0.0
-        return max(shortest, asked), max(longest, asked)
+        if self.crawl_delay and self.job.settings.robots:
+            return max(shortest, self.crawl_delay), max(longest, self.crawl_delay)
+        return shortest, longest
 
     @property
     def per_host(self) -> int:

@@ -331,7 +331,7 @@ class Admission:
 
     def _unseen(self) -> dict[str, _Link]:
         writer = self._writer
-        seen, dropped = writer.seen_cache.seen, self._job.settings.drop_params
+        dropped = self._job.settings.drop_params
         wanted: dict[str, _Link] = {}
         pending_links = self._pending_links()
         if writer.tx.is_shared:
@@ -343,7 +343,7 @@ class Admission:
                     writer.defer(page, "leads" if isinstance(page, _Beside) else "links", links[start:])
                     break
                 part = links[start : start + _SLICE]
-                unseen = part if page.sitemap else [link for link in part if seen.get(link, math.inf) > depth]
+                unseen = part if page.sitemap else writer.seen_cache.unseen(part, depth)
                 writer.allowance.left -= len(unseen) + len(part) * _COST_OF_A_SEEN_LINK
                 for link in unseen:
                     if writer.url_filter.covers_host(link):

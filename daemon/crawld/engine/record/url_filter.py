@@ -1,7 +1,10 @@
 """Whether a job's rules let a URL in: its scope, its filters, its session and its trap budgets."""
 
-from collections.abc import Iterable
+import math
+import operator
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import compress, repeat
 
 from lru import LRU
 
@@ -50,6 +53,11 @@ class SeenCache:
             self.seen.pop(link, None)
         for cache in (self.embedded, self.scope, self.families):
             cache.clear()
+
+    def unseen(self, links: Sequence[str], depth: int) -> list[str]:
+        """Those that have not been met at that depth or less. Every link comes by here, so the loop is in C."""
+        seen_at = map(self.seen.get, links, repeat(math.inf))
+        return list(compress(links, map(operator.lt, repeat(depth), seen_at)))
 
     def see(self, link: str, depth: int) -> None:
         if len(link) <= _LONGEST_KEY:

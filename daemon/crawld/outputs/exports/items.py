@@ -1,10 +1,10 @@
 """A URL with its good copy, and what can be worked out from that."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 from crawld.errors import UnreadablePageError
+from crawld.model.lazy import lazy
 from crawld.model.records import Job, Outcome, Response, Url
 from crawld.outputs.exports import pages
 from crawld.parse import media
@@ -37,21 +37,21 @@ class Item:
     def read_body(self) -> bytes | None:
         return pages.body_of(self.store, self.row, self.response) if self.response else None
 
-    @cached_property
+    @lazy
     def body(self) -> bytes | None:
         return self.read_body()
 
-    @cached_property
+    @lazy
     def source(self) -> str | None:
         if self.body is None or not (self.response and self.response.encoding):
             return None
         return self.document.source
 
-    @cached_property
+    @lazy
     def html(self) -> str | None:
         return self.source if self.response and self.response.content_type in media.HTML_TYPES else None
 
-    @cached_property
+    @lazy
     def document(self) -> Document:
         assert self.response
         return Document(self.row.url, self.body or b"", self.response.content_type, self.response.encoding)

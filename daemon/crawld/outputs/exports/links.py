@@ -5,7 +5,6 @@ import sys
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from typing import Any
 
 from lru import LRU
@@ -13,6 +12,7 @@ from lru import LRU
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.record.url_filter import UrlFilter
 from crawld.errors import NotFoundError, missing_extra
+from crawld.model.lazy import lazy
 from crawld.model.reasons import Is, Reason, has
 from crawld.model.records import Job, Response, Url
 from crawld.outputs import lookup
@@ -88,7 +88,7 @@ class Graph:
         response = self._store.response(page.version)
         return self._unpacked(page, response.assets if response else None)
 
-    @cached_property
+    @lazy
     def _read_pages(self) -> tuple[Anchors, dict[int, list[str]]]:
         """Their fragments and, for a job without `assets`, what each embeds."""
         anchors, embedded = Anchors(self._store, self._job, self.omissions), {}
