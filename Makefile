@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n 6 --dist worksteal
 
-.PHONY: run test test-slow test-lowest lint install-check deb guest-check bench bench-scale bench-daemon bench-content bench-mirror bench-render bench-cluster torture soak
+.PHONY: run test test-slow test-lowest lint install-check deb guest-check bench bench-scale bench-daemon bench-content bench-history bench-mirror bench-render bench-cluster torture soak
 
 # Read from the environment, so that the shell never interprets the URL.
 run: export CRAWL_URL = $(value URL)
@@ -29,7 +29,12 @@ test: $(VENV)/.dev
 	cp -r tests/support/react_shop .cache
 	cd .cache/react_shop && npm install --silent --ignore-scripts --no-audit --no-fund && npx vite build --logLevel error
 
-test-slow: $(VENV)/.dev .venv-replay/.done .cache/react_shop/dist/index.html
+.cache/vitepress_manual/.vitepress/dist/index.html: $(wildcard tests/support/vitepress_manual/*)
+	mkdir -p .cache
+	cp -r tests/support/vitepress_manual .cache
+	cd .cache/vitepress_manual && npm install --silent --ignore-scripts --no-audit --no-fund && npx vitepress build >/dev/null
+
+test-slow: $(VENV)/.dev .venv-replay/.done .cache/react_shop/dist/index.html .cache/vitepress_manual/.vitepress/dist/index.html
 	$(BIN)/python -m compileall -q daemon
 	$(PYTEST) -m slow --timeout 600 $(ARGS)
 	$(PYTEST) -m "not slow and not each_store" --postgres -k postgres tests/engine tests/features $(ARGS)
@@ -92,6 +97,9 @@ bench-daemon: $(VENV)/.dev
 
 bench-content: $(VENV)/.dev
 	$(BIN)/python -m tests.bench.content $(ARGS)
+
+bench-history: $(VENV)/.dev
+	$(BIN)/python -m tests.bench.history $(ARGS)
 
 bench-mirror: $(VENV)/.dev
 	$(BIN)/python -m tests.bench.mirror

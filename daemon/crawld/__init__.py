@@ -3,7 +3,7 @@
 The names in `__all__` are the Python API. Every submodule is internal, and may change in any release.
 """
 
-from crawld.api import Client, changes, crawl, pages, search
+from crawld.api import Client, changes, crawl, diff, history, pages, search
 from crawld.errors import CrawldError, NoDaemonError, PrunedError, UsageError
 from crawld.version import VERSION as __version__
 
@@ -16,6 +16,8 @@ __all__ = [
     "__version__",
     "changes",
     "crawl",
+    "diff",
+    "history",
     "pages",
     "search",
 ]

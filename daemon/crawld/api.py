@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from crawld.store.reader import Reader
 
 PathLike = str | os.PathLike[str]
+Time = str | date  # as `--at` takes it, or a date or a datetime
 
 
 def _located(
@@ -59,6 +61,10 @@ def _spelled(value: Any) -> Any:
     return "none" if value is None else os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
+def _as_text(time: Time | int | None) -> str | None:
+    return None if time is None else time.isoformat() if isinstance(time, date) else str(time)
+
+
 def crawl(
     urls: str | Iterable[str] = (),
     *,
@@ -97,6 +103,8 @@ def pages(
     since: int | None = None,
     unique: bool = False,
     items: str | None = None,
+    at: Time | None = None,
+    run: int | None = None,
     job: str | None = None,
     state: PathLike | None = None,
     config: PathLike | None = None,
@@ -105,7 +113,18 @@ def pages(
     from crawld.outputs.exports.rows import Choice, Rows
 
     def read(store: "Reader") -> Iterator[dict[str, Any]]:
-        choice = Choice(job, fields, outcome=outcome, host=host, match=match, since=since, unique=unique, items=items)
+        choice = Choice(
+            job,
+            fields,
+            outcome=outcome,
+            host=host,
+            match=match,
+            since=since,
+            unique=unique,
+            items=items,
+            at=_as_text(at),
+            run=run,
+        )
         rows = Rows(store, choice, _extractions(state, config))
         yield from rows
         rows.omissions.raise_if_any()
@@ -125,6 +144,43 @@ def changes(
     from crawld.outputs.exports import changes as feed
 
     yield from _in_a_snapshot(_location(state, config), lambda store: feed.changes(store, job, run, since))
+
+
+def history(
+    url: str,
+    *,
+    field: str | None = None,
+    grep: str | None = None,
+    job: str | None = None,
+    state: PathLike | None = None,
+    config: PathLike | None = None,
+) -> Iterator[dict[str, Any]]:
+    """The rows of `crawld history`, the oldest first."""
+    from crawld.outputs.history import page_history
+
+    def read(store: "Reader") -> Iterator[dict[str, Any]]:
+        return page_history.history(store, job, url, field, grep, _extractions(state, config))
+
+    yield from _in_a_snapshot(_location(state, config), read)
+
+
+def diff(
+    url: str,
+    *,
+    run: int | None = None,
+    start: Time | int | None = None,
+    end: Time | int | None = None,
+    job: str | None = None,
+    state: PathLike | None = None,
+    config: PathLike | None = None,
+) -> dict[str, Any]:
+    """What `crawld diff --json` prints. `start` and `end` are its `--from` and `--to`."""
+    from crawld.control import queries
+
+    params = {"url": url, "run": run, "from": _as_text(start), "to": _as_text(end), "job": job}
+    found = queries.query(_location(state, config), "diff", params, None)
+    assert isinstance(found, dict)
+    return found
 
 
 def search(

@@ -18,6 +18,8 @@ from crawld.engine.loop import Engine
 from crawld.engine.seams import Features
 from crawld.features.assets import unused_assets
 from crawld.features.assets.asset_queue import AssetQueue
+from crawld.features.changes import moves
+from crawld.features.history import manifest
 from crawld.features.holdback import accept_command, expiry, review
 from crawld.features.stages import Stages
 from crawld.features.verdict import verdict
@@ -32,7 +34,14 @@ log = structlog.get_logger()
 FEATURES = Features(
     after_fetch=Stages,
     embeds=AssetQueue,
-    closing_steps=(review.review_pending_changes, expiry.expire, unused_assets.withdraw, verdict.give),
+    closing_steps=(
+        review.review_pending_changes,
+        expiry.expire,
+        unused_assets.withdraw,
+        moves.pair,
+        manifest.write,
+        verdict.give,
+    ),
     handlers={Accept: accept_command.accept},
 )
 

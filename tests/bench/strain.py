@@ -156,7 +156,7 @@ def diff():
 
 
 def year():
-    """365 nights of a changing site with the default `keep_history`: the rows of each table, and the file."""
+    """365 nights of a changing site with 90 days of history: the rows of each table, and the file."""
     logs.configure("error", "json")
     site, figures = Site(), {}
     with rig.scratch() as folder, pytest.MonkeyPatch.context() as patch:

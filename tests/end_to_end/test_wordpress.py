@@ -3,12 +3,19 @@
 from datetime import date, timedelta
 
 import pytest
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
 
 from tests.support import wordpress
+from tests.support.browser import chromium
+from tests.support.browsing import browsing
 from tests.support.magazine import Magazine
 from tests.support.nights import codes, word
+from tests.support.running import wait_for
 
 pytestmark = pytest.mark.slow
+
+GREEN = "rgba(209, 228, 221, 1)"  # of the classic theme
 
 
 @pytest.fixture
@@ -63,3 +70,28 @@ def test_a_new_theme_is_no_loss_and_a_dead_database_costs_no_copy(crawld, site, 
     blog.start_database()
     summary = crawld.crawl(recrawl=True)
     assert (summary["warnings"], summary["stale"], texts(crawld), crawld.problems()) == ([], 0, good, [])
+
+
+def test_three_nights_in_a_browser(crawld, site, blog, calendar, has_chromium, need):
+    blog.start(wordpress.THEMES[1])
+    [url] = blog.publish(list(posts(Magazine(site, 1)))[:1])
+    for calendar.days, night in enumerate((1, 2, 3), -3):
+        picture = blog.upload("bench.svg", f'<svg xmlns="http://www.w3.org/2000/svg" width="{night}00" height="50"/>')
+        blog.edit(url, f'<p>The bench after {night} days of work.</p><img id="bench" src="{picture}">')
+        crawld.crawl(blog.origin, recrawl=True, assets=True, private_addresses="seeds", exclude=r"^https?://(?!127\.)")
+    calendar.days = 0
+    blog.close()
+
+    with browsing(crawld) as link, chromium(has_chromium, need("chromedriver", "chromium-driver")) as browser:
+        browser.get(link)
+        browser.find_element(By.PARTIAL_LINK_TEXT, blog.origin).click()
+        browser.find_element(By.CSS_SELECTOR, f'h2 a[href$="{url}"]').send_keys(Keys.ENTER)
+        wait_for(lambda: browser.current_url.endswith(url))
+        for night in (3, 2, 1):
+            assert f"after {night} days of work" in browser.find_element(By.TAG_NAME, "article").text
+            assert browser.find_element(By.ID, "bench").get_property("naturalWidth") == night * 100
+            assert browser.find_element(By.TAG_NAME, "body").value_of_css_property("background-color") == GREEN
+            loaded = browser.execute_script("return performance.getEntriesByType('resource').map(each => each.name)")
+            assert loaded and all(name.startswith(link.partition("?")[0]) for name in loaded)
+            for earlier in browser.find_elements(By.CSS_SELECTOR, "crawld-bar [rel=prev]"):
+                earlier.click()

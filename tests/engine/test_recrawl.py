@@ -70,7 +70,7 @@ def test_only_real_changes_count(crawld, site, old, new, settings, is_change, ke
     site.routes["/"] = in_turn(response(BEFORE), response(BEFORE.replace(old, new)))
     crawld.crawl(site.url(), max_depth=0, keep_bodies=keep_bodies, **settings)
     assert crawld.recrawl() == ({"/": "changed"} if is_change else {})
-    assert len(crawld.why(site.url())["versions"]) == 1 + is_change
+    assert len(crawld.why(site.url())["versions"]) == 1 + (is_change or keep_bodies)
 
 
 @pytest.mark.parametrize("keep_bodies", [True, False])
@@ -175,7 +175,7 @@ def test_nightly_runs_reach_a_steady_size_and_a_pruned_cursor_gets_an_error(craw
     monkeypatch.setattr(time, "time", lambda: real_time() + night * 86400)
     site.routes["/"] = lambda _: page(f"/of-night-{night}", f"/broken-{night}", text=f"Night {night}")
     site.otherwise = lambda r: page(text=r.target) if r.target == f"/of-night-{night}" else response(status=404)
-    crawld.crawl(site.url(), keep_history="4d")
+    crawld.crawl(site.url(), keep_history="4d", keep_versions="4d")
     for night in range(1, 31):  # noqa: B007
         crawld.recrawl()
         sizes.append((len(crawld.outcomes()), len(crawld.get("runs")), (crawld.state / "crawld.db").stat().st_size))

@@ -45,7 +45,7 @@ def test_a_value_in_an_attribute_follows_the_site(crawld, site, keep_bodies):
     stock(site, 2)
     crawld.crawl(site.url(), items=PRODUCTS, keep_bodies=keep_bodies)
     stock(site, 2, price=99)
-    assert crawld.recrawl() == {} and column(crawld, "price") == ["99"] * 4
+    assert list(crawld.recrawl().values()) == ["changed"] * 2 and column(crawld, "price") == ["99"] * 4
 
 
 def test_new_markup_with_the_same_text_is_a_warning_and_a_fixed_selector_finds_all(crawld, site):
@@ -203,7 +203,7 @@ def test_an_apis_empty_list_and_its_other_responses_lack_nothing(crawld, site):
     stock_api(site, 2)
     site.routes["/"] = data(results=[{"name": "Saw", "url": "/saw/1"}], next=path(2))
     site.routes["/saw/1"] = data(name="Saw")
-    crawld.crawl(site.url(), items=RESULTS, json_links=["next", "results[].url"], watch="main")
+    crawld.crawl(site.url(), items=RESULTS, json_links=["next", "results[].url"], watch="results")
     site.routes[path(2)] = data(results=[])
     summary = crawld.crawl(recrawl=True)
     assert (summary["ok"], summary["warnings"], summary["hints"]) == (3, [], [])

@@ -112,3 +112,25 @@ def test_pywb_replays_each_night_and_the_wacz_is_valid(crawld, site, need):
     with replaying(crawld.folder / "package", package) as get:
         assert "blue" in get(moments[1]["/"], site.url("/a.css")).text
         assert get(moments[1]["/"], site.url("/logo.gif")).content == IMAGE
+
+
+@pytest.mark.slow
+def test_pywb_finds_every_url_of_a_wacz(crawld, site, need):
+    need(str(PLAYERS / "wayback"), "pywb, which `make test-slow` installs")
+    paths = [
+        "/docs/",
+        "/a%2Cb",
+        "/wiki/a%3Ab",
+        "/go?to=%2Fa%2F&b=1",
+        "/%E6%96%B0%20x/",
+        "/A/B?z=1&a-b=2&a=3",
+        "/x?",
+        "/a//b",
+    ]
+    site.routes = {"/": page(*paths)} | {path: page(title=f"Page {number}") for number, path in enumerate(paths)}
+    crawld.crawl(site.url())
+    crawld.run("export", "-o", "site.wacz")
+    with replaying(crawld.folder / "package", crawld.folder / "site.wacz") as get:
+        assert {path: f"Page {number}" in get("2100", site.url(path)).text for number, path in enumerate(paths)} == (
+            dict.fromkeys(paths, True)
+        )

@@ -311,3 +311,16 @@ def test_a_name_that_no_longer_exists_is_the_sites_answer(crawld, site, names, m
     summary = crawld.crawl(recrawl=True, notify=mailbox.url)
     assert "shop.test" in only(summary, "given_up")["examples"][0] and summary["stale"] == 5
     assert len(mailbox.mails) == 1 and "network may be down" not in str(summary)
+
+
+def test_a_processor_gets_a_page_again_exactly_when_it_would_be_given_something_else(crawld, site):
+    def night(markup, *args):
+        site.routes["/"] = response(f"<title>Saw</title><p>It cuts wood.{markup}")
+        return [line.split()[1] for line in crawl_with_the_processor(crawld, site.url(), "--recrawl", *args)]
+
+    assert night("<p data-price=10><!-- 1 -->") == ["new"]
+    assert night("<p data-price=10><!-- 2 -->") == []
+    assert night("<p data-price=11><!-- 3 -->") == ["restated"]
+    assert night("<p data-price=11><!-- 4 -->", "--set=extract.price='[data-price]::attr(data-price)'") == ["restated"]
+    assert night("<p data-price=11><!-- 5 -->") == []
+    assert night("<p data-price=99><!-- 6 -->") == ["changed"]

@@ -9,6 +9,7 @@ import lxml.html
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from selenium.webdriver.common.by import By
 
 from crawld.outputs.sinks import crosslinks, filenames
 from crawld.parse.embeds import references, spans
@@ -214,3 +215,40 @@ def test_a_wiki_opens_from_the_disk(crawld, need, browser):
         offline.wget(wiki.url("start"), crawld.folder / "wget")
     ours = offline.paths(crawld.folder / "out")[wiki.url("start")]
     require_as_good_as_wget(browser, ours, crawld.folder / "wget/doku.php?id=start.html")
+
+
+def sprite(width):
+    return response(
+        '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"><script>alert(1)</script>'
+        f'<linearGradient id="shine"><stop stop-color="#abc"/></linearGradient><rect id="box" width="{width}" height="5"/>'
+        '<g id="lens" fill="url(#shine)" onload="alert(1)"><use xlink:href="#box"/></g><g id="unused"/></svg>',
+        kind="image/svg+xml",
+    )
+
+
+@pytest.mark.slow
+def test_an_icon_of_a_sprite_is_drawn_from_the_disk_and_follows_its_file(crawld, site, has_chromium, need):
+    site.routes["/"] = response('<p id=box>Search <svg><use id=icon xlink:href="/icons.svg#lens"></use></svg>')
+    with chromium(has_chromium, need("chromedriver", "chromium-driver")) as browser:
+        for width in (10, 20):
+            site.routes["/icons.svg"] = sprite(width)
+            crawld.crawl(site.url(), recrawl=True, offline=True, output=str(crawld.folder / "out"))
+            path = offline.paths(crawld.folder / "out")[site.url()]
+            assert offline.failed_requests(browser, path) == []
+            assert browser.execute_script("return document.getElementById('icon').getBBox().width") == width
+    assert 'id="sprite0-shine"' in path.read_text() and not re.search("alert|unused", path.read_text())
+
+
+@pytest.mark.slow
+def test_a_copy_of_vitepress_shows_its_pages_from_a_subfolder(crawld, has_chromium, need):
+    with programs.serving_folder(need(str(programs.VITEPRESS_MANUAL), "npm, and `make test-slow`")) as url:
+        crawld.crawl(url, offline=True, output=str(crawld.folder / "out"))
+    start = offline.paths(crawld.folder / "out")[url].relative_to(crawld.folder)
+    with (
+        programs.serving_folder(crawld.folder) as root,
+        chromium(has_chromium, need("chromedriver", "chromium-driver")) as browser,
+    ):
+        browser.get(root + quote(str(start)))
+        browser.find_element(By.LINK_TEXT, "the saw").click()
+        assert browser.execute_script("return document.getElementById('app').__vue_app__") is None
+        assert "It cuts wood." in browser.find_element(By.TAG_NAME, "main").text

@@ -137,7 +137,7 @@ def test_a_body_that_another_job_begins_to_share_is_not_pruned(postgres, crawld,
         pruning = elsewhere(prune, exclusive_on([2]))
         someone_waits(postgres, crawld)
     pruning.result()
-    assert (one.response(old.seq), one.compressed_body(new)) == (None, b"body")
+    assert (one.response(old.seq), one.compressed_body_of(new.seq)) == (None, b"body")
 
 
 @pytest.mark.parametrize("does_commit", [True, False])

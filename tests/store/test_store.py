@@ -47,7 +47,7 @@ def test_records_come_back_as_they_went_in(writer):
         tx.save_jars({(1, "a"): [cookie]})
     assert (writer.jobs(), writer.sites([1]), writer.urls([1, 2])) == ([job], [site], [changed, full])
     assert writer.hosts([AWKWARD, "other"]) == {AWKWARD: Host(AWKWARD, 1.5, paused=True)}
-    assert (writer.response(1), writer.compressed_body(response), writer.jar(1, "a")) == (response, b"\0body", [cookie])
+    assert (writer.response(1), writer.compressed_body_of(1), writer.jar(1, "a")) == (response, b"\0body", [cookie])
     assert writer.urls([]) == [] and writer.hosts([]) == {}
 
 

@@ -1,4 +1,4 @@
-"""What the first release left behind, when it was killed in the middle of a recrawl."""
+"""What each release left behind, when it was killed in the middle of a recrawl."""
 
 import contextlib
 import io
@@ -14,11 +14,11 @@ from crawld.store.reader import Reader
 from crawld.store.sqlite import Sqlite
 from tests.support.nights import article, fill, index_from_changes, word
 from tests.support.running import Crawld, kill, wait_for
-from tests.support.sites import stall
+from tests.support.sites import response, stall
 
 pytestmark = [pytest.mark.each_store, pytest.mark.slow]
 
-_FIRST_RELEASE = "a1aab17"
+_RELEASES = {1: "a1aab17", 2: "585ff35"}  # by their formats
 _SCHEMA = {
     False: """SELECT t.name, c.name, c.type FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'
         UNION SELECT name, tbl_name, (SELECT group_concat(name) FROM pragma_index_info(i.name)) FROM sqlite_master i
@@ -29,11 +29,16 @@ _SCHEMA = {
 }
 
 
+@pytest.fixture(scope="session", params=_RELEASES, ids=_RELEASES.get)
+def old_format(request):
+    return request.param
+
+
 @pytest.fixture(scope="session")
-def first_release(tmp_path_factory):
+def release(tmp_path_factory, old_format):
     """The environment in which the command is that release."""
     archive = subprocess.run(
-        ["git", "archive", _FIRST_RELEASE, "daemon"], cwd=Path(__file__).parents[2], capture_output=True
+        ["git", "archive", _RELEASES[old_format], "daemon"], cwd=Path(__file__).parents[2], capture_output=True
     )
     if archive.returncode:
         pytest.skip("needs the repository's history")
@@ -44,17 +49,15 @@ def first_release(tmp_path_factory):
 
 
 @pytest.fixture
-def interrupted(crawld, site, first_release):
+def interrupted(crawld, site, release):
     """Every page of 60 has changed, and the recrawl hangs at the thirtieth. Returns their URLs."""
     expected = fill(site, 60)
-    crawld.run(
-        "crawl", site.url(), "--delay=0", "--set=per_host=1", "--set=warc=warc", "-o", "files", env=first_release
-    )
+    crawld.run("crawl", site.url(), "--delay=0", "--set=per_host=1", "--set=warc=warc", "-o", "files", env=release)
     fill(site, 60, design="{}<p>A new footer")
     edited, site.routes["/30"] = site.routes["/30"], stall()
     site.log.clear()
-    process = crawld.start("crawl", "--recrawl", env=first_release)
-    wait_for(lambda: site.requests("/30") and len(crawld.json("changes", env=first_release)) == len(site.targets) - 1)
+    process = crawld.start("crawl", "--recrawl", env=release)
+    wait_for(lambda: site.requests("/30") and len(crawld.json("changes", env=release)) == len(site.targets) - 1)
     kill(process)
     site.routes["/30"] = edited
     return expected
@@ -67,8 +70,8 @@ def stored_format(crawld):
         return database.stored_format()
 
 
-def test_it_resumes_exactly(crawld, site, interrupted):
-    assert stored_format(crawld) == 1
+def test_it_resumes_exactly(crawld, site, interrupted, old_format):
+    assert stored_format(crawld) == old_format
     summary = crawld.crawl()
     assert (summary["ended"], summary["run"], summary["ok"], summary["warnings"]) == ("finished", 2, 60, [])
     assert Counter(site.targets) == dict.fromkeys(site.routes, 1) | {"/30": 2}
@@ -82,20 +85,38 @@ def test_it_resumes_exactly(crawld, site, interrupted):
 
     site.routes["/7"] = article(f"On {word(7)}", "Other words", ["/29", "/30", "/31", "/32"])
     assert crawld.recrawl() == {"/7": "changed"} and index_from_changes(crawld) == interrupted
+    texts = [{row["text"].endswith("A new footer") for row in crawld.rows("text", run=run)} for run in (1, 2)]
+    assert texts == [{False}, {True}] and len(crawld.rows(run=1)) == 60 and crawld.problems() == []
 
 
-def test_a_kill_after_any_statement_of_the_upgrade_leaves_the_old_format_whole(crawld, interrupted, first_release):
+def test_the_first_recrawl_reports_no_false_change_and_renews_outdated_copies(crawld, site, release):
+    def publish(night):
+        fill(site, 8, design=f"<div class=n{min(night, 1)}>{{}}</div><input type=hidden name=csrf value={night}>")
+        site.routes["/3"] = article("A saw", "It cuts.", design=f"<h{1 + min(night, 1)}>{{}}")
+        site.routes["/4"] = response('{"price": 10}', kind="application/json")
+        site.routes["/5"] = response("<feed><entry>One</entry></feed>", kind="application/atom+xml")
+
+    for night in range(2):
+        publish(night)
+        crawld.run("crawl", site.url(), "--delay=0", "--recrawl", "--set=extract.name=title", env=release)
+    publish(2)
+    assert crawld.recrawl() == {} and "<h2>" in crawld.run("show", site.url("/3")).stdout
+
+
+def test_a_kill_after_any_statement_of_the_upgrade_leaves_the_old_format_whole(
+    crawld, interrupted, release, old_format
+):
     hook = crawld.folder / "hook"
     hook.mkdir()
     (hook / "sitecustomize.py").write_text(_DIE_AFTER_STATEMENTS)
-    before = crawld.run("export", "--all", env=first_release).stdout
+    before = crawld.run("export", "--all", env=release).stdout
     for statements in range(1, 999, 9):
         status = crawld.start("prune", env={"PYTHONPATH": str(hook), "STATEMENTS": str(statements)}).wait()
         if status == 0:
             break
-        assert (status, stored_format(crawld)) == (-9, 1)
-        assert crawld.run("export", "--all", env=first_release).stdout == before
-        crawld.run("verify", env=first_release)
+        assert (status, stored_format(crawld)) == (-9, old_format)
+        assert crawld.run("export", "--all", env=release).stdout == before
+        crawld.run("verify", env=release)
     assert crawld.run("export", "--all").stdout == before and crawld.problems() == []
     assert statements > 20 and stored_format(crawld) == formats.FORMAT
 
@@ -129,22 +150,26 @@ def test_an_upgrade_tells_of_its_progress_and_gives_the_schema_of_a_new_store(
 
 
 @pytest.mark.sqlite_only
-def test_beside_an_older_daemon_commands_say_to_restart_it(crawld, site, first_release):
+def test_beside_an_older_daemon_commands_say_to_restart_it(crawld, site, release, old_format):
     site.tree(1)
-    crawld.run("crawl", site.url(), env=first_release)
-    crawld.start("serve", env=first_release)
+    crawld.run("crawl", site.url(), env=release)
+    crawld.start("serve", env=release)
     wait_for(lambda: "serving" in crawld.log)
     assert all("restart it" in crawld.run(command, status=1).stderr for command in ("status", "export", "pause"))
     crawld.run("stop")
-    assert stored_format(crawld) == 1 and crawld.pages() == {site.url()} and stored_format(crawld) == formats.FORMAT
+    assert (
+        stored_format(crawld) == old_format
+        and crawld.pages() == {site.url()}
+        and stored_format(crawld) == formats.FORMAT
+    )
 
 
 @pytest.mark.sqlite_only
-def test_an_older_node_that_runs_keeps_the_format_as_it_is(postgres, crawld, first_release):
+def test_an_older_node_that_runs_keeps_the_format_as_it_is(postgres, crawld, release, old_format):
     old, new = (Crawld(crawld.folder, url) for url in [postgres.new_database()] * 2)
     try:
-        old.start("serve", "--state=old", env=first_release)
+        old.start("serve", "--state=old", env=release)
         wait_for(lambda: "serving" in old.log)
-        assert "first stop the older nodes" in new.run("prune", status=1).stderr and stored_format(new) == 1
+        assert "first stop the older nodes" in new.run("prune", status=1).stderr and stored_format(new) == old_format
     finally:
         old.close()

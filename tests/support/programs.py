@@ -10,6 +10,8 @@ from tests.support.running import wait_for
 
 PYTHON_MANUAL = "/usr/share/doc/python3.11/html"
 
+VITEPRESS_MANUAL = Path(__file__).parents[2] / ".cache/vitepress_manual/.vitepress/dist"
+
 _GUIDE = """# {name}
 
 All about {name}.

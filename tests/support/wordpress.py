@@ -143,6 +143,11 @@ class WordPress:
         """Returns their URLs."""
         return self.call(_PUBLISH, posts).split()
 
+    def upload(self, name, content):
+        """Returns its URL."""
+        (self._root / "wp-content" / name).write_text(content)
+        return f"{self.origin}/wp-content/{name}"
+
     def switch_theme(self, name):
         self.call("switch_theme($given);", name)
 

@@ -167,6 +167,9 @@ def account(known: dict[str, Any]) -> str:
     pairs += [("goes to", url) for url in hops]
     if end := known["ends"]:
         pairs.append(("ends as", f"{end['outcome']}: {end['detail']}" if end["detail"] else end["outcome"]))
+    for key, side in (("moved_to", "to"), ("moved_from", "from")):
+        if known[key]:
+            pairs.append(("moved", f"{side} {known[key]}, without a redirect"))
     if known["held_back"] and known["reason"] != "held_back":
         pairs.append(("held back", known["held_back"]))
     if known["retry_at"]:

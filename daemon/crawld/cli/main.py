@@ -14,8 +14,8 @@ from crawld.version import VERSION
 _BY_PURPOSE = {
     "Crawl": "crawl serve check service",
     "See how it stands": "status why runs errors hosts dashboard",
-    "See what has changed": "changes diff report notify",
-    "Get the pages": "show search export links",
+    "See what has changed": "changes diff history report notify",
+    "Get the pages": "show search export browse links",
     "Steer": "add run pause resume cancel retry accept stop reload",
     "Look after jobs and the store": "set rename purge prune backup verify rescue migrate",
 }

@@ -2,7 +2,9 @@
 
 import click
 
-RUN = click.option("--run", type=click.IntRange(1, 2**62), metavar="N", help="Of this run, not the last.")
+RUN_NUMBER = click.IntRange(1, 2**62)
+RUN = click.option("--run", type=RUN_NUMBER, metavar="N", help="Of this run, not the last.")
+AT = click.option("--at", metavar="TIME", help="As it was then: a date, an RFC 3339 time, or an age such as 3d.")
 
 USUAL_ADDRESS = "127.0.0.1:8421"
 DASHBOARD = click.option(

@@ -2,11 +2,9 @@
 
 from typing import NamedTuple
 
-from crawld.compare import views, word_diff
-from crawld.extract import documents
+from crawld.compare import files, views, word_diff
 from crawld.model.records import Response
-from crawld.model.tasks import Comparison
-from crawld.parse import charset, media, normalize
+from crawld.model.tasks import Comparison, ExtractionRules
 from crawld.parse.document import Document
 
 
@@ -15,18 +13,20 @@ class Version(NamedTuple):
     body: bytes | None  # None if it was not kept
 
 
-def between(old: Version, new: Version, url: str, comparison: Comparison) -> list[word_diff.Line]:
-    return word_diff.marked(_lines(old, url, comparison), _lines(new, url, comparison))
+def between(
+    old: Version, new: Version, url: str, comparison: Comparison, rules: ExtractionRules
+) -> list[word_diff.Line]:
+    return _view(old, url, comparison, rules).diff(_view(new, url, comparison, rules))
 
 
-def _lines(version: Version, url: str, comparison: Comparison) -> list[str]:
+def _view(version: Version, url: str, comparison: Comparison, rules: ExtractionRules) -> views.View:
     response, body = version
-    form = documents.format_of(response.content_type, body) if body and not response.problem else None
-    if body and form and documents.can_read(form) and (said := documents.read(form, body).text):
-        return said.splitlines()
-    if body is None or not response.encoding:
-        facts = [f"title: {response.title}"] if response.title else []
-        return [*facts, f"{response.content_type}, {response.size:,} bytes, SHA-256 {(response.digest or b'').hex()}"]
-    if response.content_type not in media.HTML_TYPES:
-        return normalize.plain(charset.decode_as(body, response.encoding), response.content_type or "").splitlines()
-    return views.view(Document(url, body, response.content_type, response.encoding), comparison)[0].as_lines
+    if body is not None and not response.problem:
+        document = Document(url, body, response.content_type, response.encoding)
+        if document.is_html:
+            return views.view(document, comparison, rules)[0]
+        if view := files.view(document, comparison, rules):
+            return view
+    facts = [f"title: {response.title}"] if response.title else []
+    facts.append(f"{response.content_type}, {response.size:,} bytes, SHA-256 {(response.digest or b'').hex()}")
+    return views.View(None, facts, [], {})

@@ -48,7 +48,7 @@ def key_of_part(edit: Edit) -> int:
 
 def between(before: View, after: View, selectors: Mapping[str, str], earlier: Iterable[Edit]) -> list[Edit]:
     """`selectors` are those of the new version's blocks, and `earlier` are the edits that made the old one."""
-    lines = [line for line in word_diff.marked(before.as_lines, after.as_lines) if line.key]
+    lines = [line for line in before.diff(after) if line.key]
     changed = list({line.key: line for line in lines}.values())  # of two partners, the new one
     edits = [Edit(line.key) for line in changed[:_MOST_EDITS]]
     if len(changed) > _MOST_EDITS:

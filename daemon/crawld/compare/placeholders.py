@@ -56,7 +56,7 @@ def for_url(known: Sequence[Placeholder], row: Url) -> list[Placeholder]:
 
 
 def is_like(page: Outline, samples: Sequence[Outline]) -> bool:
-    """Whether it has all that the samples share. A few pages may have turned into it before a loss group did."""
+    """Whether it has all that the samples share. A few pages may have turned into it before many did."""
     return bool(samples) and set.intersection(*map(_phrases, samples)) <= _phrases(page)
 
 

@@ -1,12 +1,15 @@
-"""What counts when two versions of a page are compared: its title, its visible text and its links."""
+"""What counts when two versions of a page are compared: its title, text and links, and what the job extracts."""
 
 import hashlib
 import re
 from contextlib import nullcontext
+from copy import copy
 from typing import NamedTuple
 
-from crawld.model.tasks import Comparison
-from crawld.parse import charset, html, normalize, text
+from crawld.compare import values, word_diff
+from crawld.compare.values import Value
+from crawld.model.tasks import Comparison, ExtractionRules
+from crawld.parse import charset, html, text
 from crawld.parse.document import Document
 from crawld.parse.html import Element
 from crawld.rules import urls
@@ -20,23 +23,41 @@ _TOKEN_PARAM = re.compile(
 )
 _NUMBER = re.compile(r"\d+")
 _SETTINGS_MARK = 8
+_OF_THE_TEXT = _SETTINGS_MARK + 24  # bytes of a view's digest. What follows is of its values
+_NO_RULES = ExtractionRules()
 
 
 class View(NamedTuple):
     """What counts of a page when two are compared."""
 
-    title: str
+    title: str | None  # only HTML has one
     lines: list[str]
     links: list[str]
+    values: dict[str, Value]
 
     @property
     def as_lines(self) -> list[str]:
+        if self.title is None:
+            return self.lines
         rows = (line.replace(text.CELL, " | ") for line in self.lines)
         return [f"title: {self.title}", *rows, *(f"link: {link}" for link in self.links)]
 
+    def says_the_same(self, other: "View") -> bool:
+        return self._has_the_same_text(other) and values.as_lines(self.values) == values.as_lines(other.values)
+
+    def _has_the_same_text(self, other: "View") -> bool:
+        return self.as_lines == other.as_lines if None in (self.title, other.title) else self.digest() == other.digest()
+
+    def diff(self, after: "View") -> list[word_diff.Line]:
+        """A value has lines of its own unless the diff of the text shows it."""
+        is_all_in_values = self._has_the_same_text(after)
+        both = [*self.values.items(), *after.values.items()]
+        names = {name for name, value in both if is_all_in_values or not value.is_shown}
+        return word_diff.marked(*(view.as_lines + values.as_lines(view.values, names) for view in (self, after)))
+
     def digest(self) -> bytes:
         # Without any whitespace, so that reindenting or minifying a page changes nothing.
-        squeezed = ("".join(part.split()) for part in (self.title, "".join(self.lines).replace(text.CELL, "")))
+        squeezed = ("".join(part.split()) for part in (self.title or "", "".join(self.lines).replace(text.CELL, "")))
         return hashlib.sha256("\n".join([*squeezed, *self.links]).encode()).digest()[:16] + self._digest_of_numbers()
 
     def _digest_of_numbers(self) -> bytes:
@@ -61,7 +82,7 @@ def _counted_tree(document: Document, comparison: Comparison) -> tuple[Element, 
     return root, watched, title if any(element.tag == "title" for element in watched) else ""
 
 
-def view(document: Document, comparison: Comparison) -> tuple[View, Element]:
+def view(document: Document, comparison: Comparison, rules: ExtractionRules = _NO_RULES) -> tuple[View, Element]:
     """The parts of a page that count, and its tree without what is ignored."""
     root, parts, title = _counted_tree(document, comparison)
     seconds = seconds_for(document.size)
@@ -80,7 +101,10 @@ def view(document: Document, comparison: Comparison) -> tuple[View, Element]:
     base = html.base_of(document.tree, document.url)
     links = urls.resolve_all(base, references, charset.of_queries(document.encoding or "utf-8"))
     plain = {_TOKEN_PARAM.sub(r"\1=", urls.drop_params(link, comparison.drop_params)) for link in links}
-    return View(title, [line for line in lines if line], sorted(plain)), root
+    counted = copy(document)
+    counted.tree = root
+    extracted = values.of(counted, rules, comparison.ignore_text, [title, *lines, *plain])
+    return View(title, [line for line in lines if line], sorted(plain), extracted), root
 
 
 def _without(pattern: re.Pattern[str], line: str) -> str:
@@ -88,31 +112,23 @@ def _without(pattern: re.Pattern[str], line: str) -> str:
     return text.CELL.join(filter(None, cells))
 
 
-def are_files_alike(old: Document, new: Document) -> bool:
-    """For bodies that differ in their bytes, their type or their charset, and are not both HTML."""
-    if old.is_html or new.is_html:
-        return False
-    if old.encoding and new.encoding:
-        return normalize.plain(old.source, new.content_type) == normalize.plain(new.source, new.content_type)
-    return old.body == new.body
+def view_digest(document: Document, comparison: Comparison, rules: ExtractionRules) -> bytes:
+    """Stands in for a body. Each part has a mark of the settings that it was taken with before it."""
+    counted = view(document, comparison, rules)[0]
+    digest = _mark(comparison) + counted.digest()
+    if rules.extract or rules.items:
+        digest += _mark((rules.extract, rules.items)) + _mark(values.as_lines(counted.values))
+    return digest
 
 
-def data_digest(source: str, content_type: str) -> bytes:
-    """What `view_digest` is to a page, for any other text. No setting bears on it."""
-    return bytes(_SETTINGS_MARK) + hashlib.sha256(normalize.plain(source, content_type).encode()).digest()[:16]
+def _mark(value: object) -> bytes:
+    return hashlib.sha256(repr(value).encode()).digest()[:_SETTINGS_MARK]
 
 
-def view_digest(document: Document, comparison: Comparison) -> bytes:
-    """A digest of the view, behind a mark of the settings that it was taken with."""
-    settings = hashlib.sha256(repr(comparison).encode()).digest()[:_SETTINGS_MARK]
-    return settings + view(document, comparison)[0].digest()
-
-
-def views_agree(old: bytes | None, new: bytes | None) -> bool:
-    """The digests that format 1 stored lack the last part."""
-    return bool(old and new and new.startswith(old))
-
-
-def views_differ(old: bytes, new: bytes) -> bool:
-    """Digests that were taken with different settings tell nothing, so they raise no change."""
-    return old[:_SETTINGS_MARK] == new[:_SETTINGS_MARK] and not views_agree(old, new)
+def digests_agree(old: bytes | None, new: bytes | None) -> bool | None:
+    """None if they were taken with different settings, and so tell nothing. Those of format 1 are shorter."""
+    if not (old and new) or old[:_SETTINGS_MARK] != new[:_SETTINGS_MARK]:
+        return None
+    old_values, new_values = old[_OF_THE_TEXT:], new[_OF_THE_TEXT:]
+    has_other_values = old_values[:_SETTINGS_MARK] == new_values[:_SETTINGS_MARK] and old_values != new_values
+    return new.startswith(old[:_OF_THE_TEXT]) and not has_other_values

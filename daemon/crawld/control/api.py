@@ -68,6 +68,8 @@ class _Export(queries.OfJob):
     since: queries.Count | None = None
     unique: bool = False
     items: str | None = None
+    at: str | None = None
+    run: queries.Count | None = None
 
 
 def _exported(location: DaemonSettings, params: _Export) -> Generator[bytes, None, None]:
@@ -83,6 +85,8 @@ def _exported(location: DaemonSettings, params: _Export) -> Generator[bytes, Non
         params.since,
         unique=params.unique,
         items=params.items,
+        at=params.at,
+        run=params.run,
     )
     with Reader.open(location) as store, store.snapshot(settled=True):
         rows = Rows(store, choice)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Generator, Iterator
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from crawld.errors import UsageError
-from crawld.outputs import lookup
+from crawld.outputs import lookup, moments
 from crawld.outputs.exports import changes
 from crawld.outputs.read_ahead import read_ahead
 from crawld.outputs.reports import lists, status
@@ -38,6 +38,17 @@ class _OfUrl(OfJob):
     run: Count | None = None
 
 
+class _Diff(_OfUrl):
+    start: str | None = field(default=None, name="from")
+    end: str | None = field(default=None, name="to")
+
+
+class _History(OfJob):
+    url: str
+    field: str | None = None
+    grep: str | None = None
+
+
 class _Search(OfJob):
     q: str
     host: str | None = None
@@ -61,10 +72,22 @@ def _why(store: Reader, params: _OfUrl, _: Live | None) -> Reply:
     return iter(why.why(store, lookup.jobs(store, params.job), params.url))
 
 
-def _diff(store: Reader, params: _OfUrl, _: Live | None) -> Reply:
+def _diff(store: Reader, params: _Diff, _: Live | None) -> Reply:
     from crawld.outputs.exports import pages
 
-    return pages.diff(store, *lookup.known_url(store, params.job, params.url), params.run)
+    if (params.start is None and params.end is not None) or (params.start is not None and params.run is not None):
+        raise UsageError("give --run, or else --from with or without --to")
+    job, row = lookup.known_url(store, params.job, params.url)
+    if params.start is None:
+        return pages.diff(store, job, row, params.run)
+    end = None if params.end is None else moments.of_run_or_time(store, job, params.end)
+    return pages.diff_between(store, job, row, moments.of_run_or_time(store, job, params.start), end)
+
+
+def _history(store: Reader, params: _History, _: Live | None) -> Reply:
+    from crawld.outputs.history import page_history
+
+    return page_history.history(store, params.job, params.url, params.field, params.grep)
 
 
 def _search(store: Reader, params: _Search, _: Live | None) -> Reply:
@@ -81,7 +104,8 @@ ROUTES: dict[str, tuple[type, Callable[[Reader, Any, Live | None], Reply]]] = {
     "changes": (_Changes, lambda store, p, _: changes.changes(store, p.job, p.run, p.since)),
     "why": (_OfUrl, _why),
     "search": (_Search, _search),
-    "diff": (_OfUrl, _diff),
+    "diff": (_Diff, _diff),
+    "history": (_History, _history),
 }
 _OF_THE_LOG = ("changes", "search")
 

@@ -1,11 +1,14 @@
 """The morning report: a run's changes, with their diffs."""
 
 import itertools
+import time
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from markupsafe import Markup
+from msgspec.structs import replace
 
 from crawld.dashboard.templating import STATIC, render
 from crawld.errors import NotFoundError
@@ -13,6 +16,8 @@ from crawld.model.records import Job, Run
 from crawld.outputs.reports import lists
 from crawld.outputs.reports.listing import Listing
 from crawld.outputs.reports.run_report import ReportItem, RunReport, runs_to_report
+from crawld.store.manifests import UrlState
+from crawld.store.past import Past
 from crawld.store.reader import Reader
 
 _IN_A_FILE = 1000
@@ -39,7 +44,8 @@ def of_job(store: Reader, job: Job, number: int | None, extent: Extent) -> list[
 
 
 def _of_run(store: Reader, job: Job, run: Run, extent: Extent) -> dict[str, Any]:
-    summary, report = lists.run_summary(store, job, run), RunReport(store, job, run)
+    report = RunReport(store, job, run)
+    summary = report.with_moves(lists.run_summary(store, job, run))
     shared = [] if extent.kind not in (None, "changed", "shared") else report.digest.shared
     own_count = report.digest.own_count if run.digest else summary["changed"]
     sections = []
@@ -57,13 +63,14 @@ def _of_run(store: Reader, job: Job, run: Run, extent: Extent) -> dict[str, Any]
     start = extent.after if extent.kind == "shared" else 0
     end = start + max(extent.limit // 2, 1)
     is_current = run.number == job.full_run
+    losses = _losses(store, job, extent) if is_current else _past_losses(store, job, summary, extent)
     return {
         "run": summary,
         "is_current": is_current,  # so that the job's lists are its own
         "sections": sections,
         "shared": [(group, report.shared(group)) for group in shared[start:end]],
         "shared_after": end if end < len(shared) else None,
-        "losses": list(_losses(store, job, extent)) if is_current and not (extent.kind or extent.edit) else [],
+        "losses": [] if extent.kind or extent.edit else list(losses),
     }
 
 
@@ -83,6 +90,29 @@ def _losses(store: Reader, job: Job, extent: Extent) -> Iterator[dict[str, Any]]
             limit = _LOSSES_NAMED if extent.seconds else extent.limit
             rows, _ = Listing(store, job, show=show).page(0, limit, (extent.seconds or 60) / 4)
             yield {"show": show, "count": count, "rows": rows}
+
+
+def _past_losses(store: Reader, job: Job, summary: dict[str, Any], extent: Extent) -> Iterator[dict[str, Any]]:
+    """From the run's manifest."""
+    counts = {show: summary[show] for show in ("held_back", "failed", "suspect") if summary[show]}
+    limit = _LOSSES_NAMED if extent.seconds else extent.limit
+    until = time.monotonic() + (extent.seconds or 60)
+    past, found = Past(store, {}), defaultdict[str, list[UrlState]](list)
+    for state in past.states_of_run(job.id, summary["run"]) if counts else ():
+        if state.run == summary["run"] and not state.asset:
+            for show in (state.outcome, "held_back" if state.pending not in (None, "newcomer") else ""):
+                if show in counts and len(found[show]) < limit:
+                    found[show].append(state)
+        if time.monotonic() > until:
+            break
+    for show, count in counts.items():
+        rows = {row.id: row for row in store.urls([state.id for state in found[show]])}
+        titles = {seq: each.title for seq, each in store.responses([s.version or 0 for s in found[show]]).items()}
+        named = [
+            (replace(rows[s.id], detail=s.detail), titles.get(s.version or 0)) for s in found[show] if s.id in rows
+        ]
+        if named:
+            yield {"show": show, "count": count, "rows": named}
 
 
 def as_file(store: Reader, jobs: list[Job], number: int | None) -> str:

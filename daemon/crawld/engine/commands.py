@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from crawld.model.records import Change, Cursor, InputRow, Notice, Source, Url
+from crawld.model.records import Cursor, Delivery, InputRow, Notice, Source, Url
 from crawld.settings.config import Config, Raw
 
 Reply = dict[str, Any]  # as JSON
@@ -167,7 +167,7 @@ class MoveCursor(Command):
     cursor: Cursor
     links: Sequence[tuple[Url, Sequence[str]]] = ()
     delivered: Sequence[int] = ()  # the ids of pages that it need not get again
-    failed: Mapping[int, Change] = field(default_factory=dict)  # and of those that it is to
+    failed: Mapping[int, Delivery] = field(default_factory=dict)  # and of those that it is to
 
 
 @dataclass(frozen=True)

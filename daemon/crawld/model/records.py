@@ -10,6 +10,7 @@ from msgspec import Struct, msgpack
 
 Outcome = Literal["queued", "ok", "redirect", "suspect", "failed", "gone", "skipped", "undecided"]
 Change = Literal["new", "changed", "moved", "gone", "removed"]
+Delivery = Change | Literal["restated"]  # why an output gets a page
 Phase = Literal["seeds", "links", "orphans", "leftovers", "closing"]
 Health = Literal["healthy", "failing", "unreachable", "given_up"]
 # A page that an adaptive run confirms without a request, and a URL that may have killed a process.
@@ -48,19 +49,20 @@ SCROLLS_ON = 65536  # it was still growing at the limit of scrolling
 WATCHED = 131072  # today's `watch` has found something in a copy of it
 NO_JSON_LINKS = 262144  # it is data without any of the fields that `json_links` names
 WIKI_TOPIC = 524288  # a seed that has shown a topic of a DokuWiki
-IS_DATA = 1 << 20  # JSON, in a job with `items`
+IS_DATA = 1 << 20  # JSON or XML, that the job's selectors or `items` were tried on
 HAS_ITEMS = 1 << 21  # its last confirmed copy, by today's `items`
 HAD_ITEMS = 1 << 22  # any of its copies
 JUST_LOST_ITEMS = 1 << 23  # it had some on the visit before the last, and none on the last
 UNLINKED = 1 << 24  # the last full run did not come to it from the seeds
 ASKS_FIRST = 1 << 25  # a link to it asks the user to confirm, so a request may delete something
 IN_SITEMAP = 1 << 26  # since the last full run began
+COMPARED_WHOLE = 1 << 27  # a file that is no HTML, and to which `watch` or `ignore` cannot be applied
 ITEM_TRAITS = HAS_ITEMS | HAD_ITEMS | JUST_LOST_ITEMS
 # The statistics at the end of a run look at the URLs that have one of these.
 NOTABLE_TRAITS = (
     NEEDS_SCRIPTS | NOFOLLOW | CUT_SHORT | UNREADABLE | SUBRESOURCE_DENIED | SUBRESOURCE_MISSING | SCROLLS_ON
 )
-NOTABLE_TRAITS |= NO_JSON_LINKS
+NOTABLE_TRAITS |= NO_JSON_LINKS | COMPARED_WHOLE
 # The others are read from each response.
 LASTING_TRAITS = LOGS_OUT | DAMAGED | EMBEDDED | NO_PAGE | WATCHED | ITEM_TRAITS | UNLINKED | ASKS_FIRST | IN_SITEMAP
 
@@ -277,6 +279,14 @@ class PendingLinks(Struct):
     compressed: bytes | None  # a line for each. None stands for the page's stored links
 
 
+class Move(NamedTuple):
+    """A page that is gone, and the new page that has its content."""
+
+    run: int  # in which it was found gone
+    old_url: int
+    new_url: int
+
+
 class Attempt(Struct):
     """A request that did not end in a page."""
 
@@ -366,6 +376,7 @@ class Job(Struct):
     placeholders: list[Placeholder] = []
     credential_origins: list[str] | None = None  # that stand in for the setting. None until they are settled
     output_errors: dict[str, str] = {}  # by output, for as long as it fails
+    compacted_seq: int = 0  # the versions that the log has replaced up to here have been turned into deltas
 
     def allow_login(self) -> None:
         self.login_tries, self.login_problem, self.login_refused = 0, None, False
@@ -392,6 +403,7 @@ class Run(Struct):
     hints: list[Finding] = []
     spent: float = 0.0  # seconds of its `max_duration`
     digest: dict[str, Any] = {}  # a ChangeSummary, once it has ended with changes
+    rules: dict[str, Any] = {}  # the settings that it compared pages by, once it has ended
 
 
 class SeedOptions(Struct, frozen=True):

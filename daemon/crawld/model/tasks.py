@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, json
 from msgspec.structs import astuple
 
 from crawld.model.reasons import Reason
@@ -20,6 +20,11 @@ class Comparison(Struct, frozen=True, array_like=True):
     ignore: tuple[str, ...] = ()
     ignore_text: tuple[str, ...] = ()
     drop_params: tuple[str, ...] = ()
+
+    @property
+    def has_rules(self) -> bool:
+        """Of the user's own, which need a time limit, and may hide much of a page."""
+        return bool(self.watch or self.ignore or self.ignore_text)
 
 
 class ExtractionRules(Struct, frozen=True, array_like=True):
@@ -75,6 +80,10 @@ class FetchSettings(Struct, frozen=True, array_like=True):
     keeps_exchanges: bool = False
     render: str = "never"
     login: LoginSelectors | None = None
+
+    @property
+    def extraction_rules(self) -> ExtractionRules:
+        return json.decode(self.extraction, type=ExtractionRules)
 
 
 class Access(Struct, frozen=True, array_like=True):
@@ -140,7 +149,6 @@ class Compare(Struct, tag=True, array_like=True):
     comparison: Comparison
     earlier_edits: bytes | None = None  # of the old body, if one of the last visits brought it
     extraction: bytes = b"[]"  # as in FetchSettings
-    has_styles: bool = False  # the job keeps the page's style sheets
     summary: bytes | None = None  # of the new body, if that is HTML
     content_hash: bytes | None = None  # of the new body
 
@@ -203,7 +211,7 @@ class Page(Struct, array_like=True):
     nofollow: bool = False
     view_digest: bytes | None = None  # stands in for a body that is not kept, when versions are compared
     content_hash: bytes | None = None  # of the body without its noise, and of what the job extracts from it
-    is_as_known: bool = False  # that is the task's `known_content`
+    is_noise: bool = False  # it differs from its copy in nothing else
     summary: bytes | None = None  # a compressed compare.Summary, so that the comparison need not parse the body again
     text_hashes: list[int] = []  # hashes of what the page says, by which traps are told from content
     traits: int = 0
@@ -222,7 +230,6 @@ class Page(Struct, array_like=True):
     remark: str | None = None  # what its scripts did not get
     placeholder: Placeholder | None = None  # the known one that it looks like
     shows_signed_in: bool | None = None  # None if the job has no `signed_in`, or the page was not searched for it
-    outdates_copy: bool = False  # it reads the same as the stored copy, and yet gives the job something else
 
 
 class Form(Struct, array_like=True):
@@ -287,7 +294,7 @@ class Result(Struct, array_like=True):
     side_requests: int = 0  # that its scripts made
     login: LoginPage | None = None
     edits: bytes | None = None  # these two are of a comparison
-    outdates_copy: bool = False
+    is_noise: bool = False
     is_session_alive: bool = False  # so a login wall is no sign that the job must log in again
     had_company: bool = False  # other tasks were in the process that died
 

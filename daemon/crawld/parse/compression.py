@@ -10,6 +10,8 @@ import zstandard
 from crawld.model.records import Rendering
 from crawld.model.tasks import Overlap
 
+_LEAST_WINDOW_BITS, _MOST_WINDOW_BITS = 17, 27
+
 
 class _Codecs(threading.local):
     """zstd's contexts are not for sharing, so each thread has its own."""
@@ -31,12 +33,33 @@ def compress(body: bytes) -> bytes:
     return _codecs.compressor.compress(body)
 
 
-def decompress(compressed: bytes) -> bytes:
+def decompress(compressed: bytes, decompressor: zstandard.ZstdDecompressor | None = None) -> bytes:
     """Raises ValueError if the bytes are damaged."""
     try:
-        return _codecs.decompressor.decompress(compressed)
+        return (decompressor or _codecs.decompressor).decompress(compressed)
     except (zstandard.ZstdError, MemoryError, OverflowError, TypeError) as error:
         raise ValueError(f"cannot be unpacked: {error}") from None
+
+
+def delta(body: bytes, base: bytes) -> bytes:
+    """With `base` as the dictionary. The window and the table of matches must span both."""
+    bits = min(max((len(body) + len(base)).bit_length(), _LEAST_WINDOW_BITS), _MOST_WINDOW_BITS)
+    tuning = zstandard.ZstdCompressionParameters.from_level(3, window_log=bits, hash_log=bits - 2, chain_log=bits - 2)
+    return zstandard.ZstdCompressor(dict_data=_as_dictionary(base), compression_params=tuning).compress(body)
+
+
+def patched(base: bytes, delta: bytes) -> bytes:
+    """Raises ValueError if either is damaged, as far as that shows."""
+    return decompress(delta, zstandard.ZstdDecompressor(_as_dictionary(base)))
+
+
+def _as_dictionary(base: bytes) -> zstandard.ZstdCompressionDict:
+    return zstandard.ZstdCompressionDict(base, zstandard.DICT_TYPE_RAWCONTENT)
+
+
+def compress_with_checksum(data: bytes) -> bytes:
+    """For what has no digest."""
+    return _codecs.checked_compressor.compress(data)
 
 
 def decompressed_size(compressed: bytes) -> int:
@@ -47,8 +70,7 @@ def decompressed_size(compressed: bytes) -> int:
 
 
 def pack_links(links: Sequence[str]) -> bytes | None:
-    """With a checksum, since they have no digest."""
-    return _codecs.checked_compressor.compress("\n".join(links).encode()) if links else None
+    return compress_with_checksum("\n".join(links).encode()) if links else None
 
 
 def unpack_links(compressed: bytes | None) -> list[str]:
@@ -60,7 +82,7 @@ def unpack_links(compressed: bytes | None) -> list[str]:
 
 
 def pack_rendering(rendering: Rendering) -> bytes:
-    return _codecs.checked_compressor.compress(msgspec.msgpack.encode(rendering))
+    return compress_with_checksum(msgspec.msgpack.encode(rendering))
 
 
 def unpack_rendering(compressed: bytes) -> Rendering:
@@ -72,7 +94,7 @@ def unpack_rendering(compressed: bytes) -> Rendering:
 
 
 def pack_overlap(overlap: Overlap) -> bytes:
-    return _codecs.checked_compressor.compress(msgspec.msgpack.encode(overlap))
+    return compress_with_checksum(msgspec.msgpack.encode(overlap))
 
 
 def unpack_overlap(compressed: bytes) -> Overlap:

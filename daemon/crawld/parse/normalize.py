@@ -5,6 +5,7 @@ import io
 import re
 from contextlib import suppress
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
+from typing import Any
 
 import msgspec
 from lxml import etree
@@ -37,14 +38,25 @@ def plain(source: str, content_type: str) -> str:
     return "\n".join(line.rstrip() for line in source.splitlines()).strip("\n")
 
 
+def json_data(source: str) -> Any:
+    return _json_decoder.decode(source)
+
+
+def json_text(data: Any) -> str:
+    return _json_encoder.encode(data).decode()
+
+
 def _json(source: str) -> bytes:
-    return _json_encoder.encode(_json_decoder.decode(source))
+    return _json_encoder.encode(json_data(source))
+
+
+def xml_tree(source: str) -> etree._Element:
+    parser = etree.XMLParser(remove_blank_text=True, remove_comments=True, resolve_entities=False, no_network=True)
+    return etree.fromstring(_XML_DECLARATION.sub("", source, count=1), parser)
 
 
 def _xml(source: str) -> str:
-    parser = etree.XMLParser(remove_blank_text=True, remove_comments=True, resolve_entities=False, no_network=True)
-    root = etree.fromstring(_XML_DECLARATION.sub("", source, count=1), parser)
-    canonical = etree.tostring(root, method="c14n", exclusive=True).decode()
+    canonical = etree.tostring(xml_tree(source), method="c14n", exclusive=True).decode()
     tags = (">".join(part.strip() for part in tag.split(">", 1)) for tag in canonical.split("<")[1:])
     return "".join(f"<{tag}" if tag.startswith("/") else f"\n<{tag}" for tag in tags).lstrip()
 

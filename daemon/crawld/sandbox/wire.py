@@ -41,17 +41,37 @@ def messages(channel: socket.socket, decoder: "msgspec.msgpack.Decoder[T]") -> I
     return chain.from_iterable(batches(channel, decoder))
 
 
-def outbox(child: Child, name: str) -> queue.SimpleQueue[bytes | None]:
-    """A thread sends what is put in, so that a frozen child cannot block the engine. None closes the child."""
-    frames: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+class Outbox:
+    """What the child's socket does not take at once is left to a thread, so a frozen child cannot block the engine."""
 
-    def forward() -> None:
-        while data := frames.get():
+    def __init__(self, child: Child, name: str) -> None:
+        self._child = child
+        self._waiting: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._lock = threading.Lock()
+        self._backlog = 0  # frames that the thread has yet to finish
+        threading.Thread(target=self._forward, name=name, daemon=True).start()
+
+    def put(self, data: bytes) -> None:
+        with self._lock:
+            if not self._backlog and self._child.channel.gettimeout() is None:  # else `send` waits that long
+                with suppress(OSError):  # the thread meets it again
+                    data = data[self._child.channel.send(data, socket.MSG_DONTWAIT) :]
+            if data:
+                self._backlog += 1
+                self._waiting.put(data)
+
+    def close(self) -> None:
+        """Closes the child too, when all is sent."""
+        with self._lock:
+            self._backlog += 1
+            self._waiting.put(None)
+
+    def _forward(self) -> None:
+        while data := self._waiting.get():
             try:
-                child.channel.sendall(data)
+                self._child.channel.sendall(data)
             except OSError:  # nothing may follow a part of a frame
-                child.hang_up()
-        child.close()
-
-    threading.Thread(target=forward, name=name, daemon=True).start()
-    return frames
+                self._child.hang_up()
+            with self._lock:
+                self._backlog -= 1
+        self._child.close()

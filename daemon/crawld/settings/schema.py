@@ -1,5 +1,6 @@
 """Every setting, declared once: its default as a config would spell it, its parser and its help."""
 
+import math
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -24,6 +25,8 @@ TRACKING_PARAMS = [
     *("mc_cid", "mc_eid", "_ga", "_gl", "_hsenc", "_hsmi", "mkt_tok", "spm"),
     *("jsessionid", "phpsessid", "aspsessionid*", "cfid", "cftoken", "oscsid", "zenid"),
 ]
+COMPARISON_RULES = ("watch", "ignore", "ignore_text", "drop_params", "extract", "items")
+_USUAL_HISTORY = 90 * 86400.0
 BODY_FIELDS = ("text", "main_text", "markdown", "summary", "published", "author", "language", "jsonld")
 SEED_OPTIONS = ("seed_column", "seed_format", "seed_encoding")
 BULKY_TYPES = [
@@ -252,7 +255,9 @@ class JobSettings:
     hold_back: bool = setting(
         True, v.flag, "Keep the good copies when much of a site is lost at once. `false` accepts every night."
     )
-    watch: tuple[str, ...] = setting([], v.several(v.selector), "CSS selectors. Only changes in them count.")
+    watch: tuple[str, ...] = setting(
+        [], v.several(v.selector), "CSS selectors, for HTML, XML and JSON. Only changes in them count."
+    )
     ignore: tuple[str, ...] = setting([], v.several(v.selector), "CSS selectors whose changes do not count.")
     ignore_text: tuple[str, ...] = setting([], _patterns, "Regular expressions for text that does not count.")
     extract: Mapping[str, extraction.Rule] = setting(
@@ -270,9 +275,13 @@ class JobSettings:
     keep_fields: tuple[str, ...] = setting(
         [], v.several(v.choice(*BODY_FIELDS)), "Without `keep_bodies`, these fields are worked out while fetching."
     )
-    keep_versions: int | None = setting(5, v.or_none(v.whole(1)), "Of each page.")
-    keep_history: float | None = setting(
-        "90d", v.or_none(v.duration), "How long changes, runs and URLs that nothing links to are remembered."
+    keep_versions: v.Retention | None = setting(
+        "400d", v.or_none(v.retention), "How long a version is kept after it was replaced, or how many of each page."
+    )
+    keep_history: float | str | None = setting(
+        "auto",
+        lambda value: value if value == "auto" else v.or_none(v.duration)(value),
+        "How long changes, runs and unlinked URLs are remembered. `auto` is 90 days, and longer for kept versions.",
     )
     keep_stale: float | None = setting(
         "30d", v.or_none(v.positive_duration), "How long a page that keeps failing keeps its last good copy."
@@ -295,7 +304,7 @@ class JobSettings:
     processor: str | None = setting(
         None,
         v.or_none(v.function_name),
-        '`"module:function"`, which is called with each new or changed page.',
+        '`"module:function"`, which is called with each new version of a page.',
         OutputKind(has_cursor=True),
     )
     processor_timeout: float | None = setting("60s", _timeout, "For one call. The page then comes again later.")
@@ -320,6 +329,20 @@ class JobSettings:
     @property
     def seed_options(self) -> SeedOptions:
         return SeedOptions(self.seed_column, self.seed_format, self.seed_encoding)
+
+    @property
+    def url_memory(self) -> float:
+        """For how many seconds a URL without a copy is remembered, and asked for, after a page last led to it."""
+        if isinstance(self.keep_history, str):
+            return _USUAL_HISTORY
+        return math.inf if self.keep_history is None else self.keep_history
+
+    @property
+    def run_memory(self) -> float:
+        """The same for runs and changes. By default, they stay for as long as their versions do."""
+        if not isinstance(self.keep_history, str):
+            return self.url_memory
+        return max(self.keep_versions.seconds or 0, _USUAL_HISTORY) if self.keep_versions else math.inf
 
     @property
     def channels(self) -> list[str]:

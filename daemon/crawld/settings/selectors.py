@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 _COUNT_OF_SIBLINGS = re.compile(r"count\((preceding|following)-sibling::([^()']+)\)")
+_LIST_MARK = re.compile(r"(?<=\w)\[\*?\](?=\.|$)")
 _TO_THE_LEFT = {" ": "ancestor::*", ">": "parent::*", "+": "preceding-sibling::*[1]/self::*"}
 
 
@@ -36,10 +37,16 @@ def _condition(selector: Any) -> str:
     return f"{right} and {_TO_THE_LEFT[selector.combinator]}[{left}]"
 
 
+def without_list_marks(css: str) -> str:
+    """A path in JSON may be written as JMESPath has it: `items[*].price`."""
+    return _LIST_MARK.sub("", css)
+
+
 @lru_cache(maxsize=1024)
 def _conditions(css: str) -> str:
     import cssselect
 
+    css = without_list_marks(css)
     _translator().css_to_xpath(css)  # for its errors
     return " or ".join(f"({_condition(selector.parsed_tree)})" for selector in cssselect.parse(css))
 

@@ -5,12 +5,14 @@ import math
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from crawld.errors import did_you_mean
+from crawld.settings.selectors import without_list_marks
 
 T = TypeVar("T")
 Parser = Callable[[Any], T]
@@ -74,6 +76,23 @@ def whole(least: int, most: int = 2**62) -> Parser[int]:
     return parse
 
 
+class Retention(NamedTuple):
+    """One of the two is set."""
+
+    versions: int | None = None
+    seconds: float | None = None
+
+
+def retention(value: Any) -> Retention:
+    """A bare number is a count."""
+    if type(value) is int or (isinstance(value, str) and value.strip().isdecimal()):
+        return Retention(versions=whole(1)(value.strip() if isinstance(value, str) else value))
+    with suppress(ValueError):
+        if isinstance(value, str) and value.strip()[-1:].isalpha():
+            return Retention(seconds=duration(value))
+    raise ValueError(f'expected a duration such as "400d", or a whole number of versions, not {value!r}')
+
+
 def unless(word: str, parse: Parser[T]) -> Parser[T | None]:
     """Lets `word` stand for no value."""
     return lambda value: None if value == word else parse(value)
@@ -135,7 +154,7 @@ def selector(value: Any) -> str:
     from cssselect import HTMLTranslator, SelectorError
 
     try:
-        HTMLTranslator().css_to_xpath(text(value))
+        HTMLTranslator().css_to_xpath(without_list_marks(text(value)))
     except SelectorError as error:
         raise ValueError(f"{value!r} is not a CSS selector: {error}") from None
     return str(value)

@@ -34,7 +34,7 @@ def _tables() -> dict[str, tuple[tuple[str, ...], list[int]]]:
 
 def _batches(database: Database, table: str) -> Iterator[list[list[object]]]:
     columns, flags = _tables()[table]
-    size = 20 if table == "bodies" else 500 if table == "answers" else 5000
+    size = 20 if table in ("bodies", "manifests") else 500 if table == "answers" else 5000
     for rows in database.stream(table, columns, size):
         batch = [list(map(storable, row)) for row in rows]
         for row in batch:

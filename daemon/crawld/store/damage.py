@@ -9,8 +9,9 @@ from pathlib import Path
 import msgspec
 
 from crawld.model.records import Response
-from crawld.parse import charset, compression
+from crawld.parse import charset
 from crawld.store import folder
+from crawld.store.bodies import Bodies
 from crawld.store.reader import Reader
 
 _NOTES = "damaged"  # a folder in the state, with an empty file for each URL's id
@@ -41,22 +42,9 @@ def require_intact(url_id: int, url: str, response: Response) -> None:
         raise ValueError("its record does not match its checksum")
 
 
-def unpacked(compressed: object, digest: bytes | None) -> bytes:
-    """Raises ValueError unless it is the body of that digest."""
-    if not isinstance(compressed, bytes):
-        raise ValueError("its body is missing")
-    try:
-        body = compression.decompress(compressed)
-    except ValueError:
-        raise ValueError("its body cannot be unpacked") from None
-    if compression.digest(body) != digest:
-        raise ValueError("its body does not match its hash")
-    return body
-
-
-def body_of(store: Reader, response: Response) -> bytes | None:
+def body_of(store: Reader, response: Response, bodies: Bodies | None = None) -> bytes | None:
     """None if it was not kept. Raises ValueError if it is damaged."""
-    return unpacked(store.compressed_body(response), response.digest) if response.body else None
+    return (bodies or Bodies(store.db)).read(response.body, response.digest) if response.body else None
 
 
 def note(state: Path | None, url_id: int) -> bool:

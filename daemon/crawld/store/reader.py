@@ -1,6 +1,7 @@
 """Looks things up in the store. Any number of readers may work beside the writer."""
 
 import json
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future
@@ -13,14 +14,15 @@ import msgspec
 from crawld.model.records import (
     SEED_GIVEN,
     Attempt,
-    Change,
     Cookie,
     Cursor,
+    Delivery,
     FeedGap,
     Host,
     Job,
     LogEntry,
     Member,
+    Move,
     NodeFacts,
     Notice,
     PendingChange,
@@ -37,7 +39,9 @@ from crawld.model.tasks import RobotsFile
 from crawld.parse import compression
 from crawld.settings.schema import DaemonSettings
 from crawld.store import connection, tables
+from crawld.store.bodies import Bodies
 from crawld.store.database import Database, Row
+from crawld.store.errors import RESCUE
 from crawld.store.tables import (
     ATTEMPTS,
     CURSORS,
@@ -82,7 +86,7 @@ T = TypeVar("T")
 
 _SCAN_SPAN = 100_000
 _LISTED_SPAN = 5000
-_CROWDED_SPAN = 2000
+_GROUPED_SPAN = 2000
 
 
 def site_range(site: int | None) -> dict[str, int]:
@@ -212,6 +216,10 @@ class Reader:
     def runs(self, job: int) -> list[Run]:
         return self._all(RUNS, "runs", job=job)
 
+    def run_times(self, job: int) -> list[tuple[int, bool, float, float | None]]:
+        """Each run's number, whether it is full, and when it started and finished."""
+        return self.db.rows("run_times", job=job)
+
     def run_counts(self, job: int, run: int) -> dict[str, int]:
         return dict(self.db.rows("run_counts", job=job, run=run))
 
@@ -230,7 +238,7 @@ class Reader:
     def notice(self, notice_id: str) -> Notice | None:
         return self._one(NOTICES, "notice", id=notice_id)
 
-    def undelivered(self, job: int, output: str, after: int, limit: int) -> list[tuple[int, Change]]:
+    def undelivered(self, job: int, output: str, after: int, limit: int) -> list[tuple[int, Delivery]]:
         """The ids of the pages that the output has failed on, each with the change that it was to hear of."""
         return self.db.rows("undelivered", job=job, output=output, after=after, limit=limit)
 
@@ -346,6 +354,13 @@ class Reader:
 
     def _unless_past_the_end(self, job: int, url_id: int) -> int | None:
         return url_id if url_id < tables.id_range(job)[0] + self.last_id(f"urls.{job}") else None
+
+    def url_states(self, job: int, run: Run, after: int, limit: int) -> tuple[list[Row], int | None]:
+        """As `scan`, for a run's manifest."""
+        until = after + _SCAN_SPAN
+        touched = {"run": 0 if run.is_full else run.number, "since": run.started_at}
+        rows = self.db.rows("url_states", after=after, until=until, **touched, limit=limit)
+        return rows, rows[-1][0] if len(rows) == limit else self._unless_past_the_end(job, until)
 
     def batches(self, job: Job, selection: Selection, size: int = 500) -> Iterator[list[Url]]:
         after: int | None = 0
@@ -485,25 +500,62 @@ class Reader:
             found[response.url].append(response)
         return found
 
+    def last_versions(self, urls: list[int]) -> list[tuple[int, int]]:
+        """The id of each URL that has had a copy, and the seq of its last."""
+        return self.db.rows("last_versions", urls=urls)
+
     def history(self, url: int) -> list[Response]:
         return self.histories([url])[url]
 
-    def crowded_urls(self, job: int, after: int, most: int) -> tuple[list[int], int | None]:
-        """As `scan`, for the ids of URLs with more than `most` responses."""
+    def urls_with_more_responses(self, job: int, after: int, most: int, last_seq: int) -> tuple[list[int], int | None]:
+        """As `scan`, for the ids of URLs with more than `most` responses up to that seq."""
         after = max(after, tables.id_range(job)[0])
-        until = after + _CROWDED_SPAN
-        return self._column("crowded_urls", after=after, until=until, most=most), self._unless_past_the_end(job, until)
+        until = after + _GROUPED_SPAN
+        found = self._column("urls_with_more_responses", after=after, until=until, most=most, last_seq=last_seq)
+        return found, self._unless_past_the_end(job, until)
+
+    def last_seq_before(self, at: float) -> int:
+        """Of any job's responses. It is a little high where a pending one has been stored late."""
+
+        def is_later(seq: int) -> bool:
+            return all(fetched_at >= at for _, fetched_at in self.db.rows("first_response_from", seq=seq))
+
+        return bisect_left(range(1, self.last_seq() + 1), True, key=is_later)
+
+    def why_missing(self, row: Url) -> str:
+        """Of a copy whose response is not there."""
+        return f"the stored copy of {row.url} is missing; {RESCUE}"
+
+    def had_a_predecessor(self, version: Response) -> bool:
+        """Whether it took the place of another version, which may be pruned."""
+        return version.edits is not None or any(entry.change == "changed" for entry in self.log_entries([version.seq]))
 
     def links_to_follow(self, seqs: Collection[int]) -> dict[int, tuple[bytes | None, bool]]:
         """Each response's compressed links, and whether it says nofollow."""
         return {seq: (links, bool(nofollow)) for seq, links, nofollow in self.db.rows("links", seqs=list(seqs))}
 
     def compressed_body_of(self, seq: int) -> bytes | None:
-        compressed: bytes | None = self.db.value("body_of_response", seq=seq)
-        return compressed
+        """Whole and unchecked. It is empty if it is a delta that cannot be read."""
+        for compressed, base in self.db.rows("body_of_response", seq=seq):
+            if not base:
+                return bytes(compressed) if isinstance(compressed, bytes) else b""
+            with suppress(ValueError):
+                return compression.compress(compression.patched(Bodies(self.db).unpacked(base), compressed))
+            return b""
+        return None
 
-    def compressed_body(self, response: Response) -> bytes | None:
-        return self.db.value("body", id=response.body) if response.body else None
+    def log_entries(self, seqs: Collection[int]) -> list[LogEntry]:
+        return self._all(LOG, "log_entries", seqs=list(seqs))
+
+    def withdrawals(self, job: int, url: str, first_run: int, last_run: int) -> list[LogEntry]:
+        """The entries of these runs that took the page's copy away."""
+        return self._all(LOG, "withdrawals_of_url", job=job, url=url, first_run=first_run, last_run=last_run)
+
+    def moves_of_run(self, job: int, run: int) -> list[Move]:
+        return [Move(*row) for row in self.db.rows("moves_of_run", job=job, run=run)]
+
+    def moves_of_url(self, url: int) -> list[Move]:
+        return [Move(*row) for row in self.db.rows("moves_of_url", url=url)]
 
     def log(self, after: int, limit: int, job: int | None = None, run: int | None = None) -> list[LogEntry]:
         query = "log" if job is None else "log_of_job" if run is None else "log_of_run"

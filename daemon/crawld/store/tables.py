@@ -89,7 +89,7 @@ JOBS = Table(
         *("placeholders", "credential_origins", "output_errors"),
     ),
 )
-RUNS = Table("runs", Run, ("job", "number"), as_json=("warnings", "hints", "digest"))
+RUNS = Table("runs", Run, ("job", "number"), as_json=("warnings", "hints", "digest", "rules"))
 HOSTS = Table("hosts", Host, ("name",))
 SITES = Table("sites", Site)
 URLS = Table("urls", Url)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from crawld.model.records import Response
 from crawld.parse import compression
 from crawld.store import damage, tables
+from crawld.store.bodies import Bodies
 from crawld.store.reader import Reader
 
 _DANGLING = {
@@ -82,6 +83,21 @@ def damaged_pages(store: Reader) -> Iterator[str]:
         else:
             is_noted = damage.note(store.state, row.id)
             yield f"the copy of {row.url}: {problem}" + "; the next run fetches it again" * is_noted
+    names = {job.id: job.name for job in store.jobs(deleted_too=True)}
+    for job, run, _ in damaged_manifests(store):
+        yield f"the manifest of run {run} of {names.get(job, 'a job')}: a part of it cannot be unpacked"
+
+
+def damaged_manifests(store: Reader) -> list[tuple[int, int, int]]:
+    """The job, the run and the last id of each such part."""
+    damaged = []
+    for rows in store.db.stream("manifests", ("job", "run", "last_id", "compressed"), 100):
+        for job, run, last_id, compressed in rows:
+            try:
+                compression.decompress(compressed)
+            except ValueError:
+                damaged.append((job, run, last_id))
+    return damaged
 
 
 def _wrong_responses(store: Reader) -> Iterator[tuple[Response, str]]:
@@ -101,11 +117,11 @@ def _wrong_responses(store: Reader) -> Iterator[tuple[Response, str]]:
 
 def _wrong_bodies(store: Reader) -> Iterator[tuple[Response, str]]:
     after = -(1 << 62)
-    while rows := store.db.rows("bodies_after", after=after, limit=20):
+    while rows := store.db.rows("bodies_after", after=after, limit=500):
         after = rows[-1][0]
-        for body, digest, compressed in rows:
+        for body, digest in rows:
             try:
-                damage.unpacked(compressed, digest)
+                Bodies(store.db).read(body, digest)
             except ValueError as error:
                 for row in store.db.rows("responses_with_body", body=body):
                     yield tables.RESPONSES.record(row), str(error)

@@ -11,14 +11,15 @@ from msgspec.structs import astuple
 
 from crawld.model.records import (
     Attempt,
-    Change,
     Cookie,
     Cursor,
+    Delivery,
     FeedGap,
     Host,
     InputRow,
     Job,
     LogEntry,
+    Move,
     Notice,
     PendingChange,
     PendingLinks,
@@ -29,8 +30,9 @@ from crawld.model.records import (
     Url,
 )
 from crawld.parse import compression
-from crawld.store import tables
-from crawld.store.database import Database
+from crawld.store import manifests, tables
+from crawld.store.bodies import delete_unused, make_delta
+from crawld.store.database import Database, Row
 from crawld.store.errors import NeedsExclusiveError
 from crawld.store.ids import Series, SharedSeries
 from crawld.store.lock_modes import EVERYTHING, LockMode, Meanwhile
@@ -77,6 +79,7 @@ class Transaction(Reader):
         self.lock_mode = lock_mode
         self._counters: dict[int, Counters] = {}
         self._bodies: dict[bytes | None, int | None] = {}  # their ids, by their digests
+        self._deltas: set[bytes | None] = set()  # those among them that are not whole
 
     def require_exclusive(self) -> None:
         """For a change that a writer in shared mode would not notice, though it matters to that one."""
@@ -121,9 +124,20 @@ class Transaction(Reader):
         self._save(tables.RUNS, [run])
 
     def delete_runs(self, job: int, *, before: int) -> int:
-        self.db.send("delete_run_counts", job=job, before=before)
-        self.db.send("delete_notices", job=job, before=before)
+        for table in ("run_counts", "notices", "manifests", "moves"):
+            self.db.send(f"delete_{table}", job=job, before=before)
         return self.db.change("delete_runs", job=job, before=before)
+
+    def drop_manifest(self, run: Run) -> None:
+        self.db.send("delete_manifest", job=run.job, run=run.number)
+
+    def add_to_manifest(self, run: Run, first_id: int, last_id: int, states: list[Row]) -> None:
+        row = (run.job, run.number, first_id, last_id, manifests.pack(states))
+        self.db.insert("manifests", ("job", "run", "first_id", "last_id", "compressed"), [row])
+
+    def save_moves(self, run: Run, moves: Collection[Move]) -> None:
+        self.db.send("delete_moves_of_run", job=run.job, run=run.number)
+        self.db.insert("moves", ("job", *Move._fields), [(run.job, *move) for move in moves])
 
     def count(self, job: int, run: int, counts: Counter[str]) -> None:
         rows = [(job, run, name, number) for name, number in counts.items() if number]
@@ -149,7 +163,7 @@ class Transaction(Reader):
         self.db.send("delete_cursor", job=cursor.job, name=cursor.name)
         self.db.send("delete_all_undelivered", job=cursor.job, output=cursor.name)
 
-    def settle_deliveries(self, cursor: Cursor, delivered: Collection[int], failed: Mapping[int, Change]) -> None:
+    def settle_deliveries(self, cursor: Cursor, delivered: Collection[int], failed: Mapping[int, Delivery]) -> None:
         """Of pages, by their ids. One that fails again stays as new as it was."""
         if delivered:
             self.db.send("delete_undelivered", job=cursor.job, output=cursor.name, urls=list(delivered))
@@ -236,6 +250,7 @@ class Transaction(Reader):
         ids = [row.id for row in rows]
         self.delete_responses(self._column("seqs_of_urls", urls=ids))
         self.db.send("delete_attempts", urls=ids)
+        self.db.send("delete_moves_of_urls", urls=ids)
         self.delete_pending_changes(ids)
         self.db.send("delete_urls", ids=ids)
         deltas: Counters = Counter()
@@ -299,7 +314,7 @@ class Transaction(Reader):
         self.db.send("delete_pending_changes", urls=urls)
 
     def hold_back(self, job: int, site: int | None, kind: str, loss_group: int) -> int:
-        """Marks a loss group of pending changes, on one site or on all. Returns how many were not held before."""
+        """Marks a group of pending changes, on one site or on all. Returns how many were not held before."""
         return self.db.change("hold_back", job=job, **site_range(site), kind=kind, loss_group=loss_group)
 
     def note_loss_groups(self, loss_groups: Mapping[int, int]) -> None:
@@ -314,7 +329,9 @@ class Transaction(Reader):
     def find_bodies(self, digests: Iterable[bytes | None]) -> None:
         """No other writer can then delete those that are stored."""
         if missing := [digest for digest in digests if digest not in self._bodies]:
-            self._bodies |= dict.fromkeys(missing) | dict(self.db.rows("bodies_by_digest", digests=missing))
+            found = self.db.rows("bodies_by_digest", digests=missing)
+            self._bodies |= dict.fromkeys(missing) | {digest: body for digest, body, _ in found}
+            self._deltas.update(digest for digest, _, base in found if base)
 
     def append(self, entries: list[LogEntry], responses: list[Response], bodies: dict[int, bytes]) -> None:
         """`bodies` has the compressed body of each response that keeps one, by its seq."""
@@ -328,12 +345,31 @@ class Transaction(Reader):
                 if response.body == response.seq
             ]
             self.db.insert("bodies", ("id", "digest", "compressed"), new)
+            # A page has gone back to an earlier version, and a current copy is whole.
+            if again := {each.digest or b"": bodies[each.seq] for each in keeping if each.digest in self._deltas}:
+                self.replace_bodies(again)
         self._save(tables.RESPONSES, responses)
         self._save(tables.LOG, entries)
 
     def replace_bodies(self, bodies: Mapping[bytes, bytes]) -> None:
-        """By their digests, for those that may be damaged."""
-        self.db.update("bodies", ("digest",), ("compressed",), list(bodies.items()))
+        """With whole ones, by their digests."""
+        self.db.update("bodies", ("digest",), ("compressed", "base"), [(*body, 0) for body in bodies.items()])
+
+    def bodies_of_versions(self, urls: list[int]) -> list[tuple[int, int, int, bool, int]]:
+        """Each one's URL, id and size, whether it is whole, and its height. A page's oldest comes first."""
+        return self.db.rows("bodies_of_versions", urls=urls)
+
+    def make_delta(self, body: int, base: int) -> None:
+        self.require_exclusive()
+        self._bodies.clear()
+        make_delta(self.db, body, base)
+
+    def urls_of_responses(self, seqs: list[int]) -> list[int]:
+        return self._column("urls_of_responses", seqs=seqs)
+
+    def old_suspects(self, urls: list[int], followed: int) -> list[int]:
+        """The seqs, up to that one, of responses that were neither a page nor a redirect, and are not the last."""
+        return self._column("old_suspects", urls=urls, followed=followed)
 
     def revise_responses(self, responses: Iterable[Response]) -> None:
         """Writes the few fields of a stored response that follow the site, or that pruning goes by."""
@@ -345,7 +381,7 @@ class Transaction(Reader):
         self._bodies.clear()
         bodies = self._column("bodies_of_responses", seqs=seqs)
         self.db.send("delete_responses", seqs=seqs)
-        self.db.send("delete_unused_bodies", ids=bodies)
+        delete_unused(self.db, bodies)
 
     def add_feed_gap(self, gap: FeedGap) -> None:
         kept = [each for each in self.feed_gaps() if gap.job is None or each.job != gap.job]

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from crawld.compare import views
+from crawld.compare import files
 from crawld.extract import documents, fields
 from crawld.extract.template import Template
 from crawld.http.memory_budget import LARGE
@@ -33,7 +33,7 @@ def _has_selectors(extraction: bytes) -> bool:
 
 def add_to_page(page: Page, fetch_settings: FetchSettings, document: Document) -> None:
     """Of HTML, in the process that has parsed it."""
-    extraction = msgspec.json.decode(fetch_settings.extraction, type=ExtractionRules)
+    extraction = fetch_settings.extraction_rules
     page.fields = _as_kept(
         fields.work_out(document, fetch_settings.kept_fields, extraction, Template()), fetch_settings
     )
@@ -54,7 +54,7 @@ def add_to_file(page: Page, task: Fetch, body: bytes) -> None:
         return
     document = Document(task.url, body, page.content_type, page.encoding)
     names = {*kept, *(_OF_A_DOCUMENT if form else ())}
-    arguments = (document, names, msgspec.json.decode(task.fetch_settings.extraction, type=ExtractionRules), Template())
+    arguments = (document, names, task.fetch_settings.extraction_rules, Template())
     is_done_here = not form and is_quick(task.fetch_settings) and len(body) < LARGE and media.is_text(page.content_type)
     try:
         found = (
@@ -71,9 +71,16 @@ def add_to_file(page: Page, task: Fetch, body: bytes) -> None:
     elif form:
         page.title = found[fields.TITLE]
         # A scan has no text, so it compares by its bytes.
-        page.view_digest = views.data_digest(found["text"], "text/plain") if found["text"] else None
+        page.view_digest = _digest_of_text(found["text"], task.fetch_settings) if found["text"] else None
     if kept:
         page.fields = _as_kept(found, task.fetch_settings)
+
+
+def _digest_of_text(text: str, fetch_settings: FetchSettings) -> bytes:
+    arguments = (text, "text/plain", fetch_settings.comparison)
+    if fetch_settings.comparison.ignore_text:  # which needs a time limit
+        return FOR_CONTENT.run(fetch_settings, files.view_digest, *arguments)
+    return files.view_digest(*arguments)
 
 
 def _note_problem(page: Page, reason: str, detail: str) -> None:

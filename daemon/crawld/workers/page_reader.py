@@ -2,15 +2,23 @@
 
 from contextlib import suppress
 
-import msgspec
 from msgspec.structs import astuple
 
-from crawld.compare import outline, placeholders, views
+from crawld.compare import files, outline, placeholders, views
 from crawld.extract import documents, matches, selectors
 from crawld.model import limits
 from crawld.model.reasons import Reason
-from crawld.model.records import IS_DATA, LOGIN_FORM, MATCHED_BITS, NEEDS_SCRIPTS, NO_JSON_LINKS, NOFOLLOW, WIKI_TOPIC
-from crawld.model.tasks import Body, ExtractionRules, Fetch, FetchError, Page, Result, Sitemap
+from crawld.model.records import (
+    COMPARED_WHOLE,
+    IS_DATA,
+    LOGIN_FORM,
+    MATCHED_BITS,
+    NEEDS_SCRIPTS,
+    NO_JSON_LINKS,
+    NOFOLLOW,
+    WIKI_TOPIC,
+)
+from crawld.model.tasks import Body, Comparison, Fetch, FetchError, Page, Result, Sitemap
 from crawld.parse import (
     checks,
     compression,
@@ -138,7 +146,7 @@ def _read_asset(task: Fetch, page: Page, body: bytes, label: str | None) -> None
 
 
 def _read_file(task: Fetch, result: Result, page: Page, body: bytes, label: str | None) -> None:
-    kind, found = page.content_type, links.NONE
+    kind, found, comparison, matched = page.content_type, links.NONE, task.fetch_settings.comparison, None
     if media.is_text(kind):
         document = Document.received(task.url, body, kind, label)
         source, page.encoding = document.source, document.encoding
@@ -152,13 +160,28 @@ def _read_file(task: Fetch, result: Result, page: Page, body: bytes, label: str 
             found = found._replace(targets=urls.resolve_all(task.url, references))
         if task.fetch_settings.has_items and selectors.may_be_data(kind):
             _read_items_of_data(task, page, source)
+        if comparison.watch or comparison.ignore:
+            matched = files.matched(document, comparison)
         if not task.fetch_settings.keep_bodies:
-            page.view_digest = views.data_digest(source, page.content_type)
+            page.view_digest = files.view_digest(source, kind, comparison)
+        elif task.has_copy and kind.endswith("xml"):
+            _prepare_comparison(task, page, document)
         if task.placeholders:
             page.placeholder = placeholders.shown_by(outline.of(document), task.placeholders)
+    if comparison.watch or comparison.ignore:
+        _note_selectors_of_file(page, matched, comparison)
     if not body or body.isspace():
         result.overlap = outline.BLANK
     _keep_links(task, page, _with_headers(found, task, result))
+
+
+def _note_selectors_of_file(page: Page, matched: int | None, comparison: Comparison) -> None:
+    watch_bits = (1 << len(comparison.watch)) - 1
+    if matched:
+        page.matched = (page.matched or 0) | matched % (1 << MATCHED_BITS)
+        page.traits |= IS_DATA
+    if not matched or (watch_bits and not matched & watch_bits):
+        page.traits |= COMPARED_WHOLE
 
 
 def _read_json_links(task: Fetch, page: Page, data: object) -> list[str]:
@@ -178,7 +201,7 @@ def _read_items_of_data(task: Fetch, page: Page, source: str) -> None:
 
 
 def _note_items(task: Fetch, page: Page, content: object) -> None:
-    tables = msgspec.json.decode(task.fetch_settings.extraction, type=ExtractionRules).items
+    tables = task.fetch_settings.extraction_rules.items
     bits = matches.matched_items(content, page.size, tables) << len(task.fetch_settings.selectors)
     page.matched = (page.matched or 0) | bits % (1 << MATCHED_BITS)
 
@@ -213,7 +236,7 @@ def _read_html(task: Fetch, result: Result, page: Page, document: Document) -> s
     if task.trap_kind:
         page.text_hashes = traps.text_hashes(task.url, task.trap_kind, document.blocks)
     if not fetch_settings.keep_bodies:
-        page.view_digest = views.view_digest(document, fetch_settings.comparison)
+        page.view_digest = views.view_digest(document, fetch_settings.comparison, fetch_settings.extraction_rules)
     elif not result.suspicion and (task.has_copy or fetch_settings.extracts):
         _prepare_comparison(task, page, document)
     if fetch_settings.kept_fields and not result.suspicion:
@@ -225,11 +248,10 @@ def _prepare_comparison(task: Fetch, page: Page, document: Document) -> None:
     from crawld.compare import versions  # which most first crawls never need
 
     settings = task.fetch_settings
-    page.content_hash = versions.content_hash(document, settings.extraction)
-    page.is_as_known = page.content_hash == task.known_content
-    if task.has_copy and not page.is_as_known:
-        version = versions.Version(document, settings.comparison, settings.extraction, has_styles=settings.finds_assets)
-        page.summary = version.summary()
+    page.content_hash = versions.content_hash(document, settings.extraction_rules)
+    page.is_noise = page.content_hash == task.known_content
+    if task.has_copy and document.is_html and not page.is_noise:
+        page.summary = versions.summary(document, settings.comparison, settings.extraction_rules)
 
 
 def _must_be_rendered(task: Fetch, document: Document, found: links.Links) -> bool:

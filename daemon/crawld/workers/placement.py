@@ -11,17 +11,13 @@ from msgspec.structs import replace
 
 from crawld.http.memory_budget import LARGE, MemoryBudget
 from crawld.model.reasons import Reason
-from crawld.model.tasks import Compare, Comparison, ExtractionRules, Fetch, FetchError, FetchSettings, Result
+from crawld.model.tasks import Compare, ExtractionRules, Fetch, FetchError, FetchSettings, Result
 from crawld.parse import compression, decompression, media
 from crawld.sandbox.pools import FOR_CONTENT, FOR_PAGES, WorkerPool
 from crawld.workers import kept_fields, page_reader
 
 # Of a sitemap or a style sheet. Python code reads those, which would keep the engine's thread waiting.
 _LONG_TO_READ = 1 << 16
-
-
-def _rules_in(comparison: Comparison) -> Hashable:
-    return comparison if comparison.watch or comparison.ignore or comparison.ignore_text else None
 
 
 def _call(
@@ -67,8 +63,9 @@ def _kind_of_reading(task: Fetch, result: Result, body: bytes) -> Hashable:
     if (kind := page_reader.type_of(task, result, body)) not in media.HTML_TYPES:
         if kind == "text/css" and task.fetch_settings.finds_assets and len(body) >= _LONG_TO_READ:
             return "large"
-        if (task.fetch_settings.json_links or task.fetch_settings.has_items) and media.is_text(kind):
-            return task.fetch_settings
+        settings = task.fetch_settings
+        if (settings.json_links or settings.has_items or settings.comparison.has_rules) and media.is_text(kind):
+            return settings
         is_parsed = media.is_text(kind) and not task.fetch_settings.keep_bodies
         return "large" if is_parsed and len(body) >= LARGE else None
     if may_need_a_worker(task.fetch_settings):
@@ -86,7 +83,7 @@ def may_need_a_worker(fetch_settings: FetchSettings) -> bool:
     return bool(
         fetch_settings.suspect_patterns
         or has_selectors
-        or _rules_in(fetch_settings.comparison)
+        or fetch_settings.comparison.has_rules
         or not kept_fields.is_quick(fetch_settings)
     )
 
@@ -96,6 +93,6 @@ def compared(task: Compare, budget: MemoryBudget) -> Result:
 
     size = max(compression.decompressed_size(body.compressed) for body in (task.old, task.new) if body)
     has_extraction = msgspec.json.decode(task.extraction, type=ExtractionRules) != ExtractionRules()
-    rules = (task.comparison, task.extraction) if has_extraction else _rules_in(task.comparison)
+    rules = (task.comparison, task.extraction) if has_extraction or task.comparison.has_rules else None
     with budget.taken(size):
         return _call(budget, rules or ("large" if size >= LARGE else None), versions.compared, task)

@@ -49,7 +49,7 @@ class _PoolProcess:
         self._deadlines: dict[int, float] = {}
         self._pinged_at: float | None = None
         self._queued_at = 0.0  # when tasks last waited there for memory or a worker process
-        self._outbox = wire.outbox(self.process, "child-tasks")
+        self._outbox = wire.Outbox(self.process, "child-tasks")
         threading.Thread(target=self._receive, name="child-results", daemon=True).start()
 
     def send(self, tasks: list[Task]) -> None:
@@ -101,7 +101,7 @@ class _PoolProcess:
         status = self.process.end()
         if not self._is_closed:
             log.warning("child_died", pid=self.process.pid, status=status, tasks=len(self._deadlines))
-        self._outbox.put(None)
+        self._outbox.close()
         with self._lock:
             self.is_dead = True
             had_company = len(self._deadlines) > 1

@@ -16,16 +16,20 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @command()
 @click.argument("url")
 @RUN
+@click.option("--from", "start", metavar="RUN|TIME", help="Compare the page as it was then, not its last change.")
+@click.option("--to", "end", metavar="RUN|TIME", help="With the page as it was then, not as it is now.")
 @click.option("--words", is_flag=True, help="Mark the changed words as [-old-] and {+new+}, for a pipe or a file.")
-def diff(context: Context, url: str, run: int | None, words: bool) -> None:
-    """Show how a page's title, text and links last changed."""
-    found = context.client().get("diff", job=context.job, url=url, run=run)
+def diff(context: Context, url: str, run: int | None, start: str | None, end: str | None, words: bool) -> None:
+    """Show how a page's title, text and links last changed, or between two times."""
+    found = context.client().get("diff", job=context.job, url=url, run=run, to=end, **{"from": start})
     if context.as_json:
         screen.json_lines([found])
         return
     for sign, side in (("---", found["old"]), ("+++", found["new"])):
         when = f"run {side['run']}, {screen.local_time(side['fetched_at'])}"
         click.secho(f"{sign} {side['url']}  {when}", bold=True)
+    if not found["lines"]:
+        screen.note("Nothing that counts differs.")
     for line, marks in zip(found["lines"], found["marks"], strict=True):
         print(_with_marks(line, marks or [], in_words=words))
 

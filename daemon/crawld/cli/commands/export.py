@@ -13,6 +13,7 @@ import click
 from crawld.cli import screen
 from crawld.cli.commands.changes import SINCE
 from crawld.cli.common import FILE, Context, command
+from crawld.cli.options import AT, RUN_NUMBER
 from crawld.errors import CrawldError, UsageError
 from crawld.model.times import counted
 from crawld.outputs import lookup
@@ -50,6 +51,8 @@ _BY_SUFFIX = {
 @click.option("--host", metavar="HOST", help="Only this host's URLs.")
 @click.option("--match", metavar="REGEX", help="Only URLs that match.")
 @SINCE
+@AT
+@click.option("--run", type=RUN_NUMBER, metavar="N", help="As this run left it.")
 @click.option("--per-input", is_flag=True, help="One row for each row of the seed file.")
 @click.option("--items", metavar="NAME", help="One row for each item of this kind.")
 @click.option("--unique", is_flag=True, help="Without the pages that are duplicates of others.")
@@ -117,8 +120,12 @@ class _Export:
 
     @property
     def progress(self) -> str:
-        done = min(self.rows.pages_read or self.count, self.pages) if self.rows else 0  # an archive has assets too
-        return f"Exporting: {done:,} of {counted(self.pages, 'page')}" if self.rows else ""
+        if self.rows is None:
+            return ""
+        done = self.rows.pages_read or self.count
+        if self.choice.is_of_the_past:
+            return f"Exporting: {counted(done, 'page')}"
+        return f"Exporting: {min(done, self.pages):,} of {counted(self.pages, 'page')}"  # an archive has assets too
 
     @property
     def warning(self) -> str | None:
@@ -211,11 +218,15 @@ class _Export:
         with self._rows(store):  # so that a wrong choice makes no folder
             pass
         with mirror.opened(output, store) as folder, self._rows(store) as rows:
+            if self.choice.is_of_the_past and any(folder.is_followed_by(job) for job in rows.jobs):
+                raise UsageError(
+                    f"{output} is a job's output, which is kept up to date; export the past to another folder"
+                )
             for job in rows.jobs:
-                folder.prepare(store, job)
+                folder.prepare(rows.store, job)
             self.count = folder.write(rows.items(), rows.omissions)
             for job in rows.jobs:
-                while folder.relink(store, job, rows.omissions):
+                while folder.relink(rows.store, job, rows.omissions):
                     pass
             folder.write_index(store)
 

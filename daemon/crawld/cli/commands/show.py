@@ -6,10 +6,10 @@ import click
 
 from crawld.cli import screen
 from crawld.cli.common import Context, command
-from crawld.cli.options import RUN
-from crawld.errors import NotFoundError
+from crawld.cli.options import AT, RUN
+from crawld.errors import NotFoundError, UsageError
 from crawld.model.times import rfc3339
-from crawld.outputs import lookup
+from crawld.outputs import lookup, moments
 from crawld.outputs.terminal import printable
 from crawld.store.reader import Reader
 
@@ -17,10 +17,11 @@ from crawld.store.reader import Reader
 @command()
 @click.argument("url")
 @RUN
+@AT
 @click.option("--text", "as_text", is_flag=True, help="Its visible text.")
 @click.option("--raw", is_flag=True, help="The bytes as the site sent them, before any script has run.")
 @click.option("--suspect", is_flag=True, help="The suspect response, not the good copy.")
-def show(context: Context, url: str, run: int | None, as_text: bool, raw: bool, suspect: bool) -> None:
+def show(context: Context, url: str, run: int | None, at: str | None, as_text: bool, raw: bool, suspect: bool) -> None:
     """Print a stored page."""
     import json
 
@@ -28,9 +29,15 @@ def show(context: Context, url: str, run: int | None, as_text: bool, raw: bool, 
     from crawld.outputs.exports.derived_fields import text_of
     from crawld.parse import charset
 
+    moments.require_one(run, at)
+    if suspect and at is not None:
+        raise UsageError("only the last suspect response is kept, so --suspect takes no --at")
     with Reader.open(context.location) as store, store.snapshot():
         job, row = lookup.known_url(store, context.job, url)
-        row, response = pages.stored_page(store, row, run, suspect=suspect)
+        if at is None:
+            row, response = pages.stored_page(store, row, run, suspect=suspect)
+        else:
+            row, response = pages.version_at(store, row, moments.at_time(store, job, at))
         body = pages.body_of(store, row, response)
         rendering = pages.rendering_of(store, row, response) if raw else None
         said = text_of(store, job, row, response) if as_text else None
@@ -45,7 +52,7 @@ def show(context: Context, url: str, run: int | None, as_text: bool, raw: bool, 
         return
     if body is None:
         raise NotFoundError(f"the body of {row.url} was not kept (keep_bodies = false); --json shows its fields")
-    if run is None and (response.seq != row.version or lookup.is_stale(job, row)):
+    if run is None and at is None and (response.seq != row.version or lookup.is_stale(job, row)):
         screen.note(
             f"This response is from run {response.run}. The URL is now {row.outcome}: {row.detail or 'unconfirmed'}"
         )

@@ -383,7 +383,7 @@ class Dispatcher:
         inflight.is_alike = compared.unchanged if inflight.has_old_body else None
         fetched.overlap = compared.overlap or fetched.overlap
         if fetched.page:
-            fetched.page.edits, fetched.page.outdates_copy = compared.edits, compared.outdates_copy
+            fetched.page.edits, fetched.page.is_noise = compared.edits, compared.is_noise
         if compared.fault and compared.fault.reason in (Reason.CRASHED, Reason.OWN_TROUBLE):
             fetched.fault = CRASHED
         elif compared.fault and compared.fault.reason == Reason.TOO_SLOW:

@@ -173,9 +173,12 @@ class Tasks:
 def may_differ(claim: Claim, result: Result | None) -> bool:
     """Whether it is a page or a text that has a stored copy to be compared with."""
     page, row = result.page if result else None, claim.row
-    if not (result and page and page.compressed and page.encoding and row and row.version):
+    if not (result and page and page.compressed and row and row.version):
         return False
-    return not (page.is_as_known or result.suspicion or result.location or row.traits & DAMAGED or row.asset)
+    # The digest of a document's text will do, unless a pattern may have been added since the copy was stored.
+    if not (page.encoding or (page.view_digest and claim.job.settings.ignore_text)):
+        return False
+    return not (page.is_noise or result.suspicion or result.location or row.traits & DAMAGED or row.asset)
 
 
 def compare(store: Reader, claim: Claim, result: Result | None) -> Compare | None:
@@ -196,7 +199,7 @@ def compare(store: Reader, claim: Claim, result: Result | None) -> Compare | Non
     task = Compare(
         next(_numbers), claim.url, before, after, fetch_settings.comparison, earlier, fetch_settings.extraction
     )
-    task.has_styles, task.summary, task.content_hash = fetch_settings.finds_assets, page.summary, page.content_hash
+    task.summary, task.content_hash = page.summary, page.content_hash
     return task
 
 

@@ -263,7 +263,7 @@ class Scheduler:
         return [site for site in sites if site.host in leased]
 
     def _has_enough_host_queues(self, job: ActiveJob, host: HostState) -> bool:
-        """So that a domain of a thousand subdomains does not loss group the others out."""
+        """So that a domain of a thousand subdomains does not crowd the others out."""
         mine = [
             host_queue for host_queue in self._sharers.get(host, {}).get(job, ()) if host_queue.site.health == "healthy"
         ]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from crawld.compare import outline, views
+from crawld.compare import files, outline, views
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.record.job_writer import JobWriter
 from crawld.model.lifecycles import UrlStep
@@ -75,32 +75,35 @@ def reads_alike(old: Response, page: Page) -> bool:
 
 
 def classify_change(old: Response | None, page: Page, is_alike: bool | None) -> tuple[Change | None, bool]:
-    """The change, and whether the page is stored. One that reads the same is stored if its copy is out of date."""
+    """The change, and whether the page is stored. It is, unless it differs from its copy only in noise."""
     if old is None:
         return "new", True
-    if page.is_as_known or reads_alike(old, page):
-        is_alike = True
-    elif old.view_digest and page.view_digest and views.views_differ(old.view_digest, page.view_digest):
-        is_alike = False
-    elif is_alike is None:  # no two bodies to compare, so the fields must tell
-        html = [kind in media.HTML_TYPES for kind in (old.content_type, page.content_type)]
-        if any(html):
-            is_alike = all(html) and (views.views_agree(old.view_digest, page.view_digest) or old.title == page.title)
-        else:
-            is_alike = old.digest == page.digest or views.views_agree(old.view_digest, page.view_digest)
-    if not is_alike:
+    is_untouched = page.is_noise or reads_alike(old, page)
+    if not (is_untouched or (_digests_agree(old, page) if is_alike is None else is_alike)):
         return "changed", True
-    is_read_anew = old.digest == page.digest and not reads_alike(old, page)
-    is_kept_alike = (old.body is None, old.view_digest, old.noindex, old.description, old.fields, old.assets) == (
-        page.compressed is None,
-        page.view_digest,
-        page.noindex,
-        page.description,
-        page.fields,
+    has_a_new_body = page.compressed is not None and not is_untouched
+    return None, has_a_new_body or not _is_kept_alike(old, page)
+
+
+def _digests_agree(old: Response, page: Page) -> bool:
+    """Where there were no two bodies to compare."""
+    is_html = [kind in media.HTML_TYPES for kind in (old.content_type, page.content_type)]
+    if not any(is_html):
+        return old.digest == page.digest or files.digests_agree(old.view_digest, page.view_digest)
+    agree = views.digests_agree(old.view_digest, page.view_digest)
+    return all(is_html) and (old.title == page.title if agree is None else agree)
+
+
+def _is_kept_alike(old: Response, page: Page) -> bool:
+    """What is stored beside the body. It follows the headers and the job's settings too."""
+    if (old.body is None, old.rendering is None) != (page.compressed is None, page.rendering is None):
+        return False
+    if old.body is None and (old.view_digest, old.title) != (page.view_digest, page.title):
+        return False
+    return (old.content_type, old.encoding, old.noindex, old.description, old.fields, old.assets) == (
+        *(page.content_type, page.encoding, page.noindex, page.description, page.fields),
         page.compressed_assets,  # a copy must embed the files that are kept for it
     )
-    is_rendered_alike = (old.rendering is None) == (page.rendering is None)
-    return None, is_read_anew or page.outdates_copy or not (is_kept_alike and is_rendered_alike)
 
 
 def is_unchanged(old: Response | None, result: Result, is_alike: bool | None) -> bool:

@@ -90,8 +90,13 @@ class PageRecorder:
                 writer.skip(row, fault)
                 return
         change, is_stored = confirmation.classify_change(copy, page, finished.is_alike)
-        overlap = confirmation.overlap_of(copy, result, page) if change and self._job.is_recrawling else outline.EDIT
-        if change and page.placeholder and (copy is None or own_text.is_lost_to(overlap, page.placeholder)):
+        # What is no change may yet have lost the text that the job does not watch.
+        may_be_a_loss = bool(change or (is_stored and finished.is_alike and result.overlap))
+        overlap = (
+            confirmation.overlap_of(copy, result, page) if may_be_a_loss and self._job.is_recrawling else outline.EDIT
+        )
+        page.edits = page.edits if change else NO_EDITS
+        if may_be_a_loss and page.placeholder and (copy is None or own_text.is_lost_to(overlap, page.placeholder)):
             failures.fail(writer, row, result, not_found.PLACEHOLDER)
             return
         is_placeholder = change == "new" and overlap.similarity_hash in self._placeholder_hashes
@@ -106,13 +111,12 @@ class PageRecorder:
             writer.keep_unless_same(row, result, with_body=False)
         elif row.traits & DAMAGED:
             self._store_anew(row, result, page, finished.variant)
-        elif change and (kind := "newcomer" if is_placeholder else self._review_kind(row, overlap, had_no_page)):
+        elif may_be_a_loss and (kind := "newcomer" if is_placeholder else self._review_kind(row, overlap, had_no_page)):
             self._await_review(row, result, kind, overlap)
             row.variant = finished.variant
         else:
             self._confirm(row, confirmation.validators_of(result), finished.variant, changed=change is not None)
             if is_stored:
-                page.edits = page.edits if change else NO_EDITS
                 row.version = writer.log(row, change)
                 writer.keep(row, row.version, result)
             elif copy and (copy.links, copy.nofollow, copy.canonical) != (leads := _where_it_leads(page)):
@@ -145,6 +149,7 @@ class PageRecorder:
             "new" if row.version is None else None if copy and copy.digest == page.digest else "changed"
         )
         writer.replace_damaged(row, copy, page)
+        page.edits = None
         self._confirm(row, confirmation.validators_of(result), variant, changed=change is not None)
         row.version, row.traits = writer.log(row, change), row.traits & ~DAMAGED
         writer.keep(row, row.version, result)

@@ -152,6 +152,8 @@ class Recorder:
             result.fault, result.page = not_found.AT_ANY_DEPTH, None
         if result.lack and not confirmation.is_unchanged(copy, result, finished.is_alike):
             result.fault, result.page, result.location = result.lack, None, None
+        elif result.lack and result.page:  # it reads the same, and the copy was made with all its parts
+            result.page.is_noise = True
         if not result.fault and self._is_only_a_wall(row, result):
             writer.drop_pending(row)
             writer.skip(row, ONLY_A_WALL)

@@ -19,6 +19,7 @@ from crawld.model.lifecycles import RunStep
 from crawld.model.reasons import Reason
 from crawld.model.records import Change, Job, Notice, Run
 from crawld.model.tasks import Fault
+from crawld.settings.schema import COMPARISON_RULES
 from crawld.store.reader import Selection
 
 # Its value is the job writer to go on with. With None, it may have brought more to fetch, so the run is closed again
@@ -98,13 +99,13 @@ def _narrow_scope(writer: JobWriter) -> None:
 
 def _sweep(writer: JobWriter, selection: Selection, then: RunStep) -> Steps[None]:
     """Queues a selection of known URLs."""
-    horizon = writer.job.settings.keep_history
+    horizon = writer.job.settings.url_memory
     while writer.job.pages_left > 0:
         run, admission = writer.run(), Admission(writer)
         rows, cursor = writer.tx.scan(writer.job.record, selection, run.swept, 1000)
         writer.job.filters.prefetch(row.url for row in rows)
         for row in writer.adopt(rows):
-            is_long_gone = not row.version and horizon is not None and writer.now - (row.changed_at or 0) > horizon
+            is_long_gone = not row.version and writer.now - (row.changed_at or 0) > horizon
             if row.seed or row.reason == Reason.MAX_DURATION or not is_long_gone:
                 admission.revisit(row)
         if cursor is None:
@@ -159,6 +160,7 @@ def _finish(writer: JobWriter, run: Run) -> None:
     counted = Counter(tx.run_counts(job.id, run.number)) + writer.counts
     changes = {name: counted[name] for name in get_args(Change)}
     run.finished_at = writer.now
+    run.rules = {key: job.record.settings.get(key) for key in COMPARISON_RULES}
     if run.ending == "max_duration" or (run.is_full and not run.ending):
         job.record.is_behind = run.ending is not None
     job.run, job.finished = None, run

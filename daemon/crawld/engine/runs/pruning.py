@@ -6,8 +6,9 @@ from collections.abc import Iterable
 
 from crawld.engine.events import CookiesChanged
 from crawld.engine.record.job_writer import JobWriter
+from crawld.engine.runs import old_versions
 from crawld.engine.runs.background import EXCLUSIVE, Steps
-from crawld.model.records import SEED_ADDED, Response, Url
+from crawld.model.records import SEED_ADDED
 from crawld.rules import traps, urls
 
 _RUNS_WITH_ATTEMPTS = 5
@@ -39,40 +40,47 @@ def prune(writer: JobWriter) -> Steps[Counter[str]]:
     freed: Counter[str] = Counter()
     followed = min((cursor.seq for cursor in writer.tx.cursors(job).values()), default=writer.tx.last_seq())
 
-    after: int | None = 0
-    while after is not None and settings.keep_versions is not None:
-        crowded, after = writer.tx.crowded_urls(job, after, settings.keep_versions)
-        freed["versions"] += _trim_versions(writer, crowded, settings.keep_versions, followed)
-        writer = yield EXCLUSIVE
+    writer, freed["versions"] = yield from old_versions.trim(writer, followed)
+    writer = yield from old_versions.compact(writer, followed)
     first_run = writer.job.record.last_run - _RUNS_WITH_ATTEMPTS + 1
     freed["attempts"] += writer.tx.delete_old_attempts(job, before_run=first_run)
 
     while _sweep_exchanges(writer, followed):
         writer = yield EXCLUSIVE
 
-    horizon = -math.inf if settings.keep_history is None else writer.now - settings.keep_history
+    horizon = writer.now - settings.run_memory
     while count := _trim_log(writer, horizon, followed):
         freed["changes"] += count
         writer = yield EXCLUSIVE
-    runs, full_run = writer.tx.runs(job), writer.job.record.full_run
-    kept = [run.number for run in runs if (run.finished_at or math.inf) >= horizon or run.number >= full_run]
-    if kept and kept[0] > runs[0].number:
+    runs, full_run = writer.tx.run_times(job), writer.job.record.full_run
+    first_kept, first_met = (_first_run_since(runs, at, full_run) for at in (horizon, writer.now - settings.url_memory))
+    if runs and first_met > runs[0][0]:
         in_use = _Sieve()
         for rows in writer.tx.batches(writer.job.record, "all", _STEP):
-            old = [row for row in rows if row.run < kept[0] and not (row.version or row.seed)]
+            old = [row for row in rows if row.run < first_met and not (row.version or row.seed)]
+            # One that has been a page or a redirect is part of the job's past.
+            old = [row for row in old if row.run < first_kept or not row.response]
             forgotten = [row for row in old if (row.response or 0) <= followed]
             writer.delete(forgotten)
             in_use.add(row.family for row in rows if row.family)
             freed["urls"] += len(forgotten)
             writer = yield EXCLUSIVE
         writer = yield from _trim_sites(writer, in_use)
-        writer = yield from _trim_traps(writer, in_use, kept[0])
-        _trim_added_lists(writer, kept[0])
-        freed["runs"] += writer.tx.delete_runs(job, before=kept[0])
+        writer = yield from _trim_traps(writer, in_use, first_met)
+        _trim_added_lists(writer, first_met)
+        freed["runs"] += writer.tx.delete_runs(job, before=first_kept)
     while writer.tx.delete_idle_hosts(writer.steady_now - _HOSTS_MEMORY, _STEP):
         writer = yield EXCLUSIVE
     writer.job.record.pruned_run = writer.job.record.last_run
     return freed
+
+
+def _first_run_since(runs: list[tuple[int, bool, float, float | None]], horizon: float, full_run: int) -> int:
+    """The last full run counts as recent, however old it is."""
+    recent = (
+        number for number, _, _, finished_at in runs if (finished_at or math.inf) >= horizon or number >= full_run
+    )
+    return next(recent, 0)
 
 
 def _trim_sites(writer: JobWriter, in_use: _Sieve) -> Steps[JobWriter]:
@@ -118,13 +126,6 @@ def _trim_added_lists(writer: JobWriter, first_run: int) -> None:
             writer.tx.drop_source(source.id)
 
 
-def _trim_versions(writer: JobWriter, url_ids: list[int], keep: int, followed: int) -> int:
-    histories = writer.tx.histories(url_ids)
-    old = [seq for row in writer.tx.urls(url_ids) for seq in _surplus(row, histories[row.id], keep) if seq <= followed]
-    writer.tx.delete_responses(old)
-    return len(old)
-
-
 def _sweep_exchanges(writer: JobWriter, followed: int) -> bool:
     """Deletes some that the archive has. False when there are no more."""
     record = writer.job.record
@@ -146,12 +147,3 @@ def _trim_log(writer: JobWriter, before: float, followed: int) -> int:
         record.pruned_seq = entry.seq if entry.change else record.pruned_seq
     writer.tx.delete_log(old)
     return len(old)
-
-
-def _surplus(row: Url, history: list[Response], keep: int) -> list[int]:
-    versions = [response for response in history if response.outcome == "ok"]
-    # A page may be restated every night, which must not push out its last changes.
-    changes = [response.seq for response in versions if not response.is_restatement]
-    pinned = [response.seq for response in history if response.is_pinned]
-    kept = {*changes[-keep:], *(response.seq for response in versions[-1:]), *pinned[-1:], row.version, row.response}
-    return [response.seq for response in history if response.seq not in kept and response.outcome != "undecided"]

@@ -105,7 +105,7 @@ def _outlines(writer: JobWriter, responses: Iterable[tuple[Url, int | None]]) ->
             response
             and response.encoding
             and response.size <= _LARGEST_SAMPLE
-            and (compressed := writer.tx.compressed_body(response))
+            and (compressed := writer.tx.compressed_body_of(response.seq))
         ):
             with suppress(ValueError, FetchError):
                 yield outline.of(

@@ -14,7 +14,7 @@ from crawld.engine.runs.background import EXCLUSIVE, Steps
 from crawld.features.holdback import known_placeholders, text_loss
 from crawld.model.lifecycles import UrlStep
 from crawld.model.reasons import CONSEQUENCES, Reason
-from crawld.model.records import SEED_REDIRECT, UNLINKED, PendingChange, Url
+from crawld.model.records import SEED_REDIRECT, UNLINKED, Change, PendingChange, Url
 from crawld.model.tasks import Fault
 from crawld.parse import not_found
 from crawld.rules import holds, own_text, results, sessions, traps
@@ -310,8 +310,9 @@ class _Reviewer:
         response = writer.response(pending.response)
         assert response
         validators = confirmation.Validators(pending.digest, pending.etag, pending.last_modified, pending.content_hash)
-        confirmation.confirm(writer, row, validators, UrlStep.ACCEPT_PAGE, changed=True)
-        row.version = writer.log(row, "new" if row.version is None else "changed")
+        change: Change | None = "new" if row.version is None else None if response.is_restatement else "changed"
+        confirmation.confirm(writer, row, validators, UrlStep.ACCEPT_PAGE, changed=change is not None)
+        row.version = writer.log(row, change)
         row.fetched_at, row.status = response.fetched_at, response.status
         writer.keep_accepted(row, row.version, response)
         self._admission.stored_links(row)

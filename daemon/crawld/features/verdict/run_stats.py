@@ -9,6 +9,7 @@ from crawld.features.verdict.item_stats import ItemStats
 from crawld.model.findings import EXAMPLES
 from crawld.model.reasons import Is, Reason, has
 from crawld.model.records import (
+    COMPARED_WHOLE,
     CUT_SHORT,
     IN_SITEMAP,
     IS_DATA,
@@ -185,8 +186,18 @@ class RunStats:
             self.groups["nofollow"].add(row)
         if row.traits & NO_JSON_LINKS and row.seed and settings.json_links and settings.max_depth != 0:
             self.groups["no_json_links"].add(row)
+        if row.traits & COMPARED_WHOLE and row.variant == self.job.record.variant:
+            self.groups["compared_whole"].add(row)
+            if self._has_changed(row):
+                self.groups["changed_as_a_whole"].add(row)
         if row.matched is not None and row.variant == self.job.record.variant:
             self._sort_by_matches(row, row.matched)
+
+    def _has_changed(self, row: Url) -> bool:
+        run = self.job.run
+        if run is None or run.number == 1 or (row.changed_at or 0) < run.started_at:
+            return False
+        return any(entry.change == "changed" for entry in self.store.log_entries([row.version or 0]))
 
     def _sort_by_matches(self, row: Url, matched: int) -> None:
         self.matched |= matched

@@ -39,6 +39,7 @@ CHECKS: tuple[Callable[[RunStats], Iterable[Found]], ...] = (
     content.cut_sitemaps,
     selectors.unmatched_selectors,
     selectors.gaps_in_the_watch,
+    selectors.files_beyond_selectors,
     selectors.item_rules,
     selectors.missing_items,
     selectors.json_links,

@@ -80,6 +80,7 @@ def _recoveries(summary: dict[str, Any]) -> list[dict[str, Any]]:
 
 def of_run(store: Reader, job: Job, run: Run, summary: dict[str, Any]) -> Message:
     report, warnings = RunReport(store, job, run), _warnings(summary)
+    summary = report.with_moves(summary)
     counts = [counted(len(warnings), "warning")] * bool(warnings)
     counts += ["the site is back"] * bool(recoveries := _recoveries(summary))
     counts += [f"{summary[kind]:,} {kind}" for kind in CHANGES if summary[kind]]

@@ -10,7 +10,6 @@ from crawld.outputs.exports import pages
 from crawld.parse import media
 from crawld.parse.document import Document
 from crawld.parse.html import Element
-from crawld.store.errors import RESCUE
 from crawld.store.reader import Reader
 
 
@@ -32,7 +31,7 @@ class Item:
         if self.response:
             pages.require_intact(self.store, self.row, self.response)
         elif self.row.version is not None:
-            raise UnreadablePageError(f"the stored copy of {self.row.url} is missing; {RESCUE}")
+            raise UnreadablePageError(self.store.why_missing(self.row))
 
     def read_body(self) -> bytes | None:
         return pages.body_of(self.store, self.row, self.response) if self.response else None

@@ -14,7 +14,7 @@ from crawld.errors import UnreadablePageError, UsageError, did_you_mean
 from crawld.extract import fields
 from crawld.model.records import SEED_FILED, Job, Outcome, Source, Url
 from crawld.model.tasks import ExtractionRules
-from crawld.outputs import lookup
+from crawld.outputs import lookup, moments
 from crawld.outputs.exports import changes, columns
 from crawld.outputs.exports.derived_fields import Deriver
 from crawld.outputs.exports.duplicates import Duplicates
@@ -47,6 +47,12 @@ class Choice:
     unique: bool = False
     items: str | None = None
     with_assets: bool = False  # all of the jobs' own, whichever pages are chosen
+    at: str | None = None  # these two ask for the past
+    run: int | None = None
+
+    @property
+    def is_of_the_past(self) -> bool:
+        return self.at is not None or self.run is not None
 
 
 class Rows:
@@ -56,9 +62,13 @@ class Rows:
         """`rules` has the settings of each job's recipe, or under "*" of all, if they are newer than the store's."""
         if choice.outcome and choice.outcome not in get_args(Outcome):
             raise UsageError(f"an outcome is one of {', '.join(get_args(Outcome))}, not {choice.outcome!r}")
-        self._store = store
-        self._choice = choice
         self.jobs = lookup.jobs(store, choice.job)
+        if choice.is_of_the_past:
+            if choice.since is not None or choice.per_input:
+                raise UsageError("--at and --run give a job as it was, so they take neither --since nor --per-input")
+            store, self.jobs = moments.past_of_jobs(store, self.jobs, choice.run, choice.at)
+        self.store = store
+        self._choice = choice
         self.seq = store.settled_seq
         self.omissions = Omissions()
         self._match = Match(choice.match, _SECONDS_FOR_A_BATCH)
@@ -159,24 +169,24 @@ class Rows:
         for job in self.jobs:
             if choice.since is None:
                 kept: Selection = "copies" if choice.with_assets else "pages"
-                batches: Iterable[list[Url]] = self._store.batches(job, kept if outcome == "ok" else "all")
+                batches: Iterable[list[Url]] = self.store.batches(job, kept if outcome == "ok" else "all")
             else:
                 batches = ([row] for row in self._changed(job, choice.since))
             seen = 0
             for rows in former_pages_last(batches) if choice.items else batches:
                 seen += sum(row.is_page for row in rows)
-                for item in with_copies(self._store, job, self._chosen(rows)):
+                for item in with_copies(self.store, job, self._chosen(rows)):
                     with self.omissions.skipping():
                         item.require_intact()
                         if outcome in (None, item.outcome) and not (drops_duplicates and self._original_of(item)):
                             yield item
-            if choice.since is None and (lost := self._store.totals(job.id, 0).pages - seen) > 0:
+            if choice.since is None and (lost := self.store.totals(job.id, 0).pages - seen) > 0:
                 self.omissions.add(f"the store is damaged, and {lost:,} of {job.name} cannot be found; {RESCUE}", lost)
 
     def _changed(self, job: Job, since: int) -> Iterator[Url]:
         """Each URL once, at the entry that made it what it is."""
-        for entry in changes.entries(self._store, since, job.id):
-            if row := lookup.row_of(self._store, job, entry.url):
+        for entry in changes.entries(self.store, since, job.id):
+            if row := lookup.row_of(self.store, job, entry.url):
                 is_withdrawal = entry.change in ("moved", "gone", "removed") and entry.at == row.changed_at
                 if row.version == entry.seq or (row.version is None and is_withdrawal):
                     yield row
@@ -197,12 +207,12 @@ class Rows:
 
     def _original_of(self, item: Item) -> str | None:
         if item.job.id not in self._duplicates:
-            self._duplicates[item.job.id] = Duplicates(self._store, item.job)
+            self._duplicates[item.job.id] = Duplicates(self.store, item.job)
             weakref.finalize(self, self._duplicates[item.job.id].close)
         return self._duplicates[item.job.id].original_of(item.row)
 
     def _per_input(self) -> Iterator[dict[str, Any]]:
-        choice, store = self._choice, self._store
+        choice, store = self._choice, self.store
         for job, source in self._sources:
             after, names = 0, _input_names(source)
             while inputs := store.inputs(source.id, after, 500):

@@ -4,13 +4,14 @@ import hashlib
 import json
 import re
 import sqlite3
+import string
 import time
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, quote, unquote_to_bytes, urlencode
 
 from crawld.model.times import rfc3339
 from crawld.outputs.exports import archive, formats
@@ -21,6 +22,16 @@ from crawld.version import VERSION
 WARC = "data.warc.gz"
 
 _PAGES_HEADER = {"format": "json-pages-1.0", "id": "pages", "title": "All Pages"}
+_NEVER_ESCAPED = string.punctuation.replace("#", "").replace("%", "")
+_SESSION_IN_A_PATH = re.compile(r"(?<=/)\((?:(?:[a-z]\([0-9a-z]{24}\))+|[0-9a-z]{24})\)/(?=.+\.aspx)")
+_SESSIONS_IN_A_QUERY = [
+    re.compile(rf"^(.*){session}(?:&|$)")
+    for session in (
+        *(f"{name}=[0-9a-z]{{32}}" for name in ("jsessionid", "phpsessid", "sid")),
+        "aspsessionid[a-z]{8}=[a-z]{24}",
+        "cfid=[^&]+&cftoken=[^&]+",
+    )
+]
 
 
 def write(records: Iterable[archive.Record], path: Path, title: str) -> None:
@@ -109,9 +120,21 @@ def _leaves(name: str, value: object) -> Iterator[tuple[str, str]]:
 
 
 def _sort_key(url: str) -> str:
-    """The SURT form that players look a URL up by."""
+    """The SURT form that pywb looks a URL up by. ReplayWeb.page goes by the URL itself."""
     scheme, name, port = urls.split_origin(urls.origin(url))
-    host = ",".join(reversed(re.sub(r"^www\d*\.", "", name).split(".")))
-    path, mark, query = urls.request_target(url).lower().partition("?")
+    host = ",".join(reversed(re.sub(r"^www\d*\.", "", name.strip(".")).split(".")))
+    path, _, query = map(_plainly_escaped, urls.request_target(url).partition("?"))
+    path = _SESSION_IN_A_PATH.sub("", re.sub("//+", "/", path))
+    for session in _SESSIONS_IN_A_QUERY:
+        query = session.sub(r"\1", query, count=1)
+    query = "&".join(sorted(query.split("&"), key=lambda pair: pair.split("=", 1)))
     shown_port = "" if port == {"http": 80, "https": 443}[scheme] else f":{port}"
-    return f"{host}{shown_port}){path}{mark}{'&'.join(sorted(query.split('&')))}"
+    return f"{host}{shown_port}){path.removesuffix('/') or '/'}{'?' * bool(query)}{query}"
+
+
+def _plainly_escaped(part: str) -> str:
+    """With only the escapes that are needed, in lower case."""
+    plain = part.encode()
+    while (plainer := unquote_to_bytes(plain)) != plain:
+        plain = plainer
+    return quote(plain, safe=_NEVER_ESCAPED).lower()

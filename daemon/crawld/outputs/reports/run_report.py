@@ -1,9 +1,11 @@
 """What a run has changed, in the order in which a person wants to hear it. The report and alerts both tell this."""
 
+import heapq
 import itertools
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from crawld.compare import edits
 from crawld.compare.word_diff import Line
@@ -15,7 +17,7 @@ from crawld.outputs.exports import pages
 from crawld.store.reader import Reader
 
 _STEP = 1000
-_NOT_KEPT = "There is no diff to show: a version is no longer kept, or the settings now ignore the change."
+_NOT_KEPT = "There is no diff to show: a version was pruned by keep_versions, or its body was not kept."
 
 
 @dataclass
@@ -49,6 +51,23 @@ class RunReport:
         self.digest = digest_of(run)
         self._shared_keys = {key for group in self.digest.shared for key in group.keys}
         self.scanned_to: int | None = None  # where a search has run out of time
+        moves = store.moves_of_run(job.id, run.number)
+        rows = {row.id: row for row in store.urls({url for move in moves for url in (move.old_url, move.new_url)})}
+        # By the old URL, of the pages that have moved without a redirect.
+        self._moves = {rows[old].url: rows[new] for _, old, new in moves if old in rows and new in rows}
+        self._arrivals = {row.url for row in self._moves.values()}
+
+    def with_moves(self, summary: dict[str, Any]) -> dict[str, Any]:
+        """The run's summary, in which a page that is gone and new at another URL counts once, as moved."""
+        histories = self._store.histories([row.id for row in self._moves.values()]).values()
+        stored = [each.seq for history in histories for each in history if each.run == self._run.number]
+        arrived = sum(entry.change == "new" for entry in self._store.log_entries(stored))
+        count = len(self._moves)
+        return summary | {
+            "gone": summary["gone"] - count,
+            "new": summary["new"] - arrived,
+            "moved": summary["moved"] + count,
+        }
 
     # Changed pages
 
@@ -104,7 +123,7 @@ class RunReport:
 
     def _lines(self, item: ReportItem, old: pages.Version, new: pages.Version) -> list[Line]:
         try:
-            return pages.lines_between(self._store, self._job, old, new)
+            return pages.lines_of_its_run(self._store, self._job, old, new)
         except UnreadablePageError as error:
             item.remark = str(error)
             return []
@@ -112,16 +131,26 @@ class RunReport:
     # The others
 
     def of_kind(self, kind: str, after: int = 0) -> Iterator[ReportItem]:
+        entries = self._entries(kind, after)
+        if kind == "moved" and self._moves:
+            paired = (entry for entry in self._entries("gone", after) if entry.url in self._moves)
+            entries = heapq.merge(entries, paired, key=lambda entry: entry.seq)
+        told_as_moves = {"gone": self._moves.keys(), "new": self._arrivals}.get(kind, ())
+        return (self._item_of(entry) for entry in entries if entry.url not in told_as_moves)
+
+    def _entries(self, kind: str, after: int) -> Iterator[LogEntry]:
         while entries := self._store.changes_of_kind(self._job.id, self._run.number, kind, after, 50):
-            yield from map(self._item_of, entries)
+            yield from entries
             after = entries[-1].seq
 
     def _item_of(self, entry: LogEntry) -> ReportItem:
         store, item = self._store, ReportItem(entry.seq, [entry.url], remark=entry.reason, final_url=entry.final_url)
+        target = lookup.row_of(store, self._job, entry.final_url) if entry.final_url else None
+        if entry.change == "gone" and (target := self._moves.get(entry.url)):
+            item.final_url, item.remark = target.url, "The old URL does not redirect there."
         if row := lookup.row_of(store, self._job, entry.url):
             known = (response for response in reversed(store.history(row.id)) if response.seq <= entry.seq)
             item.title = next((response.title for response in known if response.outcome == "ok"), None)
-            target = lookup.row_of(store, self._job, entry.final_url) if entry.final_url else None
             if target and (versions := pages.across_move(store, row, entry.run, target)):
                 item.lines = self._lines(item, *versions)
         return item

@@ -49,6 +49,7 @@ def account(store: Reader, job: Job, row: Url) -> dict[str, Any]:
         "redirects_to": target.url if target and row.outcome == "redirect" else None,
         "chain": lookup.chain_of(store, row),
         "ends": _end_of(store, row),
+        **_moves(store, row),
         "retry_at": rfc3339(row.due + store.meta("clock_skew", 0.0) if row.due else None),
         "has_copy": row.version is not None,
         "stale": lookup.is_stale(job, row),
@@ -62,6 +63,16 @@ def account(store: Reader, job: Job, row: Url) -> dict[str, Any]:
         ],
         "versions": [_version(response) for response in history if response.outcome == "ok"],
     }
+
+
+def _moves(store: Reader, row: Url) -> dict[str, str | None]:
+    """Without a redirect. A page that is back at its old URL has not moved."""
+    found: dict[str, str | None] = {"moved_to": None, "moved_from": None}
+    for move in store.moves_of_url(row.id):
+        old, new = store.url(move.old_url), store.url(move.new_url)
+        if old and new and old.version is None:
+            found |= {"moved_to": new.url} if old.id == row.id else {"moved_from": old.url}
+    return found
 
 
 def _version(response: Response) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import codecs
 from crawld.model.records import Response
 from crawld.parse import charset, media
 from crawld.parse.embeds import references
-from crawld.parse.embeds.relink import Locate, Relinker
+from crawld.parse.embeds.relink import Locate, Read, Relinker
 
 
 def has_links(response: Response) -> bool:
@@ -27,7 +27,7 @@ def as_stored(body: bytes, response: Response) -> bytes:
     )
 
 
-def relinked(body: bytes, response: Response, url: str, locate: Locate) -> bytes:
+def relinked(body: bytes, response: Response, url: str, locate: Locate, read: Read | None = None) -> bytes:
     encoding = response.encoding or "utf-8"
     if grammar := references.grammar_of(response.content_type):
         source = charset.decode_as(body, encoding)
@@ -36,5 +36,7 @@ def relinked(body: bytes, response: Response, url: str, locate: Locate) -> bytes
             return body
         # No header names its charset any more, and a byte-order mark beats an @charset rule.
         return (b"" if text.isascii() else codecs.BOM_UTF8) + text.encode()
-    relinker = Relinker(url, charset.of_queries(encoding), locate, is_rendered=response.rendering is not None)
+    relinker = Relinker(
+        url, charset.of_queries(encoding), locate, is_rendered=response.rendering is not None, read=read
+    )
     return relinker.page(as_stored(body, response).decode()).encode()

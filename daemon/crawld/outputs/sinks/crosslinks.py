@@ -34,6 +34,11 @@ def _id(job: str, url: str) -> int:
     return int.from_bytes(hashlib.sha256(f"{job} {url}".encode()).digest()[:8], signed=True)
 
 
+def content_of(place: Place) -> int:
+    """What a file depends on if it has taken in a part of the one there."""
+    return ~place.by_way_of[-1]
+
+
 @lru_cache(maxsize=_CACHED)
 def relative_address(folder: str, path: str) -> str:
     here, there = folder.split("/"), path.split("/")
@@ -103,8 +108,14 @@ class Crosslinks:
     def note_new_place(self, job: str, url: str) -> None:
         """The files that link to it are stale."""
         self._places.clear()
+        self._outdate_sources(_id(job, url))
+
+    def note_new_content(self, job: str, url: str) -> None:
+        self._outdate_sources(content_of(Place(None, (_id(job, url),))))
+
+    def _outdate_sources(self, target: int) -> None:
         query = "UPDATE linking SET is_stale = TRUE WHERE id IN (SELECT source FROM leads WHERE target = ?)"
-        self._manifest.execute(query, (_id(job, url),))
+        self._manifest.execute(query, (target,))
 
     def note_stale(self, job: str, url: str) -> None:
         self._manifest.execute("REPLACE INTO linking VALUES (?, ?, ?, TRUE)", (_id(job, url), job, url))

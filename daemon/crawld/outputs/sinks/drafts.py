@@ -2,7 +2,8 @@
 
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,5 +64,15 @@ def _write_one(linking: Linking, links: crosslinks.Crosslinks, draft: Draft) -> 
         leads.update(place.by_way_of)
         return place.path and crosslinks.relative_address(folder, place.path)
 
-    write(contents.relinked(draft.body, draft.response, draft.url, locate), draft.draft, linking.root / draft.path)
+    @cache
+    def read(url: str) -> bytes | None:
+        place = links.place_of(linking.job, url, linking.dropped_params)
+        leads.update(place.by_way_of, [crosslinks.content_of(place)])
+        with suppress(OSError):
+            return (linking.root / place.path).read_bytes() if place.path else None
+        return None
+
+    write(
+        contents.relinked(draft.body, draft.response, draft.url, locate, read), draft.draft, linking.root / draft.path
+    )
     return leads

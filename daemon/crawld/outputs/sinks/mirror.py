@@ -80,6 +80,10 @@ class Mirror:
             return None
         return found[0] if found and store.can_follow(job, found[0]) else None
 
+    def is_followed_by(self, job: Job) -> bool:
+        """Whether it is the job's `output`, or has been."""
+        return bool(self._manifest.execute("SELECT 1 FROM cursors WHERE job = ?", (job.key,)).fetchone())
+
     def move_cursor(self, store: Reader, job: Job, seq: int) -> None:
         with self._manifest:
             self._manifest.execute("REPLACE INTO cursors VALUES (?, ?, ?)", (job.key, store.meta("id"), seq))
@@ -193,6 +197,9 @@ class Mirror:
                 "UPDATE files SET digest = ? WHERE job = ? AND url = ?",
                 [(_mark(item), item.job.key, item.row.url) for item, _ in due],
             )
+            for item, _ in due:
+                if _is_offline(item.job) and not _is_relinked(item):
+                    self._links.note_new_content(item.job.key, item.row.url)
 
     def _make_folders(self, path: str, mode: int) -> None:
         if not (self._root / path).parent.is_dir():

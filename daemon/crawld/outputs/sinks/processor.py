@@ -1,4 +1,4 @@
-"""Hands each new or changed page to a job's own function."""
+"""Hands each version of a page to a job's own function."""
 
 import math
 import time
@@ -13,7 +13,7 @@ from crawld.engine.jobs.credentials import extraction_of
 from crawld.engine.jobs.plans import load_processor
 from crawld.errors import CrawldError, UnreadablePageError
 from crawld.extract import documents
-from crawld.model.records import Change, Cursor, Job, LogEntry, Url
+from crawld.model.records import Cursor, Delivery, Job, LogEntry, Url
 from crawld.model.tasks import FetchError
 from crawld.outputs import lookup
 from crawld.outputs.exports import columns
@@ -22,6 +22,7 @@ from crawld.outputs.exports.items import Item
 from crawld.outputs.sinks.output import Borrow, Commit, Output, OutputContext, Setup
 from crawld.rules import politeness, urls
 from crawld.sandbox.processors import Function, Returned
+from crawld.store.reader import Reader
 
 log = structlog.get_logger()
 
@@ -39,7 +40,7 @@ class _Batch:
     until: float = field(default_factory=lambda: time.monotonic() + _LONGEST_BATCH)
     links: list[tuple[Url, list[str]]] = field(default_factory=list)
     delivered: set[int] = field(default_factory=set)
-    failed: dict[int, Change] = field(default_factory=dict)
+    failed: dict[int, Delivery] = field(default_factory=dict)
     hang: str | None = None
 
     @property
@@ -70,12 +71,16 @@ class Processor(Output):
             [job] = lookup.jobs(store, self._job, deleted_too=True)
             cursor = store.cursors(job.id).get(self.name) or Cursor(job.id, self.name)
             entries = store.feed_with_copies(job, cursor.seq, _BATCH)
+            _note_fields(job, cursor)
             self._plan_a_round(job, has_failures=bool(store.undelivered(job.id, self.name, 0, 1)))
             again = [] if entries or self._after is None else store.undelivered(job.id, self.name, self._after, _BATCH)
+            outdated = None if entries or again else _outdated_pages(store, job, cursor)
         if entries:
             batch = self._follow(borrow, job, cursor, entries)
         elif again:
             batch = self._retry(borrow, job, again)
+        elif outdated is not None:
+            batch = self._deliver_anew(borrow, job, cursor, outdated)
         else:
             self._after = None
             return False
@@ -99,13 +104,13 @@ class Processor(Output):
         batch = _Batch()
         for entry in entries:
             cursor.seq = entry.seq
-            if entry.change in ("new", "changed"):
-                self._deliver(borrow, job, entry.seq, entry.change, batch)
+            if entry.change in (None, "new", "changed") and not entry.exchange:
+                self._deliver(borrow, job, entry.seq, entry.change or "restated", batch)
             if batch.is_over:
                 break
         return batch
 
-    def _retry(self, borrow: Borrow, job: Job, pages: list[tuple[int, Change]]) -> _Batch:
+    def _retry(self, borrow: Borrow, job: Job, pages: list[tuple[int, Delivery]]) -> _Batch:
         """Each as it is now. One that has gone meanwhile needs no call."""
         batch = _Batch()
         for url, change in pages:
@@ -122,10 +127,22 @@ class Processor(Output):
         self._after = None if self._hangs >= _MOST_HANGS else self._after
         return batch
 
-    def _deliver(self, borrow: Borrow, job: Job, seq: int, change: Change, batch: _Batch) -> None:
+    def _deliver_anew(self, borrow: Borrow, job: Job, cursor: Cursor, rows: list[Url]) -> _Batch:
+        batch = _Batch()
+        for row in rows:
+            if row.version and row.version <= cursor.state["outdated_to"]:
+                self._deliver(borrow, job, row.version, "restated", batch)
+            cursor.state["outdated_after"] = row.id
+            if batch.is_over:
+                break
+        return batch
+
+    def _deliver(self, borrow: Borrow, job: Job, seq: int, change: Delivery, batch: _Batch) -> None:
         with borrow() as store, store.snapshot():
             if (response := store.response(seq)) is None or (row := store.url(response.url)) is None:
                 return  # it has been purged
+            if response.outcome != "ok" or row.asset:
+                return
             page = _as_given(Item(store, job, row, response))
         if isinstance(page, dict):
             returned = self._function(page | {"seq": seq, "change": change}, self._timeout)
@@ -140,6 +157,26 @@ class Processor(Output):
             batch.delivered.add(row.id)
             batch.failed.pop(row.id, None)
             batch.links += [(row, urls.resolve_all(row.url, returned.links))] if returned.links else []
+
+
+def _note_fields(job: Job, cursor: Cursor) -> None:
+    """When the job's `extract` changes, the function would be given something else for each page that it has had."""
+    fields = job.settings.get("extract", {})
+    if cursor.state.get("extract", fields) != fields:
+        cursor.state |= {"outdated_to": cursor.seq, "outdated_after": 0}
+    cursor.state["extract"] = fields
+
+
+def _outdated_pages(store: Reader, job: Job, cursor: Cursor) -> list[Url] | None:
+    """The next of them. None if there are none to look for."""
+    if (after := cursor.state.get("outdated_after")) is None:
+        return None
+    rows: list[Url] = []
+    while not rows and after is not None:
+        rows, after = store.scan(job, "pages", after, _BATCH)
+    if not rows:
+        del cursor.state["outdated_after"]
+    return rows
 
 
 def _as_given(item: Item) -> dict[str, Any] | str:

@@ -4,15 +4,17 @@ import html
 import re
 from collections.abc import Callable
 from html.entities import html5
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from crawld.parse import routes
-from crawld.parse.embeds import references, spans
+from crawld.parse.embeds import references, routers, spans
+from crawld.parse.embeds.sprites import Icons
 from crawld.parse.html import base_of, parse
 from crawld.rules import urls
 
 # For a URL: the relative address of its local copy, or else None.
 Locate = Callable[[str], str | None]
+Read = Callable[[str], bytes | None]  # and the bytes of that copy
 
 _GRAMMARS: dict[str, spans.Grammar] = {
     **dict.fromkeys(("href", "xlink:href", "src", "poster", "background", "action", *references.LAZY), spans.whole),
@@ -39,19 +41,24 @@ _PLAIN_LINK = re.compile(rf'{_WITHOUT_ADDRESS} href="([^"&]*+)"{_WITHOUT_ADDRESS
 _END_TAGS = {name: re.compile(rf"</{name}[\s/>]|\Z", re.IGNORECASE) for name in _RAW_TEXT}
 _CHARACTER_REFERENCE = re.compile(r"&(?:#\w+;?|([a-zA-Z0-9]++(?:;|(?!=))))")
 _MAY_HAVE_A_BASE = re.compile(r"<[bB][aA][sS][eE][\s/]")
+_LOADS_CODE = re.compile(r"""\ssrc\s*=|\stype\s*=\s*["']?module""", re.IGNORECASE)
 _FIT_FOR_A_FRAGMENT = re.compile(r"[\w.%~!$&*+;=:@/?#-]*")
 
 
 class Relinker:
     """For one file. Links to what has a local copy become relative, and the others absolute."""
 
-    def __init__(self, url: str, encoding: str, locate: Locate, *, is_rendered: bool = False) -> None:
-        """`encoding` is that of the file's queries."""
+    def __init__(
+        self, url: str, encoding: str, locate: Locate, *, is_rendered: bool = False, read: Read | None = None
+    ) -> None:
+        """`encoding` is that of the file's queries. With `read`, the icons of sprites are put into a page."""
         self._url = self._base = url
         self._encoding = encoding
         self._locate = locate
         self._is_rendered = is_rendered
         self._addresses: dict[str, str | None] = {}
+        self._read = read
+        self._icons = Icons()
 
     def text(self, source: str, grammar: spans.Grammar) -> str:
         if grammar is spans.whole:
@@ -96,9 +103,13 @@ class Relinker:
         if _MAY_HAVE_A_BASE.search(source):
             self._base = base_of(parse(source.encode()), self._url, self._encoding)
         pieces, done, position = [], 0, 0
+        stops_scripts = not self._is_rendered and routers.would_replace(source, self._url)
         while tag := _NEXT_TAG.match(source, position):
             name, written, position = tag[1].lower(), tag[2], tag.end()
-            if (attributes := self._attributes(name, written)) != written:
+            attributes = self._attributes(name, written)
+            if stops_scripts and name == "script" and _LOADS_CODE.search(written):
+                attributes = f' type="text/plain"{attributes}'  # of two types, the first counts
+            if attributes != written:
                 pieces += [source[done : tag.start(2)], attributes]
                 done = tag.end(2)
             is_empty = name == "title" and written.endswith("/")  # as it may be in SVG
@@ -108,7 +119,15 @@ class Relinker:
                     pieces += [source[done:position], self.text(source[position : end.start()], grammar)]
                     done = end.start()
                 position = end.start()
-        return "".join([*pieces, source[done:]])
+        return "".join([*pieces, source[done:], self._icons.markup])
+
+    def _inlined_icon(self, reference: str) -> str | None:
+        """As a browser does, it takes none from another origin."""
+        place, _, name = reference.strip().partition("#")
+        url = urls.resolve(self._base, place, self._encoding) if place and name else None
+        if not (self._read and url and urls.origin(url) == urls.origin(self._url) and (sprite := self._read(url))):
+            return None
+        return (icon := self._icons.take(sprite, unquote(name))) and f"#{icon}"
 
     def _attributes(self, tag: str, written: str) -> str:
         if tag == "a" and (plain := _PLAIN_LINK.fullmatch(written)):
@@ -125,7 +144,8 @@ class Relinker:
             elif (grammar := _GRAMMARS.get(name) or _rare_grammar(tag, name, written)) and (raw := attribute[2]):
                 mark = raw[0] if raw[0] in "\"'" else ""
                 value = _unescaped(raw[1:-1] if mark else raw)
-                new = "" if tag == "base" else self.text(value, grammar)
+                icon = self._inlined_icon(value) if tag == "use" and name.endswith("href") else None
+                new = "" if tag == "base" else icon or self.text(value, grammar)
                 if new != value:
                     pieces += [written[done : attribute.start(2)], _quoted(new, mark or '"')]
                     done = attribute.end(2)

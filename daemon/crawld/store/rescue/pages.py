@@ -11,6 +11,7 @@ from crawld.parse import compression
 from crawld.rules import scope, urls
 from crawld.settings.schema import parse_stored
 from crawld.store import damage, tables
+from crawld.store.bodies import Bodies, delete_unused
 from crawld.store.rescue.losses import Losses
 from crawld.store.writer import Transaction
 
@@ -41,13 +42,9 @@ class PageRepairer:
             after = rows[-1].id
             self._repair_batch(rows)
         self.dropped["answers"] += db.change("drop_responses_without_row")
-        for query in (
-            "drop_broken_pending_changes",
-            "drop_responses_out_of_pending",
-            "drop_useless_bodies",
-            "place_pending_changes",
-        ):
+        for query in ("drop_broken_pending_changes", "drop_responses_out_of_pending", "place_pending_changes"):
             db.change(query)
+        delete_unused(db, [body for (body,) in db.rows("useless_bodies")])
 
     def _rebuild_rows(self) -> None:
         """The log has the URL of each response whose row is lost."""
@@ -152,7 +149,7 @@ class PageRepairer:
         """Its id. Raises ValueError if it is damaged."""
         db = self._tx.db
         if found := db.rows("body_of_digest", digest=response.digest):
-            damage.unpacked(found[0][1], response.digest)
+            Bodies(db).read(found[0][0], response.digest)
             return int(found[0][0])
         damage.body_of(self._tx, response)
         db.update("bodies", ("id",), ("digest",), [(response.body, response.digest)])

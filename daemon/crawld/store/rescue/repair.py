@@ -74,6 +74,10 @@ def _repair(tx: Transaction, salvage: Salvage, losses: Losses) -> None:
     ):
         tx.db.change(query)
     _drop_unreadable(tx, jobs)
+    if damaged := verify.damaged_manifests(tx):
+        losses.others.append(f"{counted(len(damaged), 'part')} of what past runs recorded of their URLs")
+    for job_id, run, last_id in damaged:
+        tx.db.change("drop_manifest_part", job=job_id, run=run, last_id=last_id)
     _repair_series(tx)
     may_lack_urls = bool(pages.dropped["urls"] or pages.dropped["links"]) or verify.sizes(tx)["urls"] < known_urls
     if may_lack_urls:
@@ -125,6 +129,7 @@ def _repair_job(tx: Transaction, job: Job, losses: Losses) -> None:
             del settings[key]
             losses.others.append(f"the setting {key!r} of {job.name}")
     job.last_run = max([job.last_run, 1 if job.full_run else 0, *(run.number for run in tx.runs(job.id))])
+    job.compacted_seq = min(max(job.compacted_seq, 0), tx.last_seq())
     job.pruned_run = min(job.pruned_run, job.last_run)
     job.listed = [url for url in job.listed if urls.with_route(url) == url]
     job.probe_origins, job.software, job.leader, job.output_node = [], [], None, None

@@ -49,7 +49,7 @@ class _Process:
         self._lock = threading.Lock()
         self._open: set[int] = set()
         self.is_dead = False
-        self._outbox = wire.outbox(self._child, "browser-commands")
+        self._outbox = wire.Outbox(self._child, "browser-commands")
         threading.Thread(target=self._receive, name="browser-events", daemon=True).start()
 
     def send(self, command: BrowserCommand) -> None:
@@ -74,7 +74,7 @@ class _Process:
                     self._open.discard(event.render)
                 self._deliver(event)
         self._child.end(_GRACE)
-        self._outbox.put(None)
+        self._outbox.close()
         with self._lock:
             self.is_dead = True
             while self._open:

@@ -45,6 +45,22 @@ def gaps_in_the_watch(seen: RunStats) -> Iterator[Found]:
         yield WARNING, finding("selector", lost.count, lost.urls, advice) | about
 
 
+def files_beyond_selectors(seen: RunStats) -> Iterator[Found]:
+    """A site's PDFs are no reason for a warning every night, only when one has changed or there is nothing else."""
+    settings, files = seen.job.settings, seen.groups["compared_whole"]
+    if files.count < seen.job.totals.ok:
+        files = seen.groups["changed_as_a_whole"]
+        if not settings.watch:
+            return
+    if files.count and (settings.watch or settings.ignore):
+        key = "watch" if settings.watch else "ignore"
+        advice = (
+            f"{key} does not hold for {counted(files.count, 'file')}, so every change there counts. Selectors work on "
+            "HTML, and on XML and JSON in which they find something. For other files, use ignore_text or exclude."
+        )
+        yield WARNING, finding("selector", files.count, files.urls, advice) | {"setting": key, "selector": None}
+
+
 def item_rules(seen: RunStats) -> Iterator[Found]:
     pages, rules = seen.groups["searched_for_items"], seen.job.settings.item_rules
     bits = enumerate(rules if pages.count else (), len(seen.job.settings.selectors))

@@ -95,10 +95,39 @@ SELECT id FROM bodies WHERE id = ANY(ARRAY(SELECT body FROM answers WHERE seq = 
 DELETE FROM answers WHERE seq = ANY(:seqs);
 
 -- name: bodies_by_digest
-SELECT digest, id FROM bodies WHERE digest = ANY(:digests) FOR KEY SHARE NOWAIT;
+SELECT digest, id, base FROM bodies WHERE digest = ANY(:digests) FOR KEY SHARE NOWAIT;
 
 -- name: delete_unused_bodies
 DELETE FROM bodies WHERE id = ANY(:ids) AND NOT EXISTS (SELECT 1 FROM answers WHERE body = bodies.id);
+
+-- name: deltas_of_unused_bodies
+SELECT id FROM bodies WHERE base != 0 AND base = ANY(:ids)
+    AND NOT EXISTS (SELECT 1 FROM answers WHERE body = bodies.base) AND EXISTS (SELECT 1 FROM answers WHERE body = bodies.id);
+
+-- name: whole_bodies
+-- It waits for writers that are about to share one.
+SELECT id, digest, compressed, height FROM bodies WHERE id = ANY(:ids) AND base = 0 FOR UPDATE;
+
+-- name: bodies_of_versions
+SELECT url, body, size, base = 0, height FROM answers JOIN bodies ON bodies.id = answers.body
+WHERE url = ANY(:urls) AND outcome = 'ok' ORDER BY url, seq;
+
+-- name: old_suspects
+SELECT seq FROM answers JOIN urls ON urls.id = answers.url
+WHERE answers.url = ANY(:urls) AND answers.outcome NOT IN ('ok', 'redirect', 'undecided')
+    AND seq < response AND seq <= :followed;
+
+-- name: urls_of_responses
+SELECT DISTINCT url FROM answers WHERE seq = ANY(:seqs);
+
+-- name: last_versions
+SELECT url, max(seq) FROM answers WHERE url = ANY(:urls) AND outcome = 'ok' GROUP BY url;
+
+-- name: log_entries
+SELECT {log} FROM log WHERE seq = ANY(:seqs);
+
+-- name: delete_moves_of_urls
+DELETE FROM moves WHERE old_url = ANY(:urls) OR new_url = ANY(:urls);
 
 -- name: delete_log
 DELETE FROM log WHERE seq = ANY(:seqs);

@@ -76,7 +76,8 @@ CREATE TABLE jobs (
     login_refused BOOLEAN DEFAULT FALSE,
     placeholders TEXT DEFAULT '[]',
     credential_origins TEXT DEFAULT 'null',
-    output_errors TEXT DEFAULT '{}'
+    output_errors TEXT DEFAULT '{}',
+    compacted_seq BIGINT DEFAULT 0
 );
 
 CREATE TABLE runs (
@@ -95,6 +96,7 @@ CREATE TABLE runs (
     hints TEXT COLLATE "C",
     spent FLOAT8 DEFAULT 0,
     digest TEXT DEFAULT '{}',
+    rules TEXT DEFAULT '{}',
     PRIMARY KEY (job, number)
 );
 
@@ -325,8 +327,11 @@ CREATE TABLE bodies (
     id BIGINT,
     digest BYTEA NOT NULL UNIQUE,
     compressed BYTEA NOT NULL,
+    base BIGINT DEFAULT 0,
+    height BIGINT DEFAULT 0,
     PRIMARY KEY (id, digest)
 );
+CREATE INDEX bodies_by_base ON bodies (base) WHERE base != 0;
 ALTER TABLE bodies ALTER compressed SET STORAGE EXTERNAL;
 
 CREATE TABLE sources (
@@ -405,3 +410,24 @@ CREATE TABLE undelivered (
     change TEXT COLLATE "C",
     PRIMARY KEY (job, output, url)
 );
+
+-- What each run left its URLs as. See store/manifests.py.
+CREATE TABLE manifests (
+    job BIGINT,
+    run BIGINT,
+    first_id BIGINT,
+    last_id BIGINT,
+    compressed BYTEA,
+    PRIMARY KEY (job, run, last_id)
+);
+
+-- Pages that have moved without a redirect.
+CREATE TABLE moves (
+    job BIGINT,
+    run BIGINT,
+    old_url BIGINT,
+    new_url BIGINT,
+    PRIMARY KEY (job, run, old_url)
+);
+CREATE INDEX moves_by_old_url ON moves (old_url);
+CREATE INDEX moves_by_new_url ON moves (new_url);

@@ -4,13 +4,19 @@
 SELECT {answers} FROM answers WHERE seq = :seq;
 
 -- name: body
-SELECT compressed FROM bodies WHERE id = :id;
+SELECT compressed, base FROM bodies WHERE id = :id;
 
 -- name: body_of_response
-SELECT compressed FROM bodies WHERE id = (SELECT body FROM answers WHERE seq = :seq);
+SELECT compressed, base FROM bodies WHERE id = (SELECT body FROM answers WHERE seq = :seq);
 
--- name: crowded_urls
-SELECT url FROM answers WHERE url > :after AND url <= :until GROUP BY url HAVING count(*) > :most;
+-- name: is_a_current_body
+SELECT 1 FROM answers JOIN urls ON urls.id = answers.url WHERE body = :body AND (version = seq OR seq < 0) LIMIT 1;
+
+-- name: urls_with_more_responses
+SELECT url FROM answers WHERE url > :after AND url <= :until AND seq <= :last_seq GROUP BY url HAVING count(*) > :most;
+
+-- name: first_response_from
+SELECT seq, fetched_at FROM answers WHERE seq >= :seq ORDER BY seq LIMIT 1;
 
 -- name: log
 SELECT {log} FROM log WHERE seq > :after ORDER BY seq LIMIT :limit;

@@ -46,7 +46,7 @@ FROM urls GROUP BY 1, 2, 3, 4, 5;
 SELECT id, site, url, fingerprint FROM urls WHERE id > :after ORDER BY id LIMIT :limit;
 
 -- name: bodies_after
-SELECT id, digest, compressed FROM bodies WHERE id > :after ORDER BY id LIMIT :limit;
+SELECT id, digest FROM bodies WHERE id > :after ORDER BY id LIMIT :limit;
 
 -- name: responses_after
 SELECT {answers} FROM answers WHERE seq > :after ORDER BY seq LIMIT :limit;

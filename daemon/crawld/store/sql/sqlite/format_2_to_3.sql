@@ -74,3 +74,33 @@ CREATE INDEX sites_unhealthy ON sites (job, run) WHERE health != 'healthy';
 ALTER TABLE inputs ADD place TEXT;
 UPDATE inputs SET place = substr(problem, 1, instr(problem, ': ') - 1), problem = substr(problem, instr(problem, ': ') + 2)
 WHERE problem GLOB 'line [0-9]*: *' OR problem GLOB 'entry [0-9]*: *';
+
+-- name: preparing_for_history
+ALTER TABLE jobs ADD compacted_seq INTEGER DEFAULT 0;
+ALTER TABLE runs ADD rules TEXT DEFAULT '{}';
+ALTER TABLE bodies ADD base INTEGER DEFAULT 0;
+ALTER TABLE bodies ADD height INTEGER DEFAULT 0;
+CREATE INDEX bodies_by_base ON bodies (base) WHERE base != 0;
+CREATE TABLE manifests (
+    job INTEGER,
+    run INTEGER,
+    first_id INTEGER,
+    last_id INTEGER,
+    compressed BLOB,
+    PRIMARY KEY (job, run, last_id)
+);
+CREATE TABLE moves (
+    job INTEGER,
+    run INTEGER,
+    old_url INTEGER,
+    new_url INTEGER,
+    PRIMARY KEY (job, run, old_url)
+) WITHOUT ROWID;
+CREATE INDEX moves_by_old_url ON moves (old_url);
+CREATE INDEX moves_by_new_url ON moves (new_url);
+
+-- name: asking_for_confirmed_copies_again
+-- Format 2 took the validators of a page whose markup alone had changed, and kept the old body.
+UPDATE urls SET digest = NULL, etag = NULL, last_modified = NULL
+WHERE version IS NOT NULL AND NOT asset AND fetched_at > changed_at
+    AND EXISTS (SELECT 1 FROM answers WHERE seq = urls.version AND body IS NOT NULL);

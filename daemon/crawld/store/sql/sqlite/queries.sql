@@ -94,10 +94,38 @@ SELECT DISTINCT body FROM answers WHERE seq IN (SELECT value FROM json_each(:seq
 DELETE FROM answers WHERE seq IN (SELECT value FROM json_each(:seqs));
 
 -- name: bodies_by_digest
-SELECT digest, id FROM bodies WHERE digest IN (SELECT unhex(value) FROM json_each(:digests));
+SELECT digest, id, base FROM bodies WHERE digest IN (SELECT unhex(value) FROM json_each(:digests));
 
 -- name: delete_unused_bodies
 DELETE FROM bodies WHERE id IN (SELECT value FROM json_each(:ids)) AND NOT EXISTS (SELECT 1 FROM answers WHERE body = bodies.id);
+
+-- name: deltas_of_unused_bodies
+SELECT id FROM bodies WHERE base != 0 AND base IN (SELECT value FROM json_each(:ids))
+    AND NOT EXISTS (SELECT 1 FROM answers WHERE body = bodies.base) AND EXISTS (SELECT 1 FROM answers WHERE body = bodies.id);
+
+-- name: whole_bodies
+SELECT id, digest, compressed, height FROM bodies WHERE id IN (SELECT value FROM json_each(:ids)) AND base = 0;
+
+-- name: bodies_of_versions
+SELECT url, body, size, base = 0, height FROM answers JOIN bodies ON bodies.id = answers.body
+WHERE url IN (SELECT value FROM json_each(:urls)) AND outcome = 'ok' ORDER BY url, seq;
+
+-- name: old_suspects
+SELECT seq FROM answers JOIN urls ON urls.id = answers.url
+WHERE answers.url IN (SELECT value FROM json_each(:urls)) AND answers.outcome NOT IN ('ok', 'redirect', 'undecided')
+    AND seq < response AND seq <= :followed;
+
+-- name: urls_of_responses
+SELECT DISTINCT url FROM answers WHERE seq IN (SELECT value FROM json_each(:seqs));
+
+-- name: last_versions
+SELECT url, max(seq) FROM answers WHERE url IN (SELECT value FROM json_each(:urls)) AND outcome = 'ok' GROUP BY url;
+
+-- name: log_entries
+SELECT {log} FROM log WHERE seq IN (SELECT value FROM json_each(:seqs));
+
+-- name: delete_moves_of_urls
+DELETE FROM moves WHERE old_url IN (SELECT value FROM json_each(:urls)) OR new_url IN (SELECT value FROM json_each(:urls));
 
 -- name: delete_log
 DELETE FROM log WHERE seq IN (SELECT value FROM json_each(:seqs));

@@ -1,7 +1,7 @@
 -- What a rescue does to the new store, which is always SQLite. Each of these runs once.
 
--- name: drop_useless_bodies
-DELETE FROM bodies WHERE NOT EXISTS (SELECT 1 FROM answers WHERE body = bodies.id);
+-- name: useless_bodies
+SELECT id FROM bodies WHERE NOT EXISTS (SELECT 1 FROM answers WHERE body = bodies.id);
 
 -- name: drop_broken_pending_changes
 DELETE FROM pending_changes WHERE NOT EXISTS (SELECT 1 FROM urls WHERE id = pending_changes.url AND pending = kind)
@@ -53,7 +53,7 @@ SELECT {urls} FROM urls WHERE id > :after ORDER BY id LIMIT :limit;
 SELECT DISTINCT url FROM log WHERE seq IN (SELECT value FROM json_each(:seqs));
 
 -- name: body_of_digest
-SELECT id, compressed FROM bodies WHERE digest = :digest;
+SELECT id FROM bodies WHERE digest = :digest;
 
 -- name: recount_counters
 INSERT INTO counters SELECT job, run, CASE WHEN asset THEN 'asset_' || outcome ELSE outcome END,
@@ -67,3 +67,6 @@ UNION ALL SELECT 'log', max(seq) FROM log UNION ALL SELECT 'log', max(seq) FROM 
 UNION ALL SELECT 'log', max(id) FROM bodies UNION ALL SELECT 'log', max(pruned_seq) FROM jobs
 UNION ALL SELECT 'pending_changes', -min(seq) FROM answers UNION ALL SELECT 'pending_changes', -min(id) FROM bodies
 UNION ALL SELECT 'urls.' || job, max(id) - ((job - 1) << 40) FROM urls GROUP BY job;
+
+-- name: drop_manifest_part
+DELETE FROM manifests WHERE job = :job AND run = :run AND last_id = :last_id;

@@ -50,7 +50,8 @@ CREATE TABLE jobs (
     login_refused BOOLEAN DEFAULT FALSE,
     placeholders TEXT DEFAULT '[]',
     credential_origins TEXT DEFAULT 'null',
-    output_errors TEXT DEFAULT '{}'
+    output_errors TEXT DEFAULT '{}',
+    compacted_seq INTEGER DEFAULT 0
 );
 
 CREATE TABLE runs (
@@ -69,6 +70,7 @@ CREATE TABLE runs (
     hints TEXT,
     spent REAL DEFAULT 0,
     digest TEXT DEFAULT '{}',
+    rules TEXT DEFAULT '{}',
     PRIMARY KEY (job, number)
 ) WITHOUT ROWID;
 
@@ -281,12 +283,15 @@ CREATE TABLE answers (
 CREATE INDEX answers_by_url ON answers (url);
 CREATE INDEX answers_by_body ON answers (body) WHERE body IS NOT NULL;
 
--- Once for each SHA-256, compressed with zstd.
+-- Once for each SHA-256, compressed with zstd: whole, or as a delta from its `base`. See store/bodies.py.
 CREATE TABLE bodies (
     id INTEGER PRIMARY KEY,
     digest BLOB NOT NULL UNIQUE,
-    compressed BLOB NOT NULL
+    compressed BLOB NOT NULL,
+    base INTEGER DEFAULT 0,
+    height INTEGER DEFAULT 0
 );
+CREATE INDEX bodies_by_base ON bodies (base) WHERE base != 0;
 
 CREATE TABLE sources (
     id INTEGER PRIMARY KEY,
@@ -364,3 +369,24 @@ CREATE TABLE undelivered (
     change TEXT,
     PRIMARY KEY (job, output, url)
 ) WITHOUT ROWID;
+
+-- What each run left its URLs as. See store/manifests.py.
+CREATE TABLE manifests (
+    job INTEGER,
+    run INTEGER,
+    first_id INTEGER,
+    last_id INTEGER,
+    compressed BLOB,
+    PRIMARY KEY (job, run, last_id)
+);
+
+-- Pages that have moved without a redirect.
+CREATE TABLE moves (
+    job INTEGER,
+    run INTEGER,
+    old_url INTEGER,
+    new_url INTEGER,
+    PRIMARY KEY (job, run, old_url)
+) WITHOUT ROWID;
+CREATE INDEX moves_by_old_url ON moves (old_url);
+CREATE INDEX moves_by_new_url ON moves (new_url);

@@ -1,0 +1,1 @@
+"""Records what each run has left, so that any past night can be read."""

@@ -1,0 +1,1 @@
+"""How one page has changed over time."""
