@@ -94,7 +94,7 @@ def main():
         print(json.dumps({"night": 1, "pages": len(manual.pages), "megabytes": megabytes(crawld)}), flush=True)
         for night in range(2, options.nights + 1):
             manual.edit(night, 0.02)
-            summary = crawld.crawl(recrawl=True)
+            summary = crawld.crawl(recrawl=True)["last_finished"]
             crawld.post("prune")
             site.log.clear()
             if night % 50 == 0 or night in (365, options.nights):

@@ -164,7 +164,7 @@ def year():
         crawld, calendar, changing = Crawld(folder), Calendar(patch), Changing(site)
         for night in range(365):
             calendar.days = night
-            changing.crawl(crawld, night)
+            changing.crawl(crawld, night, keep_versions="90d")
             if night + 1 in (100, 200, 300, 365):
                 sizes = crawld.rows_by_table() | {"kilobytes": (crawld.state / "crawld.db").stat().st_size // 1000}
                 for name, size in sizes.items():

@@ -99,7 +99,8 @@ def test_a_stored_page_reaches_nothing_else(crawld, site, new_site, has_chromium
             <script>fetch("{away}"); location = "{away}"</script><body onload="open('{away}')">
             <iframe src={away}></iframe><iframe src={site.url("/a.svg")}></iframe><object data={away}></object>
             <iframe srcdoc="<link rel=preconnect href={away}><img src={away}>"></iframe><video poster={away}></video>
-            <svg><style><img src={away}><link title=">" rel=&#112;reconnect href={away}><iframe src={away}></iframe></style>
+            <svg><style><img src={away}><link title=">" rel=&#112;reconnect href={away}>
+            <iframe src={away}></iframe></style>
             <image href={away} /></svg>
             <form action={away}><button id=send formaction={away}>Send</button></form>
             <a id=out href={away} ping={away}>Out</a>"""

@@ -54,4 +54,4 @@ def test_a_page_is_parsed_once_and_its_old_copy_only_if_it_has_changed(crawld, s
     assert parses(NOT_MODIFIED) == (0, [])
     assert parses(kettle(10)) == (1, [])
     assert parses(kettle(12)) == (1 if job == "no bodies" else 2, ["changed"])
-    assert parses(kettle(12)) == (1, [])
+    assert parses(kettle(12)) == (0 if job == "plain" else 1, [])

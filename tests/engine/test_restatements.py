@@ -133,3 +133,16 @@ def test_they_neither_hide_nor_push_out_the_last_change(crawld, site):
     assert [version["run"] for version in crawld.why(site.url())["versions"]] == [1, 2, 6]
     assert "It costs {+12+}" in crawld.run("diff", site.url(), "--words").stdout
     assert crawld.problems() == []
+
+
+def test_noise_hides_neither_new_headers_nor_todays_links(crawld, site):
+    def night(number, text=TEXT, **headers):
+        site.routes["/"] = response(f"<title>Saw</title>{NOISE.format(number)}{text}", **headers)
+        return crawld.recrawl()
+
+    site.routes["/"] = response("")
+    crawld.crawl(site.url(), exclude="like")
+    for number in range(3):
+        night(number, f"{TEXT}<a href=/like?nonce=a{number}>Like</a>")
+        assert crawld.rows("links") == [{"links": [site.url(f"/like?nonce=a{number}")]}]
+    assert [night(3), night(4), night(5, X_Robots_Tag="noindex")] == [{"/": "changed"}, {}, {"/": "removed"}]

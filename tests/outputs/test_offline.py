@@ -220,7 +220,8 @@ def test_a_wiki_opens_from_the_disk(crawld, need, browser):
 def sprite(width):
     return response(
         '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"><script>alert(1)</script>'
-        f'<linearGradient id="shine"><stop stop-color="#abc"/></linearGradient><rect id="box" width="{width}" height="5"/>'
+        '<linearGradient id="shine"><stop stop-color="#abc"/></linearGradient>'
+        f'<rect id="box" width="{width}" height="5"/>'
         '<g id="lens" fill="url(#shine)" onload="alert(1)"><use xlink:href="#box"/></g><g id="unused"/></svg>',
         kind="image/svg+xml",
     )

@@ -1,12 +1,11 @@
 import pytest
 
-from crawld.parse import noise
 from crawld.parse.document import Document
 
 
 def is_noise(template, content_type="text/html", values=("a81f03", "77c2e9"), encoding="utf-8"):
     bodies = (f"<p>前 {template} 后</p>".replace("§", value).encode(encoding) for value in values)
-    return len({noise.digest(Document("http://a.test/", body, content_type, encoding)) for body in bodies}) == 1
+    return len({Document("http://a.test/", body, content_type, encoding).without_noise.value for body in bodies}) == 1
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "gb18030", "utf-16le"])

@@ -9,7 +9,7 @@ import msgspec
 
 from crawld.compare import edits, files, outline, values, views
 from crawld.model.tasks import Compare, Comparison, ExtractionRules, Result
-from crawld.parse import compression, noise
+from crawld.parse import compression
 from crawld.parse.document import Document
 
 
@@ -29,14 +29,15 @@ def summary(document: Document, comparison: Comparison, rules: ExtractionRules) 
 
 def content_hash(document: Document, rules: ExtractionRules) -> bytes:
     """Equal for versions that differ only in noise. A job's `extract` or `items` may read some of that."""
-    extracted = values.extracted(document, rules) if document.is_html else {}
-    return hashlib.sha256(noise.digest(document) + msgspec.json.encode(extracted, order="sorted")).digest()[:16]
+    if not (extracted := values.extracted(document, rules) if document.is_html else {}):
+        return document.without_noise.value
+    return hashlib.sha256(document.without_noise.value + msgspec.json.encode(extracted, order="sorted")).digest()[:16]
 
 
 def compared(task: Compare) -> Result:
     result, rules = Result(task.id), msgspec.json.decode(task.extraction, type=ExtractionRules)
     old = Document.stored(task.url, task.old) if task.old else None
-    if old and task.content_hash and task.content_hash == content_hash(old, rules):
+    if old and task.content_hash and task.content_hash.startswith(content_hash(old, rules)):
         result.unchanged = result.is_noise = True
         return result
     if task.summary is None:

@@ -5,7 +5,7 @@ from typing import Self
 
 from crawld.model.lazy import lazy
 from crawld.model.tasks import Body
-from crawld.parse import charset, compression, html, links, media, text
+from crawld.parse import charset, compression, html, links, media, noise, text
 from crawld.parse.html import Element
 
 
@@ -48,6 +48,11 @@ class Document:
     @lazy
     def tree(self) -> Element:
         return html.parse(self.source.encode())
+
+    @lazy
+    def without_noise(self) -> noise.Digest:
+        utf8 = self.body if self.encoding in (None, "utf-8") else self.source.encode()
+        return noise.digest(utf8, f"{self.content_type};{self.encoding}", is_html=self.is_html)
 
     def copy_of_tree(self) -> Element:
         return deepcopy(self.tree)

@@ -6,9 +6,9 @@ It works on the bytes, so no tree is needed. What it does not know counts as con
 import hashlib
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from crawld.parse import scripts, streaming
-from crawld.parse.document import Document
 
 _REST_OF_A_TAG = rb"""(?:[^>=]++|=\s*+"[^"]*+"|=\s*+'[^']*+'|=)*+(?:>|\Z)"""
 _RAW_TEXT_TAGS = rb"script|style|textarea|title|xmp|iframe|noembed|noframes"
@@ -33,26 +33,28 @@ _TOKEN_FIELD = re.compile(rb"%s|.*[cx]srf.*|__viewstate|__eventvalidation|form_k
 _TOKEN_IN_A_URL = re.compile(
     rb"([?&;]%s=|/email-protection#)(?![a-z]{1,7}(?:[&;#]|\Z))[^&;#?]*" % _TOKEN_NAME, re.IGNORECASE
 )
+_IN_PLACE_OF_A_URLS_TOKEN = b"\0"
 _RANDOM = re.compile(rb"(?=\D*\d)(?=.*[A-Za-z])[\w+/=.-]{20,}")
 _TAG = re.compile(rb"<([a-z][^\s/>]*+)%s" % _REST_OF_A_TAG, re.IGNORECASE)
 _ATTRIBUTE = re.compile(rb"""([^\s/>=]++)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]*+))?+""")
 _FARTHEST_START = 2000  # of a tag, from the token in it
 
 
-def digest(document: Document) -> bytes:
-    """Equal for two bodies that differ only in noise."""
-    found = hashlib.sha256(f"{document.content_type} {document.encoding} ".encode())
-    for piece in _pieces(document):
+class Digest(NamedTuple):
+    value: bytes  # equal for two bodies that differ only in noise
+    has_tokens_in_urls: bool  # so its links and its assets may differ all the same
+
+
+def digest(body: bytes, content_type: str, *, is_html: bool) -> Digest:
+    """Markup must be in UTF-8."""
+    if is_html:
+        pieces = _of_html(body)
+    else:
+        pieces = [_XML_COMMENT.sub(rb"\1", body).rstrip() if content_type.partition(";")[0].endswith("xml") else body]
+    found = hashlib.sha256(content_type.encode())
+    for piece in pieces:
         found.update(len(piece).to_bytes(8) + piece)
-    return found.digest()[:16]
-
-
-def _pieces(document: Document) -> list[bytes]:
-    is_markup = document.is_html or document.content_type.endswith("xml")
-    if not (is_markup and document.encoding):
-        return [document.body]
-    utf8 = document.body if document.encoding == "utf-8" else document.source.encode()
-    return _of_html(utf8) if document.is_html else [_XML_COMMENT.sub(rb"\1", utf8).rstrip()]
+    return Digest(found.digest()[:16], is_html and _IN_PLACE_OF_A_URLS_TOKEN in pieces[0])
 
 
 def _of_html(utf8: bytes) -> list[bytes]:
@@ -98,7 +100,7 @@ def _tag_without_tokens(tag: re.Match[bytes]) -> bytes:
         if name == holder or _TOKEN_ATTRIBUTE.fullmatch(name):
             return name
         if name in (b"href", b"action", b"src"):
-            return name + b"=" + _TOKEN_IN_A_URL.sub(rb"\1", value.strip(b"\"'"))
+            return name + b"=" + _TOKEN_IN_A_URL.sub(rb"\1" + _IN_PLACE_OF_A_URLS_TOKEN, value.strip(b"\"'"))
         return attribute[0]
 
     return _ATTRIBUTE.sub(masked, tag[0])

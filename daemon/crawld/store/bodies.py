@@ -13,6 +13,8 @@ from crawld.store.database import Database
 MOST_DELTAS = 31  # in a chain
 LARGEST_DELTA = 32 << 20  # of the bodies that are turned into one
 
+_COLUMNS = ("id", "digest", "compressed", "base", "height")
+
 
 class Bodies:
     """Reads them. It remembers the last, so a page's versions cost one step each if the newest is read first."""
@@ -62,7 +64,9 @@ def make_delta(database: Database, body_id: int, base_id: int) -> None:
             return
         delta = compression.delta(body, base)
         if len(delta) < 0.9 * len(compressed):
-            database.update("bodies", ("id",), ("compressed", "base"), [(body_id, delta, base_id)])
+            # SQLite gives the room back only for a row that is deleted, and not for one that shrinks.
+            database.send("delete_body", id=body_id)
+            database.insert("bodies", _COLUMNS, [(body_id, digest, delta, base_id, height)])
             database.update("bodies", ("id",), ("height",), [(base_id, max(base_height, height + 1))])
         else:  # as with most images. It is not tried again
             database.update("bodies", ("id",), ("height",), [(body_id, MOST_DELTAS)])

@@ -96,7 +96,8 @@ def _read_page(task: Fetch, result: Result, body: bytes) -> None:
         *fetch_settings.json_links,
         *["assets"] * fetch_settings.finds_assets,
     ]
-    page.fingerprint = compression.digest(page.digest + "".join([reading, *named]).encode())
+    of_the_headers = "".join([reading, *named]).encode()
+    page.fingerprint = compression.digest(page.digest + of_the_headers)
     if page.fingerprint == task.known_digest:
         result.unchanged = True
         return
@@ -106,7 +107,12 @@ def _read_page(task: Fetch, result: Result, body: bytes) -> None:
     elif kind in media.HTML_TYPES:
         document = Document.received(task.url, body, kind, label)
         document.agent_token, page.encoding = fetch_settings.agent_token, document.encoding
+        headers_hash = compression.digest(of_the_headers)[:8]
+        if _needs_no_parse(task, document, headers_hash):
+            result.unchanged = True
+            return
         directives |= _read_html(task, result, page, document)
+        page.content_hash = page.content_hash and page.content_hash + headers_hash
     else:
         _read_file(task, result, page, body, label)
     page.noindex, page.nofollow = "noindex" in directives, "nofollow" in directives
@@ -116,6 +122,16 @@ def _read_page(task: Fetch, result: Result, body: bytes) -> None:
         result.page = None
     elif fetch_settings.keep_bodies:
         page.compressed = compression.compress(body)
+
+
+def _needs_no_parse(task: Fetch, document: Document, headers_hash: bytes) -> bool:
+    """Whether it differs from the last response only in noise, of which the job reads and archives nothing."""
+    settings = task.fetch_settings
+    reads_noise = settings.extracts or settings.suspect_patterns or settings.keeps_exchanges or settings.login
+    if not task.known_content or reads_noise or settings.render != "never":
+        return False
+    digest = document.without_noise
+    return digest.value + headers_hash == task.known_content and not digest.has_tokens_in_urls
 
 
 def _with_headers(found: links.Links, task: Fetch, result: Result) -> links.Links:
@@ -249,7 +265,7 @@ def _prepare_comparison(task: Fetch, page: Page, document: Document) -> None:
 
     settings = task.fetch_settings
     page.content_hash = versions.content_hash(document, settings.extraction_rules)
-    page.is_noise = page.content_hash == task.known_content
+    page.is_noise = (task.known_content or b"").startswith(page.content_hash)
     if task.has_copy and document.is_html and not page.is_noise:
         page.summary = versions.summary(document, settings.comparison, settings.extraction_rules)
 

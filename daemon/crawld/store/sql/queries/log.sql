@@ -9,6 +9,9 @@ SELECT compressed, base FROM bodies WHERE id = :id;
 -- name: body_of_response
 SELECT compressed, base FROM bodies WHERE id = (SELECT body FROM answers WHERE seq = :seq);
 
+-- name: delete_body
+DELETE FROM bodies WHERE id = :id;
+
 -- name: is_a_current_body
 SELECT 1 FROM answers JOIN urls ON urls.id = answers.url WHERE body = :body AND (version = seq OR seq < 0) LIMIT 1;
 
