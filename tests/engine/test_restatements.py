@@ -141,7 +141,7 @@ def test_noise_hides_neither_new_headers_nor_todays_links(crawld, site):
         return crawld.recrawl()
 
     site.routes["/"] = response("")
-    crawld.crawl(site.url(), exclude="like")
+    crawld.crawl(site.url(), exclude="like", hold_back=False)
     for number in range(3):
         night(number, f"{TEXT}<a href=/like?nonce=a{number}>Like</a>")
         assert crawld.rows("links") == [{"links": [site.url(f"/like?nonce=a{number}")]}]
