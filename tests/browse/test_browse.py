@@ -68,6 +68,7 @@ def test_memento(crawld, site, two_nights, web):
             assert asked[0].history[0].headers["Vary"] == "accept-datetime"
             for reply in (web.get(address), *asked):
                 assert reply.headers["Memento-Datetime"] == when and colour in reply.text
+        assert "All is blue" in web.get(re.sub(r"/\d{17}/", "/9999/", home.url)).text
         assert web.get(home.links["timegate"]["url"], headers={"Accept-Datetime": "soon"}).status_code == 400
 
 

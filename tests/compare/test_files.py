@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import documents
 from tests.support.nights import codes, only
-from tests.support.sites import page, response
+from tests.support.sites import in_turn, page, response
 
 FEED = """<feed xmlns="http://www.w3.org/2005/Atom"><updated>Day {0}</updated>
 <entry><title>{1}</title><pubDate kind="Day {0}"/></entry></feed>"""
@@ -67,3 +67,13 @@ def test_a_warning_says_where_selectors_cannot_be_used(crawld, site, kind):
     summary = crawld.crawl(job="site", recrawl=True)
     assert only(summary, "selector")["examples"] == [site.url("/file")] and len(crawld.get("changes", job="site")) == 1
     assert codes(crawld.crawl(job="site", recrawl=True)) == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [('[{"a": 1, "b": 2}, {"c": 3}]', '[{"a": 1}, {"b": 2, "c": 3}]'), ("[[1, 2], [3]]", "[[1], [2, 3]]")],
+)
+def test_a_value_that_moves_to_the_next_entry_is_a_change(crawld, site, before, after):
+    site.routes["/"] = in_turn(*(response(data, kind="application/json") for data in (before, after)))
+    crawld.crawl(site.url(), ignore="time")
+    assert crawld.recrawl() == {"/": "changed"}

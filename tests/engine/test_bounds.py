@@ -95,7 +95,7 @@ def test_every_table_levels_off(crawld, site, calendar, monkeypatch):
     changing, sizes = Changing(site), []
     for night in range(48):
         calendar.days = 4 * night
-        changing.crawl(crawld, night, keep_history="30d")
+        changing.crawl(crawld, night, keep_history="30d", keep_versions="30d")
         sizes.append(crawld.rows_by_table())
     assert all(sizes[-1][name] for name in ("text_hashes", "families", "sites", "jars", "hosts", "sources", "notices"))
     assert {name: count for name, count in sizes[-1].items() if count > max(s[name] for s in sizes[30:38])} == {}

@@ -241,3 +241,28 @@ def test_times_as_users_type_them(text, expected):
 def test_what_is_no_time(text):
     with pytest.raises(UsageError, match="is no time"):
         moments.parse_time(text, None)
+
+
+def test_a_text_comes_and_goes_when_its_box_is_hidden_in_the_place_of_another(crawld, site, calendar):
+    boxes = "<div {}><p>Sorry</p><p>Sold out</p></div><div {}><p>In stock</p></div>"
+    url = nights(crawld, site, calendar, [response(boxes.format(*each)) for each in (("", "hidden"), ("hidden", ""))])
+    assert [(row["run"], row["present"]) for row in crawld.get("history", url=url, grep="Sold out")] == [
+        (1, True),
+        (2, False),
+    ]
+
+
+def test_a_past_export_has_the_links_that_the_headers_gave_then(crawld, site, calendar):
+    replies = [page(Link=f'</{name}>; rel="canonical"') for name in "ab"]
+    nights(crawld, site, calendar, replies, exclude="/[ab]$")
+    for run, name in enumerate("ab", 1):
+        url = site.url(f"/{name}")
+        assert crawld.rows("canonical", "links", match="saw", run=run) == [{"canonical": url, "links": [url]}]
+
+
+def test_the_last_run_before_the_horizon_tells_what_the_job_was_since(crawld, site, calendar):
+    for calendar.days in (-900, -420, 0):
+        site.routes["/"] = page(text=f"Day {calendar.days}")
+        crawld.crawl(site.url(), recrawl=True)
+    crawld.post("prune")
+    assert crawld.rows("text", at="399d") == [{"text": "Day -420"}] and len(crawld.get("runs")) == 2

@@ -23,7 +23,6 @@ def is_noise(template, content_type="text/html", values=("a81f03", "77c2e9"), en
         '<script type="application/json">{"built": "§"}</script>',
         '<a href="/like?post=4&amp;_wpnonce=§#top">Like</a>',
         '<a href="/a;jsessionid=§?b=1">A</a>',
-        '<a href="/cdn-cgi/l/email-protection#§"><span data-cfemail="§">mail</span></a>',
         "<!-- served by § in <b>3</b> ms -- or less -->",
         "<a title='a > b'><!--§--></a>",
     ],
@@ -41,6 +40,7 @@ def test_noise(markup, encoding):
         '<input type="text" name="token" value="§">',
         '<meta name="description" content="§">',
         '<a href="/a?id=§&token=1">A</a>',
+        '<a href="/coin?token=0x§">A</a>',
         '<h2 class="§">A</h2>',
         '<script src="/app.js?v=§"></script>',
         '<script type="application/ld+json">{"name": "§"}</script>',
@@ -62,8 +62,13 @@ def test_content(markup):
     assert not is_noise(markup)
 
 
-def test_a_short_word_is_no_token():
-    assert not is_noise('<a href="/coins?token=§">Coin</a>', values=("BTC", "ETH"))
+@pytest.mark.parametrize("markup", ['<a href="/cdn-cgi/l/email-protection#§">', '<span data-cfemail="§">'])
+def test_of_a_hidden_mail_address_only_the_key_is_noise(markup):
+    def hidden(key, address):
+        return bytes([key, *(byte ^ key for byte in address)]).hex()
+
+    assert is_noise(markup, values=(hidden(7, b"old@a.test"), hidden(200, b"old@a.test")))
+    assert not is_noise(markup, values=(hidden(7, b"old@a.test"), hidden(7, b"new@a.test")))
 
 
 def test_xml_has_comments_and_other_files_have_no_noise():

@@ -71,6 +71,21 @@ def test_chains_are_short_and_one_damaged_byte_costs_no_more_than_one(crawld, si
     assert stored(rescued, site.url()) == list(filter(None, left)) and rescued.problems() == []
 
 
+@pytest.mark.parametrize("is_edited_meanwhile", [False, True])
+def test_a_damaged_copy_that_is_fetched_again_keeps_its_past(crawld, site, is_edited_meanwhile):
+    crawl(crawld, site, [1, 2])
+    with crawld.writer() as store, store.write() as tx:
+        tx.db.update("bodies", ("id",), ("compressed",), [(table(crawld)[-1][0], b"damaged")])
+    assert stored(crawld, site.url()) == [None, None] and crawld.problems()
+    crawl(crawld, site, [2 + is_edited_meanwhile])
+    if is_edited_meanwhile:
+        assert "dropped as damaged" in crawld.run("export", "--run=2", status=1).stderr
+    else:
+        assert stored(crawld, site.url()) == list(map(body, [1, 2, 2])) and crawld.problems() == []
+        assert [row["change"] for row in crawld.get("history", url=site.url())] == ["new", "changed", "restated"]
+        assert crawld.rows("html", run=2) == [{"html": body(2).decode()}]
+
+
 def test_a_current_copy_is_whole_also_when_it_was_a_delta_or_is_anothers_old_version(crawld, site):
     crawl(crawld, site, [1], "/still", job="other")
     crawl(crawld, site, [1, 2, 3, 2], job="default")

@@ -19,6 +19,7 @@ _DISARMED = re.compile(
 _CONNECTING = re.compile(rb"<(?=(link|i?frame|base)[\s/])", re.IGNORECASE)
 _ATTRIBUTE = re.compile(rb"""[\s/]*+([^\s/>][^\s/>=]*+)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]*+))?+""")
 _LONGEST_TAG = 10_000
+_MOST_ATTRIBUTES = 30
 _PICTURE = re.compile(rb"<(?:img|source)\s[^<>]*+>", re.IGNORECASE)
 _LAZY = {
     b"src": re.compile(rb"(?<=\s)(?:%s)(?==)" % "|".join(set(references.LAZY) - {"data-poster"}).encode()),
@@ -41,7 +42,9 @@ def body_and_type(body: bytes, response: Response, url: str, locate: Locate, roo
 def _unless_foreign(root: bytes, start: re.Match[bytes]) -> bytes:
     """Gives the tag another name if it has an address that is not ours, or does not end."""
     page, position = start.string, start.end() + len(start[1])
-    while attribute := _ATTRIBUTE.match(page, position, start.end() + _LONGEST_TAG):
+    for _ in range(_MOST_ATTRIBUTES):
+        if not (attribute := _ATTRIBUTE.match(page, position, start.end() + _LONGEST_TAG)):
+            break
         address, position = (attribute[2] or b"").strip(b"\"'"), attribute.end()
         if (
             attribute[1].lower() in (b"href", b"src")

@@ -87,9 +87,10 @@ def _of_job(pages: JobPages, part: str, url: str, start: float) -> Response:
         return pages.timemap(url)
     if part == "timegate":
         asked = request.headers.get("Accept-Datetime")
-        return pages.timegate(url, memento.asked_time(asked) if asked else start)
+        return pages.timegate(url, min(memento.asked_time(asked) if asked else start, time.time()))
     if (at := addresses.time_of(part) if part else start) is None:
         raise NotFoundError("that address names no time")
+    at = min(at, time.time())
     if not url:
         return pages.index(at)
     return pages.copy(url, at, request.headers.get("Sec-Fetch-Dest"))

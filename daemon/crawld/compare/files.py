@@ -47,13 +47,18 @@ def _without(pattern: re.Pattern[str], lines: list[str]) -> Iterator[str]:
 
 def _selected_lines(source: str, content_type: str, comparison: Comparison) -> list[str] | None:
     """None if selectors cannot be used on it. Where `watch` finds nothing, all of it counts."""
-    root = data_tree.of(source, content_type) if comparison.watch or comparison.ignore else None
+    root = _tree(source, content_type, comparison) if comparison.watch or comparison.ignore else None
     if root is None:
         return None
     watched = _select(root, "watch", comparison.watch, len(source))
     ignored = _select(root, "ignore", comparison.ignore, len(source))
     with time_limit(2 * seconds_for(len(source)), "watch" if watched else "ignore"):
         return [line for part in watched or [root] for line in data_tree.lines(part, without=set(ignored))]
+
+
+def _tree(source: str, content_type: str, comparison: Comparison) -> Element | None:
+    with time_limit(2 * seconds_for(len(source)), "watch" if comparison.watch else "ignore"):
+        return data_tree.of(source, content_type)
 
 
 def _select(root: Element, setting: str, selectors: tuple[str, ...], size: int) -> list[Element]:
@@ -65,7 +70,7 @@ def _select(root: Element, setting: str, selectors: tuple[str, ...], size: int) 
 
 def matched(document: Document, comparison: Comparison) -> int | None:
     """A bit for each selector of `watch` and then of `ignore` that finds something. None if it has no structure."""
-    if (root := data_tree.of(document.source, document.content_type)) is None:
+    if (root := _tree(document.source, document.content_type, comparison)) is None:
         return None
     selectors = [(setting, css) for setting in ("watch", "ignore") for css in getattr(comparison, setting)]
     found = (bool(_select(root, setting, (css,), document.size)) for setting, css in selectors)

@@ -79,6 +79,8 @@ def lines(element: Element, without: Container[Element], path: str = "") -> Iter
     if element in without or not isinstance(element.tag, str):
         return
     path += "" if element.tag == JSON_ROOT else f"{'.' * bool(path)}{element.tag}"
+    if path and not element.text:  # so that a value which moves to the next entry of a list shows
+        yield f"{path}:"
     yield from (f"{path}[{name}]: {' '.join(value.split())}" for name, value in sorted(element.items()))
     if said := " ".join((element.text or "").split()):
         yield f"{path}: {said}"

@@ -27,12 +27,11 @@ _TOKEN_WORDS = (b"token", b"nonce", b"csrf", b"xsrf", b"sectok", b"formhash", b"
 # Cloudflare hides mail addresses under a new key in each response.
 _SIGNS = (b"<input", b"<meta", b"cfemail=", b"email-protection#", *(word + b"=" for word in _TOKEN_WORDS))
 _TOKEN_NAME = rb"[\w.:-]{0,40}?(?:%s)" % b"|".join(_TOKEN_WORDS)
-_TOKEN_ATTRIBUTE = re.compile(_TOKEN_NAME + rb"|data-cfemail", re.IGNORECASE)
+_TOKEN_ATTRIBUTE = re.compile(_TOKEN_NAME, re.IGNORECASE)
 _TOKEN_FIELD = re.compile(rb"%s|.*[cx]srf.*|__viewstate|__eventvalidation|form_key|ak_js" % _TOKEN_NAME, re.IGNORECASE)
-# A short word is no token, as in ?token=BTC.
-_TOKEN_IN_A_URL = re.compile(
-    rb"([?&;]%s=|/email-protection#)(?![a-z]{1,7}(?:[&;#]|\Z))[^&;#?]*" % _TOKEN_NAME, re.IGNORECASE
-)
+# In a link, a bare `token` may as well name what the link leads to.
+_TOKEN_IN_A_URL = re.compile(rb"([?&;](?!token=)%s=)[^&;#?\n]*" % _TOKEN_NAME, re.IGNORECASE)
+_HIDDEN_ADDRESS = re.compile(rb"(^|/email-protection#)((?:[0-9a-f]{2}){2,})$", re.IGNORECASE)
 _IN_PLACE_OF_A_URLS_TOKEN = b"\0"
 _RANDOM = re.compile(rb"(?=\D*\d)(?=.*[A-Za-z])[\w+/=.-]{20,}")
 _TAG = re.compile(rb"<([a-z][^\s/>]*+)%s" % _REST_OF_A_TAG, re.IGNORECASE)
@@ -99,11 +98,23 @@ def _tag_without_tokens(tag: re.Match[bytes]) -> bytes:
         name, value = attribute[1].lower(), attribute[2] or b""
         if name == holder or _TOKEN_ATTRIBUTE.fullmatch(name):
             return name
+        if name == b"data-cfemail" or b"/email-protection#" in value:
+            return name + b"=" + _HIDDEN_ADDRESS.sub(_revealed, value.strip(b"\"'"))
         if name in (b"href", b"action", b"src"):
-            return name + b"=" + _TOKEN_IN_A_URL.sub(rb"\1" + _IN_PLACE_OF_A_URLS_TOKEN, value.strip(b"\"'"))
+            return name + b"=" + urls_without_tokens(value.strip(b"\"'"))
         return attribute[0]
 
     return _ATTRIBUTE.sub(masked, tag[0])
+
+
+def urls_without_tokens(urls: bytes) -> bytes:
+    """One, or a line for each."""
+    return _TOKEN_IN_A_URL.sub(rb"\1" + _IN_PLACE_OF_A_URLS_TOKEN, urls)
+
+
+def _revealed(hidden: re.Match[bytes]) -> bytes:
+    key, *address = bytes.fromhex(hidden[2].decode())
+    return hidden[1] + bytes(byte ^ key for byte in address).hex().encode()
 
 
 def _holder_of_a_token(tag: bytes, attributes: dict[bytes, bytes]) -> bytes | None:

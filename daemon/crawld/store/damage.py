@@ -8,8 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from crawld.model.records import Response
-from crawld.parse import charset
+from crawld.model.records import Response, Url
+from crawld.parse import charset, compression
 from crawld.store import folder
 from crawld.store.bodies import Bodies
 from crawld.store.reader import Reader
@@ -40,6 +40,19 @@ def require_intact(url_id: int, url: str, response: Response) -> None:
         is_intact = response.checksum == checksum(url, response)
     if not is_intact or response.url != url_id:
         raise ValueError("its record does not match its checksum")
+
+
+def has_an_intact_record(row: Url, response: Response) -> bool:
+    """All of it but its body."""
+    try:
+        require_intact(row.id, row.url, response)
+        for compressed in (response.links, response.assets):
+            compression.unpack_links(compressed)
+        if response.rendering:
+            compression.unpack_rendering(response.rendering)
+    except ValueError:
+        return False
+    return True
 
 
 def body_of(store: Reader, response: Response, bodies: Bodies | None = None) -> bytes | None:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from crawld.errors import NotFoundError, PrunedError
 from crawld.model.records import Job, Response, Totals, Url
 from crawld.model.times import rfc3339
+from crawld.settings.schema import parse_stored
 from crawld.store import manifests, tables
 from crawld.store.manifests import UrlState
 from crawld.store.reader import Reader, Selection
@@ -100,7 +101,7 @@ class Past(Reader):
     def why_missing(self, row: Url) -> str:
         if tables.job_of(row.id) not in self._moments:
             return super().why_missing(row)
-        return f"the version of {row.url} from that time was pruned, by the setting keep_versions"
+        return f"the version of {row.url} from that time {why_dropped(self._present, row, row.version or PRUNED)}"
 
     def _all(self, table: Table[Record], query: str, /, **params: Any) -> list[Record]:
         records: list[Any] = super()._all(table, query, **params)
@@ -190,6 +191,16 @@ class Past(Reader):
         first, end = tables.id_range(job)
         for _, _, last in self.db.rows("manifests_over", job=job, run=run, last_run=run, first_id=first, last_id=end):
             yield from (self._part(job, run, last) or {}).values()
+
+
+def why_dropped(store: Reader, row: Url, seq: int) -> str:
+    """Of a version that is no longer stored. The words follow its name."""
+    [job] = store.jobs_numbered([tables.job_of(row.id)])
+    kept = parse_stored(job.settings)[0].keep_versions
+    horizon = -math.inf if kept is None else time.time() - (kept.seconds or -math.inf)
+    if any(entry.at > horizon for entry in store.log_entries([seq])):
+        return "was dropped as damaged, or pruned under an earlier keep_versions"
+    return "was pruned, by the setting keep_versions"
 
 
 def _in_state(row: Url, state: UrlState) -> Url:

@@ -21,7 +21,7 @@ from crawld.model.records import (
     Url,
 )
 from crawld.model.tasks import Fault, Overlap, Page, Result
-from crawld.parse import media
+from crawld.parse import compression, media, noise
 from crawld.rules import revisit, traps
 
 NOINDEX = Fault(Reason.NOINDEX, "the page asks not to be indexed")
@@ -82,7 +82,7 @@ def classify_change(old: Response | None, page: Page, is_alike: bool | None) -> 
     if not (is_untouched or (_digests_agree(old, page) if is_alike is None else is_alike)):
         return "changed", True
     has_a_new_body = page.compressed is not None and not is_untouched
-    return None, has_a_new_body or not _is_kept_alike(old, page)
+    return None, has_a_new_body or not (_is_kept_alike(old, page) and _leads_alike(old, page))
 
 
 def _digests_agree(old: Response, page: Page) -> bool:
@@ -104,6 +104,20 @@ def _is_kept_alike(old: Response, page: Page) -> bool:
         *(page.content_type, page.encoding, page.noindex, page.description, page.fields),
         page.compressed_assets,  # a copy must embed the files that are kept for it
     )
+
+
+def _leads_alike(old: Response, page: Page) -> bool:
+    """But for tokens. Headers and `json_links` can lead elsewhere while the body stays."""
+    if page.compressed is None or old.canonical is None:  # no past is kept of these, so they are revised in place
+        return True
+    if (old.links, old.nofollow, old.canonical) == (page.compressed_links, page.nofollow, page.canonical):
+        return True
+    try:
+        leads = ([old.canonical, *compression.unpack_links(old.links)], [page.canonical, *page.links])
+    except ValueError:
+        return False
+    before, after = (noise.urls_without_tokens("\n".join(each).encode()) for each in leads)
+    return (old.nofollow, before) == (page.nofollow, after)
 
 
 def is_unchanged(old: Response | None, result: Result, is_alike: bool | None) -> bool:

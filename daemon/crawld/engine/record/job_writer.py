@@ -427,8 +427,8 @@ class JobWriter:
         self._revised[response.seq] = response
 
     def replace_damaged(self, row: Url, copy: Response | None, page: Page) -> None:
-        """The page is about to be stored anew. Other responses may share its body."""
-        if copy and copy.url == row.id:
+        """The page is about to be stored anew. Its copy stays a version if that repairs all of it."""
+        if copy and copy.url == row.id and not (copy.digest == page.digest and damage.has_an_intact_record(row, copy)):
             self._discarded.append(copy.seq)
         if page.compressed:
             self._repaired[page.digest] = page.compressed

@@ -24,6 +24,7 @@ from crawld.model.tasks import Fault, Overlap, Page, Result
 from crawld.parse import charset, compression, media, not_found
 from crawld.parse.embeds import references
 from crawld.rules import own_text, robots, software
+from crawld.store import damage
 from crawld.workers import page_reader
 
 log = structlog.get_logger()
@@ -149,7 +150,7 @@ class PageRecorder:
             "new" if row.version is None else None if copy and copy.digest == page.digest else "changed"
         )
         writer.replace_damaged(row, copy, page)
-        page.edits = None
+        page.edits = NO_EDITS if copy and not change and damage.has_an_intact_record(row, copy) else None
         self._confirm(row, confirmation.validators_of(result), variant, changed=change is not None)
         row.version, row.traits = writer.log(row, change), row.traits & ~DAMAGED
         writer.keep(row, row.version, result)

@@ -54,6 +54,8 @@ def prune(writer: JobWriter) -> Steps[Counter[str]]:
         writer = yield EXCLUSIVE
     runs, full_run = writer.tx.run_times(job), writer.job.record.full_run
     first_kept, first_met = (_first_run_since(runs, at, full_run) for at in (horizon, writer.now - settings.url_memory))
+    if settings.keep_history == "auto":  # the job as it was at the horizon is the one that an earlier run has left
+        first_kept = max((number for number, is_full, *_ in runs if is_full and number < first_kept), default=0)
     if runs and first_met > runs[0][0]:
         in_use = _Sieve()
         for rows in writer.tx.batches(writer.job.record, "all", _STEP):

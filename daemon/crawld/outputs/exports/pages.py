@@ -19,7 +19,7 @@ from crawld.sandbox.pools import FOR_PAGES
 from crawld.store import damage, tables
 from crawld.store.bodies import Bodies
 from crawld.store.errors import RESCUE
-from crawld.store.past import PRUNED, Moment, Past
+from crawld.store.past import PRUNED, Moment, Past, why_dropped
 from crawld.store.reader import Reader
 
 Version = tuple[Url, Response]
@@ -87,14 +87,12 @@ def _in_place_of_a_pruned_one(store: Reader, row: Url, seq: int, which: str = "f
     earlier = [version for version in versions if version.seq < seq != PRUNED]
     if earlier and not earlier[-1].is_pinned:
         return earlier[-1]
-    raise _pruned(row, which, [version for version in versions if version not in earlier])
+    raise _lacking(row, which, why_dropped(store, row, seq), versions[len(earlier) :])
 
 
-def _pruned(row: Url, which: str, later: list[Response]) -> NotFoundError:
+def _lacking(row: Url, which: str, why: str, later: list[Response]) -> NotFoundError:
     next_kept = f"; the next that is kept is from run {later[0].run}" if later else ""
-    return NotFoundError(
-        f"{row.url} has no copy {which} any more: it was pruned, by the setting keep_versions{next_kept}"
-    )
+    return NotFoundError(f"{row.url} has no copy {which} any more: it {why}{next_kept}")
 
 
 def _require_kept(store: Reader, row: Url, run: int) -> None:
@@ -158,7 +156,7 @@ def last_change(store: Reader, row: Url, run: int | None) -> tuple[Version, Vers
         earlier = ((source, response) for source in sources for response in versions_of(store, source, run)[-1:])
         versions[:0] = [each for each in earlier if each[1].seq < versions[0][1].seq][-1:]
     if len(versions) == 1 and store.had_a_predecessor(versions[0][1]):
-        raise _pruned(row, f"from before run {versions[0][1].run}", [])
+        raise _lacking(row, f"from before run {versions[0][1].run}", why_dropped(store, row, PRUNED), [])
     if len(versions) < 2:
         raise NotFoundError(f"there is {'only one' if versions else 'no'} version of {row.url}, so nothing to compare")
     return versions[-2], versions[-1]

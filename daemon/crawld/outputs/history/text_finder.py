@@ -6,14 +6,15 @@ import unicodedata
 from crawld.errors import UnreadablePageError, UsageError
 from crawld.model.tasks import FetchError
 from crawld.outputs.exports.items import Item
-from crawld.parse import html, streaming
+from crawld.parse import html
 from crawld.parse.words import UNSPACED
 
 _SPACE_BESIDE_UNSPACED = re.compile(rf"(?<=[{UNSPACED}]) | (?=[{UNSPACED}])")
 _END_OF_A_PARAGRAPH = "</p>"
-# Markup that can hide or show text which stands far from it.
-_HIDING = re.compile(
-    r"hidden|display\s*:|<!--|-->|</?(?:script|style|template|noscript|iframe|textarea)", re.IGNORECASE
+# What decides whether a text that stands far from it is shown.
+_STRUCTURE = re.compile(
+    r"</?(?!(?:p|b|i|em|strong|code|br)[\s/>])[a-z][\w-]*|<!--|-->|hidden|(?:display|visibility)\s*:\s*\w*|\$R[CRS]\(.*",
+    re.IGNORECASE,
 )
 
 
@@ -22,7 +23,7 @@ def _folded(text: str) -> str:
 
 
 class TextFinder:
-    """Versions are much alike, so it parses one only if the paragraphs in which it differs from the last could matter.
+    """Versions are much alike, so it parses one only if it differs from the last in a way that could matter.
 
     Case, spacing and full-width forms do not count.
     """
@@ -31,7 +32,8 @@ class TextFinder:
         if not text.strip() or "\n" in text.strip():
             raise UsageError("--grep takes some words of one paragraph")
         self._wanted = _SPACE_BESIDE_UNSPACED.sub("", _folded(text))
-        self._last: tuple[set[str], bool] | None = None  # its paragraphs, and whether it had the text
+        self._gists: dict[str, str] = {}  # of the last version's pieces
+        self._last: tuple[list[str], bool] | None = None  # those in order, and whether it had the text
 
     def is_in(self, item: Item) -> bool:
         """Raises UnreadablePageError."""
@@ -45,23 +47,18 @@ class TextFinder:
         return any(self._wanted in _SPACE_BESIDE_UNSPACED.sub("", _folded(line)) for line in lines)
 
     def _is_in_page(self, item: Item) -> bool:
-        paragraphs = set(item.document.source.split(_END_OF_A_PARAGRAPH))
-        if self._last and not self._could_matter(paragraphs - self._last[0], self._last[0] - paragraphs):
-            is_found = self._last[1]
-        else:
-            is_found = self._has([item.document.title or "", *item.document.blocks])
-        self._last = paragraphs, is_found
-        return is_found
+        pieces = item.document.source.split(_END_OF_A_PARAGRAPH)
+        known = self._gists
+        self._gists = {piece: known[piece] if piece in known else self._gist(piece) for piece in pieces}
+        gists = [gist for piece in pieces if (gist := self._gists[piece])]
+        if self._last is None or self._last[0] != gists:
+            self._last = gists, self._has([item.document.title or "", *item.document.blocks])
+        return self._last[1]
 
-    def _could_matter(self, added: set[str], removed: set[str]) -> bool:
-        before, after = (_END_OF_A_PARAGRAPH.join(each) for each in (removed, added))
-        if sorted(_HIDING.findall(before)) != sorted(_HIDING.findall(after)):
-            return True
-        markups = [each.encode() for each in (*removed, *added)]
-        if any(mark in markup for markup in markups for mark in streaming.MARKS):
-            return True
-        texts = (_folded("".join(html.parse(markup).itertext())).replace(" ", "") for markup in markups)
-        return any(self._wanted.replace(" ", "") in text for text in texts)
+    def _gist(self, piece: str) -> str:
+        """All of a piece that may have the text, and of any other the structure."""
+        text = _folded("".join(html.parse(piece.encode()).itertext())).replace(" ", "")
+        return piece if self._wanted.replace(" ", "") in text else " ".join(_STRUCTURE.findall(piece))
 
 
 def _text_of_file(item: Item) -> str:
