@@ -146,18 +146,18 @@ def test_a_node_keeps_its_hosts_while_it_reads_its_queues_again(postgres, cluste
     [node] = cluster.start("a", web={"seeds": [site.url() for site in sites], "delay": "1h"})
     wait_for(lambda: all(site.log and site.log[0].end for site in sites) and not node.status()["in_flight"])
     node.crawld.run("resume")  # commits what it has
-    note_moves = """CREATE TABLE moves (name TEXT); GRANT ALL ON moves TO crawld;
+    note_handovers = """CREATE TABLE handovers (name TEXT); GRANT ALL ON handovers TO crawld;
         CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
-            AS 'BEGIN INSERT INTO moves VALUES (NEW.name); RETURN NEW; END';
+            AS 'BEGIN INSERT INTO handovers VALUES (NEW.name); RETURN NEW; END';
         CREATE TRIGGER note AFTER UPDATE ON hosts FOR EACH ROW WHEN (OLD.node IS DISTINCT FROM NEW.node)
             EXECUTE FUNCTION note()"""
-    postgres.sql(note_moves, cluster.url)
+    postgres.sql(note_handovers, cluster.url)
     with cluster.outside.opened() as state, state.committer.transaction() as work:
         work.writer("web").reread_queues()
         order = node.crawld.start("resume")
         wait_for(lambda: postgres.sql("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"))
     assert order.wait(60) == 0
-    assert postgres.sql("SELECT name FROM moves", cluster.url) == [] and cluster.hosts() == {"a": 3}
+    assert postgres.sql("SELECT name FROM handovers", cluster.url) == [] and cluster.hosts() == {"a": 3}
 
     node.crawld.run("pause")
     wait_for(lambda: cluster.hosts() == {"a": 0})
