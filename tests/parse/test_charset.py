@@ -73,3 +73,20 @@ def test_a_few_words_of_gbk_in_much_markup(length):
     said = "关于做好今年冬季安全生产工作的通知，各单位要认真组织学习，切实加强管理，及时报送有关情况。"[:length]
     markup = '<div class="nav"><a href="/index.html" style="color: red">Home</a></div>\n' * 300
     assert said in charset.decode(f"<html>{markup}<p>{said}</p>{markup}".encode("gbk"))[0]
+
+
+@given(st.binary(min_size=1, max_size=200))
+def test_a_guess_names_a_charset_of_the_web(body):
+    assert charset.encoding_named(charset.guess(body))
+
+
+@pytest.mark.parametrize(
+    ("codec", "said"),
+    [
+        ("cp932", "★★★★今日のニュースはたくさんあります。" * 2),
+        ("cp932", "(^o^) (^o^) 今日のニュースはたくさんあります。" * 2),
+        ("cp949", ("^^;; " * 8 + "오늘은 뉴스가 많습니다. 읽어 주셔서 감사합니다.") * 2),
+    ],
+)
+def test_ornaments_do_not_spoil_a_guess(codec, said):
+    assert said in charset.decode(f"<p>{said}</p>".encode(codec))[0]

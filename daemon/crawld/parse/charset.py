@@ -22,6 +22,8 @@ _STANDARD_NAMES = {
     "cp874": "windows-874",
     "iso2022_jp": "iso-2022-jp",
     "euc_jis_2004": "euc-jp",
+    "utf_16_le": "utf-16le",
+    "utf_16_be": "utf-16be",
     "mac_roman": "macintosh",
     "mac_cyrillic": "x-mac-cyrillic",
 }
@@ -30,6 +32,7 @@ _META_REACH = 64 * 1024
 _STRAY_BYTES = 2  # so many do not make a label wrong
 _GUESS_REACH = 1 << 20
 _GUESS_PIECES = 500
+_MOST_MESS = 0.5  # the library's 0.2 rejects real Japanese and Korean pages
 
 _MARKUP = re.compile(
     rb"""<!--.*?(?:(?<=--)>|\Z)|<(/?[a-z][^\s/>]*+)((?:=\s*+"[^"]*+"?|=\s*+'[^']*+'?|[^>])*+)(>?)|<[!/?][^>]*+""",
@@ -61,7 +64,7 @@ def of_queries(encoding: str) -> str:
 
 
 def decode_as(body: bytes, encoding: str) -> str:
-    """As the Encoding Standard says. A guess may name an encoding that only Python knows."""
+    """As the Encoding Standard says. A byte-order mark or a stored page may name one that only Python knows."""
     if encoding != "utf-8" and encoding_named(encoding):
         return endec.decode(body, encoding, "replace", bom="strip")
     return body.decode(encoding, "replace").removeprefix("\ufeff")
@@ -151,13 +154,20 @@ def guess(body: bytes) -> str:
     from charset_normalizer import from_bytes
 
     pieces = [piece for piece in _BETWEEN_TAGS.findall(body, 0, _GUESS_REACH) if not piece.isascii()]
-    matches = list(from_bytes(b"\n".join(pieces[:_GUESS_PIECES]) or body, preemptive_behaviour=False))
+    sample = b"\n".join(pieces[:_GUESS_PIECES]) or body
+    matches = list(from_bytes(sample, threshold=_MOST_MESS, cp_isolation=_web_codecs(), preemptive_behaviour=False))
     if not matches:
         return "windows-1252"
     tied = [name for match in matches if not matches[0] < match for name in match.could_be_from_charset]
     usual = ["gb18030"] if matches[0].coherence else ["gb18030", "cp1252"]  # which is for text of no known language
-    names = [*(name for name in usual if name in tied), *matches[0].could_be_from_charset]
-    return next(filter(None, map(_standard_name, names)), matches[0].encoding)
+    return _standard_name(next((name for name in usual if name in tied), matches[0].encoding)) or "windows-1252"
+
+
+@cache
+def _web_codecs() -> list[str]:
+    from charset_normalizer.constant import IANA_SUPPORTED
+
+    return list(filter(_standard_name, IANA_SUPPORTED))
 
 
 def _standard_name(python_codec: str) -> str | None:
