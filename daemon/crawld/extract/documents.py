@@ -10,6 +10,7 @@ from contextlib import closing
 from functools import cache
 from typing import Any, NamedTuple
 
+from crawld.extract import docx_text
 from crawld.model import limits
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault
@@ -155,15 +156,7 @@ def _docx(body: bytes) -> _Read:
     import docx
 
     document = docx.Document(io.BytesIO(body))
-    return document.core_properties.title, document.core_properties.author, list(_of_word(document))
-
-
-def _of_word(container: Any) -> Iterator[str]:
-    for part in container.iter_inner_content():
-        if hasattr(part, "rows"):
-            yield from ("\t".join(" ".join(_of_word(cell)) for cell in row.cells) for row in part.rows)
-        else:
-            yield part.text
+    return document.core_properties.title, document.core_properties.author, docx_text.lines_of(document)
 
 
 def _xlsx(body: bytes) -> _Read:
