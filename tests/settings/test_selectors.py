@@ -1,5 +1,6 @@
 """Our XPath finds what cssselect's own does."""
 
+import pytest
 from cssselect import HTMLTranslator
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -32,3 +33,27 @@ markup = st.recursive(
 def test_it_finds_the_same_elements_in_the_same_order(inner, group):
     root = etree.fromstring(f"<a>{inner}<b><i/><b class='x'/><a class='y'><i/></a></b></a>")
     assert evaluate(root, css_xpath(group)) == root.xpath(HTMLTranslator().css_to_xpath(", ".join(group)))
+
+
+@pytest.mark.parametrize("rows", ["{}", "<tbody>{}</tbody>"])
+@pytest.mark.parametrize(
+    ("css", "texts"),
+    [
+        ("#prices > tbody > tr", ["a1", "b2"]),
+        ("#prices tbody td", ["a", "1", "b", "2"]),
+        ("body tbody > tr > td:first-child", ["a", "b", "other"]),
+        ("#prices > tbody:nth-child(2) > tr:nth-child(2) > td:nth-child(2)", ["2"]),
+        ("#prices > tr > td", ["a", "1", "b", "2"]),
+        ("#other > tbody", ["other"]),
+        ("#prices > tbody.sale > tr", []),
+        ("#prices > tbody > td", []),
+        ("body > tbody > tr", []),
+    ],
+)
+def test_a_table_is_matched_alike_with_and_without_its_tbody(rows, css, texts):
+    prices = rows.format("<tr><td>a</td><td>1</td></tr><tr><td>b</td><td>2</td></tr>")
+    root = etree.HTML(
+        f"<table id=prices><thead><tr><td>head</td></tr></thead>{prices}</table>"
+        f"<table id=other>{rows.format('<tr><td>other</td></tr>')}</table>"
+    )
+    assert ["".join(each.itertext()) for each in evaluate(root, css_xpath([css]))] == texts

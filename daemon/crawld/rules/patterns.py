@@ -6,7 +6,7 @@ That is done in a worker process, since a pattern may never end.
 import itertools
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import astuple
@@ -14,6 +14,7 @@ from msgspec.structs import astuple
 from crawld.errors import UsageError
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault, FetchError, UrlPatterns
+from crawld.rules.urls import decoded
 from crawld.sandbox.pools import FOR_URLS
 from crawld.sandbox.process import time_limit
 from crawld.settings import values
@@ -24,6 +25,8 @@ _SECONDS_IN_THE_ENGINE = 0.025
 _MORE_FOR_EACH_URL = 0.00004
 _AT_ONCE = 1500
 _REST = 10.0  # after they were too slow
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]|\\[uUN]")
+_ENCODED = re.compile(r"%[89a-fA-F][0-9a-fA-F]|xn--")
 
 
 class Matched(NamedTuple):
@@ -31,21 +34,31 @@ class Matched(NamedTuple):
     priority: int  # 0 if it matches no such pattern, and most for the first
 
 
+def _searcher(pattern: str) -> Callable[[str], object]:
+    """URLs are stored encoded. A pattern that spells their text out is held against them as its writer saw them."""
+    search = re.compile(pattern).search
+    if not _BEYOND_ASCII.search(pattern):
+        return search
+    if _ENCODED.search(pattern):
+        return lambda url: search(url) or search(decoded(url))
+    return lambda url: search(decoded(url))
+
+
 def match(patterns: UrlPatterns, urls: Sequence[str], seconds: float) -> list[Matched]:
     """For a worker process."""
-    include, exclude, priority = ([re.compile(text) for text in texts] for texts in astuple(patterns))
+    include, exclude, priority = ([(text, _searcher(text)) for text in texts] for texts in astuple(patterns))
     faults: list[Fault | None] = [None] * len(urls)
     if include:
         with time_limit(seconds, "include"):
-            faults = [None if any(pattern.search(url) for pattern in include) else NOT_INCLUDED for url in urls]
+            faults = [None if any(search(url) for _, search in include) else NOT_INCLUDED for url in urls]
     with time_limit(seconds, "exclude"):
-        for pattern in reversed(exclude):  # so that the first which matches is named
-            fault = Fault(Reason.EXCLUDED, f"matches the exclude pattern {pattern.pattern}")
-            faults = [fault if pattern.search(url) else other for url, other in zip(urls, faults, strict=True)]
+        for pattern, search in reversed(exclude):  # so that the first which matches is named
+            fault = Fault(Reason.EXCLUDED, f"matches the exclude pattern {pattern}")
+            faults = [fault if search(url) else other for url, other in zip(urls, faults, strict=True)]
     classes = [0] * len(urls)
     with time_limit(seconds, "priority"):
-        for rank, pattern in enumerate(reversed(priority), 1):
-            classes = [rank if pattern.search(url) else other for url, other in zip(urls, classes, strict=True)]
+        for rank, (_, search) in enumerate(reversed(priority), 1):
+            classes = [rank if search(url) else other for url, other in zip(urls, classes, strict=True)]
     return list(map(Matched, faults, classes))
 
 
@@ -84,9 +97,9 @@ class Screen:
 
 
 def _search_each(pattern: str, urls: Sequence[str], seconds: float) -> list[bool]:
-    search = re.compile(pattern).search
+    search = _searcher(pattern)
     with time_limit(seconds, "--match"):
-        return [search(url) is not None for url in urls]
+        return [bool(search(url)) for url in urls]
 
 
 class Match:

@@ -22,6 +22,7 @@ _TOO_MANY_BYTES = f"its links are longer than {limits.LINK_BYTES_PER_PAGE:,} byt
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 _VISIBLE_ASCII = "".join(map(chr, range(0x20, 0x7F)))
 _ESCAPES = re.compile(r"(?:%[89a-fA-F][0-9a-fA-F])+")
+_ESCAPED_TEXT = re.compile(r"%[89a-fA-F][^/?&=#]*")  # in GBK, a character's second byte may be ASCII
 _PUNYCODE = re.compile(r"\bxn--([a-z0-9-]+)")
 _UNMISTAKABLE = re.compile(r"[a-z0-9ß-öø-ÿ\u3041-\u30fe\u4e00-\u9fff\uac00-\ud7af-]+")  # Cyrillic can spell "apple"
 _LIKE_PUNCTUATION = re.compile("[\u2044\u2215\uff0f\u115f\u1160\u3164\uffa0]")
@@ -165,6 +166,18 @@ def readable(url: str) -> str:
     scheme, slashes, rest = url.partition("://")
     name, slash, path = rest.partition("/")
     return scheme + slashes + _PUNYCODE.sub(_readable_label, name) + slash + readable_path(path)
+
+
+def decoded(url: str) -> str:
+    """With all its text beyond ASCII spelled out, from UTF-8 or GBK. It is for matching, not for showing."""
+    scheme, slashes, rest = url.partition("://")
+    name, slash, path = rest.partition("/")
+    return scheme + slashes + _PUNYCODE.sub(_readable_label, name) + slash + _ESCAPED_TEXT.sub(_decoded_text, path)
+
+
+def _decoded_text(match: re.Match[str]) -> str:
+    said = _ESCAPES.sub(lambda escapes: unquote(escapes[0]), match[0])
+    return unquote(match[0], "gb18030") if "\ufffd" in said else said
 
 
 def readable_path(path: str) -> str:

@@ -12,6 +12,8 @@ from typing import Any
 _COUNT_OF_SIBLINGS = re.compile(r"count\((preceding|following)-sibling::([^()']+)\)")
 _LIST_MARK = re.compile(r"(?<=\w)\[\*?\](?=\.|$)")
 _TO_THE_LEFT = {" ": "ancestor::*", ">": "parent::*", "+": "preceding-sibling::*[1]/self::*"}
+_TO_THE_ROW = {" ": "ancestor-or-self::tr", ">": "self::tr"}
+_STEP_TO_TABLE = "self::*[{}]/parent::*"
 
 
 @lru_cache(maxsize=1)
@@ -24,17 +26,47 @@ def _translator() -> Any:
     return Translator()
 
 
-def _condition(selector: Any) -> str:
+def _compound(selector: Any) -> str:
+    simple = _translator().xpath(selector)
+    own = _COUNT_OF_SIBLINGS.sub(r"siblings('\1', '\2')", simple.condition)
+    return f"self::{simple.element} and ({own})" if own else f"self::{simple.element}"
+
+
+def _split(selector: Any) -> tuple[Any, str, str]:
+    """What stands before its last combinator if it has one, that combinator, and the condition after it."""
     from cssselect.parser import CombinedSelector
 
-    if not isinstance(selector, CombinedSelector):
-        simple = _translator().xpath(selector)
-        own = _COUNT_OF_SIBLINGS.sub(r"siblings('\1', '\2')", simple.condition)
-        return f"self::{simple.element} and ({own})" if own else f"self::{simple.element}"
-    left, right = _condition(selector.selector), _condition(selector.subselector)
-    if selector.combinator == "~":
-        return f"{right} and siblings('preceding', {_translator().xpath_literal(f'*[{left}]')}) > 0"
-    return f"{right} and {_TO_THE_LEFT[selector.combinator]}[{left}]"
+    if isinstance(selector, CombinedSelector):
+        return selector.selector, selector.combinator, _compound(selector.subselector)
+    return None, "", _compound(selector)
+
+
+def _condition(selector: Any) -> str:
+    """Browsers put a table's rows in a `tbody`, and libxml2 does not. A selector may be written for either tree."""
+    left, combinator, own = _split(selector)
+    if table := _table_of(selector):
+        return f"({_STEP_TO_TABLE.format(own)} | self::table[tr and not(tbody)])[{table}]"
+    if left is None:
+        return own
+    if combinator in _TO_THE_ROW and (table := _table_of(left)):
+        with_tbody = f"self::*[{own}]/{_TO_THE_LEFT[combinator]}/{_STEP_TO_TABLE.format(_split(left)[2])}"
+        among_rows = own.replace("', '*')", "', 'tr')") if combinator == ">" else own  # without the `thead`
+        return f"({with_tbody} | self::*[{among_rows}]/{_TO_THE_ROW[combinator]}/parent::table)[{table}]"
+    if combinator == "~":
+        return f"{own} and siblings('preceding', {_translator().xpath_literal(f'*[{_condition(left)}]')}) > 0"
+    if combinator == ">" and re.match(r"self::tr( |$)", own):
+        return f"{own} and (parent::* | parent::tbody/parent::table)[{_condition(left)}]"
+    return f"{own} and {_TO_THE_LEFT[combinator]}[{_condition(left)}]"
+
+
+def _table_of(selector: Any) -> str | None:
+    """If it ends in a `tbody` that a browser could have made, the condition on that one's table."""
+    left, combinator, own = _split(selector)
+    if not re.fullmatch(r"self::tbody( [^@]*)?", own) or combinator not in ("", *_TO_THE_ROW):
+        return None
+    if left is None:
+        return "true()"
+    return _condition(left) if combinator == ">" else f"ancestor-or-self::*[{_condition(left)}]"
 
 
 def without_list_marks(css: str) -> str:
