@@ -32,7 +32,7 @@ def test_words_are_found_in_any_case_and_script(crawld, site):
         "京 公司": ["/2"],
         "abc": ["/3"],
         "kettles": ["/4"],
-        "homepage": [],
+        "homepage": ["/3"],
         'title:x* AND (" \\ -': [],
     }.items():
         assert found(crawld, query) == paths, query
@@ -40,6 +40,42 @@ def test_words_are_found_in_any_case_and_script(crawld, site):
     assert hit["title"] == "École" and hit["snippet"].startswith("…") and hit["snippet"].endswith("Use os.path here.")
     assert found(crawld, "terms", host="other.test") == [] and found(crawld, "terms", limit=1) == ["/2"]
     assert "give a word" in crawld.run("search", "?", status=2).stderr
+
+
+def test_words_around_the_content_are_found_and_rank_lower(crawld, site):
+    long = "Of many other things. " * 300
+    around = "<main><article>{}<aside>Teapots too</aside></article></main><div id=comments><p>Kettles! Kettles!</div>"
+    site.routes = {
+        "/around": article("One", long, design=around + "<script>samovar()</script>"),
+        "/within": article("Two", long + "And of kettles."),
+    }
+    crawld.crawl(*map(site.url, site.routes))
+    assert found(crawld, "kettles") == ["/within", "/around"]
+    assert found(crawld, "things teapots") == ["/around"] and found(crawld, "samovar") == []
+    assert [hit["snippet"] for hit in crawld.json("search", "kettles")][1] == "Kettles! Kettles!"
+
+
+def test_long_words_and_words_with_marks_are_found(crawld, site):
+    digest = "da39a3ee5e6b4b0d3255bfef95601890afd80709"
+    texts = [f"Commit {digest}", f"Commit {digest}0", "ភាសាខ្មែរជាភាសាផ្លូវការ", "اللُّغَةُ العَرَبِيَّةُ", "กินข้าวเย็น", "อ่านข่าวไม้"]
+    texts += ["достопримечательностями", "שָׁלוֹם", "We ❤️kettles"]
+    site.routes = {f"/{number}": article("Page", text) for number, text in enumerate(texts)}
+    crawld.crawl(*map(site.url, site.routes))
+    queries = [
+        digest.upper(),
+        digest + "0",
+        "ខ្មែរ",
+        "العربية",
+        "ข้าว",
+        "ข่าว",
+        "Достопримечательностями",
+        "שלום",
+        "kettles",
+    ]
+    assert [found(crawld, query) for query in queries] == [[path] for path in site.routes]
+    assert found(crawld, "ไม") == []
+    for query in ("x" * 70_000, "\udcff" + "x"):
+        assert crawld.json("search", query) == []
 
 
 @pytest.mark.each_store

@@ -4,10 +4,10 @@ import contextlib
 import itertools
 import json
 import math
-import re
 import shutil
 import time
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,9 +34,9 @@ except ImportError:
 _STEP = 5000  # pages or entries of the log for one commit, at most
 _STEP_SECONDS = 2.0
 _HEAP = 64 << 20
-_TITLE_WEIGHT = 3
+_WEIGHTS = {"title": 3.0, "text": 1.0, "rest": 0.01}  # the rest of a page stands around its content
 _SPARE_HITS = 1000  # asked for at once, since duplicates take places
-_VERSION = 1  # of what is indexed, and how
+_VERSION = 2  # of what is indexed, and how
 
 Progress = dict[str, Any]  # of one job: what it was built from, the last `seq`, and while it is built, `after`
 
@@ -45,10 +45,16 @@ def _schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     for name in ("key", "job", "host"):
         builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
-    for name in ("title", "text"):
-        builder.add_text_field(name)
+    for name in _WEIGHTS:
+        builder.add_text_field(name, tokenizer_name="words")
     builder.add_bytes_field("kept", stored=True)
     return builder.build()
+
+
+@cache
+def _tokenizer() -> tantivy.TextAnalyzer:
+    """tantivy's own drops words of 40 bytes or more, and tone marks."""
+    return tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.regex(words.TOKEN)).build()
 
 
 class _Hit(NamedTuple):
@@ -57,6 +63,7 @@ class _Hit(NamedTuple):
     url: str
     title: str | None
     text: str
+    rest: str
 
 
 def _hits(searcher: tantivy.Searcher, query: tantivy.Query, expected: int) -> Iterator[_Hit]:
@@ -96,7 +103,9 @@ class Index:
         self.indexed = 0  # pages, by this object
 
     def _open(self) -> tantivy.Index:
-        return tantivy.Index(self._schema, str(self._folder), reuse=True)
+        index = tantivy.Index(self._schema, str(self._folder), reuse=True)
+        index.register_tokenizer("words", _tokenizer())
+        return index
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
@@ -197,7 +206,7 @@ class Index:
             lambda _: not taken or time.monotonic() < until, with_copies(self._store, job, rows)
         )
         for item in Deriver(self._store, {job.name: extraction_of(job.settings)}).over(
-            items, [fields.SEARCHED, fields.TITLE]
+            items, [fields.SEARCHED, fields.TITLE, "text"]
         ):
             taken += 1
             writer.delete_documents_by_term("key", f"{job.id} {item.row.url}")
@@ -210,13 +219,15 @@ class Index:
         title = (item.response and item.response.title) or item.derived.get(fields.TITLE)
         texts = (item.derived.get(name) for name in (fields.SEARCHED, "main_text", "text", "markdown", fields.OPENING))
         said = next(filter(None, texts), None) or (item.response and item.response.description) or ""
-        searched = {"title": words.for_the_index(title or ""), "text": words.for_the_index(said)}
+        rest = words.lines_beside(said, item.derived.get("text") or "")
+        parts = {"title": title or "", "text": said, "rest": rest}
+        searched = {name: words.for_the_index(part) for name, part in parts.items()}
         keys = {
             "key": f"{item.job.id} {item.row.url}",
             "job": str(item.job.id),
             "host": urls.bare_host(urls.hostname(item.row.url)),
         }
-        return self._document(keys | searched, [item.job.id, item.row.url, title, said])
+        return self._document(keys | searched, [item.job.id, item.row.url, title, said, rest])
 
     def _document(self, texts: dict[str, str], kept: Any) -> tantivy.Document:
         document = tantivy.Document()
@@ -227,13 +238,15 @@ class Index:
 
     def find(self, jobs: list[Job], query: str, host: str | None, limit: int) -> list[dict[str, Any]]:
         """The pages that have every word, the best first, and each text once."""
-        if not (terms := words.terms(query)):
+        terms = words.terms(query)
+        phrases = [tokens for term in terms if (tokens := _tokenizer().analyze(words.for_the_index(term)))]
+        if not phrases:
             raise UsageError("give a word to search for")
         if not jobs or not limit:
             return []
+        wanted = self._query(jobs, phrases, host)  # before the `try`, so that no query can pass for damage
         try:
-            index = self._open()
-            found = _best(index.searcher(), self._query(index, jobs, terms, host), limit)
+            found = _best(self._open().searcher(), wanted, limit)
         except (OSError, ValueError) as error:
             self._discard()
             raise CrawldError(f"the search index was damaged ({error}), and the next search builds it anew") from None
@@ -243,16 +256,24 @@ class Index:
                 "job": names[hit.job],
                 "url": hit.url,
                 "title": hit.title,
-                "snippet": words.snippet(hit.text, terms),
+                "snippet": words.snippet([hit.text, hit.rest], terms),
                 "score": round(hit.score, 4),
             }
             for hit in found
         ]
 
-    def _query(self, index: tantivy.Index, jobs: list[Job], terms: list[str], host: str | None) -> tantivy.Query:
+    def _has(self, field: str, tokens: list[str]) -> tantivy.Query:
+        if len(tokens) == 1:
+            return tantivy.Query.term_query(self._schema, field, tokens[0])
+        return tantivy.Query.phrase_query(self._schema, field, [*tokens])
+
+    def _anywhere(self, tokens: list[str]) -> tantivy.Query:
+        weighted = (tantivy.Query.boost_query(self._has(field, tokens), weight) for field, weight in _WEIGHTS.items())
+        return tantivy.Query.boolean_query([(tantivy.Occur.Should, each) for each in weighted])
+
+    def _query(self, jobs: list[Job], phrases: list[list[str]], host: str | None) -> tantivy.Query:
         must, should = tantivy.Occur.Must, tantivy.Occur.Should
-        phrases = (re.sub(r'["\\\s]+', " ", words.for_the_index(term)) for term in terms)
-        parts = [index.parse_query(f'title:"{phrase}"^{_TITLE_WEIGHT} OR text:"{phrase}"') for phrase in phrases]
+        parts = [self._anywhere(tokens) for tokens in phrases]
         filters = [tantivy.Query.boolean_query([(should, self._is("job", str(job.id))) for job in jobs])]
         filters += [self._is("host", host)] if host else []
         parts += [tantivy.Query.const_score_query(each, 0.0) for each in filters]
