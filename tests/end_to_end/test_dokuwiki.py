@@ -20,6 +20,7 @@ def wiki(need, tmp_path):
 
 
 @pytest.mark.parametrize("days_old", [0, 30], ids=["just written", "a month old"])
+@pytest.mark.slow
 def test_the_first_verdict_gives_the_settings_for_quiet_nights(crawld, wiki, days_old):
     wiki.write("start", "====== Start ======\n" + "".join(f"  * [[:{name}]]\n" for name in NAMES), days_old)
     for name in NAMES:

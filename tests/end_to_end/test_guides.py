@@ -46,6 +46,7 @@ def lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
+@pytest.mark.slow
 def test_the_tutorial(guide, site, mailbox, crawld, tmp_path):
     expected = site.tree(5)
     follow = guide("tutorial.md", docs=site.url(), mail=mailbox.url)
@@ -92,6 +93,7 @@ def test_a_wiki_for_a_search_index(guide, need, tmp_path):
         found("water")
 
 
+@pytest.mark.slow
 def test_a_list_of_urls(guide, site, tmp_path):
     dated = '<title>Kettle</title><meta property="article:published_time" content="2024-03-05"><p>It boils water.'
     site.routes = {"/a": response(dated), "/b": response(status=403)}
@@ -109,6 +111,7 @@ def test_a_list_of_urls(guide, site, tmp_path):
     assert "100.0%" in follow("Get the results")
 
 
+@pytest.mark.slow
 def test_watching_a_site(guide, site, mailbox):
     def publish(price, views):
         prices = f"<table><tr><th>Tool<th>Price<tr><td>Saw<td>{price}</table>"

@@ -55,6 +55,7 @@ def test_a_client_steers_a_daemon(crawld, site):
 
 
 @pytest.mark.each_store
+@pytest.mark.slow
 def test_a_processor_gets_each_page_in_order_at_least_once(crawld, site):
     site.tree(6)
     site.routes["/found"] = page(title="Found")

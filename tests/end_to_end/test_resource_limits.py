@@ -222,6 +222,7 @@ def test_a_daemon_stops_when_its_state_is_deleted(crawld, service, site):
 
 @pytest.mark.each_store
 @pytest.mark.parametrize("is_running", [True, False])
+@pytest.mark.slow
 def test_a_renamed_job_keeps_its_pages_and_files(crawld, service, site, is_running):
     expected, job = fill(site, 5), {"seeds": [site.url()], "output": "out", "warc": "warc"}
     service.configure(old=job)

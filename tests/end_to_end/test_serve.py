@@ -353,6 +353,7 @@ def test_a_job_that_leaves_the_config_keeps_the_response_that_was_on_its_way(cra
     assert site.targets == ["/"] and service.job("leaving")["queued"] == 1
 
 
+@pytest.mark.slow
 def test_a_server_that_is_down_for_a_moment_stops_no_job_on_its_host(service, site, new_site):
     twin = new_site(site.address)
     for each in (site, twin):

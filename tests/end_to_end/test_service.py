@@ -162,6 +162,7 @@ def home(crawld):
     return {"HOME": str(crawld.folder), "XDG_CONFIG_HOME": "", "XDG_STATE_HOME": "", "PATH": f"{crawld.folder}:/bin"}
 
 
+@pytest.mark.slow
 def test_a_users_service_is_installed_upgraded_and_removed(crawld, site, home):
     site.tree(2)
     config, unit = crawld.folder / ".config/crawld/crawld.toml", crawld.folder / ".config/systemd/user/crawld.service"

@@ -39,6 +39,7 @@ def crawl_with_the_processor(crawld, *args, **options):
 
 
 @pytest.mark.each_store
+@pytest.mark.slow
 def test_pages_on_which_a_processor_failed_come_again_until_it_takes_them(crawld, site):
     fill(site, 4)
     (crawld.folder / "down").write_text("123")
@@ -313,6 +314,7 @@ def test_a_name_that_no_longer_exists_is_the_sites_answer(crawld, site, names, m
     assert len(mailbox.mails) == 1 and "network may be down" not in str(summary)
 
 
+@pytest.mark.slow
 def test_a_processor_gets_a_page_again_exactly_when_it_would_be_given_something_else(crawld, site):
     def night(markup, *args):
         site.routes["/"] = response(f"<title>Saw</title><p>It cuts wood.{markup}")

@@ -40,6 +40,7 @@ def days_ago(days):
 
 
 @pytest.mark.each_store
+@pytest.mark.slow
 def test_a_page_at_any_time(crawld, site, calendar):
     gone = response(status=404)
     url = nights(crawld, site, calendar, [gone, saw(10, "On sale"), saw(10, "On sale"), gone, saw(12, "Sold out")])

@@ -24,6 +24,7 @@ def two_sites(site, new_site):
 
 @pytest.mark.sqlite_only
 @pytest.mark.parametrize("filled_by", ["crawl", "export"])
+@pytest.mark.slow
 def test_another_state_is_refused_with_the_way_out(crawld, two_sites, filled_by):
     first, second = two_sites
     crawld.run("crawl", first.url(), "--delay=0", "--state=a", *["-o", "m"] * (filled_by == "crawl"))

@@ -119,6 +119,7 @@ def test_pages_of_a_list_that_pass_for_duplicates_keep_their_items(crawld, site)
     assert sorted(row["name"] for row in crawld.rows("name", items="tools", unique=True)) == ["Axe", "Saw"]
 
 
+@pytest.mark.slow
 def test_an_export_per_input_warns_of_a_seed_file_that_has_changed(crawld, site):
     def warning():
         return crawld.json("export", "--per-input", "-o", "results.csv")[0].get("warning", "")

@@ -119,6 +119,7 @@ def test_the_manuals_way_to_partition_works(postgres, moved, new_site):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_database_that_cannot_be_used_is_named_without_its_password(postgres, crawld):
     address = f"127.0.0.1:{postgres.port}"
     for url, status, cause in [
