@@ -65,6 +65,6 @@ def missing_extra(feature: str, extra: str) -> CrawldError:
 
 
 def cannot_write(folder: object, error: Exception) -> CrawldError:
-    is_confined = getattr(error, "errno", None) == errno.EROFS or "readonly" in str(error)
+    is_confined = getattr(error, "errno", None) == errno.EROFS
     remedy = ". Under systemd, add it to ReadWritePaths with `systemctl edit crawld`" if is_confined else ""
     return CrawldError(f"cannot write to {folder}: {getattr(error, 'strerror', None) or error}{remedy}")

@@ -329,3 +329,10 @@ def test_an_expired_certificate_is_not_for_ca_file_to_fix(crawld, new_site, tmp_
     site = new_site("127.0.0.1", Certificate("leaf", root, host="127.0.0.1", days=-1).context(tmp_path))
     warnings = str(crawld.crawl(site.url(), ca_file=root.saved(tmp_path))["warnings"])
     assert "expired" in warnings and "ca_file" not in warnings
+
+
+def test_a_pattern_that_matches_nothing_gets_a_hint(crawld, site):
+    site.routes = {"/": page("/%E6%96%B0%E9%97%BB/1", "/a?print=1"), "/a?print=1": page()}
+    summary = crawld.crawl(site.url(), exclude=["/新闻/", "/a?print"], priority=["^/a"])
+    [hint] = summary["hints"]
+    assert (hint["code"], hint["examples"]) == ("unmatched_pattern", ["exclude: /a?print", "priority: ^/a"])

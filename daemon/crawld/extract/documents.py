@@ -33,6 +33,7 @@ _NO_TITLE = re.compile(
 )
 _FRONT_MATTER = re.compile(r"\A---\s*\n(.*?)\n---\s*\n", re.DOTALL)
 _LONGEST_TITLE = 200
+_PDFIUM_WANTS_A_PASSWORD = 4  # FPDF_ERR_PASSWORD
 _LOCKED = Fault(Reason.LOCKED_DOCUMENT, "it needs a password")
 
 
@@ -99,9 +100,8 @@ def read(kind: str, body: bytes) -> Document:
             problem=Fault(Reason.TOO_LARGE, f"reading it takes more than {limits.DOCUMENT_MEMORY >> 20} MiB")
         )
     except Exception as error:  # each library has its own, and lets others through
-        return Document(
-            problem=_LOCKED if "password" in str(error).lower() else _damaged(str(error) or type(error).__name__)
-        )
+        is_locked = getattr(error, "err_code", None) == _PDFIUM_WANTS_A_PASSWORD
+        return Document(problem=_LOCKED if is_locked else _damaged(str(error) or type(error).__name__))
     title = " ".join((title or "").split())
     return Document(
         title[:_LONGEST_TITLE] if title and not _NO_TITLE.fullmatch(title) else title_of_text(said),

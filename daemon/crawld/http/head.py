@@ -51,6 +51,14 @@ def framing_of(headers: Headers) -> Framing:
     return Framing(lengths, "chunked" in said["transfer-encoding"], codings, said["connection"])
 
 
+class TunnelRefusedError(OSError):
+    """A proxy's response to CONNECT."""
+
+    def __init__(self, status: int, reason: str) -> None:
+        super().__init__(f"{status} {reason.strip()}")
+        self.status = status
+
+
 class LenientResponse(http.client.HTTPResponse):
     """Keeps its headers in `pairs`, in order, with each value's bytes as Latin-1."""
 
@@ -73,6 +81,13 @@ class LenientResponse(http.client.HTTPResponse):
         self.headers = self.msg = http.client.HTTPMessage()
         self.head_bytes = limits.HEADER_BYTES - self._budget
         self._frame_body()
+
+    def _read_status(self) -> tuple[str, int, str]:
+        """Only a tunnel's response is read this way. http.client would give its status in a sentence."""
+        version, status, reason = super()._read_status()  # type: ignore[misc]
+        if status != http.HTTPStatus.OK:
+            raise TunnelRefusedError(status, reason)
+        return version, status, reason
 
     def _spend(self, line: bytes) -> None:
         self._budget -= len(line)

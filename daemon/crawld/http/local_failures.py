@@ -23,7 +23,7 @@ STOOD_STILL = "this machine was suspended, or crawld was stopped, during the req
 def behind(error: BaseException) -> FetchError | None:
     """The shortage that the error tells of, if any."""
     detail = _LACKS.get(error.errno or 0) if isinstance(error, OSError) else None
-    if isinstance(error, BlockingIOError) or (isinstance(error, RuntimeError) and "start new thread" in str(error)):
+    if isinstance(error, BlockingIOError):
         detail = NO_THREAD
     return FetchError(Reason.OWN_TROUBLE, detail) if detail else None
 

@@ -53,7 +53,10 @@ class Resolver:
             expires, answer = self._answers.get(name, (0.0, None))
             if answer is None or self._clock() > expires or (answer.done() and answer.exception()):
                 answer = Future()
-                threading.Thread(target=self._resolve, args=(name, answer), name="dns", daemon=True).start()
+                try:
+                    threading.Thread(target=self._resolve, args=(name, answer), name="dns", daemon=True).start()
+                except RuntimeError:
+                    raise FetchError(Reason.OWN_TROUBLE, local_failures.NO_THREAD) from None
                 self._answers[name] = self._clock() + _LIFETIME, answer
             return answer
 

@@ -6,6 +6,7 @@ import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from http import HTTPStatus
 from typing import Any, NamedTuple
 
 import requests
@@ -16,7 +17,7 @@ from requests.adapters import HTTPAdapter
 from crawld.http import dialer, local_failures, tls
 from crawld.http.connections import IdleConnections, PlainPool, SecurePool, current
 from crawld.http.deadlines import Deadline, Watchdog, past_timeout
-from crawld.http.head import LenientResponse
+from crawld.http.head import LenientResponse, TunnelRefusedError
 from crawld.http.resolver import Resolver
 from crawld.model.reasons import Reason
 from crawld.model.tasks import CaFile, Fetch, FetchError
@@ -277,8 +278,8 @@ def _explained(wrapper: BaseException, task: Fetch) -> FetchError:
         return tls.explained(error)
     if isinstance(error, urllib3.exceptions.LocationValueError):
         return FetchError(Reason.BAD_HOST, f"{urls.hostname(task.url)} is not a valid host name")
-    if str(error).startswith("Tunnel connection failed: 407"):
+    if isinstance(error, TunnelRefusedError) and error.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
         return dialer.refused_login()
-    if str(error).startswith("Tunnel connection failed"):
-        return FetchError(Reason.PROXY_REFUSED, f"the proxy did not connect: {str(error).partition(': ')[2][:80]}")
+    if isinstance(error, TunnelRefusedError):
+        return FetchError(Reason.PROXY_REFUSED, f"the proxy did not connect: {str(error)[:80]}")
     return FetchError(Reason.RESET if isinstance(error, OSError) else "bad_answer", str(error)[:200])

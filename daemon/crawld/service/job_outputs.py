@@ -1,7 +1,8 @@
 """Keeps each output running that the jobs' settings ask for."""
 
+import importlib
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,15 +11,11 @@ from crawld.engine import output_lag
 from crawld.engine.commands import AmendVerdict, NoteOutputErrors, Reply
 from crawld.engine.loop import Engine
 from crawld.engine.status import JobStatus, Status
-from crawld.outputs.search import searching
-from crawld.outputs.sinks import files, notices, processor, warc
-from crawld.outputs.sinks.output import OutputContext, OutputRunner
+from crawld.outputs.sinks import notices
+from crawld.outputs.sinks.output import OutputContext, OutputRunner, Setup
 from crawld.outputs.sinks.scheduler import OutputScheduler
 from crawld.settings.config import Config
-from crawld.settings.schema import DaemonSettings, is_channel
-
-# To add an output, write its class and its function `wanted`, and list that here.
-OUTPUTS = (files.wanted, warc.wanted, searching.wanted, processor.wanted, notices.wanted)
+from crawld.settings.schema import OUTPUT_KINDS, DaemonSettings, is_channel
 
 _FAILURES_TO_LEAVE = 3
 _LONGEST_PAUSE_WAITED = 30.0
@@ -97,7 +94,7 @@ class JobOutputs:
         own = self._jobs.setdefault(job.name, _OfJob(job))
         own.status, running, runners = job, dict(own.runners), {}
         context = OutputContext(job, config, self._engine.execute, own.is_in_verdict)
-        for name, setup, make in (each for wanted in OUTPUTS for each in wanted(context)):
+        for name, setup, make in _setups(context):
             runner = running.pop(name, None)
             if runner is None or setup != own.setups[name]:
                 if runner:
@@ -173,6 +170,13 @@ class JobOutputs:
         for runner in self._runners:
             runner.stop()
         self._scheduler.close()
+
+
+def _setups(context: OutputContext) -> Iterator[Setup]:
+    for name, kind in OUTPUT_KINDS.items():
+        if getattr(context.job.settings, name):
+            yield from importlib.import_module(f"crawld.outputs.{kind.module}").wanted(context)
+    yield from notices.wanted(context)
 
 
 def _is_settled(runner: OutputRunner) -> bool:

@@ -50,6 +50,7 @@ def is_channel(output: str) -> bool:
 class OutputKind(NamedTuple):
     """Of a setting that turns an output on. The output has the setting's name."""
 
+    module: str  # within `outputs`, whose function `wanted` sets it up. It is imported only by a job that uses it
     is_folder: bool = False  # its value is a folder, which one node writes and only the daemon's owner may name
     has_cursor: bool = False  # in the store, where pruning waits for it
 
@@ -270,7 +271,7 @@ class JobSettings:
     json_links: tuple[str, ...] = setting(
         [], v.several(extraction.json_path), "JMESPath expressions for the links in JSON responses."
     )
-    search: bool = setting(False, v.flag, "Keep the search index fresh while crawling.", OutputKind())
+    search: bool = setting(False, v.flag, "Keep the search index fresh while crawling.", OutputKind("search.searching"))
     keep_bodies: bool = setting(True, v.flag, "`false` keeps only fields and digests.")
     keep_fields: tuple[str, ...] = setting(
         [], v.several(v.choice(*BODY_FIELDS)), "Without `keep_bodies`, these fields are worked out while fetching."
@@ -287,7 +288,7 @@ class JobSettings:
         "30d", v.or_none(v.positive_duration), "How long a page that keeps failing keeps its last good copy."
     )
     output: Path | None = setting(
-        None, v.or_none(v.path), "A folder that holds the pages as files.", OutputKind(is_folder=True)
+        None, v.or_none(v.path), "A folder that holds the pages as files.", OutputKind("sinks.files", is_folder=True)
     )
     assets: bool = setting(False, v.flag, "Also fetch what pages embed: images, styles, fonts, scripts and frames.")
     offline: bool = setting(False, v.flag, "`assets`, and the files of `output` link to each other.")
@@ -295,7 +296,7 @@ class JobSettings:
         None,
         v.or_none(v.path),
         "A folder that gets every stored response as WARC.",
-        OutputKind(is_folder=True, has_cursor=True),
+        OutputKind("sinks.warc", is_folder=True, has_cursor=True),
     )
     warc_size: int = setting("1GB", v.size, "A new WARC file starts at this size, and with each run.")
     output_node: str | None = setting(
@@ -305,7 +306,7 @@ class JobSettings:
         None,
         v.or_none(v.function_name),
         '`"module:function"`, which is called with each new version of a page.',
-        OutputKind(has_cursor=True),
+        OutputKind("sinks.processor", has_cursor=True),
     )
     processor_timeout: float | None = setting("60s", _timeout, "For one call. The page then comes again later.")
     webhook: v.Secret | None = setting(

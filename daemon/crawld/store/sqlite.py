@@ -22,7 +22,6 @@ _ROWS_A_STATEMENT = 50
 _PATIENCE = 30
 _FILES_OF_A_STORE = 3
 _CHECK_AT_START_BELOW = 64 << 20
-_WRONG_SCHEMA = ("no such table", "no such column", "unsupported file format", "Could not decode")
 _WRITER_SETTINGS = (
     "synchronous = FULL",
     "secure_delete = ON",  # or what is purged, and secrets that were stored once, would stay in the file
@@ -83,8 +82,8 @@ class Sqlite(Database):
             cursor = self._connection.execute(sql, bound)
             return cursor.fetchall(), cursor.rowcount
         except sqlite3.Error as error:
-            if "Could not decode" not in str(error) or self._connection.text_factory is not str:
-                raise self._explained(error) from None
+            if not _is_about_damaged_text(error) or self._connection.text_factory is not str:
+                raise self._explained(error, sql, bound) from None
         except UnicodeDecodeError:  # SQLite's own message quotes what it could not read
             raise DamageError(self.path, "its schema cannot be read") from None
         # One damaged text must not keep the other rows from being read. Slower, so only now.
@@ -110,12 +109,13 @@ class Sqlite(Database):
         self.execute(f"PRAGMA user_version = {number}")
 
     def stream(self, table: str, columns: Columns, size: int) -> Iterator[list[Row]]:
+        sql = f"SELECT {', '.join(columns)} FROM {table}"
         try:
-            cursor = self._connection.execute(f"SELECT {', '.join(columns)} FROM {table}")
+            cursor = self._connection.execute(sql)
             while rows := cursor.fetchmany(size):
                 yield rows
         except sqlite3.Error as error:
-            raise self._explained(error) from None
+            raise self._explained(error, sql) from None
 
     def copy_to(self, target: "Sqlite") -> None:
         """Page by page, from one snapshot."""
@@ -190,9 +190,18 @@ class Sqlite(Database):
     def close(self) -> None:
         self._connection.close()
 
-    def _explained(self, error: sqlite3.Error) -> StoreError:
+    def _compiles(self, sql: str, params: Any) -> bool:
+        """One of crawld's statements does not if the schema is damaged."""
+        try:
+            self._connection.execute(f"EXPLAIN {sql}", params)
+        except sqlite3.Error:
+            return False
+        return True
+
+    def _explained(self, error: sqlite3.Error, sql: str = "", params: Any = ()) -> StoreError:
         name = getattr(error, "sqlite_errorname", "")
-        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or str(error).startswith(_WRONG_SCHEMA):
+        has_wrong_schema = name == "SQLITE_ERROR" and bool(sql) and not self._compiles(sql, params)
+        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or has_wrong_schema or _is_about_damaged_text(error):
             return DamageError(self.path, str(error))
         if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             return DiskError(f"cannot use the store {self.path}: {error}")
@@ -201,6 +210,11 @@ class Sqlite(Database):
                 return DiskError(f"cannot use the store {self.path}: crawld has too many open files")
             return _DeniedError(f"no permission to use the store {self.path}; run this as the user who owns it")
         return StoreError(f"cannot use the store {self.path}: {error}")
+
+
+def _is_about_damaged_text(error: sqlite3.Error) -> bool:
+    """That is the one operational error which Python raises itself, and so without a code of SQLite's."""
+    return isinstance(error, sqlite3.OperationalError) and not hasattr(error, "sqlite_errorcode")
 
 
 def _lacks_files() -> bool:

@@ -42,6 +42,7 @@ _OF_RENDERINGS = {
     SUBRESOURCE_MISSING: "subresource_missing",
     SCROLLS_ON: "scrolls_on",
 }
+_WARNED_OF_BY_REASON = {Reason.LOGIN_WALL, Reason.LOGIN_FAILED, Reason.TOO_SLOW, Reason.TRAP}  # and not as failures
 _NOT_THERE = {"http_404", "http_410", Reason.SOFT_404}
 
 
@@ -75,6 +76,7 @@ class RunStats:
         self.store = store
         self.job = job
         self.groups: defaultdict[str, Group] = defaultdict(Group)
+        self.by_reason: defaultdict[str | None, Group] = defaultdict(Group)  # of the URLs that gave no page
         self.matched = 0  # the selectors that find something in any page
         self.items = ItemStats(store, job.settings.each_bits)
         self._watched: dict[str, bool] = {}  # by origin: whether `watch` finds something in any of its pages
@@ -219,16 +221,11 @@ class RunStats:
             self.groups["seeds"].add(row)
         if row.sitemap and not row.seed and row.reason in _DEAD_LINKS:
             self.groups["dead_sitemaps"].add(row)
-        if row.reason == Reason.LOGIN_WALL:
-            self.groups["login_wall"].add(row)
-        elif row.reason in (Reason.RENDER_FAILED, Reason.DATA_MISSING, Reason.UNSETTLED, Reason.NO_BROWSER):
+        self.by_reason[row.reason].add(row)
+        if row.reason in (Reason.RENDER_FAILED, Reason.DATA_MISSING, Reason.UNSETTLED, Reason.NO_BROWSER):
             self.groups["unrendered"].add(row)
-        elif row.reason == Reason.LOGIN_FAILED:
-            self.groups["login_failed"].add(row)
-        elif row.reason == Reason.TOO_SLOW:
-            self.groups["too_slow"].add(row)
-        elif row.reason == Reason.TRAP:
-            self.groups["trap"].add(row)
+        elif row.reason in _WARNED_OF_BY_REASON:
+            pass
         elif row.reason == Reason.NOINDEX:
             self._sort_noindex(row)
         elif self._was_not_fetched(row):

@@ -1,19 +1,20 @@
 """A run's verdict. A warning says that something wanted may be missing or wrong, and a hint what could be better."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from crawld.engine.record.job_writer import JobWriter
 from crawld.engine.runs.background import Steps, reading
 from crawld.features.changes.summary import ChangeSummarizer
 from crawld.features.verdict import downtime
-from crawld.features.verdict.checks import access, content, fetching, losses, seeds, selectors, tuning
+from crawld.features.verdict.checks import access, content, fetching, losses, patterns, seeds, selectors, tuning
 from crawld.features.verdict.run_stats import RunStats
 from crawld.model.findings import Found
 from crawld.model.records import Finding
 
 # To add a check, write its function and list it here. Findings are told in this order.
-CHECKS: tuple[Callable[[RunStats], Iterable[Found]], ...] = (
+# One that reads the store itself yields None between its steps.
+CHECKS: tuple[Callable[[RunStats], Iterable[Found | None]], ...] = (
     losses.held_back,
     seeds.seed_file,
     seeds.seed_file_guesses,
@@ -37,6 +38,7 @@ CHECKS: tuple[Callable[[RunStats], Iterable[Found]], ...] = (
     content.traps,
     content.slow_rules,
     content.cut_sitemaps,
+    patterns.unmatched_patterns,
     selectors.unmatched_selectors,
     selectors.gaps_in_the_watch,
     selectors.files_beyond_selectors,
@@ -58,18 +60,26 @@ def give(writer: JobWriter) -> Steps[JobWriter | None]:
     """The last closing step. If the job has changed while its URLs were read, the run is closed again."""
     counted_job = writer.job
     stats, summarizer = RunStats(writer.tx, counted_job), ChangeSummarizer(writer.tx, counted_job, writer.run())
-    writer = yield from reading(itertools.chain(stats.take(), summarizer.take()))
+    found: list[Found] = []
+    writer = yield from reading(itertools.chain(stats.take(), summarizer.take(), _check(stats, found)))
     job = writer.job
     if job.run is None or job.totals != counted_job.totals or writer.tx.has_fresh_pending_changes(job.id):
         return None
-    stats.store, stats.job = writer.tx, job
-    found = [each for check in CHECKS for each in check(stats)]
     warnings = [finding for is_warning, finding in found if is_warning]
     hints = [finding for is_warning, finding in found if not is_warning]
     hints += [*summarizer.hints(), *downtime.follow(job, warnings)]
     _merge_lists([*warnings, *hints])
     job.run.warnings, job.run.hints, job.run.digest = warnings, hints, summarizer.digest
     return writer
+
+
+def _check(stats: RunStats, found: list[Found]) -> Iterator[None]:
+    for check in CHECKS:
+        for each in check(stats):
+            if each is None:
+                yield
+            else:
+                found.append(each)
 
 
 def _merge_lists(findings: list[Finding]) -> None:

@@ -1,5 +1,6 @@
 """Sends an alert through Apprise, in a worker process."""
 
+import itertools
 import logging
 import os
 from typing import Any
@@ -19,7 +20,6 @@ _PATIENCE = 120.0
 _TIMEOUT = 30.0  # Apprise's own is four seconds, after which a message that was taken would be sent again
 _MOST_BYTES = 20_000
 _BYTES_BY_SERVICE = {"ntfy": 4000}  # past which it turns a message into an attachment
-_CAUSE = "Socket Exception: "
 _FOR_THE_FRAME = 40
 _SHOW_PLAIN_TEXT = ("JSON", "XML", "Form")
 
@@ -106,6 +106,6 @@ def _send(recipients: Recipients, alert: AlertRecipient, message: Message) -> No
 
 def _complaint(entries: list[Any]) -> str:
     """Apprise warns of any trouble with a mail server in the same words, and gives the cause only for debugging."""
-    warnings = [entry.message for entry in entries if entry.level not in ("DEBUG", "INFO")]
-    causes = [entry.message.removeprefix(_CAUSE) for entry in entries if entry.message.startswith(_CAUSE)]
-    return ": ".join(warnings[:1] + causes[:1]) or "no reason was given"
+    from_the_warning = list(itertools.dropwhile(lambda entry: entry.level in ("DEBUG", "INFO"), entries))
+    causes = [entry for entry in from_the_warning[1:2] if entry.level == "DEBUG"]
+    return ": ".join(entry.message for entry in from_the_warning[:1] + causes) or "no reason was given"

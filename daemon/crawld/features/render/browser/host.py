@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import re
 import shlex
 import shutil
 import signal
@@ -32,7 +31,7 @@ _IDLE_LIFETIME = 60.0
 _PATIENCE = 20.0  # with the browser itself, whatever its pages do
 _PATIENCE_AT_THE_START = 120.0  # a slow machine is still loading it when the first tab is asked for
 _LOOK_EVERY = 0.5
-_NO_SANDBOX = re.compile(r"sandbox|namespace", re.IGNORECASE)
+_NO_SANDBOX = "Chromium cannot make its sandbox without user namespaces. Under systemd, run `crawld service install`"
 
 
 def main(channel: socket.socket) -> None:
@@ -103,21 +102,21 @@ class _Host:
         except CrawldError as error:
             raise FetchError(Reason.NO_BROWSER, str(error)) from None
         except BrowserError as error:
-            if "SIGKILL" in error.message:
-                self._ended.set()
-            raise FetchError(Reason.NO_BROWSER, _why_it_does_not_start(error)) from None
+            raise FetchError(Reason.NO_BROWSER, f"Chromium does not start: {error.message.splitlines()[0]}") from None
         browser.on("disconnected", lambda _: self._ended.set())
         return Tabs(browser)
 
     async def _launched(self, playwright: Playwright, program: str) -> Browser:
-        *safer, last = launches.ways(program, self._folder)
-        for way in safer:
+        for way in launches.ways(program, self._folder):
             try:
                 return await self._launch(playwright, way)
-            except BrowserError as error:
-                if "SIGKILL" in error.message:  # which says nothing against this way
+            except BrowserError:
+                if (obstacle := await _obstacle(way)) is None:  # it was bad luck, so the pages wait for a new start
+                    self._ended.set()
                     raise
-        return await self._launch(playwright, last)
+        if way.has_sandbox and await _obstacle(way._replace(has_sandbox=False)) is None:
+            raise FetchError(Reason.NO_BROWSER, _NO_SANDBOX)
+        raise FetchError(Reason.NO_BROWSER, f"Chromium does not start: {obstacle}")
 
     async def _launch(self, playwright: Playwright, way: launches.Launch) -> Browser:
         self._risk = way.risk
@@ -197,14 +196,8 @@ def _check_the_driver() -> None:
         raise FetchError(Reason.NO_BROWSER, f"Playwright's driver does not start: {said}")
 
 
-def _why_it_does_not_start(error: BrowserError) -> str:
-    complaints = [line.partition("[err]")[2].strip() for line in error.message.splitlines() if "[err]" in line]
-    said = next((line for line in complaints if "FATAL" in line), error.message.splitlines()[0])
-    if any(map(_NO_SANDBOX.search, complaints)):
-        return (
-            "Chromium cannot make its sandbox, which needs user namespaces. Under systemd, run `crawld service install`"
-        )
-    return f"Chromium does not start: {said[:300]}"
+async def _obstacle(way: launches.Launch) -> str | None:
+    return await asyncio.to_thread(launches.obstacle, way, _PATIENCE_AT_THE_START)
 
 
 def _descendants(flag: str, parent: int | str = "self") -> list[int]:

@@ -2,9 +2,14 @@
 
 import os
 import shlex
+import signal
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
+
+from crawld.workers.chromium import OTHER_FLAGS, SEALING_FLAGS
 
 _NOBODY = 65534
 # Playwright has made the profile's folder, as root.
@@ -44,3 +49,18 @@ def ways(chromium: str, scratch: Path) -> list[Launch]:
         Launch(str(script), False, "Chromium runs without its sandbox, since this system allows no user namespaces"),
         Launch(chromium, False, "Chromium runs as root and without its sandbox, since no other user can start it"),
     ]
+
+
+def obstacle(way: Launch, seconds: float) -> str | None:
+    """Why Chromium cannot be started so, from a trial of its own. A kill says nothing against the way."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
+        command = [way.program, *SEALING_FLAGS, *OTHER_FLAGS, f"--user-data-dir={profile}"]
+        command += ["--no-sandbox"] * (not way.has_sandbox)
+        command += ["--headless", "--log-level=3", "--dump-dom", "about:blank"]
+        try:
+            trial = subprocess.run(command, capture_output=True, timeout=seconds, check=False)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return str(getattr(error, "strerror", None) or "it hangs")
+    if trial.returncode == -signal.SIGKILL or (trial.returncode == 0 and trial.stdout):
+        return None
+    return " ".join(trial.stderr.decode(errors="replace").split())[:300] or f"it exits with status {trial.returncode}"

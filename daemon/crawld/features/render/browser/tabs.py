@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import re
 from collections.abc import Awaitable, Callable
 from importlib import resources
 from typing import Any
@@ -16,9 +15,7 @@ from crawld.model.browser_messages import Render
 from crawld.model.records import Cookie
 
 _PAGES_A_TAB = 200  # Playwright remembers every request for as long as its context lives
-_HAS_NAVIGATED = re.compile(
-    "context was destroyed|navigated|Cannot find (default execution )?context|Promise was collected"
-)
+_BETWEEN_DOCUMENTS = 0.005
 _IN_THE_PAGE = resources.files(__package__).joinpath("in_page.js").read_text()
 
 
@@ -65,9 +62,10 @@ class Tab:
         while True:
             try:
                 reply = await self._session.send("Runtime.evaluate", question)
-            except BrowserError as error:
-                if not _HAS_NAVIGATED.search(error.message):
+            except BrowserError:
+                if self.page.is_closed():
                     raise
+                await asyncio.sleep(_BETWEEN_DOCUMENTS)  # a crash or the visit's time limit ends the waiting
                 continue
             if "exceptionDetails" in reply:
                 raise BrowserError(reply["result"].get("description", "its scripts are in the way"))

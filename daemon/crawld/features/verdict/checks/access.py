@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from crawld.features.verdict.advice import FIXES, where_credentials_go
 from crawld.features.verdict.run_stats import MANY, SHARE, RunStats
 from crawld.model.findings import WARNING, Found, finding
+from crawld.model.reasons import Reason
 from crawld.model.times import counted
 from crawld.rules import urls
 
 
 def login(seen: RunStats) -> Iterator[Found]:
-    record, group = seen.job.record, seen.groups["login_failed"]
+    record, group = seen.job.record, seen.by_reason[Reason.LOGIN_FAILED]
     if group.count and seen.job.settings.login:
         remedy = (
             "So that the account is not locked, the password is not sent again until you change it or the job's "
@@ -37,7 +38,7 @@ def unused_credentials(seen: RunStats) -> Iterator[Found]:
 
 def login_walls(seen: RunStats) -> Iterator[Found]:
     """Most public sites have a link or two for members."""
-    group, has_credentials = seen.groups["login_wall"], seen.job.has_credentials
+    group, has_credentials = seen.by_reason[Reason.LOGIN_WALL], seen.job.has_credentials
     is_serious = bool(has_credentials or group.pages or group.seeds or seen.is_notable(group.count))
     if group.count:
         remedy = (

@@ -38,7 +38,7 @@ def needs_javascript(seen: RunStats) -> Iterator[Found]:
 
 
 def traps(seen: RunStats) -> Iterator[Found]:
-    if (group := seen.groups["trap"]).count:
+    if (group := seen.by_reason[Reason.TRAP]).count:
         advice = (
             f"The run set {counted(group.count, 'URL')} aside as part of a trap. If real pages are among them, "
             "raise trap_budget. If not, exclude them."
@@ -47,7 +47,7 @@ def traps(seen: RunStats) -> Iterator[Found]:
 
 
 def slow_rules(seen: RunStats) -> Iterator[Found]:
-    if (group := seen.groups["too_slow"]).count:
+    if (group := seen.by_reason[Reason.TOO_SLOW]).count:
         detail = group.sample[0].detail or ""
         advice = (
             f"{counted(group.count, 'URL')} failed because {detail}. Make it simpler: look for a `.*` at the "
