@@ -9,6 +9,7 @@ import trustme
 from hypothesis import HealthCheck, settings
 
 from tests.support import postgres as postgresql
+from tests.support import wordpress
 from tests.support.nights import Calendar
 from tests.support.recipients import Chats, Mailbox
 from tests.support.running import QUICK, Crawld
@@ -58,6 +59,15 @@ def names(monkeypatch):
 def calendar(monkeypatch):
     """Its `days` move the wall clock of crawls in the test's own process."""
     return Calendar(monkeypatch)
+
+
+@pytest.fixture
+def blog(need, tmp_path):
+    need("php", "php-cli")
+    need(str(wordpress.UNPACKED), "wordpress, which .ci/run unpacks")
+    blog = wordpress.WordPress(tmp_path)
+    yield blog
+    blog.close()
 
 
 def pytest_addoption(parser):

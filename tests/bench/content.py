@@ -37,10 +37,12 @@ def manual(crawld):
     print(f"Markdown of {pages} pages: {seconds:.1f} s")
     seconds, _ = timed(crawld, "search", "asyncio")
     print(f"Indexing them: {seconds:.1f} s, {pages / seconds:.0f} pages a second")
-    rows = (row for row in crawld.rows("html", "markdown") if row["html"])
-    counts = [manuals.losses(row["html"], row["markdown"], "//*[@role='main']") for row in rows]
-    for name, all_of, lost in (("headings", 0, 1), ("code blocks", 2, 3)):
-        print(f"{name}: {sum(len(each[lost]) for each in counts)} of {sum(each[all_of] for each in counts)} lost")
+
+
+def parts_kept(crawld, name):
+    counts, lost = manuals.measure(crawld, manuals.MANUALS[name])
+    lost = Counter(kind for _, kind, _ in lost)
+    print(f"{name}, lost:", ", ".join(f"{lost[kind]} of {count:,} {kind}" for kind, count in sorted(counts.items())))
 
 
 def chinese_news(crawld):
@@ -106,7 +108,8 @@ def large_index(crawld):
 
 if __name__ == "__main__":
     logs.configure("warning", "text")
-    works = [partial(articles, folder=Path(name)) for name in sys.argv[1:]] or [manual, chinese_news, large_index]
+    usual = [manual, *(partial(parts_kept, name=name) for name in manuals.MANUALS), chinese_news, large_index]
+    works = [partial(articles, folder=Path(name)) for name in sys.argv[1:]] or usual
     for work in works:
         with rig.scratch() as folder, contextlib.closing(Crawld(folder)) as runner:
             work(runner)

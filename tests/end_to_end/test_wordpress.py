@@ -18,15 +18,6 @@ pytestmark = pytest.mark.slow
 GREEN = "rgba(209, 228, 221, 1)"  # of the classic theme
 
 
-@pytest.fixture
-def blog(need, tmp_path):
-    need("php", "php-cli")
-    need(str(wordpress.UNPACKED), "wordpress, which .ci/run unpacks")
-    blog = wordpress.WordPress(tmp_path)
-    yield blog
-    blog.close()
-
-
 def posts(writer):
     """Long ones, some with comments, and one of a single line."""
     for number in range(36):

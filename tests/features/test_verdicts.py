@@ -154,7 +154,8 @@ def test_wasted_requests_get_an_exclude_that_loses_no_page(crawld, site):
     assert not [url for url in pages for pattern in hint["set"]["exclude"] if re.search(pattern, url)]
     second = crawld.crawl(site.url(f"/w.php?id={word(0)}"), job="second", **hint["set"])
     assert {row["url"] for row in crawld.rows(job="second")} == pages and len(pages) == 13
-    assert second["last_run"]["requests"] == first["last_run"]["requests"] - hint["count"] and second["hints"] == []
+    assert second["last_run"]["requests"] == first["last_run"]["requests"] - hint["count"]
+    assert [each["examples"] for each in second["hints"]] == [["exclude: secret"]]
 
 
 def test_a_seed_file_with_bad_lines_is_a_warning(crawld, site):

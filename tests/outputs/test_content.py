@@ -29,8 +29,8 @@ def test_the_python_tutorial_keeps_its_sections_and_its_code(crawld, need):
         crawld.crawl(f"{url}tutorial/", scope="prefix")
     rows = crawld.rows("url", "html", "markdown", "main_text")
     counted = [manuals.losses(row["html"], row["markdown"], "//*[@role='main']") for row in rows]
-    assert sum(code for _, _, code, _ in counted) > 300
-    assert [lost for _, headings, _, code in counted for lost in headings + code] == []
+    assert sum(counts["code"] for counts, _ in counted) > 300
+    assert [each for _, lost in counted for each in lost] == []
     errors = next(row for row in rows if row["url"].endswith("errors.html"))
     assert "Multiple Unrelated Exceptions" in errors["main_text"] and "```python\n>>> while True" in errors["markdown"]
     assert not [row for row in rows if "Previous topic" in row["markdown"] or "¶" in row["markdown"]]
@@ -40,7 +40,7 @@ def test_mkdocs_material_keeps_its_tabs_and_loses_its_menus(crawld):
     with programs.serving_folder(programs.build_mkdocs(crawld.folder / "mkdocs")) as url:
         crawld.crawl(url)
     [row] = crawld.rows("html", "markdown", match="/saw/$")
-    assert manuals.losses(row["html"], row["markdown"], "//article") == (3, [], 2, [])
+    assert manuals.losses(row["html"], row["markdown"], "//article") == ({"headings": 3, "code": 2, "cells": 5}, [])
     assert (
         "**With pip**\n\n```sh\npip install saw\n```\n\n**From source**\n\n```python\ndef build(saw):"
         in row["markdown"]
@@ -238,3 +238,74 @@ def test_a_lists_row_that_only_lacks_a_field_is_no_failure(crawld, site):
     exported = crawld.run("export", "--per-input", "--format=csv", "--fields=outcome,reason,title,summary", status=1)
     assert exported.stdout.splitlines()[1] == f"{site.url()},ok,not_kept,Home,"
     assert "a recrawl brings it" in exported.stderr
+
+
+@pytest.mark.parametrize(("count", "head"), [(400, ""), (1500, "<meta property=og:type content=article>")])
+def test_a_div_that_is_left_open_for_each_entry_loses_none(crawld, site, count, head):
+    entries = [f"Entry {word(number)}. {PROSE.strip()}" for number in range(count)]
+    source = head + "".join(f"<div class=entry><p>{each}</p>" for each in entries)
+    row = one(crawld, site, source, "main_text", "markdown")
+    assert row["main_text"].splitlines() == row["markdown"].split("\n\n") == entries
+
+
+def test_a_formula_comes_once_as_tex(crawld, site):
+    formula = """<span class=katex><span class=katex-mathml><math{}><semantics><msub><mi>a</mi><mn>1</mn></msub>
+        <annotation encoding=application/x-tex>a_1 * \\frac{{b_2}}{{2}} * [c](d)</annotation></semantics></math
+        ></span><span         class=katex-html aria-hidden=true><span>a</span><span>1</span></span></span>"""
+    source = f"<main><p>Let {formula.format('')} be<i aria-hidden=true>star</i>.<p>{formula.format(' display=block')}"
+    row, tex = one(crawld, site, source, "main_text", "markdown"), r"a_1 * \frac{b_2}{2} * [c](d)"
+    assert row["main_text"] == f"Let ${tex}$ be.\n$${tex}$$"
+    assert row["markdown"].replace("\\]", "]") == f"Let ${tex}$ be.\n\n$${tex}$$"
+
+
+def test_a_table_of_links_keeps_each_cell_under_its_heading(crawld, site):
+    rows = "".join(f"<tr><td><a href=/{n}>{word(n)}</a><td>{'' if n else 'New'}<td class=share>{n}" for n in range(3))
+    source = f"""<meta property=og:type content=article><div><p>{PROSE * 3}
+        <table><tr><th>Tool<th>Note<th>Share{rows}</table>
+        <ul><li>Mine<li class=related>Theirs</ul><p>{PROSE * 2}</div>"""
+    row = one(crawld, site, source, "main_text", "markdown")
+    assert f"| [{word(1)}]({site.url('/1')}) |  | 1 |" in row["markdown"] and "- Mine\n- Theirs" in row["markdown"]
+    assert f"Tool\tNote\tShare\n{word(0)}\tNew\t0\n{word(1)}\t\t1\n" in row["main_text"]
+
+
+def test_the_sites_other_pages_show_where_a_short_article_and_its_date_stand(crawld, site):
+    def post(number, said):
+        return response(
+            f"""<title>Post {word(number)}</title><div class=a><h1>Post {word(number)}</h1></div>
+            <div class=b><p>{said}</div>
+            <div class=c><p>{word(number + 50)} says: {PROSE * (1 + 3 * (number == 0))}</div>
+            <div class=d>{"<p>Menu" * 7}</div>
+            <div class=e>2024-03-{number + 1:02}</div><div class=f>2020-01-01</div>"""
+        )
+
+    texts = ["Closed today", *(f"On {word(number)}. {PROSE * 12}".strip() for number in range(1, 8))]
+    site.routes = {f"/{number}": post(number, said) for number, said in enumerate(texts)}
+    crawld.crawl(*map(site.url, site.routes))
+    assert crawld.rows("main_text", "published") == [
+        {"main_text": said, "published": f"2024-03-{day:02}"} for day, said in enumerate(texts, 1)
+    ]
+
+
+def test_a_news_article_has_its_headline_captions_and_pointers_only_in_markdown(crawld, site):
+    source = f"""<title>A new bridge</title><meta property=og:type content=article><h1>A new bridge</h1>
+        <div><p>{PROSE * 2}
+        <figure><img src=/a.png alt=Bridge><figcaption>The old one.</figcaption></figure>
+        <div><div>Advertisement</div></div>
+        <p>Read: <a href=/b>Why the old bridge had to be closed</a><p>Later. {PROSE * 2}</div>"""
+    row = one(crawld, site, source, "main_text", "markdown")
+    assert row["main_text"] == f"{(PROSE * 2).strip()}\nLater. {(PROSE * 2).strip()}"
+    assert all(each in row["markdown"] for each in ("# A new bridge", "![Bridge]", "The old one.", "had to be closed"))
+    assert "Advertisement" not in row["markdown"]
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "<nav><a href=/a>Home</a>{}",
+        "<div class='post permalink'>{}</div>",
+        "<ul><li>{}<li><a href=/a>News</a></ul>",
+    ],
+)
+def test_an_article_is_found_within_an_odd_frame(crawld, site, frame):
+    source = frame.format(f"<h1>A new bridge</h1><div>2024-03-05</div><div><p>{PROSE * 3}<p>{PROSE * 3}</div>")
+    assert one(crawld, site, source, "main_text")["main_text"].splitlines() == [(PROSE * 3).strip()] * 2

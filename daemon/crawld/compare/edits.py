@@ -89,7 +89,7 @@ def selectors_of_blocks(root: Element) -> dict[str, str]:
         selector = next((name for name in names if uses[name] <= 2 and _PLAIN_NAME.fullmatch(name, 1)), None)
         if selector and _is_a_small_part(element):
             holders = text.held_blocks(element)
-            found |= {said: selector for said, holder in holders if holder.tag in text.BLOCKS}
+            found |= {said: selector for said, holder, _ in holders if holder.tag in text.BLOCKS}
     return found
 
 

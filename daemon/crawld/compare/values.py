@@ -9,7 +9,7 @@ import msgspec
 from lxml import etree
 
 from crawld.extract import fields
-from crawld.extract.template import Template
+from crawld.extract.content.template import Template
 from crawld.model.reasons import Reason
 from crawld.model.tasks import ExtractionRules, FetchError
 from crawld.parse.document import Document

@@ -5,9 +5,10 @@ from collections.abc import Collection
 from typing import Any
 
 from crawld.errors import missing_extra
-from crawld.extract import boilerplate, documents, markdown, prose, region, selectors
-from crawld.extract.metadata import Facts
-from crawld.extract.template import Template
+from crawld.extract import documents, prose, selectors
+from crawld.extract.content import cleanup, markdown, plain_text, region
+from crawld.extract.content.metadata import Facts
+from crawld.extract.content.template import Template
 from crawld.model.lazy import lazy
 from crawld.model.reasons import Reason
 from crawld.model.tasks import ExtractionRules, FetchError
@@ -65,7 +66,7 @@ class _Page:
 
     @lazy
     def _facts(self) -> Facts:
-        return Facts(self._root, self._source.url, self._source.title)
+        return Facts(self._root, self._source.url, self._source.title, self._template)
 
     def _region(self, *, may_extract: bool) -> Element:
         root = self._source.copy_of_tree()
@@ -74,16 +75,15 @@ class _Page:
             if self._extraction.content and (chosen := region.selected(root, self._extraction.content)) is not None:
                 return chosen
         with time_limit(_CONTENT_SECONDS, "finding the content"):
-            is_article = Facts(root, self._source.url, None).is_article
-            return region.found(root, self._template, is_article=is_article, may_extract=may_extract)
+            return region.found(root, self._source, self._template, may_extract=may_extract)
 
     @lazy
     def _content(self) -> Element:
         return self._region(may_extract=True)
 
     @lazy
-    def _rough_blocks(self) -> list[text.Block]:
-        return text.held_blocks(self._region(may_extract=False))
+    def _rough_content(self) -> Element:
+        return self._region(may_extract=False)
 
     def field(self, name: str) -> Any:
         if name in self._extraction.extract:
@@ -100,7 +100,7 @@ class _Page:
             case "text":
                 return "\n".join(self._source.blocks)
             case "main_text":
-                return region.as_text(self._content)
+                return plain_text.of(self._content)
             case "markdown":
                 return markdown.of(self._content, self._base)
             case "published" | "author" | "jsonld":
@@ -109,15 +109,15 @@ class _Page:
                 return prose.language(" ".join(self._paragraphs()) or self._source.title or "", self._facts.language)
         if name == OPENING:
             return prose.opening(self._paragraphs())
-        return region.searchable(self._region(may_extract=False)) if name == SEARCHED else None
+        return plain_text.searchable(self._rough_content) if name == SEARCHED else None
 
     def _paragraphs(self) -> list[str]:
-        not_prose = ("pre", "figcaption", "caption", "th", *boilerplate.HEADINGS)
-        title, blocks = self._source.title or "", self._rough_blocks
+        not_prose = ("pre", "figcaption", "caption", "th", *cleanup.HEADINGS)
+        title, blocks = self._source.title or "", text.held_blocks(self._rough_content)
         after_headline = (
-            index + 1 for index, (said, _) in enumerate(blocks[:-1]) if len(said) > 3 and title.startswith(said)
+            index + 1 for index, (said, *_) in enumerate(blocks[:-1]) if len(said) > 3 and title.startswith(said)
         )
-        return [said for said, holder in blocks[next(after_headline, 0) :] if holder.tag not in not_prose]
+        return [said for said, holder, _ in blocks[next(after_headline, 0) :] if holder.tag not in not_prose]
 
 
 class _File:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from copy import deepcopy
 from typing import NamedTuple
 
 from lxml import etree
@@ -17,7 +16,7 @@ BLOCKS = frozenset(
     summary table td textarea th tr ul""".split()  # noqa: SIM905
 )
 _HIDDEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
-_OF_A_LAYOUT = ("table", "h1", "h2", "h3", "ul", "ol", "pre")  # a row with one of these is no row of data
+OF_A_LAYOUT = ("table", "h1", "h2", "h3", "ul", "ol", "pre")  # a row with one of these is no row of data
 CELL = "\uffff"  # which is no character
 _BREAK = "\0"  # the parser lets no NUL through
 
@@ -35,7 +34,7 @@ def blocks(root: Element, *, by_rows: bool = False) -> list[str]:
                 pieces.append(element.tail)
         elif is_unseen(element):
             walk.skip_subtree()
-        elif by_rows and tag == "tr" and next(element.iter(*_OF_A_LAYOUT), None) is None:
+        elif by_rows and tag == "tr" and next(element.iter(*OF_A_LAYOUT), None) is None:
             pieces.append(CELL.join(blocks(element)))
             walk.skip_subtree()
         elif tag == "pre":
@@ -50,17 +49,25 @@ def blocks(root: Element, *, by_rows: bool = False) -> list[str]:
 class Block(NamedTuple):
     text: str
     holder: Element  # the nearest block element around it
+    linked: int = 0  # how many of its bytes are within links
 
 
 def held_blocks(root: Element) -> list[Block]:
     """As `blocks`, except that a `pre` is one block and keeps its whitespace."""
     found: list[Block] = []
-    holders, pieces = [root], list[str]()
+    holders, pieces, linked = [root], list[str](), list[str]()
+    links: list[Element] = []  # that are open
 
     def end_block() -> None:
         if said := " ".join("".join(pieces).split()):
-            found.append(Block(said, holders[-1]))
+            found.append(Block(said, holders[-1], len(" ".join("".join(linked).split()).encode()) if linked else 0))
         pieces.clear()
+        linked.clear()
+
+    def add(said: str) -> None:
+        pieces.append(said)
+        if links:
+            linked.append(said)
 
     walk = etree.iterwalk(root, events=("start", "end"))
     for event, element in walk:
@@ -69,31 +76,41 @@ def held_blocks(root: Element) -> list[Block]:
         if event == "end":
             if is_block:
                 holders.pop()
+            elif links and links[-1] is element:
+                links.pop()
             if element.tail and element is not root:
-                pieces.append(element.tail)
+                add(element.tail)
             continue
         if is_block:
             holders.append(element)
+        elif element.tag == "a" and not element.get("href", "#").startswith("#"):
+            links.append(element)
         if element is not root and is_unseen(element):
             walk.skip_subtree()
         elif element.tag == "pre":
             found += [Block(code, element)] if (code := code_of(element)).strip() else []
             walk.skip_subtree()
         elif element.text:
-            pieces.append(element.text)
+            add(element.text)
     end_block()
     return found
 
 
 def code_of(pre: Element) -> str:
     """Highlighters end lines with `br`, or put each in an element of its own."""
-    if next(pre.iter("br", "div"), None) is not None:
-        pre = deepcopy(pre)
-        for element in pre.iter("br", "div"):
-            is_bare_line = next(element.iterdescendants("br", "div"), None) is None
-            if element.tag == "br" or (is_bare_line and not "".join(element.itertext()).endswith("\n")):
-                element.tail = "\n" + (element.tail or "").removeprefix("\n" * (element.tag == "div"))
-    return etree.tostring(pre, method="text", encoding="unicode", with_tail=False).strip("\n").rstrip()
+    if next(pre.iter("br", "div"), None) is None:
+        return etree.tostring(pre, method="text", encoding="unicode", with_tail=False).strip("\n").rstrip()
+    pieces = [""]
+    for event, element in etree.iterwalk(pre, events=("start", "end")):
+        said = (element.text if event == "start" else element.tail if element is not pre else None) or ""
+        if event == "end" and element.tag == "br":
+            said = f"\n{said}"
+        elif event == "end" and element.tag == "div":
+            is_empty_line = not (len(element) or element.text)
+            if is_empty_line or not pieces[-1].endswith("\n"):
+                said = "\n" + said.removeprefix("\n")
+        pieces += [said] * bool(said)
+    return "".join(pieces).strip("\n").rstrip()
 
 
 def is_unseen(element: Element) -> bool:

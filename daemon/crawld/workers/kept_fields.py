@@ -7,7 +7,7 @@ import msgspec
 
 from crawld.compare import files
 from crawld.extract import documents, fields
-from crawld.extract.template import Template
+from crawld.extract.content.template import Template
 from crawld.http.memory_budget import LARGE
 from crawld.model.reasons import Reason
 from crawld.model.records import UNREADABLE

@@ -11,8 +11,9 @@ import msgspec
 from lru import LRU
 
 from crawld.errors import CrawldError, UnreadablePageError
-from crawld.extract import documents, fields, template
-from crawld.extract.template import Template
+from crawld.extract import documents, fields
+from crawld.extract.content import learning, template
+from crawld.extract.content.template import Template
 from crawld.model.records import Job, Response, Url
 from crawld.model.tasks import ExtractionRules, FetchError
 from crawld.outputs.exports.items import Item, with_copies
@@ -21,7 +22,7 @@ from crawld.parse.document import Document
 from crawld.sandbox.pools import CORES, FOR_CONTENT
 from crawld.store.reader import Reader
 
-_NEED_TEMPLATE = frozenset({"main_text", "markdown", "summary"})
+_NEED_TEMPLATE = frozenset({"main_text", "markdown", "summary", "published", "author"})
 _BATCH, _BATCH_BYTES = 32, 1 << 19
 _LARGEST_SAMPLED = 1 << 19
 
@@ -54,12 +55,6 @@ def _in_a_worker(works: list[_Work]) -> list[dict[str, Any] | str]:
             return [result for work in works for result in _in_a_worker([work])]
         is_document = documents.may_be_one(works[0].document.content_type)
         return [{fields.PROBLEM: fields.problem_after(error)} if is_document else str(error)]
-
-
-def _shared_blocks(bodies: list[tuple[bytes, str | None]]) -> frozenset[int]:
-    return template.shared_blocks(
-        template.marks_of(Document("", body, "text/html", encoding).tree) for body, encoding in bodies
-    )
 
 
 class Deriver:
@@ -142,10 +137,12 @@ class Deriver:
         for each, response in pages if len(pages) >= template.FEWEST_PAGES else ():
             with suppress(UnreadablePageError):
                 if response.size <= _LARGEST_SAMPLED and each.body:
-                    bodies[response.title, response.size >> 8] = each.body, response.encoding  # duplicates count once
+                    page = Document(each.row.url, each.body, "text/html", response.encoding)
+                    bodies[response.title, response.size >> 8] = page  # duplicates count once
         with suppress(FetchError):
             if len(bodies) >= template.FEWEST_PAGES:
-                return Template(FOR_CONTENT.run("template", _shared_blocks, list(bodies.values())), descriptions)
+                learnt = FOR_CONTENT.run("template", learning.template_of, list(bodies.values()))
+                return learnt._replace(descriptions=descriptions)
         return Template(descriptions=descriptions)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from lxml import etree
 
-from crawld.extract import boilerplate
+from crawld.extract.content import cleanup
 from crawld.parse import text
 from crawld.parse.html import Element
 from crawld.rules import urls
@@ -23,7 +23,8 @@ _TEXT_WITH_BRACKETS = (
 _STARTS_A_TAG = re.compile(r"<(?=[A-Za-z/!?]|$)")
 _MAKES_A_LINK = re.compile(r"\](?=[(:])")
 _ANGLE, _SQUARE = "\U0010fffd", "\U0010fffc"  # of private use
-_BLOCKS_IN_A_CELL = ("pre", "table", *boilerplate.HEADINGS)
+_DEEPEST = 200
+_BLOCKS_IN_A_CELL = ("pre", "table", *cleanup.HEADINGS)
 
 
 @cache
@@ -49,6 +50,7 @@ def of(region: Element, base: str) -> str:
         _simplify_code(pre)
     for element in list(region.iter("a", "img")):
         _make_absolute(element, "href" if element.tag == "a" else "src", base)
+    _flatten_deep_boxes(region)
     etree.strip_tags(region, "span")
     _mark_brackets(region)
     region.tag = "div"
@@ -56,26 +58,36 @@ def of(region: Element, base: str) -> str:
     return (convert(source, _options()).content or "").strip().replace(_ANGLE, r"\<").replace(_SQUARE, r"\]")
 
 
+def _flatten_deep_boxes(region: Element) -> None:
+    """The converter drops what lies a thousand levels down, as entries do that each leave a `div` open."""
+    for box in region.xpath(f"descendant::div[ancestor::*[{_DEEPEST}]]"):
+        box.addprevious(etree.Element("p"))
+        box.append(etree.Element("p"))
+        box.tag = "span"
+
+
 def _mark_brackets(region: Element) -> None:
     """The converter lets `<script>` and `[a](b)` in a page's text through, and Markdown would take them for markup."""
     for said in region.xpath(_TEXT_WITH_BRACKETS):
         holder, part = said.getparent(), "tail" if said.is_tail else "text"
-        whole = boilerplate.printable(getattr(holder, part))  # where tags were stripped, `said` is only a piece of it
+        whole = cleanup.printable(getattr(holder, part))  # where tags were stripped, `said` is only a piece of it
         setattr(holder, part, _MAKES_A_LINK.sub(_SQUARE, _STARTS_A_TAG.sub(_ANGLE, whole)))
 
 
 def _unwrap_layout_tables(region: Element) -> None:
-    """A cell of Markdown has one line, so a table with code or headings in it is given as its cells in turn."""
+    """A cell of Markdown has one line, so a table of code, headings or an article is given as its cells in turn."""
     for table in list(region.iter("table")):
-        if next(table.iterdescendants(*_BLOCKS_IN_A_CELL), None) is not None:
-            groups = [table, *table.iterchildren("thead", "tbody", "tfoot")]
-            rows = [row for group in groups for row in group.iterchildren("tr")]
-            for element in (*groups, *rows, *(cell for row in rows for cell in row)):
+        groups = [table, *table.iterchildren("thead", "tbody", "tfoot")]
+        rows = [row for group in groups for row in group.iterchildren("tr")]
+        cells = [cell for row in rows for cell in row]
+        is_a_frame = len(rows) in (1, len(cells)) and all(cell.tag != "th" for cell in cells)
+        if is_a_frame or next(table.iterdescendants(*_BLOCKS_IN_A_CELL), None) is not None:
+            for element in (*groups, *rows, *cells):
                 element.tag = "div"
 
 
 def _simplify_code(pre: Element) -> None:
-    language, code = _language(pre), boilerplate.printable(text.code_of(pre))
+    language, code = _language(pre), cleanup.printable(text.code_of(pre))
     pre.clear(keep_tail=True)
     etree.SubElement(pre, "code", {"class": f"language-{language}"} if language else {}).text = code
 
@@ -97,6 +109,6 @@ def _make_absolute(element: Element, attribute: str, base: str) -> None:
     target = urls.resolve(base, reference) if reference else None
     element.attrib.pop("title", None)
     if target or reference.startswith("mailto:"):
-        element.set(attribute, boilerplate.printable(target + fragment if target else reference))
+        element.set(attribute, cleanup.printable(target + fragment if target else reference))
     else:
         element.tag = "span"

@@ -3,9 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
-from crawld.extract import boilerplate, dates
+from crawld.extract import dates
+from crawld.extract.content import boilerplate, cleanup
+from crawld.extract.content.layout import place_of
+from crawld.extract.content.template import Template
 from crawld.model.lazy import lazy
 from crawld.parse import text
 from crawld.parse.html import Element
@@ -28,15 +32,20 @@ _BYLINE = re.compile(
     r"(?:作者|撰稿人?|文\s*/|记者|記者)\s*[:：/]?\s*(?!来源|时间|发布|编辑)([\u3400-\u9fff·]{2,12}?)(?=\s|$|[|｜)）,，]|来源|时间|发布|责任编辑|编辑|报道|\d)"
     r"|^(?:By|by|Written by|Author:)\s+((?:[A-Z][\w.'’-]+ ?){1,4})"
 )
-_LONGEST_BYLINE = 150  # characters
-_BLOCKS_BY_THE_TITLE = 6
+_LABEL = re.compile(
+    r"(?:posted|published|(?:posted |written )?by|author|作者|发布(?:时间|日期|于)?)(?: on)?\s*[:：]?", re.IGNORECASE
+)
+_BY = re.compile(r"(?:\bby|\bauthor:|作者[:：]?)\s*$", re.IGNORECASE)
+_NOT_AN_AUTHOR = re.compile(r"(?:powered|theme|photo|designed|sponsored|hosted|sort\w*) by", re.IGNORECASE)
+LONGEST_BYLINE = 150  # characters
+_BLOCKS_NEARBY = 6
 
 
 class Facts:
     """It only reads the tree."""
 
-    def __init__(self, root: Element, url: str, title: str | None) -> None:
-        self._root, self._url, self._title = root, url, title or ""
+    def __init__(self, root: Element, url: str, title: str | None, template: Template) -> None:
+        self._root, self._url, self._title, self._template = root, url, title or "", template
 
     @lazy
     def _metas(self) -> dict[str, str]:
@@ -88,31 +97,56 @@ class Facts:
 
     @lazy
     def _blocks(self) -> list[text.Block]:
-        return text.held_blocks(self._root)
+        """Without comments, which have dates and authors of their own."""
+        comments = {each for box in boilerplate.comments(self._root) for each in box.iter()}
+        return [block for block in text.held_blocks(self._root) if block.holder not in comments]
 
     @lazy
     def _title_index(self) -> int | None:
         """Of the block that is the page's headline. A logo or a breadcrumb may come close."""
 
         def likelihood(index: int) -> tuple[bool, bool, int]:
-            said, holder = self._blocks[index]
+            said, holder, _ = self._blocks[index]
             is_in_title = len(said) > 3 and said in self._title
-            return is_in_title and self._title.startswith(said), holder.tag in boilerplate.HEADINGS, len(said)
+            return is_in_title and self._title.startswith(said), holder.tag in cleanup.HEADINGS, len(said)
 
         blocks = enumerate(self._blocks)
         candidates = [
-            index for index, (said, holder) in blocks if holder.tag == "h1" or (len(said) > 3 and said in self._title)
+            index
+            for index, (said, holder, _) in blocks
+            if holder.tag == "h1" or (len(said) > 3 and said in self._title)
         ]
         return max(candidates, key=likelihood, default=None)
 
-    def _bylines(self) -> Iterator[text.Block]:
-        """The short blocks after the headline, and then the one before it."""
-        if (index := self._title_index) is not None:
-            near = [
-                *self._blocks[index + 1 : index + 1 + _BLOCKS_BY_THE_TITLE],
-                *self._blocks[max(index - 1, 0) : index],
-            ]
-            yield from (block for block in near if _is_a_note(block))
+    @property
+    def headline(self) -> Element | None:
+        return None if self._title_index is None else self._blocks[self._title_index].holder
+
+    def _notes_near(self, index: int | None) -> Iterator[text.Block]:
+        """The short blocks after that one, and then the one before it."""
+        if index is not None:
+            near = (*range(index + 1, index + 1 + _BLOCKS_NEARBY), index, index - 1)
+            blocks = (
+                self._with_its_value(at) for at in near if 0 <= at < len(self._blocks) and at != self._title_index
+            )
+            yield from filter(_is_a_note, blocks)
+
+    def _with_its_value(self, index: int) -> text.Block:
+        """Themes put a label such as "by" in a block of its own."""
+        block = self._blocks[index]
+        for value in self._blocks[index + 1 : index + 2] if _LABEL.fullmatch(block.text) else ():
+            return value._replace(text=f"{block.text} {value.text}")
+        return block
+
+    @lazy
+    def _date_index(self) -> int | None:
+        """Of a date away from the headline: one with a label, or else one where the site's other pages have theirs."""
+        labelled = (index for index, block in enumerate(self._blocks) if _PUBLISHED.search(block.text))
+        placed = (index for index, block in enumerate(self._blocks) if place_of(block.holder) in self._template.dates)
+        for index in chain(labelled, placed if self._template.dates else ()):
+            if _is_a_note(block := self._with_its_value(index)) and _date_of(block):
+                return index
+        return None
 
     @lazy
     def published(self) -> str | None:
@@ -125,10 +159,10 @@ class Facts:
         stated += [each.get("datetime") or each.get("content") or each.text for each in marked]
         if moment := next(filter(None, (dates.stated(value) for value in stated if isinstance(value, str))), None):
             return moment
-        labelled = (block for block in self._blocks if _PUBLISHED.search(block.text) and _is_a_note(block))
-        for blocks in (self._bylines(), labelled):
-            if moment := next(filter(None, map(_date_of, blocks)), None):
-                return moment
+        if moment := next(filter(None, map(_date_of, self._notes_near(self._title_index))), None):
+            return moment
+        if self._date_index is not None:
+            return _date_of(self._with_its_value(self._date_index))
         return dates.in_url(urls.target(self._url))
 
     @lazy
@@ -138,18 +172,29 @@ class Facts:
         stated += [self._metas.get(name, "") for name in _AUTHOR_METAS]
         marked = (each for each in self._root.iter("a", "span") if "author" in (each.get("rel"), each.get("itemprop")))
         stated += [" ".join("".join(each.itertext()).split()) for each in marked]
-        in_byline = (match[1] or match[2] for block in self._bylines() if (match := _BYLINE.search(block.text)))
+        in_byline = filter(None, map(_author_of, self._notes_near(self._title_index)))
+        stated += filter(None, map(_author_of, self._notes_near(self._date_index)))
         # Sites put their own name into the meta tag of every page, so a name by the headline goes first.
         names = [*in_byline, *stated] if not any(stated[: len(things)]) else stated
-        return next(
-            (name.strip() for name in names if name and "://" not in name and len(name) < _LONGEST_BYLINE), None
-        )
+        return next((name.strip() for name in names if name and "://" not in name and len(name) < LONGEST_BYLINE), None)
 
 
 def _is_a_note(block: text.Block) -> bool:
     """As a byline is, and neither a sentence nor an entry in a list of other pages."""
-    is_entry = block.holder.tag == "li" and 0.4 < boilerplate.link_share(block.holder) < 1
-    return len(block.text) <= _LONGEST_BYLINE and "。" not in block.text and not is_entry
+    is_entry = block.holder.tag == "li" and 0.4 < cleanup.link_share(block.holder) < 1
+    return len(block.text) <= LONGEST_BYLINE and "。" not in block.text and not is_entry
+
+
+def _author_of(block: text.Block) -> str | None:
+    """A name has no capitals to tell it by if it is a login, but then it fills an element."""
+    if match := _BYLINE.search(block.text):
+        return match[1] or match[2]
+    for element in block.holder.iter():
+        name = " ".join("".join(element.itertext()).split())
+        before = block.text.partition(name)[0] if name else ""
+        if _BY.search(before) and not _NOT_AN_AUTHOR.search(before):
+            return name
+    return None
 
 
 def _date_of(block: text.Block) -> str | None:
