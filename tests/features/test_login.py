@@ -221,3 +221,20 @@ def test_a_view_without_the_menu_is_a_page_and_costs_no_login(crawld, site):
     )
     summary = crawld.crawl(site.url(), login=portal.login | {"signed_in": "a.me"})
     assert summary["warnings"] == [] and crawld.pages() == portal.pages and len(portal.tries) == 1
+
+
+def test_a_single_sign_on_hands_the_user_on_by_a_form_that_sends_itself(crawld, site, new_site):
+    sign_on, portal = Portal(new_site()), Portal(site, documents=3)
+    portal.wall = sign_on.site.url("/login")
+    relay = f"""<body onload="document.forms[0].submit()"><form method=post action={site.url("/acs")}>
+        <input type=hidden name=SAMLResponse value="a+b=">
+        <noscript><input type=submit value=Continue></noscript></form>"""
+    sign_on.site.routes["/"] = response(relay)
+
+    def take_ticket(request):
+        portal.left["ticket=1"] = 100 * (parse_qs(request.body.decode()) == {"SAMLResponse": ["a+b="]})
+        return redirect("/", Set_Cookie="ticket=1")
+
+    site.routes["/acs"] = take_ticket
+    summary = crawld.crawl(site.url(), login=sign_on.login | {"signed_in": ".me"}, private_addresses="always")
+    assert (summary["warnings"], crawld.pages(), len(sign_on.tries)) == ([], portal.pages, 1)

@@ -337,3 +337,17 @@ def test_a_pattern_that_matches_nothing_gets_a_hint(crawld, site):
     summary = crawld.crawl(site.url(), exclude=["/新闻/", "/a?print"], priority=["^/a"])
     [hint] = summary["hints"]
     assert (hint["code"], hint["examples"]) == ("unmatched_pattern", ["exclude: /a?print", "priority: ^/a"])
+
+
+@pytest.mark.parametrize(
+    ("markup", "warnings", "hints"),
+    [
+        ("<div id=root></div><script src=/app.js></script>", ["needs_javascript"], []),
+        ("<p>Notices<script>document.write('<a href=/list_2>Next</a>')</script>", [], ["may_need_javascript"]),
+        ("<p>Notices<script src=/counter.js></script>", [], []),
+    ],
+)
+def test_scripts_under_a_menu_get_a_finding_if_they_hold_content(crawld, site, markup, warnings, hints):
+    site.routes["/"] = response("".join(f"<a href=/{number}>Section {number}</a> " for number in range(6)) + markup)
+    summary = crawld.crawl(site.url(), max_depth=0)
+    assert (codes(summary), [hint["code"] for hint in summary["hints"]]) == (warnings, hints)

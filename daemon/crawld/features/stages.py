@@ -1,6 +1,7 @@
 """What may come between a page's response and its record: the browser, and a check of the job's session."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -12,11 +13,13 @@ from crawld.engine.waits import Wait
 from crawld.features.login.logins import Logins
 from crawld.features.render import outcomes
 from crawld.features.render.browser.client import Browser
+from crawld.features.render.evidence import Evidence, Ruling
 from crawld.features.render.render_queue import RenderJob, RenderQueue
 from crawld.features.render.subresources import Subresources
 from crawld.model.browser_messages import BrowserEvent, Rendered
 from crawld.model.reasons import Reason
-from crawld.model.tasks import Fetch, Read, Result
+from crawld.model.records import MAY_NEED_SCRIPTS
+from crawld.model.tasks import Fetch, Page, Read, Result
 from crawld.rules import redaction, results
 
 _FOR_THE_LOGIN = Wait("login", "it is logging in")
@@ -32,6 +35,7 @@ class Stages:
         self._engine = engine
         self._subresources = Subresources(engine.requests, engine.tasks.may_act_as_the_job, engine.is_fetching_asset)
         self._reading: dict[int, tuple[InFlightRequest, outcomes.Outcome | None]] = {}  # by task
+        self._evidence = Evidence()
         self._is_closed = False
         self._browser = Browser(
             lambda: engine.jobs.config.daemon, lambda event: engine.call_soon(lambda: self._hear(event))
@@ -93,16 +97,27 @@ class Stages:
         # Another site may answer a page's request otherwise, as for CORS.
         if result and job.settings.renders and inflight.is_asset and inflight.gets_credentials:
             self._subresources.keep_asset(job, url, result)
+        is_trial = False
+        if result and result.shell and result.page and not result.suspicion:
+            ruling = self._ruling(inflight, result.page)
+            result.shell = None if ruling is Ruling.PLAIN else result.shell
+            is_trial = ruling is Ruling.TRIAL and not result.page.traits & MAY_NEED_SCRIPTS
         if result is None or result.shell is None or result.suspicion:
             self._logins.take(inflight)
         elif job.is_fetching:
             cookies = self._engine.jars.for_scripts(job, url, is_trusted=inflight.gets_credentials)
             command = outcomes.command_for(job, url, result.headers, result.shell, cookies)
-            command.wait_for = job.settings.render_wait
+            command.wait_for, command.clicks = job.settings.render_wait, job.settings.render_click
             command = outcomes.within_session(command, *self._logins.storage_of(job))
-            self._render_queue.add(RenderJob(job, command, lambda *got: self._after_browser(inflight, *got)))
+            self._render_queue.add(RenderJob(job, command, partial(self._after_browser, inflight, is_trial)))
         else:
             self._put_back(inflight)
+
+    def _ruling(self, inflight: InFlightRequest, page: Page) -> Ruling:
+        row = inflight.claim.row
+        # A rendered copy has no digest.
+        copy = self._engine.store.response(row.version) if row and row.digest is None else None
+        return Ruling.GAINS if copy and copy.rendering else self._evidence.rule(inflight.claim.job, page.kind or "")
 
     def intercepts(self, inflight: InFlightRequest, task: Fetch) -> bool:
         """An asset that a page's scripts have had in this run, or are about to get, is taken from the browser."""
@@ -110,6 +125,11 @@ class Stages:
         if not (job.settings.renders or job.settings.login):
             return False
         inflight.gets_credentials = self._engine.tasks.is_trusted(job, inflight.claim.url)
+        may_be_unchanged = job.settings.render == "auto" and task.known_digest and not task.is_asset
+        if may_be_unchanged and self._evidence.wants_whole(job, task.url):
+            task.known_digest = None
+            for name in ("If-None-Match", "If-Modified-Since"):
+                task.headers.pop(name, None)
         if not task.is_asset or task.patterns:
             return False
         if self._subresources.is_on_its_way(inflight.claim.job, task.url):
@@ -121,12 +141,14 @@ class Stages:
             self._read(inflight, Read(task.id, task, head, result.compressed_body), None)
         return result is not None and bool(result.compressed_body)
 
-    def _after_browser(self, inflight: InFlightRequest, render_job: RenderJob, rendered: Rendered | None) -> None:
+    def _after_browser(
+        self, inflight: InFlightRequest, is_trial: bool, render_job: RenderJob, rendered: Rendered | None
+    ) -> None:
         assert inflight.result
         if rendered is None or not inflight.claim.job.is_fetching:
             self._put_back(inflight)
             return
-        outcome = outcomes.Outcome(inflight, render_job, rendered)
+        outcome = outcomes.Outcome(inflight, render_job, rendered, is_trial=is_trial)
         if outcome.must_wait:
             self._put_back(inflight, _AFTER_A_LOCAL_FAULT)
             return
@@ -134,11 +156,25 @@ class Stages:
         is_throttled = outcome.fatal is not None and results.throttles(outcome.fatal.result)
         self._engine.frontier.note_rendering(inflight.claim, inflight.result.fault if is_throttled else None)
         if compressed is None:
-            self._logins.take(inflight)
+            self._conclude(inflight, outcome)
             return
         task = self._engine.tasks.fetch(inflight.claim, self._engine.clock.wall())
         task.is_rendered, task.is_seed, task.known_digest, task.known_content = True, False, None, None
+        task.plain = outcome.plain.shell if outcome.plain else None
         self._read(inflight, Read(task.id, task, inflight.result, compressed), outcome)
+
+    def _conclude(self, inflight: InFlightRequest, outcome: outcomes.Outcome) -> None:
+        """A page that has gained nothing is recorded as the site sent it, so that it keeps its validators."""
+        assert inflight.result
+        if outcome.plain and outcome.plain.page and (kind := outcome.plain.page.kind):
+            page = None if inflight.result.fault or inflight.result.suspicion else inflight.result.page
+            is_hollow = bool(outcome.plain.page.traits & MAY_NEED_SCRIPTS)
+            has_gained = self._evidence.note(inflight.claim.job, kind, page, is_expected=outcome.got_data or is_hollow)
+            if page and has_gained:
+                page.kind = kind
+            elif outcome.is_trial or (page and outcome.is_complete):
+                outcome.fall_back()
+        self._logins.take(inflight)
 
     def _read(self, inflight: InFlightRequest, task: Read, outcome: outcomes.Outcome | None) -> None:
         self._reading[task.id] = inflight, outcome
@@ -151,10 +187,12 @@ class Stages:
         if result.fault and result.fault.reason == Reason.OWN_TROUBLE:
             self._put_back(inflight, _AFTER_A_LOCAL_FAULT)
             return
+        inflight.result = result
         if outcome:
             outcome.add_to(result, self._secrets_of(inflight))
-        inflight.result = result
-        self._logins.take(inflight)
+            self._conclude(inflight, outcome)
+        else:
+            self._logins.take(inflight)
 
     def _secrets_of(self, inflight: InFlightRequest) -> redaction.Secrets | None:
         """Those that the job had before the page's scripts ran."""

@@ -45,6 +45,7 @@ class Render(Struct, tag=True, array_like=True):
     cookies: list[Cookie] = []  # that scripts may read
     storage: Storage = {}
     filling: Filling | None = None
+    clicks: tuple[str, ...] = ()
 
 
 class Cancel(Struct, tag=True, array_like=True):
@@ -73,7 +74,9 @@ class Rendered(Struct, tag=True, array_like=True):
     compressed: bytes | None = None  # its HTML, unless it has left for `url`
     is_blank: bool = False
     error: str | None = None  # the first that its scripts threw
-    scrolls_on: bool = False
+    scrolls_on: bool = False  # or has more to click
+    says_loading: bool = False
+    refused_stream: str | None = None  # the URL of an event stream or a WebSocket
     # Of a login:
     was_submitted: bool = False
     is_signed_in: bool = False

@@ -112,7 +112,7 @@ _TIMED_SETTINGS = (
     "items",
     "content",
 )
-_RENDER_SETTINGS = ("render", "render_wait", "exclude")
+_RENDER_SETTINGS = ("render", "render_wait", "render_click", "exclude")
 _SCOPE_SETTINGS = ("scope", "include", "exclude", "max_depth")
 
 CONSEQUENCES: dict[str, Consequences] = {

@@ -57,12 +57,14 @@ UNLINKED = 1 << 24  # the last full run did not come to it from the seeds
 ASKS_FIRST = 1 << 25  # a link to it asks the user to confirm, so a request may delete something
 IN_SITEMAP = 1 << 26  # since the last full run began
 COMPARED_WHOLE = 1 << 27  # a file that is no HTML, and to which `watch` or `ignore` cannot be applied
+MAY_NEED_SCRIPTS = 1 << 28  # it has text of its own, and seems to leave a part to them
+STILL_LOADING = 1 << 29  # rendered, it still says so
 ITEM_TRAITS = HAS_ITEMS | HAD_ITEMS | JUST_LOST_ITEMS
 # The statistics at the end of a run look at the URLs that have one of these.
 NOTABLE_TRAITS = (
     NEEDS_SCRIPTS | NOFOLLOW | CUT_SHORT | UNREADABLE | SUBRESOURCE_DENIED | SUBRESOURCE_MISSING | SCROLLS_ON
 )
-NOTABLE_TRAITS |= NO_JSON_LINKS | COMPARED_WHOLE
+NOTABLE_TRAITS |= NO_JSON_LINKS | COMPARED_WHOLE | MAY_NEED_SCRIPTS | STILL_LOADING
 # The others are read from each response.
 LASTING_TRAITS = LOGS_OUT | DAMAGED | EMBEDDED | NO_PAGE | WATCHED | ITEM_TRAITS | UNLINKED | ASKS_FIRST | IN_SITEMAP
 
@@ -376,6 +378,7 @@ class Job(Struct):
     placeholders: list[Placeholder] = []
     credential_origins: list[str] | None = None  # that stand in for the setting. None until they are settled
     output_errors: dict[str, str] = {}  # by output, for as long as it fails
+    rendered_kinds: dict[str, int] = {}  # kinds of page that gain by their scripts, with the last run that showed it
     compacted_seq: int = 0  # the versions that the log has replaced up to here have been turned into deltas
 
     def allow_login(self) -> None:

@@ -129,6 +129,7 @@ class Fetch(Struct, tag=True, array_like=True):
     by_curl: bool = False
     upgraded: str | None = None  # the https URL that HSTS puts in its place, without a request
     is_rendered: bool = False  # so it is only read, and the body is the browser's
+    plain: "Body | None" = None  # what the site sent for that. It asks for `Page.gain`
 
 
 class Body(Struct, array_like=True):
@@ -226,6 +227,8 @@ class Page(Struct, array_like=True):
     assets: list[str] = []
     compressed_assets: bytes | None = None
     rendering: bytes | None = None
+    kind: str | None = None  # of one that has scripts, if evidence decides whether they are run
+    gain: int = 0  # by those scripts
     edits: bytes | None = None
     remark: str | None = None  # what its scripts did not get
     placeholder: Placeholder | None = None  # the known one that it looks like
@@ -246,6 +249,7 @@ class LoginPage(Struct, array_like=True):
     """What a page says of the session."""
 
     form: Form | None = None
+    relay: Form | None = None  # one that sends itself, as a single sign-on's does
     is_signed_in: bool = False  # by the job's `signed_in` or, without that, by a link to log out
     says_it_failed: bool = False
     other_fields: list[str] = []  # of a form with a password that lacks some of the job's
@@ -289,7 +293,7 @@ class Result(Struct, array_like=True):
     may_test_cookies: bool = False  # the redirect may have no other purpose
     request: Headers | None = None  # for the archive: those of its headers that are no credentials
     compressed_body: bytes | None = None  # of a part, or for the archive of a response that is no page
-    shell: Body | None = None  # in the place of a page that must be rendered first
+    shell: Body | None = None  # of a page that may be rendered. If it must be, there is no `page` yet
     lack: Fault | None = None  # a part that the good copy had has failed, so no other page is accepted
     side_requests: int = 0  # that its scripts made
     login: LoginPage | None = None

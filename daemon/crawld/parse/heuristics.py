@@ -22,6 +22,8 @@ _MOST_TEXT_BESIDE_A_HOLLOW = 100
 _CONTAINERS = ("div", "main", "app-root", "section", "article", "ul", "ol", "table", "tbody")
 _MAIN_PART = re.compile(r"(main[-_]?)?content|main", re.IGNORECASE)
 _FETCHES_DATA = re.compile(r"fetch\(|XMLHttpRequest|\.ajax\(|\.getJSON\(|\$\.get\(|axios|\.innerHTML|document\.write")
+_WRITES_LINKS = re.compile(r"document\.write(?:ln)?\([^;]{0,200}<a\s|createPage\w*\(")  # the latter is a pager
+_NAMED_LEAVES = etree.XPath("descendant::div[@id][not(*/*)] | descendant::app-root")
 _SAYS_LOADING = re.compile(r"\W*(loading|please wait|(正在)?加载中?|请稍[候等后])\W*", re.IGNORECASE)
 _PLACEHOLDER = re.compile(
     rf"{_SAYS_LOADING.pattern}"
@@ -34,11 +36,26 @@ def has_media(root: Element) -> bool:
     return any(next(element.iterancestors("noscript"), None) is None for element in root.iter(*_MEDIA))
 
 
+def has_scripts(root: Element) -> bool:
+    return any("json" not in script.get("type", "") for script in root.iter("script"))
+
+
+def scripted_markup(root: Element) -> str:
+    """What the pages of one kind have in common: their scripts, and the empty boxes that those may fill."""
+    parts = {script.get("src", "").partition("?")[0] for script in root.iter("script")}
+    parts |= {call for script in root.iter("script") for call in _FETCHES_DATA.findall(script.text or "")}
+    parts |= {box.get("id") or box.get("class", "") for box in root.iter(*_CONTAINERS) if _is_hollow(box)}
+    return " ".join(sorted(parts))
+
+
 def needs_scripts(document: Document, link_count: int) -> bool:
     """Whether it is a shell, which says next to nothing until its scripts have run."""
     root = document.tree
-    if link_count > _MOST_LINKS_IN_A_SHELL or not any("json" not in s.get("type", "") for s in root.iter("script")):
+    if not has_scripts(root):
         return False
+    if link_count > _MOST_LINKS_IN_A_SHELL:
+        is_hollow = any(_is_empty_mount_point(each) and _is_hollow(each) for each in _NAMED_LEAVES(root))
+        return is_hollow and text.length_outside_links(root) <= _MOST_TEXT_BESIDE_A_HOLLOW
     blocks = document.blocks
     if sum(map(len, blocks)) > _MOST_TEXT_IN_A_SHELL:
         return False
@@ -58,6 +75,8 @@ def may_need_scripts(document: Document, link_count: int) -> bool:
     if not scripts:
         return False
     if needs_scripts(document, link_count) or any(href.startswith("#") for href in routes.references(root)):
+        return True
+    if any(_WRITES_LINKS.search(script.text) for script in scripts if script.text):
         return True
     fetching = " ".join(script.text for script in scripts if script.text and _FETCHES_DATA.search(script.text))
     hollows = [element for element in root.iter(*_CONTAINERS) if _is_hollow(element)]

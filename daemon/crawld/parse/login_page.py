@@ -15,6 +15,7 @@ from crawld.sandbox.process import time_limit
 from crawld.settings.selectors import evaluate
 
 _MOST_TEXT_IN_A_REFUSAL = 500
+_SUBMITS = re.compile(r"\.submit\(\)|\.click\(\)|requestSubmit")
 _REFUSAL = re.compile(
     r"invalid|incorrect|wrong|failed|denied|locked|falsch|错误|錯誤|失败|失敗|不正确|有误|不存在", re.IGNORECASE
 )
@@ -31,6 +32,8 @@ def read(body: bytes, label: str | None, url: str, wanted: LoginSelectors) -> Lo
             page.form = page.form or _as_sent(form, url, html.base_of(root, url), encoding)
         elif any(field.get("type", "").lower() == "password" for field in form.iter("input")):
             page.other_fields = names[:20]
+    if page.form is None and (relay := _self_submitting(root)) is not None:
+        page.relay = _as_sent(relay, url, html.base_of(root, url), encoding)
     if wanted.signed_in:
         page.is_signed_in = is_signed_in(root, len(body), wanted.signed_in)
     else:
@@ -43,6 +46,17 @@ def read(body: bytes, label: str | None, url: str, wanted: LoginSelectors) -> Lo
 def is_signed_in(root: Element, size: int, xpath: str) -> bool:
     with time_limit(seconds_for(size), "login"):
         return bool(evaluate(root, xpath))
+
+
+def _self_submitting(root: Element) -> Element | None:
+    """The only form of a page that shows next to nothing else, if it has no field to fill in and a script sends it."""
+    forms = list(root.iter("form"))
+    if len(forms) != 1 or forms[0].get("method", "").lower() != "post":
+        return None
+    kinds = {field.get("type", "").lower() for field in forms[0].iter("input", "select", "textarea")}
+    code = " ".join(root.xpath("descendant::script/text() | descendant::*/@onload"))
+    is_bare = len(" ".join(text.blocks(root))) <= _MOST_TEXT_IN_A_REFUSAL
+    return forms[0] if is_bare and {"hidden"} <= kinds <= {"hidden", "submit"} and _SUBMITS.search(code) else None
 
 
 def _forms_at(elements: list[Element]) -> list[Element]:

@@ -212,6 +212,9 @@ class JobSettings:
     render_wait: str | None = setting(
         None, v.or_none(v.selector), "A CSS selector that a rendered page is complete with."
     )
+    render_click: tuple[str, ...] = setting(
+        [], v.several(v.selector), 'CSS selectors to click while they match, such as "load more" or a consent button.'
+    )
     robots: bool = setting(True, v.flag, "Obey robots.txt.")
     robots_meta: bool | None = setting(None, v.flag, "Obey `noindex` and `nofollow`. By default as `robots`.")
     sitemaps: bool = setting(True, v.flag, "Read the sitemaps that robots.txt names or that are seeds.")

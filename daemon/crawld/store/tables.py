@@ -86,7 +86,7 @@ JOBS = Table(
     ("id",),
     as_json=(
         *("settings", "overrides", "listed", "probe_origins", "review", "software"),
-        *("placeholders", "credential_origins", "output_errors"),
+        *("placeholders", "credential_origins", "output_errors", "rendered_kinds"),
     ),
 )
 RUNS = Table("runs", Run, ("job", "number"), as_json=("warnings", "hints", "digest", "rules"))

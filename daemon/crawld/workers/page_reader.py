@@ -1,10 +1,11 @@
 """Makes a page or a sitemap of a complete body."""
 
+import zlib
 from contextlib import suppress
 
 from msgspec.structs import astuple
 
-from crawld.compare import files, outline, placeholders, views
+from crawld.compare import files, outline, placeholders, rendering_gain, views
 from crawld.extract import documents, matches, selectors
 from crawld.model import limits
 from crawld.model.reasons import Reason
@@ -13,6 +14,7 @@ from crawld.model.records import (
     IS_DATA,
     LOGIN_FORM,
     MATCHED_BITS,
+    MAY_NEED_SCRIPTS,
     NEEDS_SCRIPTS,
     NO_JSON_LINKS,
     NOFOLLOW,
@@ -35,10 +37,13 @@ from crawld.parse import (
 )
 from crawld.parse.document import Document
 from crawld.parse.embeds import references
-from crawld.rules import referrers, robots, traps, urls
+from crawld.rules import page_kinds, referrers, robots, traps, urls
 from crawld.sandbox.pools import seconds_for
 from crawld.sandbox.process import time_limit
 from crawld.workers import kept_fields
+
+_SMALL_PAGE = 16_000
+_ONE_IN = 16
 
 
 def header_directives(result: Result, agent_token: str) -> set[str]:
@@ -118,10 +123,10 @@ def _read_page(task: Fetch, result: Result, body: bytes) -> None:
     page.noindex, page.nofollow = "noindex" in directives, "nofollow" in directives
     if page.nofollow and page.links:
         page.traits |= NOFOLLOW
-    if result.shell:
+    if result.shell and not page.kind:
         result.page = None
     elif fetch_settings.keep_bodies:
-        page.compressed = compression.compress(body)
+        page.compressed = result.shell.compressed if result.shell else compression.compress(body)
 
 
 def _needs_no_parse(task: Fetch, document: Document, headers_hash: bytes) -> bool:
@@ -232,9 +237,13 @@ def _read_html(task: Fetch, result: Result, page: Page, document: Document) -> s
     if not result.suspicion and (location := links.sole_redirect(root, found, task.url)):
         result.location = location
         return set()
-    if not result.suspicion and _must_be_rendered(task, document, found):
+    if not result.suspicion and _may_be_rendered(task, document):
         result.shell = Body(compression.compress(document.body), page.content_type, page.encoding)
-        return set()
+        if _must_be_rendered(task, document, found):
+            return set()
+        page.kind = page_kinds.kind_of(task.url, heuristics.scripted_markup(root))
+    if task.plain:
+        page.gain = rendering_gain.gain(Document.stored(task.url, task.plain), document)
     if fetch_settings.render != "never":
         found = found._replace(targets=[*found.targets, *routes.of_page(root, html.base_of(root, task.url))])
     _read_traits(task, page, document, found)
@@ -270,14 +279,25 @@ def _prepare_comparison(task: Fetch, page: Page, document: Document) -> None:
         page.summary = versions.summary(document, settings.comparison, settings.extraction_rules)
 
 
-def _must_be_rendered(task: Fetch, document: Document, found: links.Links) -> bool:
+def _may_be_rendered(task: Fetch, document: Document) -> bool:
     if task.is_rendered or task.fetch_settings.render == "never":
         return False
-    return (
-        task.fetch_settings.render == "always"
-        or "#" in task.url
-        or heuristics.may_need_scripts(document, len(found.targets))
-    )
+    return task.fetch_settings.render == "always" or "#" in task.url or heuristics.has_scripts(document.tree)
+
+
+def _must_be_rendered(task: Fetch, document: Document, found: links.Links) -> bool:
+    """Otherwise it is read as it is, and the evidence on its kind decides."""
+    count = len(found.targets)
+    if task.fetch_settings.render == "always" or "#" in task.url or heuristics.needs_scripts(document, count):
+        return True
+    return heuristics.may_need_scripts(document, count) and checks.first_fault(document, task) is not None
+
+
+def _is_searched_for_hollows(task: Fetch, page: Page) -> bool:
+    """For a hint, a sample of the large pages will do."""
+    if task.fetch_settings.render != "never":
+        return not task.is_rendered
+    return task.is_start or page.size < _SMALL_PAGE or zlib.crc32(task.url.encode()) % _ONE_IN == 0
 
 
 def _read_traits(task: Fetch, page: Page, document: Document, found: links.Links) -> None:
@@ -289,6 +309,8 @@ def _read_traits(task: Fetch, page: Page, document: Document, found: links.Links
         page.traits |= LOGIN_FORM
     if heuristics.needs_scripts(document, len(found.targets)):
         page.traits |= NEEDS_SCRIPTS
+    elif _is_searched_for_hollows(task, page) and heuristics.may_need_scripts(document, len(found.targets)):
+        page.traits |= MAY_NEED_SCRIPTS
     if task.fetch_settings.selectors:
         page.matched = matches.matched(root, page.size, task.fetch_settings.selectors)
     if task.fetch_settings.has_items:

@@ -183,7 +183,8 @@ def _refusal(request: SideRequest, rules: Robots) -> Result | None:
         return Result(0, refusal=Refusal("skipped"))
     if side.own_jar is not None and side.posted is not None:
         login = request.job.credentials.login
-        if login is None or urls.origin(url) not in login.origins:
+        may_get_it = [*(login.origins if login else ()), *(request.job.credential_origins if side.is_relay else ())]
+        if urls.origin(url) not in may_get_it:
             detail = f"the form is sent to {urls.origin(url)}; if that is right, name it as login.origin"
             return Result(0, fault=Fault(Reason.LOGIN_FAILED, detail))
     return None

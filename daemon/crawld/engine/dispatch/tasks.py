@@ -40,6 +40,7 @@ class SideOptions(NamedTuple):
     headers: Mapping[str, str] = {}
     posted: bytes | None = None
     own_jar: list[Cookie] | None = None  # of a login, in the place of the job's
+    is_relay: bool = False  # it posts a sign-on's ticket and no password, so it may go to the job's own sites too
 
 
 class Tasks:

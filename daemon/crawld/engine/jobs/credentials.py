@@ -214,6 +214,7 @@ class Credentials:
             settings.min_bytes,
             reading,
             settings.render,
+            *settings.render_click,
         )
         if settings.has_credentials:  # a page that is not read would not tell which of its links ask before they act
             sought += (settings.credential_origins,)

@@ -100,8 +100,9 @@ def plan(
                 raise UsageError(f"{where}{key}: {urls.without_password(url)!r} is {error}") from None
     if settings.offline and not settings.keep_bodies:
         raise UsageError(f"{where}offline: a copy that can be browsed needs keep_bodies")
-    if settings.render_wait and not settings.renders:
-        raise UsageError(f'{where}render_wait: it needs render = "auto" or "always"')
+    for key in ("render_wait", "render_click"):
+        if getattr(settings, key) and not settings.renders:
+            raise UsageError(f'{where}{key}: it needs render = "auto" or "always"')
     if is_declared:
         _require_seed_file(settings, where)
     credentials = Credentials(settings, where, extraction_of(raw)) if fetching else None

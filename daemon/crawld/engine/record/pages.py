@@ -23,7 +23,7 @@ from crawld.model.records import (
 from crawld.model.tasks import Fault, Overlap, Page, Result
 from crawld.parse import charset, compression, media, not_found
 from crawld.parse.embeds import references
-from crawld.rules import own_text, robots, software
+from crawld.rules import own_text, page_kinds, robots, software
 from crawld.store import damage
 from crawld.workers import page_reader
 
@@ -173,6 +173,8 @@ class PageRecorder:
             self._admission.links(row, page.links)
         if not confirmation.withheld(job, page):
             self._admission.assets.collect(row, page.assets)
+        if page.rendering and page.kind:
+            job.record.rendered_kinds = page_kinds.noted(job.record.rendered_kinds, page.kind, job.record.last_run)
         if (name := software.named_by(page.software)) and name not in job.record.software:
             job.record.software = [*job.record.software, name]
 

@@ -6,7 +6,15 @@ from crawld.engine.record.job_writer import JobWriter
 from crawld.engine.runs.background import SHARED, Steps
 from crawld.extract import selectors
 from crawld.model.reasons import CONSEQUENCES, Is, Reason, consequences, has
-from crawld.model.records import ITEM_TRAITS, NEEDS_SCRIPTS, SUBRESOURCE_DENIED, WATCHED, Response, Url
+from crawld.model.records import (
+    ITEM_TRAITS,
+    MAY_NEED_SCRIPTS,
+    NEEDS_SCRIPTS,
+    SUBRESOURCE_DENIED,
+    WATCHED,
+    Response,
+    Url,
+)
 from crawld.model.tasks import Fault
 from crawld.parse import media
 from crawld.rules import urls
@@ -54,7 +62,8 @@ def _review(writer: JobWriter, rows: list[Url], changed: set[str]) -> None:
             continue
         if "fetches_assets" in changed and writer.job.settings.fetches_assets and row.is_page and row.outcome == "ok":
             writer.queue(row)  # what it embeds was not looked for
-        if "render" in changed and writer.job.settings.renders and row.traits & NEEDS_SCRIPTS and row.outcome == "ok":
+        is_hollow = row.traits & (NEEDS_SCRIPTS | MAY_NEED_SCRIPTS) and row.outcome == "ok"
+        if "render" in changed and writer.job.settings.renders and is_hollow:
             writer.queue(row)
         if changed & _GUARD_SCRIPTS and row.traits & SUBRESOURCE_DENIED and row.outcome == "ok":
             writer.queue(row)

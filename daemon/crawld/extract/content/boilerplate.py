@@ -21,6 +21,7 @@ _SURROUNDINGS = re.compile(
     r"|social|related|recommend\w*|cookies?|copyright|pagination|pager|advert\w*|ads?|promo|newsletter|subscribe"
     r"|signup|sponsor\w*|byline|bio|tags|popular|trending|modal|popup)(?:$|-)"
 )
+_BANNERS = re.compile(r"(?:^|-)(?:cookies?|consent|share|sharing|social|advert\w*|ads?)(?:$|-)")
 _NOTES = re.compile(r"note|admonition|callout|tip|warning|topic")
 _LEGAL_LINE = re.compile(r"版权所有|版權所有|ICP[备证]|公网安备|all rights reserved|^(?:copyright\s*)?©", re.IGNORECASE)
 _LONGEST_LEGAL_LINE = 500
@@ -70,6 +71,11 @@ def named(root: Element, headline: Element | None) -> list[Element]:
             if not has_data and (_is_aside(element, names) or any(map(_SURROUNDINGS.search, names))):
                 boxes.append(element)
     return boxes
+
+
+def banners(root: Element) -> list[Element]:
+    """Those that scripts put on every page: consent, sharing and advertisements."""
+    return [box for box in root.iter("div", "section", "aside") if any(map(_BANNERS.search, _names(box)))]
 
 
 def _is_aside(element: Element, names: list[str]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -18,9 +19,11 @@ from crawld.model.browser_messages import Filling, Rendered, Storage
 from crawld.model.reasons import Reason
 from crawld.model.records import Cookie
 from crawld.model.tasks import Body, Form, LoginPage, Result
-from crawld.rules import results, subresource_rules, urls
+from crawld.rules import results, sessions, subresource_rules, urls
 
 Step = Callable[[Callable[[Any], None]], None]  # it starts something, and calls its argument with what came of it
+
+_MOST_RELAYS = 5
 
 
 class LoginError(Exception):
@@ -83,22 +86,32 @@ class Attempt:
             raise LoginError(f"the form is sent to {origin}; if that is right, name it as login.origin")
         return page.form
 
-    def _ask(
-        self, url: str, headers: dict[str, str] | None = None, posted: bytes | None = None
-    ) -> Generator[Step, Any, tuple[str, Result, LoginPage]]:
-        side = SideOptions(None, headers or {}, posted, self._jar)
-        request, result = yield lambda resume: self._requests.add(
-            SideRequest(self._job, urls.without_route(url), "login", side, lambda *got: resume(got))
-        )
-        _require_response(request.url, result)
-        return request.url, result, result.login or LoginPage()
+    def _ask(self, url: str, side: SideOptions | None = None) -> Generator[Step, Any, tuple[str, Result, LoginPage]]:
+        """Follows redirects, and the forms by which a single sign-on hands the user on."""
+        side = side or SideOptions(None, own_jar=self._jar)
+        for _ in range(_MOST_RELAYS):
+            request, result = yield partial(self._request, urls.without_route(url), side)
+            _require_response(request.url, result)
+            page = result.login or LoginPage()
+            if page.relay is None or page.is_signed_in or sessions.logs_out(page.relay.action):
+                break
+            has_secrets = any(secret in value for _, value in page.relay.values for secret in self._login.secrets)
+            url, side = page.relay.action, self._posting(request.url, page.relay, {})._replace(is_relay=not has_secrets)
+        return request.url, result, page
 
-    def _send(self, url: str, form: Form) -> Generator[Step, Any, SignedIn]:
-        body, kind = _encoded(form, self._login.fields)
+    def _request(self, url: str, side: SideOptions, resume: Callable[[Any], None]) -> None:
+        self._requests.add(SideRequest(self._job, url, "login", side, lambda *got: resume(got)))
+
+    def _posting(self, url: str, form: Form, fields: dict[str, str]) -> SideOptions:
+        body, kind = _encoded(form, fields)
         is_home = urls.origin(url) == urls.origin(form.action)
         referer = urls.without_route(url) if is_home else f"{urls.origin(url)}/"
-        headers = {"Content-Type": kind, "Origin": urls.origin(url), "Referer": referer}
-        landing, result, page = yield from self._ask(form.action, headers, body)
+        return SideOptions(
+            None, {"Content-Type": kind, "Origin": urls.origin(url), "Referer": referer}, body, self._jar
+        )
+
+    def _send(self, url: str, form: Form) -> Generator[Step, Any, SignedIn]:
+        landing, result, page = yield from self._ask(form.action, self._posting(url, form, self._login.fields))
         if page.is_signed_in:
             return SignedIn(self._jar, True, landing if landing != form.action else None)
         if page.form:

@@ -10,7 +10,7 @@ from crawld.features.render.render_queue import RenderJob
 from crawld.features.render.subresources import Subresource
 from crawld.model.browser_messages import Render, Rendered, Storage, SubresourceRequest, SubresourceResponse
 from crawld.model.reasons import Reason
-from crawld.model.records import SCROLLS_ON, Cookie, Exchange, Rendering
+from crawld.model.records import SCROLLS_ON, STILL_LOADING, SUBRESOURCE_MISSING, Cookie, Exchange, Rendering
 from crawld.model.tasks import Body, Fault, Headers, Result
 from crawld.parse import compression, media, routes
 from crawld.rules import results, sessions, subresource_rules, urls
@@ -58,8 +58,12 @@ def _is_a_page(result: Result) -> bool:
 class Outcome:
     """Of one showing. It completes the result of the page's own request."""
 
-    def __init__(self, inflight: InFlightRequest, render_job: RenderJob, rendered: Rendered) -> None:
+    def __init__(self, inflight: InFlightRequest, render_job: RenderJob, rendered: Rendered, *, is_trial: bool) -> None:
+        """Nothing suggests that the page of a trial needs its scripts, so their failure does not count against it."""
         assert inflight.result and inflight.result.shell
+        self.is_trial = is_trial
+        self.plain = replace(inflight.result) if inflight.result.page else None
+        inflight.result.page = None
         self._inflight = inflight
         self._url = inflight.claim.url
         self._result = inflight.result
@@ -80,6 +84,24 @@ class Outcome:
             if reason == Reason.OWN_TROUBLE or (reason == Reason.RESTING and _is_on_host_of(self._url, miss.url)):
                 return True
         return False
+
+    @property
+    def got_data(self) -> bool:
+        return any(subrequest.kind == "data" for subrequest, _ in self._good)
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self._misses or self._rendered.says_loading or self._rendered.refused_stream)
+
+    def fall_back(self) -> None:
+        """To the plain response."""
+        plain, result = self.plain, self._inflight.result
+        assert plain and plain.page and result
+        plain.shell, plain.side_requests, plain.wire_bytes = None, result.side_requests, result.wire_bytes
+        if result.fault:
+            plain.page.remark = f"its trial in the browser failed: {result.fault.detail}"
+            plain.page.traits |= SUBRESOURCE_MISSING
+        self._inflight.result, self._inflight.was_turned_away = plain, False
 
     def settle(self, store: Reader) -> bytes | None:
         """Returns the rendered page, unless the result has become a fault or a redirect."""
@@ -128,6 +150,12 @@ class Outcome:
         missed = sorted(self._misses, key=lambda miss: (miss.kind == "stylesheet", not miss.is_denied))
         page.remark = missed[0].cause if missed else None
         page.traits |= subresource_rules.traits(self._url, self._misses) | SCROLLS_ON * self._rendered.scrolls_on
+        page.traits |= STILL_LOADING * self._rendered.says_loading
+        if stream := self._rendered.refused_stream:
+            page.traits |= SUBRESOURCE_MISSING
+            page.remark = (
+                page.remark or f"it listens to {subresource_rules.without_query(stream)[:300]}, and streams are refused"
+            )
 
     def _learn(self, secrets: Secrets) -> None:
         """The tokens that the page was handed, or has traded for others."""

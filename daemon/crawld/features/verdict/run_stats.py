@@ -13,11 +13,13 @@ from crawld.model.records import (
     CUT_SHORT,
     IN_SITEMAP,
     IS_DATA,
+    MAY_NEED_SCRIPTS,
     NEEDS_SCRIPTS,
     NO_JSON_LINKS,
     NOFOLLOW,
     SCROLLS_ON,
     SEED_GIVEN,
+    STILL_LOADING,
     SUBRESOURCE_DENIED,
     SUBRESOURCE_MISSING,
     UNREADABLE,
@@ -41,6 +43,8 @@ _OF_RENDERINGS = {
     SUBRESOURCE_DENIED: "subresource_denied",
     SUBRESOURCE_MISSING: "subresource_missing",
     SCROLLS_ON: "scrolls_on",
+    STILL_LOADING: "still_loading",
+    MAY_NEED_SCRIPTS: "may_need_scripts",
 }
 _WARNED_OF_BY_REASON = {Reason.LOGIN_WALL, Reason.LOGIN_FAILED, Reason.TOO_SLOW, Reason.TRAP}  # and not as failures
 _NOT_THERE = {"http_404", "http_410", Reason.SOFT_404}

@@ -1,4 +1,4 @@
-"""Logs in through a form that scripts have built. This is the only place where crawld types or clicks."""
+"""Logs in through a form that scripts have built. This is the only place where crawld types."""
 
 import json
 import re

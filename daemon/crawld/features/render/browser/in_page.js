@@ -1,13 +1,17 @@
-// Runs in each document before its own scripts. It tells when the page is quiet, and copies it.
-({ storage, maySubmit }) => {
+// Runs in each document before its own scripts. It tells when the page is quiet, scrolls it, and copies it.
+({ storage, maySubmit }, keeperOfRows) => {
   const QUIET = 60; // milliseconds without a change
   const LONGEST_LOOK = 400;
+  const LONGEST_REDRAW = 160;
   const LOADING = /^\W*(loading|please wait|(正在)?加载中?|请稍[候等后])[^\p{L}]*$/iu;
-  const { setTimeout: later, clearTimeout: cancel, requestAnimationFrame: nextFrame, requestIdleCallback: whenIdle } = window;
+  const { setTimeout: later, setInterval: repeat, clearTimeout: cancel } = window;
+  const { requestAnimationFrame: nextFrame, requestIdleCallback: whenIdle } = window;
   const pause = (milliseconds) => new Promise((resume) => later(resume, milliseconds));
 
   // Each page starts with what the login has left, and with nothing of the page before it.
-  if (window === top && !maySubmit && origin !== "null") {
+  // A reload keeps what it has stored.
+  if (window === top && !maySubmit && origin !== "null" && !window.navigation?.activation?.from) {
+    window.name = "";
     const [local, session] = storage[origin] ?? [{}, {}];
     for (const [store, entries] of [[localStorage, local], [sessionStorage, session]]) {
       store.clear();
@@ -28,7 +32,15 @@
     timers.set(id, performance.now() + (Number(delay) || 0));
     return id;
   };
-  window.clearTimeout = (id) => {
+  window.setInterval = (action, delay, ...rest) => {
+    const isCode = typeof action !== "function";
+    const tick = (...given) => (plan(), action.apply(window, given));
+    const id = repeat(isCode ? action : tick, delay, ...rest);
+    const plan = () => timers.set(id, performance.now() + (Number(delay) || 0));
+    plan();
+    return id;
+  };
+  window.clearTimeout = window.clearInterval = (id) => {
     timers.delete(id);
     cancel(id);
   };
@@ -55,6 +67,9 @@
     return Math.min(first - now, 1e9) / 1000;
   }
 
+  const lines = () => document.body?.innerText.split("\n") ?? [];
+  const saysLoading = () => lines().some((line) => line.length < 40 && LOADING.test(line));
+
   function isBlank() {
     const said = document.body?.innerText.trim() ?? "";
     if (said) return said.length < 40 && LOADING.test(said);
@@ -73,43 +88,73 @@
       await pause(Math.max(lastSeen + QUIET - performance.now(), QUIET / 4));
     }
     await new Promise((resume) => whenIdle(resume, { timeout: LONGEST_LOOK }));
-    const lines = document.body?.innerText.split("\n") ?? [];
-    const saysLoading = lines.some((line) => line.length < 40 && LOADING.test(line));
     const isQuiet = lastSeen === changedAt && document.readyState === "complete";
-    return { isQuiet, saysLoading, nextTimer: nextTimer(), isBlank: isBlank() };
+    return { isQuiet, saysLoading: saysLoading(), nextTimer: nextTimer(), isBlank: isBlank() };
   }
 
-  // The page itself, or else the largest pane that scrolls within it.
-  function scroller() {
-    const page = document.scrollingElement ?? document.documentElement;
-    if (page.scrollHeight > page.clientHeight + 1) return page;
-    const panes = [...document.querySelectorAll("div, main, section")].filter(
-      (pane) => pane.scrollHeight > pane.clientHeight + 1 && /auto|scroll/.test(getComputedStyle(pane).overflowY),
-    );
+  const inert = document.implementation.createHTMLDocument();
+  const rows = keeperOfRows((node) => copy(node, inert));
+  let notedAt;
+  // Returns whether a list has dropped rows since the last time.
+  const noteRows = () => notedAt !== changedAt && ((notedAt = changedAt), rows.note());
+
+  // The page itself, and the largest pane that scrolls within it, if that is a good part of the screen.
+  function scrollers() {
+    const overflows = (pane) => pane.scrollHeight > pane.clientHeight + 1;
     const area = (pane) => pane.clientWidth * pane.clientHeight;
-    return panes.sort((one, other) => area(other) - area(one))[0];
+    const page = [document.scrollingElement ?? document.documentElement].filter(overflows);
+    const panes = [...document.querySelectorAll("div, main, section, ul, tbody")].filter(
+      (pane) => overflows(pane) && /auto|scroll/.test(getComputedStyle(pane).overflowY),
+    );
+    const largest = panes.sort((one, other) => area(other) - area(one)).slice(0, 1);
+    return [...page, ...largest.filter((pane) => !page.length || area(pane) > (innerWidth * innerHeight) / 10)];
+  }
+
+  // Lists often redraw in a short timer that the scrolling has set.
+  async function redraw(before) {
+    await Promise.race([new Promise((resume) => nextFrame(() => later(resume))), pause(100)]);
+    const waits = [...timers].filter(([id]) => !before.has(id)).map(([, due]) => due - performance.now());
+    const longest = Math.max(0, ...waits.filter((wait) => wait < LONGEST_REDRAW));
+    if (longest) await pause(longest + 1);
   }
 
   // Screen by screen, since lazy parts load when they come into view. Returns how many it took.
+  // It stops when rows were dropped, since those in their place may have to load.
   async function scroll(most) {
-    const pane = scroller();
     let screens = 0;
-    while (pane && screens < most) {
-      const before = pane.scrollTop;
-      pane.scrollBy({ top: pane.clientHeight, behavior: "instant" });
-      if (pane.scrollTop <= before) break;
-      screens += 1;
-      await Promise.race([new Promise((resume) => nextFrame(() => later(resume))), pause(100)]);
+    for (const pane of scrollers()) {
+      noteRows();
+      while (screens < most) {
+        const [top, before] = [pane.scrollTop, new Set(timers.keys())];
+        pane.scrollBy({ top: pane.clientHeight, behavior: "instant" });
+        if (pane.scrollTop <= top) break;
+        screens += 1;
+        await redraw(before);
+        if (noteRows()) return screens;
+      }
     }
     return screens;
   }
 
-  function scrollToEnd() {
-    scroller()?.scrollTo({ top: height(), behavior: "instant" });
-    return Promise.race([new Promise((resume) => nextFrame(() => later(resume))), pause(100)]);
+  async function scrollToEnd() {
+    for (const pane of scrollers()) pane.scrollTo({ top: pane.scrollHeight, behavior: "instant" });
+    await redraw(new Set(timers.keys()));
   }
 
-  const height = () => scroller()?.scrollHeight ?? 0;
+  const height = () => scrollers().reduce((sum, pane) => sum + pane.scrollHeight, 0);
+
+  // The first that can be seen and used. One that has changed nothing is left alone until the page does change.
+  const clicked = new WeakMap();
+  function click(selectors) {
+    noteRows();
+    const shown = document.body?.innerText;
+    const isDue = (each) => each.checkVisibility() && !each.disabled && clicked.get(each) !== shown;
+    const target = selectors.flatMap((selector) => [...document.querySelectorAll(selector)]).find(isDue);
+    if (!target) return false;
+    clicked.set(target, shown);
+    target.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true, composed: true, view: window }));
+    return true;
+  }
 
   // Scripts would run again on what they have made, and what says "needs JavaScript" no longer holds.
   const isLeftOut = (node) =>
@@ -127,11 +172,12 @@
     const twin = inert.importNode(node, node.localName === "template");
     if (node.localName === "style" && !node.textContent.trim()) twin.textContent = rulesOf(node.sheet);
     else for (const child of childrenOf(node)) if (!isLeftOut(child)) twin.append(copy(child, inert));
+    rows.restore(node, twin);
     return twin;
   }
 
   function snapshot() {
-    const inert = document.implementation.createHTMLDocument();
+    if (notedAt) noteRows();
     const root = copy(document.documentElement, inert);
     const head = root.querySelector("head") ?? root;
     head.prepend(inert.createElement("meta"));
@@ -142,5 +188,6 @@
     return ((document.compatMode === "CSS1Compat" ? "<!doctype html>" : "") + root.outerHTML).toWellFormed();
   }
 
-  Object.defineProperty(window, "__crawld", { value: Object.freeze({ look, scroll, scrollToEnd, height, snapshot, isBlank }) });
+  const offered = { look, scroll, scrollToEnd, height, click, snapshot, isBlank, saysLoading, dropsRows: rows.wereDropped };
+  Object.defineProperty(window, "__crawld", { value: Object.freeze(offered) });
 }

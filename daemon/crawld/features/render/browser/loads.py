@@ -8,7 +8,7 @@ from typing import Any
 
 from playwright.async_api import CDPSession
 
-_AWAITED = frozenset({"Script", "Stylesheet", "XHR", "Fetch", "Document"})
+_AWAITED = frozenset({"Script", "Stylesheet", "XHR", "Fetch", "Document", "Image"})
 _LONGEST_SILENCE = 1.5  # a load whose body nobody reads never ends
 _COMPILING = 0.1  # which goes on in another thread
 
@@ -20,6 +20,8 @@ class Loads:
         self._open: dict[str, str] = {}
         self._busy_until = self._heard_at = 0.0
         self.events = 0
+        self.stream: str | None = None  # the first that the page has tried to open
+        session.on("Network.webSocketCreated", lambda event: self._note_stream(event["url"]))
         session.on("Network.requestWillBeSent", self._begin)
         session.on("Network.loadingFinished", self._end)
         session.on("Network.loadingFailed", self._end)
@@ -32,9 +34,15 @@ class Loads:
 
     def forget(self) -> None:
         self._open.clear()
+        self.stream = None
+
+    def _note_stream(self, url: str) -> None:
+        self.stream = self.stream or url
 
     def _begin(self, event: dict[str, Any]) -> None:
-        if event.get("type") in _AWAITED:
+        if event.get("type") == "EventSource":
+            self._note_stream(event["request"]["url"])
+        elif event.get("type") in _AWAITED:
             self._open[event["requestId"]] = event["type"]
             self.events, self._heard_at = self.events + 1, time.monotonic()
 

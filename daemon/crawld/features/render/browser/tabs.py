@@ -16,7 +16,8 @@ from crawld.model.records import Cookie
 
 _PAGES_A_TAB = 200  # Playwright remembers every request for as long as its context lives
 _BETWEEN_DOCUMENTS = 0.005
-_IN_THE_PAGE = resources.files(__package__).joinpath("in_page.js").read_text()
+_IN_THE_PAGE, _ROWS = (resources.files(__package__).joinpath(name).read_text() for name in ("in_page.js", "rows.js"))
+_STORED = "local_storage,indexeddb,cache_storage,file_systems"
 
 
 class Tab:
@@ -28,6 +29,8 @@ class Tab:
         self.visitor = visitor
         self.loads = Loads(session)
         self._session = session
+        self.moved_modules: dict[str, dict[str, Any]] = {}  # the responses at the ends of redirects, as CDP takes them
+        session.on("Fetch.requestPaused", self._serve_moved_module)
         self.uses = 0
         self.on_request: Callable[[Route], Awaitable[None]] | None = None
         self._cookies: list[Cookie] = []
@@ -44,17 +47,27 @@ class Tab:
         )
         context.set_default_timeout(0)  # a visit has one limit for all its steps
         options = {"storage": command.storage, "maySubmit": command.filling is not None}
-        await context.add_init_script(f"({_IN_THE_PAGE})({json.dumps(options)})")
+        await context.add_init_script(f"({_IN_THE_PAGE})({json.dumps(options)}, {_ROWS})")
         page = await context.new_page()
         session = await context.new_cdp_session(page)
         await session.send("Network.enable", {"maxTotalBufferSize": 0, "maxResourceBufferSize": 0})
         tab = cls(context, page, session, command.visitor)
+        await session.send("Fetch.enable", {"patterns": [{"resourceType": "Script"}]})
         await context.route("**/*", tab._route)
         return tab
 
     async def _route(self, route: Route) -> None:
         with contextlib.suppress(BrowserError):  # the page is gone
             await (self.on_request(route) if self.on_request else route.abort())
+
+    async def _serve_moved_module(self, event: dict[str, Any]) -> None:
+        """Playwright does not route what follows a redirect."""
+        request, response = {"requestId": event["requestId"]}, self.moved_modules.get(event["request"]["url"])
+        with contextlib.suppress(BrowserError):
+            if response and event.get("redirectedRequestId"):
+                await self._session.send("Fetch.fulfillRequest", request | response)
+            else:
+                await self._session.send("Fetch.continueRequest", request)
 
     async def ask(self, expression: str) -> Any:
         """Again in the next document, if the page goes to another meanwhile."""
@@ -80,14 +93,16 @@ class Tab:
                     await self.context.add_cookies([_for_the_browser(cookie)])
             self._cookies, self._shown = cookies, await self.context.cookies()
 
-    async def empty(self) -> None:
+    async def empty(self, origin: str) -> None:
         """So that nothing of one page is taken for the next one's."""
         self.on_request = None
         self.uses += 1
         for popup in self.context.pages[1:]:
             await popup.close()
         await self.page.goto("about:blank", wait_until="commit")
+        await self._session.send("Storage.clearDataForOrigin", {"origin": origin, "storageTypes": _STORED})
         self.loads.forget()
+        self.moved_modules.clear()
 
     async def close(self) -> None:
         self.on_request = None

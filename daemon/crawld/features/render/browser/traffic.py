@@ -1,9 +1,11 @@
 """A page's requests. Each is handed to the engine or refused."""
 
 import asyncio
+import base64
 import itertools
 import time
 from collections.abc import Callable
+from typing import Any
 
 from playwright.async_api import Error as BrowserError
 from playwright.async_api import Page, Request, Route
@@ -16,6 +18,7 @@ from crawld.parse import compression
 from crawld.rules import urls
 
 # Images, fonts and media do not change the text. With `assets` they are fetched as any page's are.
+_PIXEL = base64.b64decode("R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw==")  # for scripts that await an image
 _KINDS: dict[str, Kind] = {"script": "script", "stylesheet": "stylesheet", "xhr": "data", "fetch": "data"}
 # They speak of the wire, or would make the browser send or store something by itself.
 _UNTOLD_HEADERS = frozenset(
@@ -39,6 +42,8 @@ class Traffic:
         self._documents = {urls.without_route(command.url): command.shell}  # that are at hand
         self._places: set[str] = set()
         self.page: Page | None = None
+        self.moved_modules: dict[str, dict[str, Any]] = {}  # the tab's
+        self.has_clicked = False  # so it is not the page's own doing if it leaves
         self.open = 0
         self.count = 0
         self.answered_at = 0.0
@@ -54,6 +59,8 @@ class Traffic:
             await self._navigate(route)
         elif (kind := _KINDS.get(request.resource_type)) and request.method in ("GET", "POST"):
             await self._fetch(route, kind)
+        elif request.resource_type == "image":
+            await route.fulfill(content_type="image/gif", body=_PIXEL)
         else:
             await route.abort("aborted")
 
@@ -72,7 +79,7 @@ class Traffic:
             await self._fetch(route, "document")
         else:
             await route.abort("aborted")  # which leaves the page as it is
-            if request.method == "GET":
+            if request.method == "GET" and not self.has_clicked:
                 self._end(Departure(request.url))
 
     async def _fetch(self, route: Route, kind: Kind) -> None:
@@ -92,6 +99,8 @@ class Traffic:
                 await route.abort("aborted" if kind == "document" else "failed")
             elif kind == "document" and subresponse.url != urls.without_route(request.url):
                 await self._redirect(route, subresponse)
+            elif kind == "script" and subresponse.url != request.url and b"import" in _body_of(subresponse):
+                await self._redirect_module(route, subresponse)
             else:
                 await _fulfil(route, subresponse)
         finally:
@@ -105,12 +114,25 @@ class Traffic:
         self._documents[subresponse.url] = subresponse
         await route.fulfill(content_type="text/html", headers={"refresh": f"0; url={subresponse.url}"}, body="")
 
+    async def _redirect_module(self, route: Route, subresponse: SubresourceResponse) -> None:
+        """What it imports is relative to where it has ended up."""
+        headers = [
+            {"name": name, "value": value} for name, value in _headers_of(subresponse).items() if name != "set-cookie"
+        ]
+        body = base64.b64encode(_body_of(subresponse)).decode()
+        self.moved_modules[subresponse.url] = {
+            "responseCode": subresponse.status,
+            "responseHeaders": headers,
+            "body": body,
+        }
+        await route.fulfill(status=302, headers={"location": subresponse.url, "access-control-allow-origin": "*"})
+
 
 class Departure(Exception):
     """The page has left for the URL that is its argument."""
 
 
-async def _fulfil(route: Route, subresponse: SubresourceResponse) -> None:
+def _headers_of(subresponse: SubresourceResponse) -> dict[str, str]:
     headers: dict[str, str] = {}
     for name, value in subresponse.headers:
         if (name := name.lower()) not in _UNTOLD_HEADERS:
@@ -118,8 +140,15 @@ async def _fulfil(route: Route, subresponse: SubresourceResponse) -> None:
             headers[name] = f"{headers[name]}{between}{value}" if name in headers else value
     # Without this header, Playwright would let every origin read the response.
     headers.setdefault("access-control-allow-origin", "https://nobody.invalid")
-    body = compression.decompress(subresponse.compressed) if subresponse.compressed else b""
+    return headers
+
+
+def _body_of(subresponse: SubresourceResponse) -> bytes:
+    return compression.decompress(subresponse.compressed) if subresponse.compressed else b""
+
+
+async def _fulfil(route: Route, subresponse: SubresourceResponse) -> None:
     try:
-        await route.fulfill(status=subresponse.status, headers=headers, body=body)
+        await route.fulfill(status=subresponse.status, headers=_headers_of(subresponse), body=_body_of(subresponse))
     except BrowserError:  # a header that Chromium does not take
         await route.abort()

@@ -1,6 +1,7 @@
 """One page in a tab: loading it, waiting until it has settled, scrolling, and taking its copy."""
 
 import asyncio
+import json
 import math
 import time
 from collections.abc import Callable
@@ -16,12 +17,14 @@ from crawld.model.browser_messages import Render, Rendered, SubresourceRequest, 
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault, FetchError
 from crawld.parse import compression
+from crawld.rules import urls
 
 _TICK = 0.1
 # Seconds after the last new response:
 _FOR_TIMERS = 2.5  # in which a timer may still bring content
 _FOR_A_BLANK = 5.0  # in which a page that shows nothing may still fill
 _AFTER_THE_SELECTOR = 1.0
+_FOR_A_STEP = 0.5  # that a click or a scroll may take, beside the page's own limit
 
 
 class Visit:
@@ -35,6 +38,7 @@ class Visit:
         self._traffic = Traffic(command, ask, self._end)
         self._rendered = Rendered(command.id)
         self._doing = "load"
+        self._own_time = 0.0  # without an open request
 
     def take_response(self, subresponse: SubresourceResponse) -> None:
         self._traffic.take_response(subresponse)
@@ -52,6 +56,7 @@ class Visit:
     async def make(self, tab: Tab) -> Rendered:
         """After a fault, the tab is of no more use."""
         self._tab, self._traffic.page, tab.on_request = tab, tab.page, self._traffic.handle
+        self._traffic.moved_modules = tab.moved_modules
         tab.page.on("crash", self._note_crash)
         tab.page.on("pageerror", self._note_error)
         work, timing = asyncio.create_task(self._work()), asyncio.create_task(self._keep_time())
@@ -79,12 +84,13 @@ class Visit:
 
     async def _keep_time(self) -> None:
         """In ticks, so that a machine that stands still costs the page nothing."""
-        spent = own = 0.0
-        while spent < (self.command.deadline or math.inf) and own < limits.SETTLING_SECONDS:
+        spent = 0.0
+        while spent < (self.command.deadline or math.inf) and self._own_time < limits.SETTLING_SECONDS:
             before = time.monotonic()
             await asyncio.sleep(_TICK)
             tick = min(time.monotonic() - before, 10 * _TICK)
-            spent, own = spent + tick, own + tick * (not self._traffic.open)
+            spent += tick
+            self._own_time += tick * (not self._traffic.open)
         self._end(FetchError(Reason.UNSETTLED, f"it did not {self._doing} within {spent:.0f} s"))
 
     async def _work(self) -> None:
@@ -100,15 +106,21 @@ class Visit:
             await page.wait_for_selector(f"css={command.wait_for}", state="attached")
         self._doing = "settle"
         await self._settle()
-        await self._scroll()
-        copy = await self._tab.ask("[location.href, __crawld.snapshot(), __crawld.isBlank()]")
+        place = await self._tab.ask("location.href") if command.clicks else None  # a click may add its page number
+        await self._unfold()
+        copy = await self._tab.ask("[location.href, __crawld.snapshot(), __crawld.isBlank(), __crawld.saysLoading()]")
         body = str(copy[1]).encode()
         if command.max_bytes is not None and len(body) > command.max_bytes:
             raise FetchError(
                 Reason.TOO_LARGE, f"{len(body):,} bytes as rendered, over the limit of {command.max_bytes:,}"
             )
-        rendered.url, rendered.compressed, rendered.is_blank = str(copy[0]), compression.compress(body), bool(copy[2])
-        await self._tab.empty()
+        rendered.url, rendered.compressed, rendered.is_blank = (
+            str(place or copy[0]),
+            compression.compress(body),
+            bool(copy[2]),
+        )
+        rendered.says_loading, rendered.refused_stream = bool(copy[3]), self._tab.loads.stream
+        await self._tab.empty(urls.origin(command.url))
 
     async def _settle(self) -> None:
         """Until no request is open, nothing changes, and no timer is about to fire."""
@@ -126,12 +138,22 @@ class Visit:
             elif is_still and not _may_go_on(seen, now - traffic.news_at):
                 return
 
-    async def _scroll(self) -> None:
-        left = limits.SCREENS_SCROLLED
-        while left and (screens := await self._tab.ask(f"__crawld.scroll({left})")):
-            left -= screens
+    async def _unfold(self) -> None:
+        """Clicks and scrolls in turn, since a banner may lock the scrolling and a button may come only at the end."""
+        clicks, screens = limits.CLICKS, limits.SCREENS_SCROLLED
+        while clicks and screens:
+            self._traffic.has_clicked = bool(self.command.clicks)
+            if self.command.clicks and await self._tab.ask(f"__crawld.click({json.dumps(self.command.clicks)})"):
+                clicks -= 1
+            elif scrolled := await self._tab.ask(f"__crawld.scroll({screens})"):
+                screens -= scrolled
+            else:
+                return
+            self._own_time = max(self._own_time - _FOR_A_STEP, 0)
             await self._settle()
-        if not left:  # a page that is merely long does not grow at its end
+        if not clicks or await self._tab.ask("__crawld.dropsRows()"):
+            self._rendered.scrolls_on = True
+        else:  # a page that is merely long does not grow at its end
             height = await self._tab.ask("__crawld.height()")
             await self._tab.ask("__crawld.scrollToEnd()")
             await self._settle()

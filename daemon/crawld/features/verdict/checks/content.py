@@ -35,6 +35,12 @@ def needs_javascript(seen: RunStats) -> Iterator[Found]:
             'To run it, set render = "auto", or crawl with --render.'
         )
         yield WARNING, finding("needs_javascript", group.count, group.urls, advice, {"render": "auto"})
+    elif (group := seen.groups["may_need_scripts"]).count and not seen.job.settings.renders:
+        advice = (
+            f"At least {counted(group.count, 'page')} may leave some text or links to JavaScript. "
+            'With render = "auto", crawld tries a few in a browser, and renders those kinds that gain by it.'
+        )
+        yield HINT, finding("may_need_javascript", group.count, group.urls, advice, {"render": "auto"})
 
 
 def traps(seen: RunStats) -> Iterator[Found]:
@@ -87,10 +93,16 @@ def renderings(seen: RunStats) -> Iterator[Found]:
             "so content may be missing. `crawld why URL` names it. Allow it, or exclude it if it is not needed."
         )
         yield WARNING, finding("render_denied", group.count, group.urls, advice)
+    if (group := seen.groups["still_loading"]).count:
+        advice = (
+            f'{counted(group.count, "page")} still said "loading" after rendering, so content may be missing. '
+            "`crawld why URL` tells what it was refused. If it is only slow, name its content as render_wait."
+        )
+        yield WARNING, finding("still_loading", group.count, group.urls, advice)
     if (group := seen.groups["scrolls_on"]).count:
         advice = (
-            f"The first {limits.SCREENS_SCROLLED} screens of {counted(group.count, 'page')} were kept, and more "
-            "may load below. Seed the site's sitemap or its data for the rest."
+            f"The first {limits.SCREENS_SCROLLED} screens or clicks of {counted(group.count, 'page')} were kept, "
+            "and more may load. Seed the site's sitemap or its data for the rest."
         )
         yield WARNING, finding("scroll_limit", group.count, group.urls, advice)
 

@@ -6,6 +6,7 @@ SET LOCAL enable_hashjoin = on;
 ALTER TABLE jobs ADD placeholders TEXT DEFAULT '[]';
 ALTER TABLE jobs ADD credential_origins TEXT DEFAULT 'null';
 ALTER TABLE jobs ADD output_errors TEXT DEFAULT '{}';
+ALTER TABLE jobs ADD rendered_kinds TEXT DEFAULT '{}';
 ALTER TABLE sites ADD list_start TEXT COLLATE "C";
 ALTER TABLE urls ADD stale_since FLOAT8;
 ALTER TABLE urls ADD subject TEXT COLLATE "C";

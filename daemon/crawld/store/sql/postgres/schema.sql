@@ -77,6 +77,7 @@ CREATE TABLE jobs (
     placeholders TEXT DEFAULT '[]',
     credential_origins TEXT DEFAULT 'null',
     output_errors TEXT DEFAULT '{}',
+    rendered_kinds TEXT DEFAULT '{}',
     compacted_seq BIGINT DEFAULT 0
 );
 

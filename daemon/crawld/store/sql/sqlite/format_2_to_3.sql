@@ -4,6 +4,7 @@
 ALTER TABLE jobs ADD placeholders TEXT DEFAULT '[]';
 ALTER TABLE jobs ADD credential_origins TEXT DEFAULT 'null';
 ALTER TABLE jobs ADD output_errors TEXT DEFAULT '{}';
+ALTER TABLE jobs ADD rendered_kinds TEXT DEFAULT '{}';
 ALTER TABLE sites ADD list_start TEXT;
 ALTER TABLE urls ADD stale_since REAL;
 ALTER TABLE urls ADD subject TEXT;

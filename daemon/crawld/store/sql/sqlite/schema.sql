@@ -51,6 +51,7 @@ CREATE TABLE jobs (
     placeholders TEXT DEFAULT '[]',
     credential_origins TEXT DEFAULT 'null',
     output_errors TEXT DEFAULT '{}',
+    rendered_kinds TEXT DEFAULT '{}',
     compacted_seq INTEGER DEFAULT 0
 );
 
