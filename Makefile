@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n 6 --dist worksteal
 
-.PHONY: run test test-slow test-lowest lint install-check deb guest-check bench bench-scale bench-daemon bench-content bench-history bench-mirror bench-render bench-cluster torture soak
+.PHONY: run test test-slow test-lowest lint install-check deb guest-check bench bench-quick bench-scale bench-daemon bench-content bench-history bench-mirror bench-render bench-cluster torture soak
 
 # Read from the environment, so that the shell never interprets the URL.
 run: export CRAWL_URL = $(value URL)
@@ -88,6 +88,10 @@ guest-check: deb
 
 bench: $(VENV)/.dev .venv-peers/.ready
 	$(BIN)/python -m tests.bench.peers --python $(CURDIR)/.venv-peers/bin/python $(ARGS)
+
+bench-quick: $(VENV)/.dev
+	$(BIN)/python -m compileall -q daemon
+	$(BIN)/python -m tests.bench.quick $(ARGS)
 
 bench-scale: $(VENV)/.dev
 	$(BIN)/python -m tests.bench.scale $(ARGS)

@@ -52,7 +52,7 @@ class Web:
     def __init__(self, hosts, pages, latency):
         self.hosts, self.pages, self.latency = hosts, pages, latency
         self.port = self.public_port = 0
-        self.has_a_tail = self.has_etags = self.is_changing = self.is_crossing = False
+        self.has_a_tail = self.has_etags = self.has_tokens = self.is_changing = self.is_crossing = False
         self.menu = _items(map(path, range(min(MENU, pages))))
         self.served = [bytearray(pages) for _ in range(hosts)]
         self.open = [0] * hosts
@@ -69,6 +69,9 @@ class Web:
             f'<meta name="description" content="Page {number}"></head><body><nav><ul>{self.menu}</ul></nav><main>'
         )
         news = "<p>More news</p>" * self.served[host][number] * self.is_changing
+        if self.has_tokens:
+            token = f"{_dice.getrandbits(128):x}"
+            news += f"<input type=hidden name=csrf value={token}><script>var seen = '{token}'</script><!-- {token} -->"
         body = (_SECTIONS[(host * 37 + number * 11 + step * (1 + number % 97)) % 509] for step in range(20))
         return b"".join([head.encode(), *body, f"{news}</main><ul>{_items(links)}</ul></body></html>".encode()])
 
@@ -158,7 +161,7 @@ async def serve(options):
         server = await loop.create_server(lambda host=host: Client(web, host), address(host), web.port, backlog=512)
         web.port = server.sockets[0].getsockname()[1]
     web.public_port, web.has_a_tail, web.has_etags = options.public_port or web.port, options.tail, options.etags
-    web.is_changing, web.is_crossing = bool(options.changing), bool(options.crossing)
+    web.is_changing, web.is_crossing, web.has_tokens = map(bool, (options.changing, options.crossing, options.tokens))
     if web.is_crossing:
         web.menu = _items(map(path, range(min(CROSSING_MENU, web.pages))))
     # These have the addresses after the living hosts. Those after them refuse to connect.
@@ -177,7 +180,9 @@ if __name__ == "__main__":
     defaults = {"hosts": 50, "pages": 200, "latency": 0.0, "lifetime": 3600}
     for name, default in (
         defaults
-        | dict.fromkeys(("port", "public_port", "tail", "etags", "changing", "crossing", "silent", "dripping"), 0)
+        | dict.fromkeys(
+            ("port", "public_port", "tail", "etags", "tokens", "changing", "crossing", "silent", "dripping"), 0
+        )
     ).items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
     asyncio.run(serve(parser.parse_args()))

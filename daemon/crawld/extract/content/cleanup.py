@@ -52,20 +52,34 @@ def drop_decorations(region: Element) -> None:
     _drop_code_labels(region)
     _drop_line_numbers(region)
     etree.strip_elements(region, *_NEVER_CONTENT, with_tail=False)
-    for element in region.xpath("descendant::template | descendant::*[@hidden or @style or @aria-hidden]"):
-        if text.is_unseen(element) or _is_for_the_eye(element):
+    for element in [*region.iterdescendants("template"), *_having(region, "hidden", "style", "aria-hidden")]:
+        if text.is_unseen(element) or _is_for_the_eye(element) or _is_a_line_number(element):
             drop(element)
     # A box that was left open, or is oddly named, may hold the whole page.
     half = cache(lambda: length(region) / 2)
-    for element in region.xpath("descendant::*[self::nav or @role]"):
+    for element in [*region.iterdescendants("nav"), *_having(region, "role")]:
         is_for_navigation = element.tag == "nav" or element.get("role") in _ROLES
         if is_for_navigation and length(element) * (1 - link_share(element)) <= max(half(), _LONGEST_BANNER):
             drop(element)
     for element in list(region.iterdescendants(*_MAY_DECORATE)):
         classes = element.get("class")
         is_named = (classes and not _DECORATIONS.isdisjoint(classes.split())) or element.get("id") in _DECORATION_IDS
-        if is_named and (element.tag != "div" or (element.find(".//pre") is None and not _is_most(element, half))):
+        if (classes == "ln" and _is_a_line_number(element)) or (
+            is_named and (element.tag != "div" or (element.find(".//pre") is None and not _is_most(element, half)))
+        ):
             drop(element)
+
+
+def _having(region: Element, *attributes: str) -> list[Element]:
+    """libxml2 finds attributes several times as fast as it tests elements for them."""
+    return [value.getparent() for name in attributes for value in region.xpath(f"descendant::*/@{name}")]
+
+
+def _is_a_line_number(element: Element) -> bool:
+    """Before a line of code, where it cannot be selected."""
+    is_apart = element.get("class") == "ln" or "user-select" in element.get("style", "")
+    is_a_number = is_apart and (element.text or "").strip().isdecimal()
+    return is_a_number and next(element.iterancestors("pre"), None) is not None
 
 
 def _is_most(element: Element, half: Callable[[], float]) -> bool:
@@ -103,7 +117,7 @@ def _has_a_drawn_twin(element: Element) -> bool:
 def _open_tabs(region: Element) -> None:
     """Each tab's label goes before its panel."""
     strips = [parent for each in region.iterdescendants("label") if (parent := each.getparent()) is not None]
-    strips += region.xpath("descendant::*[@role='tablist']")
+    strips += (each for each in _having(region, "role") if each.get("role") == "tablist")
     for strip in dict.fromkeys(strips):
         labels = [label for label in strip.iterdescendants() if label.tag == "label" or label.get("role") == "tab"]
         if len(labels) > 1 and length(strip) == sum(map(length, labels)):
@@ -142,13 +156,10 @@ def printable(said: str) -> str:
 
 
 def _drop_line_numbers(region: Element) -> None:
-    """They stand in a cell before the code, or before each line, where they cannot be selected."""
+    """That stand in a cell before the code."""
     for pre in list(region.iter("pre")):
         cell = next(islice(pre.iterancestors("td"), 1), None)
         if cell is not None and (code := cell.getnext()) is not None and code.find(".//pre") is not None:
             numbers = "".join(cell.itertext()).split()
             if all(map(str.isdecimal, numbers)) and len(numbers) == text.code_of(code).count("\n") + 1:
                 drop(cell)
-    for number in region.xpath("descendant::pre//span[@class='ln' or contains(@style, 'user-select')]"):
-        if (number.text or "").strip().isdecimal():
-            drop(number)

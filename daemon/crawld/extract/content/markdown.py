@@ -1,7 +1,8 @@
 """A region of a page as Markdown."""
 
 import re
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 from lxml import etree
@@ -48,8 +49,9 @@ def of(region: Element, base: str) -> str:
     _unwrap_layout_tables(region)
     for pre in list(region.iter("pre")):
         _simplify_code(pre)
+    resolve = cache(partial(urls.resolve, base))  # a page has many links to the parts of a few others
     for element in list(region.iter("a", "img")):
-        _make_absolute(element, "href" if element.tag == "a" else "src", base)
+        _make_absolute(element, "href" if element.tag == "a" else "src", resolve)
     _flatten_deep_boxes(region)
     etree.strip_tags(region, "span")
     _mark_brackets(region)
@@ -102,11 +104,12 @@ def _language(pre: Element) -> str | None:
     return None
 
 
-def _make_absolute(element: Element, attribute: str, base: str) -> None:
+def _make_absolute(element: Element, attribute: str, resolve: Callable[[str], str | None]) -> None:
     """What leads to a script or holds its own data loses its address, and keeps its words."""
     reference = (element.get("data-src") if attribute == "src" else None) or element.get(attribute, "")
-    fragment = "".join(reference.partition("#")[1:])
-    target = urls.resolve(base, reference) if reference else None
+    place, *parts = reference.partition("#")
+    fragment = "".join(parts)
+    target = resolve(f"{place}#") if reference else None
     element.attrib.pop("title", None)
     if target or reference.startswith("mailto:"):
         element.set(attribute, cleanup.printable(target + fragment if target else reference))
