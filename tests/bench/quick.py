@@ -18,6 +18,7 @@ WORK = {
     "real": (partial(peers.manuals, hosts=4), 2100, ("A first crawl of real pages over HTTPS",)),
     "changing": (partial(_WEB, changing=1), 10_000, ("Its first crawl", "A recrawl in which every page has changed")),
 }
+_WAITING = re.compile(r"wait|batches|_PoolProcess._receive|Clock.wait_for|\S*_work_until_recycled|\S*_next_work")
 _USUAL = ("tokens", "etags", "real")
 # The innermost frame that matches names the stage.
 _STAGES = {
@@ -56,6 +57,8 @@ def nights(work, crawler, profile=False):
 def by_stage(stacks):
     samples = Counter()
     for line in stacks.splitlines():
+        if _WAITING.match(line.rpartition(";")[2]):
+            continue
         stack, _, count = line.rpartition(" ")
         frames = reversed(stack.split(";"))
         stages = (stage for frame in frames for stage, pattern in _STAGES.items() if re.search(pattern, frame))

@@ -178,11 +178,7 @@ async def serve(options):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     defaults = {"hosts": 50, "pages": 200, "latency": 0.0, "lifetime": 3600}
-    for name, default in (
-        defaults
-        | dict.fromkeys(
-            ("port", "public_port", "tail", "etags", "tokens", "changing", "crossing", "silent", "dripping"), 0
-        )
-    ).items():
+    counts = ("port", "public_port", "tail", "etags", "tokens", "changing", "crossing", "silent", "dripping")
+    for name, default in (defaults | dict.fromkeys(counts, 0)).items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
     asyncio.run(serve(parser.parse_args()))

@@ -81,10 +81,14 @@ def _remedy_for(line: Line, selectors: Mapping[str, str]) -> tuple[str, str] | N
 
 def selectors_of_blocks(root: Element) -> dict[str, str]:
     """For each block of text that stands in a small part of the page with a rare id or class: that part's selector."""
-    uses = Counter(f"#{name}" for name in root.xpath("//@id", smart_strings=False))
-    uses.update(f".{name}" for names in root.xpath("//@class", smart_strings=False) for name in set(names.split()))
+    ids, classes = (root.xpath(f"descendant-or-self::*/@{name}") for name in ("id", "class"))
+    uses = Counter(f"#{name}" for name in ids)
+    for names, count in Counter(classes).items():
+        uses.update({f".{name}": count for name in names.split()})
+    rare = {names for names in set(classes) if any(uses[f".{name}"] <= 2 for name in names.split())}
+    candidates = {value.getparent() for value in (*ids, *filter(rare.__contains__, classes))}
     found: dict[str, str] = {}
-    for element in root.xpath("//*[@id or @class]"):  # inner ones come later, and win
+    for element in filter(candidates.__contains__, root.iter()) if candidates else ():  # inner ones come later, and win
         names = [f"#{element.get('id', '')}", *(f".{name}" for name in element.get("class", "").split()[:3])]
         selector = next((name for name in names if uses[name] <= 2 and _PLAIN_NAME.fullmatch(name, 1)), None)
         if selector and _is_a_small_part(element):

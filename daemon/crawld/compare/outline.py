@@ -114,12 +114,9 @@ def of(document: Document) -> Outline:
 
 
 def _of_page(document: Document) -> Outline:
-    without_links, labels = document.copy_of_tree(), []
-    for anchor in list(without_links.iter("a")):
-        if anchor.get("href") is not None:
-            labels.append(" ".join("".join(anchor.itertext()).split()))
-            anchor.clear(keep_tail=True)
-    prose, link_count, url = text.blocks(without_links), len(document.links.targets), document.url
+    anchors = (anchor for anchor in document.tree.iter("a") if anchor.get("href") is not None)
+    labels = [" ".join("".join(anchor.itertext()).split()) for anchor in anchors]
+    prose, link_count, url = text.blocks(document.tree, with_links=False), len(document.links.targets), document.url
     shows_something = bool(prose or link_count or any(labels)) or heuristics.has_media(document.tree)
     heading = "".join(_trimmed([document.title or ""], url))
     needs_scripts = heuristics.needs_scripts(document, link_count)

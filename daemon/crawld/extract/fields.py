@@ -2,21 +2,20 @@
 
 import importlib.util
 from collections.abc import Collection
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crawld.errors import missing_extra
 from crawld.extract import documents, prose, selectors
-from crawld.extract.content import cleanup, markdown, plain_text, region
-from crawld.extract.content.metadata import Facts
 from crawld.extract.content.template import Template
 from crawld.model.lazy import lazy
 from crawld.model.reasons import Reason
 from crawld.model.tasks import ExtractionRules, FetchError
-from crawld.parse import html, text
 from crawld.parse.document import Document
-from crawld.parse.html import Element
 from crawld.sandbox.pools import seconds_for
 from crawld.sandbox.process import time_limit
+
+if TYPE_CHECKING:
+    from crawld.extract.content.page import Content
 
 ITEMS = "items."  # before the name of a kind of item, it makes the name of a field
 # Beside those that users can ask for, there are these.
@@ -31,7 +30,6 @@ _EXTRAS = (  # each field, a module that it needs, and the extra that has it
     ("markdown", "html_to_markdown", "markdown"),
     ("language", "py3langid", "language"),
 )
-_CONTENT_SECONDS = 60.0
 
 
 def require_libraries(names: Collection[str]) -> None:
@@ -57,7 +55,7 @@ def work_out(
 
 
 class _Page:
-    """Of HTML. Finding the content changes the tree, so that works on a copy."""
+    """Of HTML."""
 
     def __init__(self, source: Document, extraction: ExtractionRules, template: Template) -> None:
         self._source, self._extraction, self._template = source, extraction, template
@@ -65,25 +63,10 @@ class _Page:
         self._seconds = seconds_for(source.size)
 
     @lazy
-    def _facts(self) -> Facts:
-        return Facts(self._root, self._source.url, self._source.title, self._template)
+    def _content(self) -> "Content":
+        from crawld.extract.content.page import Content  # which a crawl seldom needs
 
-    def _region(self, *, may_extract: bool) -> Element:
-        root = self._source.copy_of_tree()
-        self._base = html.base_of(root, self._source.url)
-        with time_limit(self._seconds, "content"):
-            if self._extraction.content and (chosen := region.selected(root, self._extraction.content)) is not None:
-                return chosen
-        with time_limit(_CONTENT_SECONDS, "finding the content"):
-            return region.found(root, self._source, self._template, may_extract=may_extract)
-
-    @lazy
-    def _content(self) -> Element:
-        return self._region(may_extract=True)
-
-    @lazy
-    def _rough_content(self) -> Element:
-        return self._region(may_extract=False)
+        return Content(self._source, self._extraction.content, self._template)
 
     def field(self, name: str) -> Any:
         if name in self._extraction.extract:
@@ -93,31 +76,11 @@ class _Page:
             table = self._extraction.items[name.removeprefix(ITEMS)]
             with time_limit(self._seconds * len(table["fields"]), name):
                 return selectors.items_of_page(self._root, table)
-        return self._of_the_content(name)
-
-    def _of_the_content(self, name: str) -> Any:
-        match name:
-            case "text":
-                return "\n".join(self._source.blocks)
-            case "main_text":
-                return plain_text.of(self._content)
-            case "markdown":
-                return markdown.of(self._content, self._base)
-            case "published" | "author" | "jsonld":
-                return getattr(self._facts, name)
-            case "language":
-                return prose.language(" ".join(self._paragraphs()) or self._source.title or "", self._facts.language)
+        if name == "text":
+            return "\n".join(self._source.blocks)
         if name == OPENING:
-            return prose.opening(self._paragraphs())
-        return plain_text.searchable(self._rough_content) if name == SEARCHED else None
-
-    def _paragraphs(self) -> list[str]:
-        not_prose = ("pre", "figcaption", "caption", "th", *cleanup.HEADINGS)
-        title, blocks = self._source.title or "", text.held_blocks(self._rough_content)
-        after_headline = (
-            index + 1 for index, (said, *_) in enumerate(blocks[:-1]) if len(said) > 3 and title.startswith(said)
-        )
-        return [said for said, holder, _ in blocks[next(after_headline, 0) :] if holder.tag not in not_prose]
+            return self._content.opening()
+        return self._content.searchable() if name == SEARCHED else self._content.field(name)
 
 
 class _File:

@@ -13,6 +13,7 @@ from crawld.rules import sessions, urls
 
 _MOST_LINKS_IN_A_SHELL = 5
 _MOST_TEXT_IN_A_SHELL = 300
+_FEWEST_PARAGRAPHS = 5  # of a page that is plainly no shell
 _MEDIA = ("img", "video", "audio", "embed", "object", "iframe", "frame", "svg", "input")
 _MOUNT_POINT = re.compile(r"(__)?(root|app|next|nuxt)|___gatsby|(react|vue|q)-(root|app)|swagger-ui", re.IGNORECASE)
 _MOST_LINKS_IN_A_CONTROL = 3
@@ -54,6 +55,8 @@ def needs_scripts(document: Document, link_count: int) -> bool:
     if not has_scripts(root):
         return False
     if link_count > _MOST_LINKS_IN_A_SHELL:
+        if len(list(islice(root.iter("p"), _FEWEST_PARAGRAPHS))) == _FEWEST_PARAGRAPHS:  # spares most the search
+            return False
         is_hollow = any(_is_empty_mount_point(each) and _is_hollow(each) for each in _NAMED_LEAVES(root))
         return is_hollow and text.length_outside_links(root) <= _MOST_TEXT_BESIDE_A_HOLLOW
     blocks = document.blocks

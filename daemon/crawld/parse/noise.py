@@ -12,21 +12,28 @@ from crawld.parse import scripts, streaming
 
 _REST_OF_A_TAG = rb"""(?:[^>=]++|=\s*+"[^"]*+"|=\s*+'[^']*+'|=)*+(?:>|\Z)"""
 _RAW_TEXT_TAGS = rb"script|style|textarea|title|xmp|iframe|noembed|noframes"
-# Each match is some markup, and then a comment, or an element whose content is no markup.
+# A comment, or an element whose content is no markup. Or what looks like one, within a tag.
 _PIECE = re.compile(
-    rb"(?P<markup>(?:[^<]++|<(?!!--|(?:%(raw)s)[\s/>])(?:[a-z]%(rest)s)?+)*+)"
-    rb"(?:(?P<comment><!--(?:-?>|(?:[^-]++|-(?!-!?>))*+(?:--!?>)?))"
-    rb"|(?P<start><(?P<name>%(raw)s)%(rest)s)(?P<inside>(?<!/>)(?:[^<]++|<(?!/(?P=name)[\s/>]))*+)?)?"
+    rb"<(?=[!a-z][-a-z][-a-z])(?:(?P<comment>!--(?:-?>|(?:[^-]++|-(?!-!?>))*+(?:--!?>)?))"
+    rb"|(?P<name>%(raw)s)(?=[\s/>])%(rest)s(?P<inside>(?<!/>)(?:[^<]++|<(?!/(?P=name)[\s/>]))*+)?)"
     % {b"raw": _RAW_TEXT_TAGS, b"rest": _REST_OF_A_TAG},
     re.IGNORECASE,
 )
+_MARKUP = re.compile(rb"(?i)(?:[^<]++|<(?!!--|(?:%s)[\s/>])(?:[a-z]%s)?+)*+" % (_RAW_TEXT_TAGS, _REST_OF_A_TAG))
 _STREAMING_BOUNDARIES = (b"<!--$-->", b"<!--$?-->", b"<!--$!-->", b"<!--/$-->")
 _XML_COMMENT = re.compile(rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|<!--.*?(?:-->|\Z)", re.DOTALL)
 
 _TOKEN_WORDS = (b"token", b"nonce", b"csrf", b"xsrf", b"sectok", b"formhash", b"sesskey", b"sessid", b"sessionid")
 # Cloudflare hides mail addresses under a new key in each response.
-_SIGNS = (b"<input", b"<meta", b"cfemail=", b"email-protection#", *(word + b"=" for word in _TOKEN_WORDS))
+_ENDINGS = b"|".join(word[-4:] for word in (*_TOKEN_WORDS, b"cfemail"))
+# Each starts with a fixed character, which makes the search many times as fast.
+_SIGNS = (
+    re.compile(rb"<(?:input|meta)", re.IGNORECASE),
+    re.compile(rb"=(?<=(?:%s)=)" % _ENDINGS, re.IGNORECASE),
+    re.compile(rb"#(?<=email-protection#)"),
+)
 _TOKEN_NAME = rb"[\w.:-]{0,40}?(?:%s)" % b"|".join(_TOKEN_WORDS)
+_MAY_HOLD_A_TOKEN = re.compile(b"|".join((*_TOKEN_WORDS, b"hidden", b"email", b"srf", b"__", b"form_key", b"ak_js")))
 _TOKEN_ATTRIBUTE = re.compile(_TOKEN_NAME, re.IGNORECASE)
 _TOKEN_FIELD = re.compile(rb"%s|.*[cx]srf.*|__viewstate|__eventvalidation|form_key|ak_js" % _TOKEN_NAME, re.IGNORECASE)
 # In a link, a bare `token` may as well name what the link leads to.
@@ -60,11 +67,39 @@ def _of_html(utf8: bytes) -> list[bytes]:
     """The markup, and then the text of each element that holds none."""
     markup: list[bytes] = []
     texts: list[bytes] = []
-    for plain, comment, start, name, inside in _PIECE.findall(utf8):
-        markup += plain, comment if comment in _STREAMING_BOUNDARIES else start
-        if start:
-            texts.append(_what_is_read(start, inside) if name.lower() == b"script" else inside)
-    return [_without_tokens(b"".join(markup)).rstrip(), *texts]
+    end = 0
+    for piece in _pieces(utf8):
+        markup.append(utf8[end : piece.start()])
+        end, inside = piece.end(), piece["inside"] or b""
+        if piece["name"]:
+            markup.append(start := utf8[piece.start() : end - len(inside)])
+            texts.append(_what_is_read(start, inside) if piece["name"].lower() == b"script" else inside)
+        elif piece[0] in _STREAMING_BOUNDARIES:
+            markup.append(piece[0])
+    return [_without_tokens(b"".join([*markup, utf8[end:]])).rstrip(), *texts]
+
+
+def _pieces(utf8: bytes) -> Iterator[re.Match[bytes]]:
+    """Going from tag to tag is slow, so that is done only where a piece may lie within one."""
+    end = 0
+    while piece := _PIECE.search(utf8, end):
+        if _may_be_in_a_tag(utf8, end, piece.start()):
+            markup = _MARKUP.match(utf8, end)
+            if not (markup and (piece := _PIECE.match(utf8, markup.end()))):
+                return
+        yield piece
+        end = piece.end()
+
+
+def _may_be_in_a_tag(utf8: bytes, start: int, at: int) -> bool:
+    """Within a quoted value, the last quote of that kind follows an equals sign."""
+    for quote in b"\"'":
+        if (last := utf8.rfind(quote, start, at)) > 0 and utf8[last - 1] in b"= \t\r\n\f\v":
+            return True
+    if (last := utf8.rfind(b"<", start, at)) < 0:
+        return False
+    tag = _TAG.match(utf8, last)
+    return (tag.end() if tag else utf8.find(b">", last) % len(utf8)) > at
 
 
 def _what_is_read(start_tag: bytes, script: bytes) -> bytes:
@@ -75,7 +110,7 @@ def _what_is_read(start_tag: bytes, script: bytes) -> bytes:
 
 def _without_tokens(markup: bytes) -> bytes:
     pieces, end = list[bytes](), 0
-    for start in sorted(set(_tags_with_a_sign(markup.lower()))):
+    for start in sorted(set(_tags_with_a_sign(markup))):
         if start >= end and (tag := _TAG.match(markup, start)):
             pieces += markup[end:start], _tag_without_tokens(tag)
             end = tag.end()
@@ -83,14 +118,15 @@ def _without_tokens(markup: bytes) -> bytes:
 
 
 def _tags_with_a_sign(markup: bytes) -> Iterator[int]:
-    """Where they start. A search for each sign is many times as fast as one regular expression for all."""
+    """Where they start."""
     for sign in _SIGNS:
-        at = -1
-        while (at := markup.find(sign, at + 1)) >= 0:
-            yield markup.rfind(b"<", max(at - _FARTHEST_START, 0), at + 1)
+        for found in sign.finditer(markup):
+            yield markup.rfind(b"<", max(found.start() - _FARTHEST_START, 0), found.start() + 1)
 
 
 def _tag_without_tokens(tag: re.Match[bytes]) -> bytes:
+    if not _MAY_HOLD_A_TOKEN.search(tag[0].lower()):
+        return tag[0]
     attributes = {name.lower(): value.strip(b"\"'") for name, value in reversed(_ATTRIBUTE.findall(tag[0]))}
     holder = _holder_of_a_token(tag[1].lower(), attributes)
 

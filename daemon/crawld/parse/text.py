@@ -15,13 +15,14 @@ BLOCKS = frozenset(
     figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main menu nav ol option p pre section
     summary table td textarea th tr ul""".split()  # noqa: SIM905
 )
+_MAY_HIDE = frozenset({"hidden", "style"})
 _HIDDEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 OF_A_LAYOUT = ("table", "h1", "h2", "h3", "ul", "ol", "pre")  # a row with one of these is no row of data
 CELL = "\uffff"  # which is no character
 _BREAK = "\0"  # the parser lets no NUL through
 
 
-def blocks(root: Element, *, by_rows: bool = False) -> list[str]:
+def blocks(root: Element, *, by_rows: bool = False, with_links: bool = True) -> list[str]:
     """The paragraphs, cells and items, each with its whitespace collapsed. `by_rows` joins a row's by CELL."""
     pieces: list[str] = []
     walk = etree.iterwalk(root, events=("start", "end"))
@@ -30,9 +31,9 @@ def blocks(root: Element, *, by_rows: bool = False) -> list[str]:
         if tag in BLOCKS:
             pieces.append(_BREAK)
         if event == "end":
-            if element.tail and element is not root:
-                pieces.append(element.tail)
-        elif is_unseen(element):
+            if (tail := element.tail) and element is not root:
+                pieces.append(tail)
+        elif is_unseen(element) or (tag == "a" and not with_links and element.get("href") is not None):
             walk.skip_subtree()
         elif by_rows and tag == "tr" and next(element.iter(*OF_A_LAYOUT), None) is None:
             pieces.append(CELL.join(blocks(element)))
@@ -40,10 +41,14 @@ def blocks(root: Element, *, by_rows: bool = False) -> list[str]:
         elif tag == "pre":
             pieces.append("".join(element.itertext()).replace("\n", _BREAK))
             walk.skip_subtree()
-        elif element.text:
-            pieces.append(element.text)
-    collapsed = (" ".join(block.split()) for block in "".join(pieces).split(_BREAK))
-    return [block for block in collapsed if block]
+        elif said := element.text:
+            pieces.append(said)
+    return [_collapsed(block) for block in map(str.strip, "".join(pieces).split(_BREAK)) if block]
+
+
+def _collapsed(said: str) -> str:
+    """Most text has no whitespace but single spaces, which is quicker to see than to split."""
+    return said if said.isprintable() and "  " not in said else " ".join(said.split())
 
 
 class Block(NamedTuple):
@@ -116,6 +121,8 @@ def code_of(pre: Element) -> str:
 def is_unseen(element: Element) -> bool:
     if element.tag in _UNSEEN:
         return element.tag != "template" or element.get("shadowrootmode") is None
+    if _MAY_HIDE.isdisjoint(element.keys()):
+        return False
     if element.get("hidden") not in (None, "until-found"):  # which a search in the page unfolds
         return True
     style = element.get("style")

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec.structs import astuple
 
-from crawld.compare import files, outline, placeholders, rendering_gain, views
+from crawld.compare import files, outline, placeholders, views
 from crawld.extract import documents, matches, selectors
 from crawld.model import limits
 from crawld.model.reasons import Reason
@@ -243,6 +243,8 @@ def _read_html(task: Fetch, result: Result, page: Page, document: Document) -> s
             return set()
         page.kind = page_kinds.kind_of(task.url, heuristics.scripted_markup(root))
     if task.plain:
+        from crawld.compare import rendering_gain  # which most jobs never need
+
         page.gain = rendering_gain.gain(Document.stored(task.url, task.plain), document)
     if fetch_settings.render != "never":
         found = found._replace(targets=[*found.targets, *routes.of_page(root, html.base_of(root, task.url))])
@@ -264,9 +266,18 @@ def _read_html(task: Fetch, result: Result, page: Page, document: Document) -> s
         page.view_digest = views.view_digest(document, fetch_settings.comparison, fetch_settings.extraction_rules)
     elif not result.suspicion and (task.has_copy or fetch_settings.extracts):
         _prepare_comparison(task, page, document)
+    elif not result.suspicion and _may_come_with_new_noise(result, document):
+        page.content_hash = document.without_noise.value
     if fetch_settings.kept_fields and not result.suspicion:
         kept_fields.add_to_page(page, fetch_settings, document)
     return head.directives
+
+
+def _may_come_with_new_noise(result: Result, document: Document) -> bool:
+    """Then its hash, made now, spares the next night a parse."""
+    if result.header("etag") or result.header("last-modified"):
+        return False
+    return next(document.tree.iter("script", "input"), None) is not None or b"<!--" in document.body
 
 
 def _prepare_comparison(task: Fetch, page: Page, document: Document) -> None:

@@ -11,16 +11,16 @@ from crawld.http import local_failures
 from crawld.http.memory_budget import MemoryBudget
 from crawld.http.resolver import Resolver
 from crawld.http.response_stream import Source
-from crawld.http.transport import Transport
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault, Fetch, Result, Task
 from crawld.sandbox import memory
 from crawld.workers import placement
 from crawld.workers.fetcher import perform
 
-if TYPE_CHECKING:  # it needs the extra `curl`
+if TYPE_CHECKING:  # each transport is imported when it is first used, and curl's needs an extra
     from crawld.http.curl.multi import Multi
     from crawld.http.curl.transfer import Transfer
+    from crawld.http.transport import Transport
 
 _IDLE_LIFETIME = 65.0  # a little longer than a connection's
 
@@ -38,7 +38,8 @@ class ThreadPool:
     ) -> None:
         self._deliver = deliver
         self._resolver = resolver or Resolver()
-        self._transport = Transport(threads, self._resolver)
+        self._threads = threads
+        self._transport: Transport | None = None
         self._curl: Multi | None = None
         self._budget = budget
         self._lock = threading.Lock()
@@ -76,12 +77,20 @@ class ThreadPool:
                 memory.start_recycled("worker", partial(self._work_until_recycled, inbox))
             except RuntimeError:
                 self._deliver(Result(task.id, fault=Fault(Reason.OWN_TROUBLE, local_failures.NO_THREAD)))
-        inbox.put((task, source or self._transport))
+        inbox.put((task, source or self._started_transport()))
+
+    def _started_transport(self) -> "Transport":
+        from crawld.http.transport import Transport
+
+        with self._lock:
+            self._transport = self._transport or Transport(self._threads, self._resolver)
+            return self._transport
 
     def close(self) -> None:
         """Cuts off the fetches in flight, and drops their results."""
         self._deliver = lambda _: None
-        self._transport.close()
+        if self._transport:
+            self._transport.close()
         if self._curl:
             self._curl.close()
         with self._lock:
@@ -104,7 +113,8 @@ class ThreadPool:
         try:
             return inbox.get(timeout=_IDLE_LIFETIME)
         except queue.Empty:
-            self._transport.close_stale()  # no request may come to do it
+            if self._transport:
+                self._transport.close_stale()  # no request may come to do it
             with self._lock:
                 if inbox in self._idle:
                     self._idle.remove(inbox)
