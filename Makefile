@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n 6 --dist worksteal
+# Their tests start many processes each, so they run with the slow ones.
+LONG := $(addprefix tests/end_to_end/test_,serve.py service.py resource_limits.py guides.py) tests/released \
+	tests/engine/test_model.py tests/engine/test_patterns.py tests/outputs/test_delivery.py tests/store/test_damage.py
 
 .PHONY: run test test-slow test-lowest lint install-check deb guest-check bench bench-quick bench-scale bench-daemon bench-content bench-history bench-mirror bench-render bench-cluster torture soak
 
@@ -15,7 +18,7 @@ run: $(VENV)/.runtime
 # Compiled first, or under PYTHONDONTWRITEBYTECODE each crawld that a test starts would compile the package again.
 test: $(VENV)/.dev
 	$(BIN)/python -m compileall -q daemon
-	$(PYTEST) -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow" $(addprefix --ignore=,$(LONG)) $(ARGS)
 
 # Archive players, which pin old libraries.
 .venv-replay/.done:
@@ -36,6 +39,7 @@ test: $(VENV)/.dev
 
 test-slow: $(VENV)/.dev .venv-replay/.done .cache/react_shop/dist/index.html .cache/vitepress_manual/.vitepress/dist/index.html
 	$(BIN)/python -m compileall -q daemon
+	$(PYTEST) -m "not slow" $(LONG) $(ARGS)
 	$(PYTEST) -m slow --timeout 600 $(ARGS)
 	$(PYTEST) -m "not slow and not each_store" --postgres -k postgres tests/engine tests/features $(ARGS)
 

@@ -46,24 +46,30 @@ class View(NamedTuple):
         return self._has_the_same_text(other) and values.as_lines(self.values) == values.as_lines(other.values)
 
     def _has_the_same_text(self, other: "View") -> bool:
-        return self.as_lines == other.as_lines if None in (self.title, other.title) else self.digest() == other.digest()
+        if None in (self.title, other.title):
+            return self.as_lines == other.as_lines
+        return self.links == other.links and self._squeezed == other._squeezed and self._numbers == other._numbers
 
     def diff(self, after: "View") -> list[word_diff.Line]:
         """A value has lines of its own unless the diff of the text shows it."""
-        is_all_in_values = self._has_the_same_text(after)
         both = [*self.values.items(), *after.values.items()]
+        is_all_in_values = bool(both) and self._has_the_same_text(after)
         names = {name for name, value in both if is_all_in_values or not value.is_shown}
         return word_diff.marked(*(view.as_lines + values.as_lines(view.values, names) for view in (self, after)))
 
     def digest(self) -> bytes:
-        # Without any whitespace, so that reindenting or minifying a page changes nothing.
-        squeezed = ("".join(part.split()) for part in (self.title or "", "".join(self.lines).replace(text.CELL, "")))
-        return hashlib.sha256("\n".join([*squeezed, *self.links]).encode()).digest()[:16] + self._digest_of_numbers()
+        of_the_text = hashlib.sha256("\n".join([*self._squeezed, *self.links]).encode()).digest()[:16]
+        return of_the_text + hashlib.sha256(" ".join(self._numbers).encode()).digest()[:8]
 
-    def _digest_of_numbers(self) -> bytes:
+    @property
+    def _squeezed(self) -> list[str]:
+        """Without any whitespace, so that reindenting or minifying a page changes nothing."""
+        return ["".join(part.split()) for part in (self.title or "", "".join(self.lines).replace(text.CELL, ""))]
+
+    @property
+    def _numbers(self) -> list[str]:
         """Cells or lines of 1 and 25 differ from those of 12 and 5, though their digits run together alike."""
-        numbers = _NUMBER.findall("\n".join(self.lines).replace(" ", ""))
-        return hashlib.sha256(" ".join(numbers).encode()).digest()[:8]
+        return _NUMBER.findall("\n".join(self.lines).replace(" ", ""))
 
 
 def _counted_tree(document: Document, comparison: Comparison) -> tuple[Element, list[Element], str]:
