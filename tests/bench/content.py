@@ -81,6 +81,21 @@ def articles(crawld, folder):
     )
 
 
+def large_json(crawld):
+    site = Site()
+
+    def night(number, *command):
+        choose = random.Random(number)
+        rows = [{"id": n, "name": f"item {choose.random()}", "price": choose.random()} for n in range(200_000)]
+        site.routes["/"] = response(json.dumps(rows), kind="application/json")
+        return rig.run([*rig.CRAWLD, *command], crawld.folder, every=0.05)
+
+    night(1, "crawl", site.url(), "--set=max_bytes=20MB")
+    for name, *command in (("Comparing", "crawl", "--recrawl"), ("Showing", "diff", site.url())):
+        seconds, samples = night(2, *command)
+        print(f"{name} 15 MB of JSON that has all changed: {seconds:.1f} s, {max(samples)[0]} MB")
+
+
 def large_index(crawld):
     choose, site = random.Random(1), Site()
     words = [word(number) for number in range(20_000)]
@@ -108,7 +123,13 @@ def large_index(crawld):
 
 if __name__ == "__main__":
     logs.configure("warning", "text")
-    usual = [manual, *(partial(parts_kept, name=name) for name in manuals.MANUALS), chinese_news, large_index]
+    usual = [
+        manual,
+        *(partial(parts_kept, name=name) for name in manuals.MANUALS),
+        chinese_news,
+        large_json,
+        large_index,
+    ]
     works = [partial(articles, folder=Path(name)) for name in sys.argv[1:]] or usual
     for work in works:
         with rig.scratch() as folder, contextlib.closing(Crawld(folder)) as runner:

@@ -63,8 +63,8 @@ def spent():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-def run(command, folder, longest=LONGEST_RUN):
-    """Returns the seconds from start to exit, and a sample of `usage` for every half second."""
+def run(command, folder, longest=LONGEST_RUN, every=0.5):
+    """Returns the seconds from start to exit, and a sample of `usage` for every so many seconds."""
     environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
     started, samples = time.monotonic(), []
     with (folder / "log").open("wb") as log:
@@ -72,7 +72,7 @@ def run(command, folder, longest=LONGEST_RUN):
     try:
         while time.monotonic() - started < longest:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(0.5)
+                process.wait(every)
                 return time.monotonic() - started, samples
             samples.append(usage(process.pid))
     finally:

@@ -55,3 +55,13 @@ def test_a_page_is_parsed_once_and_its_old_copy_only_if_it_has_changed(crawld, s
     assert parses(kettle(10)) == (1, [])
     assert parses(kettle(12)) == (1 if job == "no bodies" else 2, ["changed"])
     assert parses(kettle(12)) == (0 if job == "plain" else 1, [])
+
+
+def test_a_site_without_validators_needs_no_parse_on_its_second_night(crawld, site):
+    counter, tokens = crawld.folder / "parses", itertools.count()
+    (crawld.folder / "sitecustomize.py").write_text(COUNTING)
+    site.routes["/"] = lambda _: article("The kettle", "It boils water.", design=f"{{}}<!-- {next(tokens)} -->")
+    env = {"PYTHONPATH": str(crawld.folder), "PARSES": str(counter)}
+    for arguments in (site.url(), "--recrawl"):
+        crawld.run("crawl", "--delay=0", "--strict", arguments, env=env)
+    assert (counter.read_text(), len(site.requests("/")), crawld.get("changes")) == (".", 2, [])

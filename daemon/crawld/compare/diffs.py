@@ -13,9 +13,7 @@ class Version(NamedTuple):
     body: bytes | None  # None if it was not kept
 
 
-def between(
-    old: Version, new: Version, url: str, comparison: Comparison, rules: ExtractionRules
-) -> list[word_diff.Line]:
+def between(old: Version, new: Version, url: str, comparison: Comparison, rules: ExtractionRules) -> word_diff.Diff:
     return _view(old, url, comparison, rules).diff(_view(new, url, comparison, rules))
 
 

@@ -48,11 +48,13 @@ def key_of_part(edit: Edit) -> int:
 
 def between(before: View, after: View, selectors: Mapping[str, str], earlier: Iterable[Edit]) -> list[Edit]:
     """`selectors` are those of the new version's blocks, and `earlier` are the edits that made the old one."""
-    lines = [line for line in before.diff(after) if line.key]
+    diff = before.diff(after)
+    lines = [line for line in diff.first if line.key]
     changed = list({line.key: line for line in lines}.values())  # of two partners, the new one
     edits = [Edit(line.key) for line in changed[:_MOST_EDITS]]
-    if len(changed) > _MOST_EDITS:
-        return [*edits, Edit(word_diff.key(*(str(line.key) for line in changed[_MOST_EDITS:])))]
+    if len(changed) > _MOST_EDITS or diff.rest:
+        others = [str(line.key) for line in changed[_MOST_EDITS:]]
+        return [*edits, Edit(word_diff.key(*others, *[diff.rest] * bool(diff.rest)))]
     if len(changed) <= _MOST_WITH_REMEDIES:
         streaks = {edit.remedy: edit.streak for edit in earlier if edit.remedy}
         for edit, line in zip(edits, changed, strict=True):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from crawld.model.tasks import Block, Overlap
-from crawld.parse import compression, heuristics, text
+from crawld.parse import compression, heuristics
 from crawld.parse.document import Document
 from crawld.rules import own_text, traps, urls
 
@@ -116,7 +116,7 @@ def of(document: Document) -> Outline:
 def _of_page(document: Document) -> Outline:
     anchors = (anchor for anchor in document.tree.iter("a") if anchor.get("href") is not None)
     labels = [" ".join("".join(anchor.itertext()).split()) for anchor in anchors]
-    prose, link_count, url = text.blocks(document.tree, with_links=False), len(document.links.targets), document.url
+    prose, link_count, url = document.visible.blocks(with_links=False), len(document.links.targets), document.url
     shows_something = bool(prose or link_count or any(labels)) or heuristics.has_media(document.tree)
     heading = "".join(_trimmed([document.title or ""], url))
     needs_scripts = heuristics.needs_scripts(document, link_count)

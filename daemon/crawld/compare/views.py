@@ -50,7 +50,7 @@ class View(NamedTuple):
             return self.as_lines == other.as_lines
         return self.links == other.links and self._squeezed == other._squeezed and self._numbers == other._numbers
 
-    def diff(self, after: "View") -> list[word_diff.Line]:
+    def diff(self, after: "View") -> word_diff.Diff:
         """A value has lines of its own unless the diff of the text shows it."""
         both = [*self.values.items(), *after.values.items()]
         is_all_in_values = bool(both) and self._has_the_same_text(after)
@@ -94,7 +94,8 @@ def view(document: Document, comparison: Comparison, rules: ExtractionRules = _N
     seconds = seconds_for(document.size)
     # Parts that lie within each other are gone through once for each.
     with time_limit(2 * seconds, "watch") if comparison.watch else nullcontext():
-        lines = [line for part in parts for line in text.blocks(part, by_rows=True)]
+        texts = (document.visible if part is document.tree else text.Visible(part) for part in parts)
+        lines = [line for each in texts for line in each.blocks(by_rows=True)]
         references = [
             reference
             for part in parts

@@ -12,6 +12,8 @@ from crawld.parse.words import UNSPACED
 _CONTEXT = 2
 _WORD = rf"[^\W{UNSPACED}]+"
 _TOKEN = re.compile(rf"(?:%[89A-F][0-9A-F])+|{_WORD}(?:(?<=\d)[.,:](?=\d){_WORD})*|\s+|.", re.DOTALL)
+_NAME_OF_A_FUNCTION = re.compile(rb"(\n@@ [^@]*@@)[^\n]+")  # or what git takes for one, after a hunk's header
+_MOST_MARKED = 20_000  # lines
 _LOOK_AHEAD = 8
 _LEAST_IN_COMMON = 0.4
 _FEW_WORDS = 3
@@ -19,7 +21,7 @@ _FEW_WORDS = 3
 Span = tuple[int, int]
 
 
-@dataclass
+@dataclass(slots=True)
 class Line:
     """Of a unified diff."""
 
@@ -40,31 +42,48 @@ class Line:
         )
 
 
+class Diff:
+    """Its lines. Past the first thousands they are kept as one text, and their words are not marked."""
+
+    def __init__(self, patch: str) -> None:
+        *first, self.rest = patch.split("\n", _MOST_MARKED)
+        self.first = [Line(line[0], line[1:]) for line in first]
+        _mark_all(self.first)
+
+    def __bool__(self) -> bool:
+        return bool(self.first)
+
+    def __iter__(self) -> Iterator[Line]:
+        yield from self.first
+        for line in self.rest_as_lines():
+            yield Line(line[0], line[1:], key=key(line[0], line[1:]) if line[0] in "-+" else 0)
+
+    def rest_as_lines(self) -> Iterator[str]:
+        return (line[0] for line in re.finditer("[^\n]+", self.rest))
+
+
 def _patch(before: Sequence[str], after: Sequence[str], context: int) -> Any:
     """By git's own algorithm, which gives up the shortest diff before it takes quadratic time."""
     from pygit2 import Patch
     from pygit2.enums import DiffOption
 
-    old, new = ("".join(f"{line}\n" for line in lines).encode() for lines in (before, after))
+    old, new = ("\n".join([*lines, ""]).encode() for lines in (before, after))
     return Patch.create_from(old, new, flag=DiffOption.FORCE_TEXT, context_lines=context)
 
 
-def unified(before: list[str], after: list[str]) -> list[str]:
-    lines = _patch(before, after, _CONTEXT).data.decode(errors="replace").split("\n")[:-1]
-    first = next((index for index, line in enumerate(lines) if line.startswith("@@")), len(lines))
-    # git ends a hunk's header with what it takes for the name of a function.
-    return [line[: line.index("@@", 2) + 2] if line.startswith("@@") else line for line in lines[first:]]
+def marked(before: list[str], after: list[str]) -> Diff:
+    patch = _patch(before, after, _CONTEXT).data
+    hunks = patch[patch.find(b"\n@@") + 1 :] if b"\n@@" in patch else b""
+    return Diff(_NAME_OF_A_FUNCTION.sub(rb"\1", b"\n" + hunks)[1:].decode(errors="replace"))
 
 
-def marked(before: list[str], after: list[str]) -> list[Line]:
-    lines = [Line(line[0], line[1:]) for line in unified(before, after)]
+def _mark_all(lines: list[Line]) -> None:
     for is_changed, group in itertools.groupby(lines, lambda line: line.sign in "-+"):
         run = list(group) if is_changed else []
         for old, new in _pairs([line for line in run if line.sign == "-"], [line for line in run if line.sign == "+"]):
             _mark(old, new)
         for line in run:
             line.key = line.key or key(line.sign, line.text)
-    return lines
 
 
 def _pairs(removed: list[Line], added: list[Line]) -> Iterator[tuple[Line, Line]]:

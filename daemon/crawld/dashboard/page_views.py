@@ -168,5 +168,5 @@ def _content(store: Reader, job: Job, asked: Url, run: int | None) -> dict[str, 
     }
     with suppress(NotFoundError, UnreadablePageError):
         old, new = pages.last_change(store, asked, run)
-        content |= {"diff": pages.lines_of_its_run(store, job, old, new), "diff_run": new[1].run}
+        content |= {"diff": list(pages.lines_of_its_run(store, job, old, new)), "diff_run": new[1].run}
     return content | {"outgoing": outgoing[:most_links], "has_more_links": len(outgoing) > most_links}

@@ -1,6 +1,5 @@
 """Sends one request through requests' adapter, and turns what can go wrong into faults."""
 
-import base64
 import http.client
 import ssl
 from collections.abc import Iterator
@@ -22,6 +21,7 @@ from crawld.http.resolver import Resolver
 from crawld.model.reasons import Reason
 from crawld.model.tasks import CaFile, Fetch, FetchError
 from crawld.rules import addresses, urls
+from crawld.rules.headers import basic_credentials
 from crawld.rules.results import REDIRECTS
 
 _READ_STEP = 1 << 18
@@ -36,10 +36,6 @@ class _Terms(NamedTuple):
 
     with_dhe: bool = False
     chain: bytes | None = None  # the issuers that it leaves out, with their root
-
-
-def basic_credentials(user: str, password: str) -> str:
-    return "Basic " + base64.b64encode(f"{user}:{password}".encode(errors="surrogateescape")).decode()
 
 
 def _proxy_headers(proxy: dialer.Proxy) -> dict[str, str]:

@@ -76,6 +76,10 @@ class Document:
         return any(field.get("type", "").lower() == "password" for field in self.tree.iter("input"))
 
     @lazy
+    def visible(self) -> text.Visible:
+        return text.Visible(self.tree)
+
+    @lazy
     def blocks(self) -> list[str]:
         """The visible text."""
-        return text.blocks(self.tree)
+        return self.visible.blocks()

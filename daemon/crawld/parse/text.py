@@ -1,11 +1,14 @@
 """The text of a page that a reader would see."""
 
 import re
+import threading
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import NamedTuple
 
 from lxml import etree
 
+from crawld.model.lazy import lazy
 from crawld.parse.html import Element
 from crawld.settings.selectors import css_xpath, evaluate
 
@@ -19,36 +22,63 @@ _MAY_HIDE = frozenset({"hidden", "style"})
 _HIDDEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 OF_A_LAYOUT = ("table", "h1", "h2", "h3", "ul", "ol", "pre")  # a row with one of these is no row of data
 CELL = "\uffff"  # which is no character
-_BREAK = "\0"  # the parser lets no NUL through
+# Noncharacters too. They stand at the edges of a block, of a row of data and of a link.
+_BREAK, _ROW, _ROW_END, _LINK, _LINK_END = "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4"
+_A_ROW = re.compile(f"{_ROW}([^{_ROW}{_ROW_END}]*){_ROW_END}")
+_A_LINK = re.compile(f"{_LINK}[^{_LINK}{_LINK_END}]*{_LINK_END}")
+_SHEET = f"""<stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform">
+    <output method="text" encoding="utf-8"/>
+    <template match="{"|".join(sorted(BLOCKS - {"pre"}))}">{_BREAK}<apply-templates/>{_BREAK}</template>
+    <template match="pre">{_BREAK}<value-of select="translate(., '&#10;', '{_BREAK}')"/>{_BREAK}</template>
+    <template match="tr[not({" or ".join(f".//{tag}" for tag in OF_A_LAYOUT)})]"
+        >{_BREAK}{_ROW}<apply-templates/>{_ROW_END}{_BREAK}</template>
+    <template match="a[@href]">{_LINK}<apply-templates/>{_LINK_END}</template>
+    <template match="{"|".join(sorted(_UNSEEN))}"/>
+    <template match="template[@shadowrootmode]"><apply-templates/></template>
+</stylesheet>"""
 
 
-def blocks(root: Element, *, by_rows: bool = False, with_links: bool = True) -> list[str]:
-    """The paragraphs, cells and items, each with its whitespace collapsed. `by_rows` joins a row's by CELL."""
-    pieces: list[str] = []
-    walk = etree.iterwalk(root, events=("start", "end"))
-    for event, element in walk:
-        tag = element.tag
-        if tag in BLOCKS:
-            pieces.append(_BREAK)
-        if event == "end":
-            if (tail := element.tail) and element is not root:
-                pieces.append(tail)
-        elif is_unseen(element) or (tag == "a" and not with_links and element.get("href") is not None):
-            walk.skip_subtree()
-        elif by_rows and tag == "tr" and next(element.iter(*OF_A_LAYOUT), None) is None:
-            pieces.append(CELL.join(blocks(element)))
-            walk.skip_subtree()
-        elif tag == "pre":
-            pieces.append("".join(element.itertext()).replace("\n", _BREAK))
-            walk.skip_subtree()
-        elif said := element.text:
-            pieces.append(said)
-    return [_collapsed(block) for block in map(str.strip, "".join(pieces).split(_BREAK)) if block]
+class _Sheets(threading.local):
+    @lazy
+    def visible(self) -> etree.XSLT:
+        return etree.XSLT(etree.XML(_SHEET), regexp=False)
 
 
-def _collapsed(said: str) -> str:
+_sheets = _Sheets()
+
+
+class Visible:
+    """The text of a tree. libxslt takes it out several times as fast as a walk in Python."""
+
+    def __init__(self, root: Element) -> None:
+        if _hidden_within(root):
+            root = deepcopy(root)
+            for element in _hidden_within(root):
+                element.text, element[:] = None, []
+        self._marked = str(_sheets.visible(root))
+
+    def blocks(self, *, by_rows: bool = False, with_links: bool = True) -> list[str]:
+        """The paragraphs, cells and items, each with its whitespace collapsed. `by_rows` joins a row's by CELL."""
+        said = self._marked if with_links else _A_LINK.sub("", self._marked)
+        said = said.replace(_LINK, "").replace(_LINK_END, "")
+        if by_rows and _ROW in said:
+            said = _A_ROW.sub(lambda row: CELL.join(_split(row[1])), said)
+        return _split(said.replace(_ROW, "").replace(_ROW_END, ""))
+
+
+def _hidden_within(root: Element) -> list[Element]:
+    attributes = (value for name in _MAY_HIDE for value in root.xpath(f"descendant-or-self::*/@{name}"))
+    return [element for value in attributes if is_unseen(element := value.getparent())]
+
+
+def _split(marked: str) -> list[str]:
     """Most text has no whitespace but single spaces, which is quicker to see than to split."""
-    return said if said.isprintable() and "  " not in said else " ".join(said.split())
+    stripped = filter(None, map(str.strip, marked.split(_BREAK)))
+    return [said if said.isprintable() and "  " not in said else " ".join(said.split()) for said in stripped]
+
+
+def blocks(root: Element) -> list[str]:
+    return Visible(root).blocks()
 
 
 class Block(NamedTuple):
@@ -135,5 +165,4 @@ def select(root: Element, selectors: Sequence[str]) -> list[Element]:
 
 
 def length_outside_links(root: Element) -> int:
-    in_links = sum(len(block) for anchor in root.iter("a") for block in blocks(anchor))
-    return sum(map(len, blocks(root))) - in_links
+    return sum(map(len, Visible(root).blocks(with_links=False)))

@@ -1,5 +1,6 @@
-"""Which headers of a request or a response anyone may see."""
+"""The headers that carry credentials, and those that anyone may see."""
 
+import base64
 import re
 from collections.abc import Mapping
 
@@ -22,3 +23,7 @@ def is_secret(name: str) -> bool:
 
 def without_secrets(received: Headers) -> Headers:
     return [(name, value) for name, value in received if not is_secret(name)]
+
+
+def basic_credentials(user: str, password: str) -> str:
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode(errors="surrogateescape")).decode()

@@ -12,7 +12,7 @@ from crawld.http.memory_budget import MemoryBudget
 from crawld.http.resolver import Resolver
 from crawld.http.response_stream import Source
 from crawld.model.reasons import Reason
-from crawld.model.tasks import Fault, Fetch, Result, Task
+from crawld.model.tasks import Fault, Fetch, FetchError, Result, Task
 from crawld.sandbox import memory
 from crawld.workers import placement
 from crawld.workers.fetcher import perform
@@ -69,6 +69,12 @@ class ThreadPool:
             self._give_a_thread(transfer.task, transfer)
 
     def _give_a_thread(self, task: Task, source: Source | None = None) -> None:
+        try:
+            source = source or self._started_transport()
+        except (OSError, RuntimeError) as error:  # the machine has no room for its files or its thread
+            shortage = local_failures.behind(error) or FetchError(Reason.OWN_TROUBLE, local_failures.NO_THREAD)
+            self._deliver(Result(task.id, fault=shortage.fault))
+            return
         with self._lock:
             inbox = self._idle.pop() if self._idle else None
         if inbox is None:
@@ -77,7 +83,7 @@ class ThreadPool:
                 memory.start_recycled("worker", partial(self._work_until_recycled, inbox))
             except RuntimeError:
                 self._deliver(Result(task.id, fault=Fault(Reason.OWN_TROUBLE, local_failures.NO_THREAD)))
-        inbox.put((task, source or self._started_transport()))
+        inbox.put((task, source))
 
     def _started_transport(self) -> "Transport":
         from crawld.http.transport import Transport

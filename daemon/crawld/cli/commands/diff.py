@@ -10,6 +10,7 @@ from crawld.cli.common import Context, command
 from crawld.cli.options import RUN
 from crawld.outputs.terminal import printable
 
+_LINES_AT_ONCE = 1000
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -30,8 +31,13 @@ def diff(context: Context, url: str, run: int | None, start: str | None, end: st
         click.secho(f"{sign} {side['url']}  {when}", bold=True)
     if not found["lines"]:
         screen.note("Nothing that counts differs.")
-    for line, marks in zip(found["lines"], found["marks"], strict=True):
-        print(_with_marks(line, marks or [], in_words=words))
+    is_coloured = sys.stdout.isatty()
+    shown = (
+        _with_marks(line, marks or [], in_words=words) if is_coloured or (marks and words) else printable(line)
+        for line, marks in zip(found["lines"], found["marks"], strict=True)
+    )
+    while some := list(itertools.islice(shown, _LINES_AT_ONCE)):
+        print("\n".join(some))
 
 
 def _with_marks(line: str, marks: list[list[int]], *, in_words: bool) -> str:

@@ -16,11 +16,11 @@ from crawld.engine.jobs.recipients import Recipients, alert_recipients
 from crawld.errors import UsageError
 from crawld.extract import fields
 from crawld.http import tls
-from crawld.http.transport import basic_credentials
 from crawld.model.records import Cookie
 from crawld.model.tasks import CaFile, Comparison, ExtractionRules, FetchSettings, LoginSelectors
 from crawld.parse.decompression import ACCEPT_ENCODING
 from crawld.rules import cookies, robots, urls
+from crawld.rules.headers import basic_credentials
 from crawld.settings import values
 from crawld.settings.login import Login, is_secret
 from crawld.settings.schema import JobSettings

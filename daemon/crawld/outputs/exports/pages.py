@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from crawld.compare import diffs
-from crawld.compare.word_diff import Line
+from crawld.compare.word_diff import Diff
 from crawld.engine.jobs.credentials import comparison, extraction_of
 from crawld.errors import NotFoundError, UnreadablePageError
 from crawld.model.records import Job, Rendering, Response, Url
@@ -133,13 +133,15 @@ def diff_between(store: Reader, job: Job, row: Url, start: Moment, end: Moment |
     return _as_json(job, row, old, new, lines_between(store, job, old, new))
 
 
-def _as_json(job: Job, row: Url, old: Version, new: Version, lines: list[Line]) -> dict[str, Any]:
+def _as_json(job: Job, row: Url, old: Version, new: Version, lines: Diff) -> dict[str, Any]:
     sides = {
         name: {"seq": response.seq, "run": response.run, "fetched_at": rfc3339(response.fetched_at), "url": each.url}
         for name, (each, response) in (("old", old), ("new", new))
     }
-    marks = [[[start + 1, end + 1] for start, end in line.marks if start < end] for line in lines]
-    return {"job": job.name, "url": row.url, **sides, "lines": list(map(str, lines)), "marks": marks}
+    marks = [[[start + 1, end + 1] for start, end in line.marks if start < end] for line in lines.first]
+    texts = [*map(str, lines.first), *lines.rest_as_lines()]
+    marks += [[]] * (len(texts) - len(marks))
+    return {"job": job.name, "url": row.url, **sides, "lines": texts, "marks": marks}
 
 
 def last_change(store: Reader, row: Url, run: int | None) -> tuple[Version, Version]:
@@ -172,14 +174,14 @@ def before(store: Reader, row: Url, response: Response) -> Version | None:
     return next(((row, old) for old in reversed(versions_of(store, row, None)) if old.seq < response.seq), None)
 
 
-def lines_of_its_run(store: Reader, job: Job, old: Version, new: Version) -> list[Line]:
+def lines_of_its_run(store: Reader, job: Job, old: Version, new: Version) -> Diff:
     """By the settings of the run that stored the new one, so that a past report stays as it was."""
     rules = run.rules if (run := store.run(job.id, new[1].run)) else {}
     settings = {key: value for key, value in (job.settings | rules).items() if value is not None}
     return lines_between(store, replace(job, settings=settings), old, new)
 
 
-def lines_between(store: Reader, job: Job, old: Version, new: Version) -> list[Line]:
+def lines_between(store: Reader, job: Job, old: Version, new: Version) -> Diff:
     rules = (comparison(lookup.settings_of(job)), extraction_of(job.settings))
     sides = [diffs.Version(response, body_of(store, row, response)) for row, response in (old, new)]
     try:

@@ -123,7 +123,7 @@ class RunReport:
 
     def _lines(self, item: ReportItem, old: pages.Version, new: pages.Version) -> list[Line]:
         try:
-            return pages.lines_of_its_run(self._store, self._job, old, new)
+            return list(pages.lines_of_its_run(self._store, self._job, old, new))
         except UnreadablePageError as error:
             item.remark = str(error)
             return []
