@@ -71,8 +71,6 @@ class Document:
 
     @lazy
     def has_password_field(self) -> bool:
-        if "assword" not in self.source and "ASSWORD" not in self.source:  # much quicker than a walk of the tree
-            return False
         return any(field.get("type", "").lower() == "password" for field in self.tree.iter("input"))
 
     @lazy
