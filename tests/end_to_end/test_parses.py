@@ -60,7 +60,7 @@ def test_a_page_is_parsed_once_and_its_old_copy_only_if_it_has_changed(crawld, s
 def test_a_site_without_validators_needs_no_parse_on_its_second_night(crawld, site):
     counter, tokens = crawld.folder / "parses", itertools.count()
     (crawld.folder / "sitecustomize.py").write_text(COUNTING)
-    site.routes["/"] = lambda _: article("The kettle", "It boils water.", design=f"{{}}<!-- {next(tokens)} -->")
+    site.routes["/"] = lambda _: article("The kettle", "It boils water.", design=f"{{}}<script>{next(tokens)}</script>")
     env = {"PYTHONPATH": str(crawld.folder), "PARSES": str(counter)}
     for arguments in (site.url(), "--recrawl"):
         crawld.run("crawl", "--delay=0", "--strict", arguments, env=env)

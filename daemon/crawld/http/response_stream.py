@@ -17,6 +17,7 @@ from crawld.rules import urls
 SIDE_PURPOSES = ("part", "login")  # purposes that want the body under any status
 ERROR_BODY = 128 * 1024  # reading an error's body keeps its connection alive, which is worth this much
 
+_OWN_LIMITS: dict[str, int | None] = {"robots": limits.ROBOTS_BYTES, "sitemap": limits.SITEMAP_BYTES}
 _FILLS_A_DISK = 64 << 20
 _GZIPPED_SITEMAP = re.compile(r"\.xml\.gz|sitemap.{0,200}\.gz", re.IGNORECASE)
 
@@ -41,9 +42,7 @@ class Source(Protocol):
 
 
 def byte_limit(task: Fetch) -> int | None:
-    return {"robots": limits.ROBOTS_BYTES, "sitemap": limits.SITEMAP_BYTES}.get(
-        task.purpose, task.fetch_settings.max_bytes
-    )
+    return _OWN_LIMITS.get(task.purpose, task.fetch_settings.max_bytes)
 
 
 def _says_it_all(task: Fetch, status: int) -> bool:

@@ -131,7 +131,9 @@ def chunks(data: bytes, encoding: str, limit: int | None) -> Iterator[bytes]:
 
 def encodings(header: str | None) -> list[str]:
     """Those to undo, in order. Like browsers, it passes over names such as "utf-8" and "none"."""
-    names = [name.strip() for name in reversed((header or "").lower().split(","))]
+    if not header:
+        return []
+    names = [name.strip() for name in reversed(header.lower().split(","))]
     if not _UNSUPPORTED.isdisjoint(names):
         raise FetchError(Reason.BAD_ANSWER, f"the body is compressed in a way that was not asked for: {header!a:.80}")
     known = [name for name in names if name in _DECODERS]

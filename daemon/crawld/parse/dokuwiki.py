@@ -1,6 +1,6 @@
 """DokuWiki answers 200 for a topic that is missing or forbidden, and says so only in its template's classes."""
 
-from itertools import islice
+from lxml import etree
 
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault, Fetch
@@ -8,16 +8,16 @@ from crawld.parse.document import Document
 from crawld.parse.html import Element
 
 _MISSING = Fault(Reason.SOFT_404, "the wiki says that this topic does not exist, under a status of success", "dokuwiki")
+_FRAMES_CLASSES = etree.XPath(
+    "(body[1] | body/div[1] | body/div[2] | body/div[1]/div[1] | body/div[2]/div[1])/@class", regexp=False
+)
 _DENIED = Fault(Reason.LOGIN_WALL, "the wiki denies this visitor the permission to read it")
 
 
 def _classes(root: Element) -> set[str]:
     """A template puts them on the body, or on one of the first elements in it."""
-    frames = list(islice(root.iterchildren("body"), 1))
-    frames += [div for body in frames for div in islice(body.iterchildren("div"), 2)]
-    frames += [inner for div in frames[1:] for inner in islice(div.iterchildren("div"), 1)]
-    lists = (frame.get("class", "").split() for frame in frames)
-    return next((set(classes) for classes in lists if "dokuwiki" in classes), set())
+    names = (classes.split() for classes in _FRAMES_CLASSES(root))
+    return next((set(classes) for classes in names if "dokuwiki" in classes), set())
 
 
 def shows_a_topic(root: Element) -> bool:

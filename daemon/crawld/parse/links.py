@@ -61,7 +61,7 @@ def read(root: Element, url: str, encoding: str) -> Links:
     if len(targets) > limits.LINKS_PER_PAGE:
         raise FetchError(Reason.TOO_MANY_LINKS, urls.TOO_MANY_LINKS)
     return Links(
-        [target for target in targets if _NOT_A_PAGE not in target],
+        [target for target in targets if _NOT_A_PAGE not in target] if _NOT_A_PAGE in "".join(targets) else targets,
         None if found.canonical is None else urls.resolve(base, found.canonical, encoding),
         set(urls.resolve_all(base, found.redirects, encoding)) if found.redirects else set(),
     )
@@ -173,6 +173,8 @@ def sole_redirect(root: Element, links: Links, url: str) -> str | None:
 def repeats_its_path(url: str, targets: list[str]) -> bool:
     """Whether a page has the very link that, from one folder further up, would lead to itself."""
     *folders, name = urls.request_target(url).partition("?")[0].split("/")[1:]
+    if len(folders) < 2:
+        return False
     here = f"{urls.origin(url)}/{'/'.join(folders)}"
     tails = ("/".join([*folders[-count:], name]) for count in range(1, min(len(folders), 4)))
     return any(f"{here}/{tail}" in targets for tail in tails)

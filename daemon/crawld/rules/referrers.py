@@ -16,6 +16,8 @@ _POLICIES = {
 
 def traits(policies: list[str]) -> int:
     """Of a page with these headers and this meta tag, in that order. The last that is known counts."""
+    if not any(policies):
+        return 0
     names = [name.strip() for name in ",".join(policies).lower().split(",")]
     return next((_POLICIES[name] for name in reversed(names) if name in _POLICIES), 0)
 

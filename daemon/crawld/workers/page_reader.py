@@ -90,14 +90,16 @@ def read(task: Fetch, result: Result, body: bytes) -> Result:
 
 def _read_page(task: Fetch, result: Result, body: bytes) -> None:
     fetch_settings = task.fetch_settings
-    kind, label = type_of(task, result, body), "utf-8" if task.is_rendered else media.declared_type(result)[1]
+    declared, label = ("text/html", "utf-8") if task.is_rendered else media.declared_type(result)
+    kind = declared if task.is_rendered else media.true_type(declared, label, body)
     media.require_wanted(task, kind)
 
     page = result.page = Page(compression.digest(body), len(body), kind)
     directives = header_directives(result, fetch_settings.agent_token)
     reading = repr((kind, label, sorted(directives), result.header("refresh")))
+    in_headers = _with_headers(links.NONE, task, result)
     named = [
-        *_with_headers(links.NONE, task, result).targets,
+        *in_headers.targets,
         *fetch_settings.json_links,
         *["assets"] * fetch_settings.finds_assets,
     ]
@@ -116,7 +118,8 @@ def _read_page(task: Fetch, result: Result, body: bytes) -> None:
         if _needs_no_parse(task, document, headers_hash):
             result.unchanged = True
             return
-        directives |= _read_html(task, result, page, document)
+        found = _with_headers(document.links, task, result) if in_headers.targets else document.links
+        directives |= _read_html(task, result, page, document, found)
         page.content_hash = page.content_hash and page.content_hash + headers_hash
     else:
         _read_file(task, result, page, body, label)
@@ -227,10 +230,9 @@ def _note_items(task: Fetch, page: Page, content: object) -> None:
     page.matched = (page.matched or 0) | bits % (1 << MATCHED_BITS)
 
 
-def _read_html(task: Fetch, result: Result, page: Page, document: Document) -> set[str]:
+def _read_html(task: Fetch, result: Result, page: Page, document: Document, found: links.Links) -> set[str]:
     """Returns the directives of its meta tags."""
     root, head, fetch_settings = document.tree, document.head, task.fetch_settings
-    found = _with_headers(document.links, task, result)
     page.title, page.description = head.title, head.description
     page.traits |= referrers.traits([*result.values("referrer-policy"), head.referrer_policy])
     result.suspicion = suspect.challenge(document, result.status)
@@ -277,7 +279,7 @@ def _may_come_with_new_noise(result: Result, document: Document) -> bool:
     """Then its hash, made now, spares the next night a parse."""
     if result.header("etag") or result.header("last-modified"):
         return False
-    return next(document.tree.iter("script", "input"), None) is not None or b"<!--" in document.body
+    return next(document.tree.iter("script", "input"), None) is not None
 
 
 def _prepare_comparison(task: Fetch, page: Page, document: Document) -> None:

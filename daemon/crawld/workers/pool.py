@@ -27,6 +27,7 @@ _IDLE_LIFETIME = 120.0
 # While a child has this many tasks left, its results gather for a moment. One turn of the engine then takes several.
 _WELL_STOCKED = 4
 _GATHERING = 0.005
+_VERY_WELL_STOCKED = 48  # so its hosts are slow, and twice that wait costs them little
 # The quarantine takes one task at a time, and one more for every so many that it has survived.
 _SURVIVORS_FOR_A_PLACE = 4
 _QUARANTINE_LIFETIME = 5.0  # since it last got a task
@@ -96,8 +97,8 @@ class _PoolProcess:
                         del self._deadlines[result.id]
                         self.survived += 1
                         self._deliver(result)
-            if self.load >= _WELL_STOCKED:
-                time.sleep(_GATHERING)
+            if (load := self.load) >= _WELL_STOCKED:
+                time.sleep(_GATHERING * (2 if load >= _VERY_WELL_STOCKED else 1))
         status = self.process.end()
         if not self._is_closed:
             log.warning("child_died", pid=self.process.pid, status=status, tasks=len(self._deadlines))
