@@ -12,6 +12,7 @@ from crawld.parse.html import Element
 from crawld.rules import sessions, urls
 
 _MOST_LINKS_IN_A_SHELL = 5
+_MOST_LINKS_IN_A_MENU = 100  # above a shell
 _MOST_TEXT_IN_A_SHELL = 300
 _FEWEST_PARAGRAPHS = 5  # of a page that is plainly no shell
 _MEDIA = ("img", "video", "audio", "embed", "object", "iframe", "frame", "svg", "input")
@@ -52,7 +53,7 @@ def scripted_markup(root: Element) -> str:
 def needs_scripts(document: Document, link_count: int) -> bool:
     """Whether it is a shell, which says next to nothing until its scripts have run."""
     root = document.tree
-    if not has_scripts(root):
+    if link_count > _MOST_LINKS_IN_A_MENU or not has_scripts(root):
         return False
     if link_count > _MOST_LINKS_IN_A_SHELL:
         if len(list(islice(root.iter("p"), _FEWEST_PARAGRAPHS))) == _FEWEST_PARAGRAPHS:  # spares most the search

@@ -43,7 +43,7 @@ from crawld.sandbox.process import time_limit
 from crawld.workers import kept_fields
 
 _SMALL_PAGE = 16_000
-_ONE_IN = 16
+_SAMPLED_BYTES = 2000  # so one page of 32 KB in 16 is searched, and fewer of the larger ones
 
 
 def header_directives(result: Result, agent_token: str) -> set[str]:
@@ -310,7 +310,7 @@ def _is_searched_for_hollows(task: Fetch, page: Page) -> bool:
     """For a hint, a sample of the large pages will do."""
     if task.fetch_settings.render != "never":
         return not task.is_rendered
-    return task.is_start or page.size < _SMALL_PAGE or zlib.crc32(task.url.encode()) % _ONE_IN == 0
+    return task.is_start or page.size < _SMALL_PAGE or zlib.crc32(task.url.encode()) % page.size < _SAMPLED_BYTES
 
 
 def _read_traits(task: Fetch, page: Page, document: Document, found: links.Links) -> None:
