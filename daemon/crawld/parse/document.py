@@ -1,5 +1,6 @@
 """A response's body, and what can be read from it. Each part is made once, and only when it is asked for."""
 
+from codecs import BOM_UTF8
 from copy import deepcopy
 from typing import Self
 
@@ -46,8 +47,13 @@ class Document:
         return charset.decode_as(self.body, self.encoding or "utf-8")
 
     @lazy
+    def _utf8(self) -> bytes:
+        is_clean = self.encoding == "utf-8" and "\ufffd" not in self.source and not self.body.startswith(BOM_UTF8)
+        return self.body if is_clean else self.source.encode()
+
+    @lazy
     def tree(self) -> Element:
-        return html.parse(self.source.encode())
+        return html.parse(self._utf8)
 
     @lazy
     def without_noise(self) -> noise.Digest:
@@ -67,7 +73,8 @@ class Document:
 
     @lazy
     def links(self) -> links.Links:
-        return links.read(self.tree, self.url, self.encoding or "utf-8")
+        has_handlers = b"lick" in self._utf8 or b"LICK" in self._utf8  # quicker than a search of the tree for `onclick`
+        return links.read(self.tree, self.url, self.encoding or "utf-8", has_handlers=has_handlers)
 
     @lazy
     def has_password_field(self) -> bool:
