@@ -4,8 +4,9 @@ A current copy is whole. A body's *height* is the longest chain of deltas that r
 limit stays whole, so that a read takes few steps and one damaged byte costs few versions.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import partial
 
 from crawld.parse import compression
 from crawld.store.database import Database
@@ -52,24 +53,40 @@ class Bodies:
         return body or b""
 
 
-def make_delta(database: Database, body_id: int, base_id: int) -> None:
-    """Within an exclusive transaction. Nothing happens unless both are whole, and no page has the first as its copy."""
-    whole = {number: rest for number, *rest in database.rows("whole_bodies", ids=[body_id, base_id])}
-    if len(whole) < 2 or whole[body_id][2] >= MOST_DELTAS or database.rows("is_a_current_body", body=body_id):
-        return
-    (digest, compressed, height), (base_digest, compressed_base, base_height) = whole[body_id], whole[base_id]
-    with suppress(ValueError):  # a damaged one must not spoil the other
-        body, base = compression.decompress(compressed), compression.decompress(compressed_base)
-        if (compression.digest(body), compression.digest(base)) != (digest, base_digest):
-            return
-        delta = compression.delta(body, base)
-        if len(delta) < 0.9 * len(compressed):
-            # SQLite gives the room back only for a row that is deleted, and not for one that shrinks.
-            database.send("delete_body", id=body_id)
-            database.insert("bodies", _COLUMNS, [(body_id, digest, delta, base_id, height)])
-            database.update("bodies", ("id",), ("height",), [(base_id, max(base_height, height + 1))])
-        else:  # as with most images. It is not tried again
-            database.update("bodies", ("id",), ("height",), [(body_id, MOST_DELTAS)])
+def make_deltas(database: Database, pairs: Sequence[tuple[int, int]]) -> None:
+    """Of each body from its base, within an exclusive transaction. Both must be whole, and the first no page's copy."""
+    found, *are_current = database.together(
+        [
+            partial(database.rows, "whole_bodies", ids=sorted({number for pair in pairs for number in pair})),
+            *(partial(database.rows, "is_a_current_body", body=body_id) for body_id, _ in pairs),
+        ]
+    )
+    whole = {number: (digest, compressed) for number, digest, compressed, _ in found}
+    heights = {number: height for number, *_, height in found}
+    heights_before, deltas = dict(heights), []
+    for (body_id, base_id), is_current in zip(pairs, are_current, strict=True):
+        if is_current or body_id not in whole or base_id not in whole or heights[body_id] >= MOST_DELTAS:
+            continue
+        with suppress(ValueError):  # a damaged one must not spoil the other
+            delta = compression.delta(_checked(*whole[body_id]), _checked(*whole[base_id]))
+            if len(delta) < 0.9 * len(whole[body_id][1]):
+                deltas.append((body_id, whole.pop(body_id)[0], delta, base_id, heights[body_id]))
+                heights[base_id] = max(heights[base_id], heights[body_id] + 1)
+            else:  # as with most images. It is not tried again
+                heights[body_id] = MOST_DELTAS
+    # SQLite gives the room back only for a row that is deleted, and not for one that shrinks.
+    for body_id, *_ in deltas:
+        database.send("delete_body", id=body_id)
+    if deltas:
+        database.insert("bodies", _COLUMNS, deltas)
+    if raised := [(number, heights[number]) for number in whole if heights[number] != heights_before[number]]:
+        database.update("bodies", ("id",), ("height",), raised)
+
+
+def _checked(digest: bytes, compressed: bytes) -> bytes:
+    if compression.digest(body := compression.decompress(compressed)) != digest:
+        raise ValueError("its body does not match its hash")
+    return body
 
 
 def delete_unused(database: Database, ids: Collection[int]) -> None:

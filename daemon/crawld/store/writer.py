@@ -31,7 +31,7 @@ from crawld.model.records import (
 )
 from crawld.parse import compression
 from crawld.store import manifests, tables
-from crawld.store.bodies import delete_unused, make_delta
+from crawld.store.bodies import delete_unused, make_deltas
 from crawld.store.database import Database, Row
 from crawld.store.errors import NeedsExclusiveError
 from crawld.store.ids import Series, SharedSeries
@@ -359,10 +359,10 @@ class Transaction(Reader):
         """Each one's URL, id and size, whether it is whole, and its height. A page's oldest comes first."""
         return self.db.rows("bodies_of_versions", urls=urls)
 
-    def make_delta(self, body: int, base: int) -> None:
+    def make_deltas(self, pairs: list[tuple[int, int]]) -> None:
         self.require_exclusive()
         self._bodies.clear()
-        make_delta(self.db, body, base)
+        make_deltas(self.db, pairs)
 
     def urls_of_responses(self, seqs: list[int]) -> list[int]:
         return self._column("urls_of_responses", seqs=seqs)

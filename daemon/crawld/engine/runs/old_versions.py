@@ -1,8 +1,7 @@
 """Deletes the versions that a job no longer keeps, and turns the others into deltas."""
 
 import itertools
-import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from crawld.engine.record.job_writer import JobWriter
 from crawld.engine.runs.background import EXCLUSIVE, Steps
@@ -12,7 +11,7 @@ from crawld.store import bodies
 
 _ENTRIES_A_STEP = 500
 _URLS_A_STEP = 50
-_SECONDS_A_STEP = 0.03
+_BYTES_A_STEP = 4 << 20  # of the bodies that are turned into deltas, with their bases
 
 
 def trim(writer: JobWriter, followed: int) -> Steps[tuple[JobWriter, int]]:
@@ -59,19 +58,16 @@ def compact(writer: JobWriter, followed: int) -> Steps[JobWriter]:
         urls = writer.tx.urls_of_responses([entry.seq for entry in entries])
         if writer.job.settings.keep_versions and (suspects := writer.tx.old_suspects(urls, followed)):
             writer.tx.delete_responses(suspects)
-        until = time.monotonic() + _SECONDS_A_STEP
-        for body, base in list(_replaced_bodies(writer, urls)):
-            writer.tx.make_delta(body, base)
-            if time.monotonic() > until:
-                writer = yield EXCLUSIVE
-                until = time.monotonic() + _SECONDS_A_STEP
+        for pairs in list(_in_steps(_replaced_bodies(writer, urls))):
+            writer.tx.make_deltas(pairs)
+            writer = yield EXCLUSIVE
         writer.job.record.compacted_seq = entries[-1].seq
         writer = yield EXCLUSIVE
     return writer
 
 
-def _replaced_bodies(writer: JobWriter, urls: list[int]) -> Iterator[tuple[int, int]]:
-    """Those that are whole, each with the body that replaced it."""
+def _replaced_bodies(writer: JobWriter, urls: list[int]) -> Iterator[tuple[int, int, int]]:
+    """Those that are whole, each with the body that replaced it and the size of both."""
     for old, new in itertools.pairwise(writer.tx.bodies_of_versions(urls)):
         (url, body, size, is_whole, height), (next_url, base, base_size, is_base_whole, _) = old, new
         is_pair = url == next_url and body != base and is_whole and is_base_whole
@@ -80,4 +76,16 @@ def _replaced_bodies(writer: JobWriter, urls: list[int]) -> Iterator[tuple[int, 
             and height < bodies.MOST_DELTAS
             and 0 < min(size, base_size) <= max(size, base_size) <= bodies.LARGEST_DELTA
         ):
-            yield body, base
+            yield body, base, size + base_size
+
+
+def _in_steps(bodies_and_bases: Iterable[tuple[int, int, int]]) -> Iterator[list[tuple[int, int]]]:
+    """Many at a time, since each step costs a database server several round trips."""
+    pairs, total = [], 0
+    for body, base, size in bodies_and_bases:
+        pairs.append((body, base))
+        if (total := total + size) >= _BYTES_A_STEP:
+            yield pairs
+            pairs, total = [], 0
+    if pairs:
+        yield pairs
