@@ -309,3 +309,13 @@ def test_a_news_article_has_its_headline_captions_and_pointers_only_in_markdown(
 def test_an_article_is_found_within_an_odd_frame(crawld, site, frame):
     source = frame.format(f"<h1>A new bridge</h1><div>2024-03-05</div><div><p>{PROSE * 3}<p>{PROSE * 3}</div>")
     assert one(crawld, site, source, "main_text")["main_text"].splitlines() == [(PROSE * 3).strip()] * 2
+
+
+@pytest.mark.parametrize(("frame", "row"), [("<table>{}</table>", "<tr><td>{}<td>{}"), ("<ul>{}</ul>", "<li>{} {}")])
+def test_a_list_of_dated_notices_is_its_pages_content_and_not_its_date(crawld, site, frame, row):
+    titles = [f"关于第{number}批水利工程项目招标的公告" for number in range(1, 16)]
+    rows = "".join(row.format(f"<a href=/{n}>{title}</a>", f"2024-03-{n:02}") for n, title in enumerate(titles, 1))
+    source = f"""<title>通知公告_青山县</title><div><h2>通知公告</h2>{frame.format(rows)}</div>
+        <div><p>主办单位：青山县人民政府办公室，承办单位：青山县信息中心。</p></div>"""
+    found = one(crawld, site, source, "main_text", "published")
+    assert found["published"] is None and all(title in found["main_text"] for title in titles)

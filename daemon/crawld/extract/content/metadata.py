@@ -39,6 +39,7 @@ _BY = re.compile(r"(?:\bby|\bauthor:|作者[:：]?)\s*$", re.IGNORECASE)
 _NOT_AN_AUTHOR = re.compile(r"(?:powered|theme|photo|designed|sponsored|hosted|sort\w*) by", re.IGNORECASE)
 LONGEST_BYLINE = 150  # characters
 _BLOCKS_NEARBY = 6
+_FEWEST_ENTRIES = 4
 
 
 class Facts:
@@ -148,6 +149,13 @@ class Facts:
                 return index
         return None
 
+    def _is_one_of_many(self, note: text.Block) -> bool:
+        """As the date of an entry in a list is."""
+        alike = (block for block in self._blocks if block.holder.tag == note.holder.tag and _is_a_note(block))
+        dated = (block for block in alike if dates.within(block.text))
+        place = place_of(note.holder)
+        return sum(place_of(block.holder) == place for block in dated) >= _FEWEST_ENTRIES
+
     @lazy
     def published(self) -> str | None:
         stated = [thing.get("datePublished") for thing in self._things()] + [
@@ -159,8 +167,9 @@ class Facts:
         stated += [each.get("datetime") or each.get("content") or each.text for each in marked]
         if moment := next(filter(None, (dates.stated(value) for value in stated if isinstance(value, str))), None):
             return moment
-        if moment := next(filter(None, map(_date_of, self._notes_near(self._title_index))), None):
-            return moment
+        for note in self._notes_near(self._title_index):
+            if (moment := _date_of(note)) and not self._is_one_of_many(note):
+                return moment
         if self._date_index is not None:
             return _date_of(self._with_its_value(self._date_index))
         return dates.in_url(urls.target(self._url))

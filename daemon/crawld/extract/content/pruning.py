@@ -54,12 +54,14 @@ class Pruner:
             yield element
 
     def _intruders(self, body: Element) -> list[Element]:
-        """The boxes within it that are named as boilerplate, or are a menu of the site's."""
+        """The boxes within it that are named as boilerplate, or are the site's menu, header or footer."""
 
         def intrudes(box: Element) -> bool:
             weight = self._layout[box]
             is_sites_menu = weight.shared == weight.size and box.tag != "table" and self._is_a_menu(box)
-            return box is not body and (box in self._named or is_sites_menu)
+            is_top = box.tag == "div" and (parent := box.getparent()) is not None and parent.tag == "body"
+            is_sites_frame = is_top and 0 < weight.shared == weight.size and not boilerplate.is_a_section(box)
+            return box is not body and (box in self._named or is_sites_menu or is_sites_frame)
 
         return list(filter(intrudes, self._walk(body, intrudes)))
 
@@ -74,9 +76,14 @@ class Pruner:
                 return False
             is_shared = 2 * weight.shared > weight.size and weight.shared + weight.linked >= weight.size
             is_legal = boilerplate.is_legal_line(self._layout, box)
-            return box in self._named or is_shared or is_legal or (drops_menus and self._is_a_menu(box))
+            is_menu = drops_menus and self._is_a_menu(box) and not self._follows_headline(box)
+            return box in self._named or is_shared or is_legal or is_menu
 
         return list(filter(is_boilerplate, self._walk(top, is_boilerplate)))
+
+    def _follows_headline(self, box: Element) -> bool:
+        """As the entries of a list page do, perhaps after a line about them."""
+        return self._headline is not None and 0 < self._layout[box].first - self._layout[self._headline].last <= 2
 
     def _holds_headline(self, box: Element) -> bool:
         weight = self._layout[box]
