@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n 6 --dist worksteal
 LONG := $(addprefix tests/end_to_end/test_,serve.py service.py resource_limits.py guides.py) tests/released \
 	tests/engine/test_model.py tests/engine/test_patterns.py tests/outputs/test_delivery.py tests/store/test_damage.py
 
-.PHONY: run test test-slow test-lowest lint install-check deb guest-check bench bench-quick bench-scale bench-daemon bench-content bench-history bench-mirror bench-render bench-cluster torture soak
+.PHONY: run test test-slow test-lowest lint install-check deb guest-check bench bench-quick bench-scale bench-daemon bench-interfaces bench-content bench-history bench-mirror bench-render bench-cluster torture soak
 
 # Read from the environment, so that the shell never interprets the URL.
 run: export CRAWL_URL = $(value URL)
@@ -42,6 +42,7 @@ test-slow: $(VENV)/.dev .venv-replay/.done .cache/react_shop/dist/index.html .ca
 	$(PYTEST) -m "not slow" $(LONG) $(ARGS)
 	$(PYTEST) -m slow --timeout 600 $(ARGS)
 	$(PYTEST) -m "not slow and not each_store" --postgres -k postgres tests/engine tests/features $(ARGS)
+	$(PYTEST) -m "not slow" --curl $(addprefix --ignore=,$(LONG)) tests/engine tests/features $(ARGS)
 
 # The parts that lean on libraries, with the oldest versions of those that crawld allows.
 test-lowest:
@@ -102,6 +103,10 @@ bench-scale: $(VENV)/.dev
 
 bench-daemon: $(VENV)/.dev
 	$(BIN)/python -m tests.bench.daemon $(ARGS)
+
+bench-interfaces: $(VENV)/.dev
+	$(BIN)/python -m compileall -q daemon
+	$(BIN)/python -m tests.bench.interfaces $(ARGS)
 
 bench-content: $(VENV)/.dev
 	$(BIN)/python -m tests.bench.content $(ARGS)

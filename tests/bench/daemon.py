@@ -41,7 +41,7 @@ def serving(folder, *options):
         process.wait()
 
 
-def _fetcher(folder):
+def fetcher(folder):
     link = subprocess.check_output([*rig.CRAWLD, "dashboard"], cwd=folder, text=True).strip()
 
     def get(target):
@@ -96,7 +96,7 @@ def watched():
         rig.serving(folder, 50, 5000),
         serving(folder, "--set=delay=0", "--dashboard=127.0.0.1:0") as (_, client),
     ):
-        get, is_open, has_ended = _fetcher(folder), threading.Event(), threading.Event()
+        get, is_open, has_ended = fetcher(folder), threading.Event(), threading.Event()
 
         def watch():
             while not has_ended.wait(1):
@@ -154,7 +154,7 @@ def large():
         targets += ["/ui/job", "/ui/job?job=default", "/ui/hosts"]
         targets += [f"/ui/page?{urlencode({'url': url})}" for url in (urls[-1], "http://127.0.0.1:9/unknown")]
         with serving(folder, "--dashboard=127.0.0.1:0"):
-            get = _fetcher(folder)
+            get = fetcher(folder)
             return figures | {
                 target: round(max(get(target) for _ in range(3)), 2) for target in [*targets, "/ui/links"]
             }

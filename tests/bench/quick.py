@@ -16,7 +16,7 @@ WORK = {
     "tokens": (partial(_WEB, tokens=1), 10_000, (None, "A recrawl in which each page has only a new token")),
     "etags": (partial(_WEB, etags=1), 10_000, ("A first crawl, 50 hosts of 200 pages", "A recrawl of 304s")),
     "real": (partial(peers.manuals, hosts=4), 2100, ("A first crawl of real pages over HTTPS",)),
-    "changing": (partial(_WEB, changing=1), 10_000, ("Its first crawl", "A recrawl in which every page has changed")),
+    "changing": (partial(_WEB, changing=1, sections=1), 10_000, ("Small pages, first", "Small pages, all changed")),
 }
 _WAITING = re.compile(r"wait|batches|_PoolProcess._receive|Clock.wait_for|\S*_work_until_recycled|\S*_next_work")
 _USUAL = ("tokens", "etags", "real")

@@ -17,6 +17,7 @@ CROSSING_MENU, CROSSING_LINKS = 26, 34  # where half of the links lead to other 
 
 _dice = random.Random(7)
 _VOCABULARY = ["".join(_dice.choices("aeioubcdfghlmnprst", k=_dice.randint(2, 9))) for _ in range(3000)]
+RARE_WORD = _VOCABULARY[200]
 _FREQUENCY = [1 / (rank + 1) for rank in range(3000)]
 
 
@@ -52,6 +53,7 @@ class Web:
     def __init__(self, hosts, pages, latency):
         self.hosts, self.pages, self.latency = hosts, pages, latency
         self.port = self.public_port = 0
+        self.sections = 20  # of 1.3 KB
         self.has_a_tail = self.has_etags = self.has_tokens = self.is_changing = self.is_crossing = False
         self.menu = _items(map(path, range(min(MENU, pages))))
         self.served = [bytearray(pages) for _ in range(hosts)]
@@ -72,7 +74,7 @@ class Web:
         if self.has_tokens:
             token = f"{_dice.getrandbits(128):x}"
             news += f"<input type=hidden name=csrf value={token}><script>var seen = '{token}'</script><!-- {token} -->"
-        body = (_SECTIONS[(host * 37 + number * 11 + step * (1 + number % 97)) % 509] for step in range(20))
+        body = (_SECTIONS[(host * 37 + number * 11 + step * (1 + number % 97)) % 509] for step in range(self.sections))
         return b"".join([head.encode(), *body, f"{news}</main><ul>{_items(links)}</ul></body></html>".encode()])
 
     def _at_home(self, host, number):
@@ -156,7 +158,7 @@ class Dripping(asyncio.Protocol):
 
 async def serve(options):
     loop, web = asyncio.get_running_loop(), Web(options.hosts, options.pages, options.latency)
-    web.port = options.port
+    web.port, web.sections = options.port, options.sections
     for host in range(web.hosts):
         server = await loop.create_server(lambda host=host: Client(web, host), address(host), web.port, backlog=512)
         web.port = server.sockets[0].getsockname()[1]
@@ -177,7 +179,7 @@ async def serve(options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    defaults = {"hosts": 50, "pages": 200, "latency": 0.0, "lifetime": 3600}
+    defaults = {"hosts": 50, "pages": 200, "latency": 0.0, "lifetime": 3600, "sections": 20}
     counts = ("port", "public_port", "tail", "etags", "tokens", "changing", "crossing", "silent", "dripping")
     for name, default in (defaults | dict.fromkeys(counts, 0)).items():
         parser.add_argument(f"--{name}", type=type(default), default=default)

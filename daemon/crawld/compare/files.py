@@ -31,6 +31,8 @@ def view(document: Document, comparison: Comparison, rules: ExtractionRules) -> 
 
 
 def _lines(source: str, content_type: str, comparison: Comparison) -> list[str]:
+    if not comparison.has_rules:  # one text takes a fraction of its lines' memory, and compares the same
+        return list(filter(None, [normalize.plain(source, content_type)]))
     lines = _selected_lines(source, content_type, comparison)
     if lines is None:
         lines = normalize.plain(source, content_type).splitlines()

@@ -72,9 +72,8 @@ def _patch(before: Sequence[str], after: Sequence[str], context: int) -> Any:
 
 
 def marked(before: list[str], after: list[str]) -> Diff:
-    patch = _patch(before, after, _CONTEXT).data
-    hunks = patch[patch.find(b"\n@@") + 1 :] if b"\n@@" in patch else b""
-    return Diff(_NAME_OF_A_FUNCTION.sub(rb"\1", b"\n" + hunks)[1:].decode(errors="replace"))
+    patch = _NAME_OF_A_FUNCTION.sub(rb"\1", _patch(before, after, _CONTEXT).data)
+    return Diff(str(memoryview(patch)[patch.find(b"\n@@") + 1 :], errors="replace") if b"\n@@" in patch else "")
 
 
 def _mark_all(lines: list[Line]) -> None:

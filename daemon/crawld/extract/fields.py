@@ -50,8 +50,10 @@ def work_out(
 ) -> dict[str, Any]:
     """Raises CrawldError for a file whose reader is not installed."""
     reading = _Page(document, extraction, template) if document.is_html else _File(document, extraction)
-    # Markdown uses the content's tree up.
-    return {name: reading.field(name) for name in sorted(names, key=lambda name: name == "markdown")}
+    # Markdown uses the content's tree up, and the text for a search the page's own.
+    return {
+        name: reading.field(name) for name in sorted(names, key=lambda name: (name == SEARCHED, name == "markdown"))
+    }
 
 
 class _Page:

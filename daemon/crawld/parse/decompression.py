@@ -1,12 +1,13 @@
 """Undoes content encodings in bounded steps, and notices a stream that was cut."""
 
 import struct
-import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
+from typing import Any
 
 import brotli
 import zstandard
+from zlib_ng import zlib_ng
 
 from crawld.model import limits
 from crawld.model.reasons import Reason
@@ -16,6 +17,7 @@ from crawld.parse import media
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 GZIP_MAGIC = b"\x1f\x8b"
 
+_ZlibError: Any = zlib_ng.error  # whose stub is of an instance
 _GZIP, _ZLIB, _RAW = 31, 15, -15  # zlib's names for what wraps a deflate stream
 _ZLIB_HEADERS = (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
 _STEP = 1 << 16
@@ -39,7 +41,7 @@ def _inflate(data: memoryview, bits: int, name: str) -> Iterator[bytes]:
 
 def _inflate_member(data: memoryview, bits: int, name: str) -> Generator[bytes, None, int]:
     """Returns how many bytes it took."""
-    inflater, position = zlib.decompressobj(bits), 0
+    inflater, position = zlib_ng.decompressobj(bits), 0
     checksum, size = int(bits == _ZLIB), 0
     while not inflater.eof:
         pending = inflater.unconsumed_tail
@@ -52,17 +54,17 @@ def _inflate_member(data: memoryview, bits: int, name: str) -> Generator[bytes, 
             if bits == _RAW or not _lacks_only(footer, inflater):
                 raise _cut(name)
             break
-        checksum = (zlib.adler32 if bits == _ZLIB else zlib.crc32)(chunk, checksum)
+        checksum = (zlib_ng.adler32 if bits == _ZLIB else zlib_ng.crc32)(chunk, checksum)
         size += len(chunk)
         yield chunk
     return position - len(inflater.unused_data)
 
 
-def _lacks_only(footer: bytes, inflater: "zlib._Decompress") -> bool:
+def _lacks_only(footer: bytes, inflater: Any) -> bool:
     """Whether the data is all there, and the stream would end if it had the rest of its right footer."""
     for start in range(len(footer)):
         trial = inflater.copy()
-        with suppress(zlib.error):
+        with suppress(_ZlibError):
             if not trial.decompress(footer[start:], 1) and trial.eof:
                 return True
     return False
@@ -125,7 +127,7 @@ def chunks(data: bytes, encoding: str, limit: int | None) -> Iterator[bytes]:
                 yield chunk[: len(chunk) - (total - limit)]
                 raise FetchError(Reason.TOO_LARGE, f"more than {limit:,} bytes when decoded")
             yield chunk
-    except (zlib.error, brotli.error, zstandard.ZstdError) as error:
+    except (_ZlibError, brotli.error, zstandard.ZstdError) as error:
         raise FetchError(Reason.BAD_ANSWER, f"the {encoding} stream is damaged: {error}") from None
 
 

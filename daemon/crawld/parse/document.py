@@ -73,8 +73,7 @@ class Document:
 
     @lazy
     def links(self) -> links.Links:
-        has_handlers = b"lick" in self._utf8 or b"LICK" in self._utf8  # quicker than a search of the tree for `onclick`
-        return links.read(self.tree, self.url, self.encoding or "utf-8", has_handlers=has_handlers)
+        return links.read(self.tree, self.url, self.encoding or "utf-8")
 
     @lazy
     def has_password_field(self) -> bool:

@@ -52,9 +52,9 @@ class Links(NamedTuple):
 NONE = Links([], None, set())
 
 
-def read(root: Element, url: str, encoding: str, *, has_handlers: bool = True) -> Links:
+def read(root: Element, url: str, encoding: str) -> Links:
     """`encoding` is the page's, since browsers encode a link's query in it."""
-    found = _References(root, has_handlers)
+    found = _References(root)
     encoding = charset.of_queries(encoding)
     base = (found.base and urls.resolve(url, found.base, encoding)) or url
     targets = urls.resolve_all(base, found.all, encoding)
@@ -70,13 +70,13 @@ def read(root: Element, url: str, encoding: str, *, has_handlers: bool = True) -
 class _References:
     """A page's addresses as they are written."""
 
-    def __init__(self, root: Element, has_handlers: bool) -> None:
+    def __init__(self, root: Element) -> None:
         self.all: list[str] = _paths.anchors(root)
         self.base: str | None = None
         self.canonical: str | None = None
         self.redirects: list[str] = []
         in_anchors = [href for href in self.all if ":" in href and href.lstrip()[:11].lower() == "javascript:"]
-        for script in (*map(unquote, in_anchors), *(_paths.handlers(root) if has_handlers else ())):
+        for script in (*map(unquote, in_anchors), *_paths.handlers(root)):
             self.all += scripts.references(script)
         for element in root.iter("base", "meta", "link", "script", "body", "select", "svg", *_SOURCES):
             self._take(element)

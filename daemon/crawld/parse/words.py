@@ -47,9 +47,10 @@ def terms(query: str) -> list[str]:
 
 def lines_beside(content: str, page: str) -> str:
     """The lines of a page that have a word which its content lacks."""
-    whole_lines, known = set(content.split("\n")), set(content.split())
-    others = (line for line in page.split("\n") if line not in whole_lines)
-    return "\n".join(line for line in others if not known.issuperset(line.split()))
+    whole_lines = set(content.split("\n"))
+    others = [line for line in page.split("\n") if line not in whole_lines]
+    lacking = set(" ".join(others).split()).difference(content.split())
+    return "\n".join(line for line in others if not lacking.isdisjoint(line.split()))
 
 
 def snippet(texts: list[str], wanted: list[str]) -> str:

@@ -17,7 +17,7 @@ _CONTENT_SECONDS = 60.0
 
 
 class Content:
-    """Finding the content changes the tree, so that works on a copy."""
+    """Finding the content changes the tree, so that works on a copy unless it is the tree's last reader."""
 
     def __init__(self, source: Document, selector: str | None, template: Template) -> None:
         """`selector` is the job's `content`."""
@@ -27,8 +27,8 @@ class Content:
     def _facts(self) -> Facts:
         return Facts(self._source.tree, self._source.url, self._source.title, self._template)
 
-    def _region(self, *, may_extract: bool) -> Element:
-        root = self._source.copy_of_tree()
+    def _region(self, *, may_extract: bool, is_last_reader: bool = False) -> Element:
+        root = self._source.tree if is_last_reader else self._source.copy_of_tree()
         self._base = html.base_of(root, self._source.url)
         with time_limit(seconds_for(self._source.size), "content"):
             if self._selector and (chosen := region.selected(root, self._selector)) is not None:
@@ -60,7 +60,8 @@ class Content:
         return prose.opening(self._paragraphs())
 
     def searchable(self) -> str:
-        return plain_text.searchable(self._rough_content)
+        """Uses the page's tree up."""
+        return plain_text.searchable(self._region(may_extract=False, is_last_reader=True))
 
     def _paragraphs(self) -> list[str]:
         not_prose = ("pre", "figcaption", "caption", "th", *cleanup.HEADINGS)

@@ -44,7 +44,7 @@ def selected(root: Element, selector: str) -> Element | None:
 
 
 def found(root: Element, source: Document, template: Template, *, may_extract: bool) -> Element:
-    """`root` is a copy of the source's tree, and is used up. Without `may_extract` it is quicker, and less sure."""
+    """`root` is the source's tree or a copy, and is used up. Without `may_extract` it is quicker, and less sure."""
     if (manual := of_a_manual(root)) is not None:
         cleanup.drop_decorations(manual)
         return manual

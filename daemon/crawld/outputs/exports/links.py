@@ -91,7 +91,7 @@ class Graph:
     @lazy
     def _read_pages(self) -> tuple[Anchors, dict[int, list[str]]]:
         """Their fragments and, for a job without `assets`, what each embeds."""
-        anchors, embedded = Anchors(self._store, self._job, self.omissions), {}
+        anchors, embedded = Anchors(self._store, self._job), {}
         for rows in self._store.batches(self._job, "pages", 100):
             for item in with_copies(self._store, self._job, rows):
                 with self.omissions.skipping():
