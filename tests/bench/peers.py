@@ -58,7 +58,7 @@ WORK = {
     "a long tail": (partial(made_up, hosts=200, pages=50, latency=0.1, tail=1), dict.fromkeys((*OURS, "wget2"), 256)),
     "5,000 hosts": (
         partial(behind_nginx, hosts=5000, pages=3, latency=1.0),
-        {"crawld": 500, "crawld, curl": 1000, "wget2": 2000},
+        {"crawld": 500, "crawld, curl": 650, "wget2": 2000},
     ),
     "real pages": (partial(manuals, hosts=4), dict.fromkeys((*OURS, "Scrapy", "wget2"), 32)),
 }

@@ -115,7 +115,8 @@ def of(document: Document) -> Outline:
 
 def _of_page(document: Document) -> Outline:
     anchors = (anchor for anchor in document.tree.iter("a") if anchor.get("href") is not None)
-    labels = [" ".join("".join(anchor.itertext()).split()) for anchor in anchors]
+    texts = ("".join(anchor.itertext()) if len(anchor) else anchor.text or "" for anchor in anchors)
+    labels = [" ".join(said.split()) for said in texts]
     prose, link_count, url = document.visible.blocks(with_links=False), len(document.links.targets), document.url
     shows_something = bool(prose or link_count or any(labels)) or heuristics.has_media(document.tree)
     heading = "".join(_trimmed([document.title or ""], url))

@@ -107,11 +107,15 @@ def view(document: Document, comparison: Comparison, rules: ExtractionRules = _N
             title, *lines = (_without(pattern, line) for line in (title, *lines))
     base = html.base_of(document.tree, document.url)
     links = urls.resolve_all(base, references, charset.of_queries(document.encoding or "utf-8"))
-    plain = {_TOKEN_PARAM.sub(r"\1=", urls.drop_params(link, comparison.drop_params)) for link in links}
+    plain = {_without_tokens(link, comparison) if "=" in link else link for link in links}
     counted = copy(document)
     counted.tree = root
     extracted = values.of(counted, rules, comparison.ignore_text, [title, *lines, *plain])
     return View(title, [line for line in lines if line], sorted(plain), extracted), root
+
+
+def _without_tokens(link: str, comparison: Comparison) -> str:
+    return _TOKEN_PARAM.sub(r"\1=", urls.drop_params(link, comparison.drop_params))
 
 
 def _without(pattern: re.Pattern[str], line: str) -> str:
