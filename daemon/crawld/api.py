@@ -218,6 +218,10 @@ class Client:
         """Returns when the URLs are on disk."""
         return self._client.post("add", job=job, urls=[urls] if isinstance(urls, str) else list(urls))
 
+    def refresh(self, urls: str | Iterable[str], *, job: str | None = None) -> dict[str, Any]:
+        """Queues known URLs to be fetched again, ahead of all others. The reply names those that are `unknown`."""
+        return self._client.post("refresh", job=job, urls=[urls] if isinstance(urls, str) else list(urls))
+
     def pause(self, job: str | None = None, *, host: str | None = None) -> dict[str, Any]:
         return self._client.post("pause", job=job, host=host)
 

@@ -10,7 +10,7 @@ import structlog
 
 from crawld.cluster.peers import Peers
 from crawld.engine.clock import Clock
-from crawld.engine.commands import Accept
+from crawld.engine.commands import Accept, NotePoll, TakePoll
 from crawld.engine.committer import Committer
 from crawld.engine.coordinator import Coordinator
 from crawld.engine.dispatch.in_flight import MakeWorkers
@@ -21,6 +21,8 @@ from crawld.features.assets.asset_queue import AssetQueue
 from crawld.features.changes import moves
 from crawld.features.history import manifest
 from crawld.features.holdback import accept_command, expiry, review
+from crawld.features.polls import news
+from crawld.features.revisits import freshness, sitemap_dates, validators
 from crawld.features.stages import Stages
 from crawld.features.verdict import verdict
 from crawld.settings.config import Config
@@ -35,14 +37,18 @@ FEATURES = Features(
     after_fetch=Stages,
     embeds=AssetQueue,
     closing_steps=(
+        validators.check,
+        sitemap_dates.audit,
         review.review_pending_changes,
+        sitemap_dates.judge,
         expiry.expire,
         unused_assets.withdraw,
         moves.pair,
+        freshness.measure,
         manifest.write,
         verdict.give,
     ),
-    handlers={Accept: accept_command.accept},
+    handlers={Accept: accept_command.accept, TakePoll: news.take, NotePoll: news.note},
 )
 
 

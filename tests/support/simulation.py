@@ -1,11 +1,13 @@
 """The engine on a clock of the test's own. Requests go to real servers, and take no time."""
 
 import contextlib
+import json
 import queue
 
 from crawld import wiring
+from crawld.control import routes
 from crawld.engine.clock import Clock
-from crawld.engine.commands import BeginCrawl
+from crawld.engine.commands import BeginCrawl, BeginServing
 from crawld.engine.status import Observer
 from crawld.http.memory_budget import MemoryBudget
 from crawld.http.transport import Transport
@@ -93,3 +95,34 @@ class Simulation(Workers, Observer):
 
     def times(self, path=None):
         return [at for at, url in self.requests if path in (None, path_of(url))]
+
+
+class ServingSimulation(Simulation):
+    """A daemon's engine for the job `default`, without outputs. Its time passes in `wait`."""
+
+    def start(self, **settings):
+        lines = (f"{key} = {json.dumps(value)}" for key, value in ({"delay": 0, "retry_wait": 0.01} | settings).items())
+        self._crawld.config_path = self._crawld.folder / "crawld.toml"
+        self._crawld.config_path.write_text("\n".join(["[jobs.default]", *lines]))
+        self._held, self._transport, config = contextlib.ExitStack(), Transport(1), self._crawld.config()
+        state = self._held.enter_context(wiring.opened(config, is_serving=True, clock=self.clock))
+        self._engine = self._held.enter_context(contextlib.closing(state.engine(self)))
+        state.committer.carry_out(BeginServing())
+        self.wait(0)
+
+    def stop(self):
+        """With nothing saved that was not committed."""
+        self._held.close()
+
+    def wait(self, seconds):
+        """Returns the paths that were asked for meanwhile."""
+        until, before, due = self.clock.steady + seconds, len(self.requests), 0.0
+        while (due := self._engine.take_turn(due)) == 0 or self.clock.steady < until:
+            due = min(due, self.clock.now() + max(until - self.clock.steady, 0))
+        return [path_of(url) for _, url in self.requests[before:]]
+
+    def order(self, route, **params):
+        done = self._engine.submit(routes.command_for(route, params))
+        while not done.done():
+            self._engine.take_turn(0.0)
+        return done.result()

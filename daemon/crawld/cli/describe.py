@@ -50,6 +50,8 @@ def job_details(job: dict[str, Any]) -> list[tuple[str, str]]:
     facts += [(name, causes(job[key])) for name, key in (("failures", "failures"), ("skipped", "skips")) if job[key]]
     if job["stale"] and job["state"] == "idle":
         facts.append(("stale", f"{counted(job['stale'], 'page')} kept from earlier runs, unconfirmed"))
+    if job["saved"]:
+        facts.append(("saved", f"{counted(job['saved'], 'request')} in the last full run"))
     if job["reading"]:
         facts.append(("reading", f"{job['reading']['path']}, at line {job['reading']['line']:,}"))
     if job["bad_lines"]:
@@ -114,6 +116,11 @@ def status(report: dict[str, Any], options: str = "") -> str:
         details = job_details(job)
         if job["last_progress_at"]:
             details.append(("progress", from_now(job["last_progress_at"])))
+        if job["oldest_confirmed_at"]:
+            details.append(("freshness", f"the oldest copy was confirmed {from_now(job['oldest_confirmed_at'])}"))
+        if job["polls"]:
+            details.append(("last poll", from_now(job["last_poll_at"]) if job["last_poll_at"] else "none yet"))
+        details += [("poll", f"{poll['url']} fails: {poll['problem']}") for poll in job["polls"] if poll["problem"]]
         if job["next_run"]:
             details.append(("next run", f"{_on_its_clock(job['next_run'], job)}, {from_now(job['next_run'])}"))
         if job["run_waiting"]:

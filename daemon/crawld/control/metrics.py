@@ -1,5 +1,6 @@
 """Prometheus metrics. Their labels are job names and fixed words, never hosts or URLs."""
 
+import time
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import partial
@@ -16,6 +17,7 @@ from crawld.settings.schema import OUTPUT_KINDS
 _OUTCOMES = ("queued", "ok", "redirect", "suspect", "failed", "gone", "skipped", "undecided")
 _TIMES = {
     "last_progress": ("last_progress_at", "When a URL of the job was last settled."),
+    "last_poll": ("last_poll_at", "When the job last polled a URL."),
     "next_run": ("next_run", "When the job is next due."),
 }
 
@@ -66,6 +68,7 @@ class _Snapshot(Collector):
         for metric, key, text in (
             ("pages", "pages", "Good copies in the store."),
             ("stale_pages", "stale", "Copies that the latest run has not confirmed."),
+            ("last_run_saved_requests", "saved", "Pages that the last full run confirmed without a request."),
             ("run", "run", "The number of the latest run."),
         ):
             yield _gauge(metric, text, {(name,): job[key] or 0 for name, job in jobs.items()})
@@ -73,6 +76,13 @@ class _Snapshot(Collector):
             yield _gauge(
                 f"{metric}_timestamp_seconds", text, {(n,): _moment(job[key]) for n, job in jobs.items() if job[key]}
             )
+        oldest = {name: job["oldest_confirmed_at"] for name, job in jobs.items() if job["oldest_confirmed_at"]}
+        ages = {(name,): max(time.time() - _moment(at), 0) for name, at in oldest.items()}
+        yield _gauge("oldest_confirmation_age_seconds", "Since the site last confirmed the job's oldest copy.", ages)
+        polls = {
+            (name,): sum(bool(each["problem"]) for each in job["polls"]) for name, job in jobs.items() if job["polls"]
+        }
+        yield _gauge("polls_failing", "URLs whose last poll gave nothing.", polls)
         running = self._report.status.jobs.values()
         failing = {(job.name, output): 0 for job in running for output in OUTPUT_KINDS if getattr(job.settings, output)}
         failing |= {(job.name, channel): 0 for job in running for channel in job.settings.channels}

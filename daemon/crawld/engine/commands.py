@@ -2,12 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from crawld.model.records import Cursor, Delivery, InputRow, Notice, Source, Url
+from crawld.model.tasks import Page
 from crawld.settings.config import Config, Raw
 
 Reply = dict[str, Any]  # as JSON
+
+
+class Entry(NamedTuple):
+    """A link of a list, or an entry of a feed or a sitemap, that the poll before did not have with this date."""
+
+    url: str
+    date: float | None
+    # None in the first poll since the daemon started. A restless one was redated in the poll before too.
+    novelty: Literal["added", "redated", "restless"] | None
 
 
 class Command:
@@ -41,6 +51,14 @@ class Cancel(Command):
 class Retry(Command):
     job: str | None
     is_asked_for: bool = True  # only then is a password that was refused sent again
+
+
+@dataclass(frozen=True)
+class Refresh(Command):
+    """Of one job, or of each that knows a URL."""
+
+    job: str | None
+    urls: Sequence[str]  # as they were typed
 
 
 @dataclass(frozen=True)
@@ -141,6 +159,30 @@ class SetThreads(Command):
 @dataclass(frozen=True)
 class FireSchedules(Command):
     pass
+
+
+# For polls
+
+
+@dataclass(frozen=True)
+class NotePoll(Command):
+    """It has ended."""
+
+    job: str
+    url: str
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class TakePoll(Command):
+    """Queues what is news in a poll. The reply has `taken` or its `problem`, and how many it has `queued`."""
+
+    job: str
+    url: str  # as the job names it
+    source: str  # what was read: that, a part of it, or where it redirects
+    entries: Sequence[Entry]
+    page: Page | None  # unless it is a feed or a sitemap
+    needs_a_session: bool = False  # so `source` is queued, for its run to log in
 
 
 # For a coordinator

@@ -198,7 +198,7 @@ class Engine:
         in_line = () if in_line_too else self._frontier.jobs_in_line
         return [job for job in self._jobs.running if job not in in_line and job.may_fetch and self._window.is_open(job)]
 
-    def _may_recheck(self, job: ActiveJob) -> bool:
+    def _may_send_timed(self, job: ActiveJob) -> bool:
         is_held_up = self._is_stopping or self._jobs.is_paused or self._storage.of_disk or job.record.paused
         return not is_held_up and self._window.is_open(job) and self._coordinator.is_leader_of(job.record)
 
@@ -215,7 +215,7 @@ class Engine:
         is_busy = self._step_command()
         self._count_time()
         dispatcher.diagnose_outage(self._window.is_open, may_probe=not (self._is_stopping or self._jobs.is_paused))
-        dispatcher.rechecks.dispatch(self._may_recheck)
+        dispatcher.dispatch_timed(self._may_send_timed)
         # Sending first keeps the workers busy during the commit's fsync.
         dispatcher.dispatch(self._sending_jobs())
         if self._clock.now() >= dispatcher.commit_at:
@@ -316,7 +316,7 @@ class Engine:
             times.append(self._next_checkup)
         if not (self._storage.of_disk or self._is_stopping):
             times += [self._frontier.next_retry, self._window.next_time(self._jobs.running)]
-            times.append(self._dispatcher.rechecks.next_time)
+            times.append(self._dispatcher.next_timed)
         return min(times)
 
     def _checkup(self) -> None:

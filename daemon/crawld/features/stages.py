@@ -1,4 +1,4 @@
-"""What may come between a page's response and its record: the browser, and a check of the job's session."""
+"""What may come between a page's response and its record: a poll, the browser, and a check of the job's session."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,6 +11,7 @@ from crawld.engine.dispatch.in_flight import InFlightRequest
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.waits import Wait
 from crawld.features.login.logins import Logins
+from crawld.features.polls.poller import Poller
 from crawld.features.render import outcomes
 from crawld.features.render.browser.client import Browser
 from crawld.features.render.evidence import Evidence, Ruling
@@ -36,6 +37,7 @@ class Stages:
         self._subresources = Subresources(engine.requests, engine.tasks.may_act_as_the_job, engine.is_fetching_asset)
         self._reading: dict[int, tuple[InFlightRequest, outcomes.Outcome | None]] = {}  # by task
         self._evidence = Evidence()
+        self._poller = Poller(engine)
         self._is_closed = False
         self._browser = Browser(
             lambda: engine.jobs.config.daemon, lambda event: engine.call_soon(lambda: self._hear(event))
@@ -92,6 +94,13 @@ class Stages:
         self._render_queue.dispatch(jobs, self._tabs)
         self._subresources.dispatch()
 
+    @property
+    def next_poll(self) -> float:
+        return self._poller.next_time
+
+    def poll(self, may_send: Callable[[ActiveJob], bool]) -> None:
+        self._poller.dispatch(may_send)
+
     def take(self, inflight: InFlightRequest) -> None:
         job, url, result = inflight.claim.job, inflight.claim.url, inflight.result
         # Another site may answer a page's request otherwise, as for CORS.
@@ -120,17 +129,25 @@ class Stages:
         return Ruling.GAINS if copy and copy.rendering else self._evidence.rule(inflight.claim.job, page.kind or "")
 
     def intercepts(self, inflight: InFlightRequest, task: Fetch) -> bool:
-        """An asset that a page's scripts have had in this run, or are about to get, is taken from the browser."""
+        """An asset that a page's scripts have had in this run, or are about to get, is taken from the browser.
+
+        So is a page from the poll that has just had it.
+        """
         job = inflight.claim.job
-        if not (job.settings.renders or job.settings.login):
+        if not (job.settings.renders or job.settings.login or job.polled):
             return False
         inflight.gets_credentials = self._engine.tasks.is_trusted(job, inflight.claim.url)
+        if (polled := self._poller.response_for(job, task.url)) and polled.compressed_body and not task.patterns:
+            self._read(
+                inflight, Read(task.id, task, replace(polled, compressed_body=None), polled.compressed_body), None
+            )
+            return True
         may_be_unchanged = job.settings.render == "auto" and task.known_digest and not task.is_asset
         if may_be_unchanged and self._evidence.wants_whole(job, task.url):
             task.known_digest = None
             for name in ("If-None-Match", "If-Modified-Since"):
                 task.headers.pop(name, None)
-        if not task.is_asset or task.patterns:
+        if not task.is_asset or task.patterns or not (job.settings.renders or job.settings.login):
             return False
         if self._subresources.is_on_its_way(inflight.claim.job, task.url):
             self._put_back(inflight, _FOR_THE_BROWSERS_COPY)
@@ -191,8 +208,10 @@ class Stages:
         if outcome:
             outcome.add_to(result, self._secrets_of(inflight))
             self._conclude(inflight, outcome)
-        else:
+        elif inflight.is_asset:
             self._logins.take(inflight)
+        else:
+            self.take(inflight)
 
     def _secrets_of(self, inflight: InFlightRequest) -> redaction.Secrets | None:
         """Those that the job had before the page's scripts ran."""

@@ -13,7 +13,7 @@ Change = Literal["new", "changed", "moved", "gone", "removed"]
 Delivery = Change | Literal["restated"]  # why an output gets a page
 Phase = Literal["seeds", "links", "orphans", "leftovers", "closing"]
 Health = Literal["healthy", "failing", "unreachable", "given_up"]
-# A page that an adaptive run confirms without a request, and a URL that may have killed a process.
+# A page that a run confirms without a request, and a URL that may have killed a process.
 Handling = Literal["not_due", "quarantined"]
 PendingKind = Literal[
     "missing", "forbidden", "noindex", "unwanted", "redirected", "replaced", "blank", "unlisted", "unscoped", "newcomer"
@@ -59,6 +59,11 @@ IN_SITEMAP = 1 << 26  # since the last full run began
 COMPARED_WHOLE = 1 << 27  # a file that is no HTML, and to which `watch` or `ignore` cannot be applied
 MAY_NEED_SCRIPTS = 1 << 28  # it has text of its own, and seems to leave a part to them
 STILL_LOADING = 1 << 29  # rendered, it still says so
+DATED = 1 << 30  # a sitemap has given its `lastmod` since the last full run began
+DATE_HOLDS = 1 << 31  # by that date, the copy that it had when the run began was up to date
+MISDATED = 1 << 32  # it has once changed under the same date, so its dates say nothing
+SAME_VALIDATORS = 1 << 33  # its last change came under the same ETag or Last-Modified
+UNCONDITIONAL = 1 << 34  # its origin does that, so it is asked for without them
 ITEM_TRAITS = HAS_ITEMS | HAD_ITEMS | JUST_LOST_ITEMS
 # The statistics at the end of a run look at the URLs that have one of these.
 NOTABLE_TRAITS = (
@@ -67,6 +72,7 @@ NOTABLE_TRAITS = (
 NOTABLE_TRAITS |= NO_JSON_LINKS | COMPARED_WHOLE | MAY_NEED_SCRIPTS | STILL_LOADING
 # The others are read from each response.
 LASTING_TRAITS = LOGS_OUT | DAMAGED | EMBEDDED | NO_PAGE | WATCHED | ITEM_TRAITS | UNLINKED | ASKS_FIRST | IN_SITEMAP
+LASTING_TRAITS |= DATED | DATE_HOLDS | MISDATED | SAME_VALIDATORS | UNCONDITIONAL
 
 MATCHED_BITS = 62  # as many as `Url.matched` can have in a database
 
@@ -102,7 +108,7 @@ class Url(Struct, gc=False):
     misses: int = 0  # runs in a row that found the copy's page missing
     changed_at: float | None = None
     revisit_after: float | None = None  # the adaptive interval
-    hinted_at: float | None = None  # a sitemap's `lastmod`
+    hinted_at: float | None = None  # a sitemap, a poll or the user has said that it may have changed by then
     variant: int = 0  # the job's, when the copy was last confirmed
     traits: int = 0
     matched: int | None = None  # a bit for each of the job's selectors that finds something in the page
@@ -113,6 +119,7 @@ class Url(Struct, gc=False):
     stale_since: float | None = None  # the first attempt that did not confirm its copy, since one last did
     subject: str | None = None  # of the fault that `reason` and `detail` are from
     content_hash: bytes | None = None  # the `Page.content_hash` of the last good response
+    lastmod: float | None = None  # as its sitemap last gave it
 
     def clear_validators(self) -> None:
         """The next response is then asked for whole, and read whatever it says."""
@@ -338,6 +345,38 @@ class Host(Struct):
     paused: bool = False
 
 
+TrustSubject = Literal["lastmod", "validators"]
+
+
+class Trust(Struct):
+    """How truly an origin has said which of its pages have changed: by its sitemaps' dates, or by its validators."""
+
+    site: int
+    subject: TrustSubject
+    job: int
+    is_lost: bool = False
+    caught_run: int = 0  # the last that found it untrue
+    pages: int = 0  # of which that run did
+    examples: list[str] = []
+    nights: int = 0  # full runs since then
+    changes: int = 0  # that it has told of in those
+    spare: int = 0  # the requests that going by it would have saved the last of them
+    # The last run that has taken each step.
+    audited_run: int = 0
+    reread_run: int = 0
+    judged_run: int = 0
+
+
+class Poll(Struct):
+    """What is kept of a URL that a job polls."""
+
+    job: int
+    key: int  # a hash of the URL
+    at: float | None = None
+    problem: str | None = None  # of the last poll
+    watched: bytes | None = None  # its last `Page.watched`
+
+
 class Job(Struct):
     id: int
     name: str
@@ -380,6 +419,7 @@ class Job(Struct):
     output_errors: dict[str, str] = {}  # by output, for as long as it fails
     rendered_kinds: dict[str, int] = {}  # kinds of page that gain by their scripts, with the last run that showed it
     compacted_seq: int = 0  # the versions that the log has replaced up to here have been turned into deltas
+    feeds: list[str] = []  # that its seeds announce
 
     def allow_login(self) -> None:
         self.login_tries, self.login_problem, self.login_refused = 0, None, False
@@ -407,6 +447,12 @@ class Run(Struct):
     spent: float = 0.0  # seconds of its `max_duration`
     digest: dict[str, Any] = {}  # a ChangeSummary, once it has ended with changes
     rules: dict[str, Any] = {}  # the settings that it compared pages by, once it has ended
+    by_poll: bool = False  # a poll has started it
+    oldest_at: float | None = None  # the earliest confirmation of any copy, once it has ended
+    # Of the URLs that were asked for out of turn while it went on. See engine/record/urgent.py.
+    awaited: list[int] = []  # their ids, until each has had a response
+    untold: list[int] = []  # the seqs of their changes, until an alert has them
+    told: list[int] = []
 
 
 class SeedOptions(Struct, frozen=True):
@@ -487,6 +533,7 @@ class Notice(Struct):
     run: int
     attempts: int = 0
     not_before: float = 0.0  # as the server has asked, by the wall clock
+    seqs: list[int] = []  # with any, it tells just these changes, and the run may still be going
 
 
 class Cursor(Struct):

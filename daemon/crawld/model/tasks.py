@@ -127,6 +127,8 @@ class Fetch(Struct, tag=True, array_like=True):
     is_asset: bool = False
     posted: bytes | None = None  # the body, which makes it a POST
     by_curl: bool = False
+    is_polled: bool = False  # asks for `Page.watched`
+    wants_body: bool = False  # as `Result.compressed_body`, if it is a page
     upgraded: str | None = None  # the https URL that HSTS puts in its place, without a request
     is_rendered: bool = False  # so it is only read, and the body is the browser's
     plain: "Body | None" = None  # what the site sent for that. It asks for `Page.gain`
@@ -233,6 +235,8 @@ class Page(Struct, array_like=True):
     remark: str | None = None  # what its scripts did not get
     placeholder: Placeholder | None = None  # the known one that it looks like
     shows_signed_in: bool | None = None  # None if the job has no `signed_in`, or the page was not searched for it
+    feeds: list[str] = []  # that a seed announces
+    watched: bytes | None = None  # a hash of what the job's `watch`, `extract` and `items` find
 
 
 class Form(Struct, array_like=True):
@@ -261,6 +265,7 @@ class Sitemap(Struct, array_like=True):
     pages: list[tuple[str, float | None]] = []
     sitemaps: list[str] = []
     cut_short: str | None = None
+    sitemap_dates: dict[str, float] = {}
 
 
 class RobotsFile(Struct, array_like=True):

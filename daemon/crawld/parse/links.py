@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -12,12 +13,13 @@ from crawld.model import limits
 from crawld.model.reasons import Reason
 from crawld.model.tasks import FetchError
 from crawld.parse import charset, scripts, text
-from crawld.parse.html import Element
+from crawld.parse.html import Element, base_of
 from crawld.rules import urls
 
 _PAGE_RELATIONS = frozenset(
     {"alternate", "canonical", "next", "prev", "previous", "first", "last", "up", "index", "contents"}
 )
+_FEED_TYPES = ("application/rss+xml", "application/atom+xml")
 _SOURCES = {"area": "href", "frame": "src", "iframe": "src", "embed": "src", "object": "data"}
 REFRESH = re.compile(r"""\s*([\d.]+)\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.+))""", re.I | re.S)
 _HEADER_LINK = re.compile(r"""<([^<>]*+)>((?:[^,"]|"[^"]*+")*+)""")
@@ -168,6 +170,14 @@ def sole_redirect(root: Element, links: Links, url: str) -> str | None:
     if said and not (len(said) <= _MOST_TEXT_IN_A_REDIRECT and _SAYS_IT_REDIRECTS.search(said)):
         return None
     return next(iter(links.redirects))
+
+
+def feeds(root: Element, url: str) -> list[str]:
+    """The first few that a page announces, but for those of comments."""
+    announced = (link for link in root.iter("link") if "alternate" in link.get("rel", "").lower().split())
+    references = (link.get("href", "") for link in announced if link.get("type", "").strip().lower() in _FEED_TYPES)
+    wanted = (reference for reference in references if reference and "comment" not in reference.lower())
+    return [feed for feed in urls.resolve_all(base_of(root, url), islice(wanted, 5)) if len(feed) <= limits.URL_LENGTH]
 
 
 def repeats_its_path(url: str, targets: list[str]) -> bool:

@@ -179,6 +179,7 @@ class _Collector:
             raise FetchError(Reason.TOO_LARGE, "its URLs are too long")
         if entry == "sitemap":
             self.sitemap.sitemaps.append(url)
+            self.sitemap.sitemap_dates |= {url: date} if date else {}
         else:
             self.sitemap.pages.append((url, date))
 

@@ -251,11 +251,17 @@ class JobSettings:
         "Of the schedule and the window, such as `Asia/Shanghai`. By default local.",
     )
     revisit: str = setting(
-        "all", v.choice("all", "adaptive"), "A recrawl asks for `all` pages, or learns each one's pace: `adaptive`."
+        "all",
+        v.choice("all", "sitemap", "adaptive"),
+        "A recrawl asks for `all` pages, goes by the dates of a `sitemap`, or learns each page's pace: `adaptive`.",
     )
     revisit_bounds: tuple[float, float] = setting(
-        ["1d", "14d"], v.duration_range, "The shortest and the longest adaptive interval."
+        ["1d", "14d"], v.duration_range, "The shortest adaptive interval, and the longest that a page is not asked for."
     )
+    poll: tuple[str, ...] = setting(
+        [], v.several(v.text), "Feeds, sitemaps and list pages that `serve` looks at for new and updated pages."
+    )
+    poll_every: float = setting("5m", v.positive_duration, "How often each of `poll` is looked at.")
     hold_back: bool = setting(
         True, v.flag, "Keep the good copies when much of a site is lost at once. `false` accepts every night."
     )

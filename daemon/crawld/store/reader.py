@@ -28,14 +28,17 @@ from crawld.model.records import (
     PendingChange,
     PendingKind,
     PendingLinks,
+    Poll,
     Response,
     Run,
     Site,
     Source,
     Totals,
+    Trust,
+    TrustSubject,
     Url,
 )
-from crawld.model.tasks import RobotsFile
+from crawld.model.tasks import RobotsFile, Sitemap
 from crawld.parse import compression
 from crawld.settings.schema import DaemonSettings
 from crawld.store import connection, tables
@@ -51,10 +54,12 @@ from crawld.store.tables import (
     NOTICES,
     PENDING_CHANGES,
     PENDING_LINKS,
+    POLLS,
     RESPONSES,
     RUNS,
     SITES,
     SOURCES,
+    TRUSTS,
     URLS,
     Record,
     Table,
@@ -80,6 +85,7 @@ Selection = Literal[
     "unmet_assets",
     "stale",
     "forbidden",
+    "dated",
 ]
 
 T = TypeVar("T")
@@ -401,6 +407,29 @@ class Reader:
     def known_text_hashes(self, job: int, text_hashes: Collection[int]) -> dict[int, int]:
         """Each with the last run that saw it."""
         return dict(self.db.rows("known_text_hashes", job=job, text_hashes=list(text_hashes)))
+
+    # Freshness
+
+    def oldest_confirmations(self, job: int) -> Iterator[float | None]:
+        """For each bounded step through the job's pages, the earliest."""
+        after: int | None = tables.id_range(job)[0]
+        while after is not None:
+            yield self.db.value("oldest_confirmation", after=after, until=after + _SCAN_SPAN)
+            after = self._unless_past_the_end(job, after + _SCAN_SPAN)
+
+    def sitemap(self, url: int) -> tuple[float, Sitemap] | None:
+        """With when it was last read whole. None also if it is damaged."""
+        with suppress(ValueError, msgspec.DecodeError):
+            for at, compressed in self.db.rows("sitemap", url=url):
+                return at, msgspec.msgpack.decode(compression.decompress(compressed), type=Sitemap)
+        return None
+
+    def trusts(self, job: int, subject: TrustSubject) -> dict[int, Trust]:
+        """By site."""
+        return {trust.site: trust for trust in self._all(TRUSTS, "trusts", job=job, subject=subject)}
+
+    def polls(self, job: int) -> dict[int, Poll]:
+        return {poll.key: poll for poll in self._all(POLLS, "polls", job=job)}
 
     # The queues
 

@@ -16,10 +16,12 @@ from crawld.model.records import (
     Notice,
     PendingChange,
     PendingLinks,
+    Poll,
     Response,
     Run,
     Site,
     Source,
+    Trust,
     Url,
 )
 
@@ -86,10 +88,12 @@ JOBS = Table(
     ("id",),
     as_json=(
         *("settings", "overrides", "listed", "probe_origins", "review", "software"),
-        *("placeholders", "credential_origins", "output_errors", "rendered_kinds"),
+        *("placeholders", "credential_origins", "output_errors", "rendered_kinds", "feeds"),
     ),
 )
-RUNS = Table("runs", Run, ("job", "number"), as_json=("warnings", "hints", "digest", "rules"))
+RUNS = Table(
+    "runs", Run, ("job", "number"), as_json=("warnings", "hints", "digest", "rules", "awaited", "untold", "told")
+)
 HOSTS = Table("hosts", Host, ("name",))
 SITES = Table("sites", Site)
 URLS = Table("urls", Url)
@@ -99,8 +103,10 @@ ATTEMPTS = Table("attempts", Attempt)
 LOG = Table("log", LogEntry)
 RESPONSES = Table("answers", Response)
 SOURCES = Table("sources", Source, ("id",), as_json=("header",))
-NOTICES = Table("notices", Notice, ("id",))
+NOTICES = Table("notices", Notice, ("id",), as_json=("seqs",))
 CURSORS = Table("cursors", Cursor, ("job", "name"), as_json=("state",))
+TRUSTS = Table("trusts", Trust, ("job", "subject", "site"), as_json=("examples",))
+POLLS = Table("polls", Poll, ("job", "key"))
 
 ALL: list[Table[Any]] = [
     JOBS,
@@ -116,4 +122,6 @@ ALL: list[Table[Any]] = [
     SOURCES,
     NOTICES,
     CURSORS,
+    TRUSTS,
+    POLLS,
 ]

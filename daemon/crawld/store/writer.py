@@ -23,12 +23,15 @@ from crawld.model.records import (
     Notice,
     PendingChange,
     PendingLinks,
+    Poll,
     Response,
     Run,
     Site,
     Source,
+    Trust,
     Url,
 )
+from crawld.model.tasks import Sitemap
 from crawld.parse import compression
 from crawld.store import manifests, tables
 from crawld.store.bodies import delete_unused, make_deltas
@@ -117,7 +120,7 @@ class Transaction(Reader):
         self.delete_runs(job, before=1 << 62)
         self.delete_pending_links(job, 1 << 62)
         self.gather_counts(job)
-        for table in ("sites", "roots", "jars", "families", "text_hashes"):
+        for table in ("sites", "roots", "jars", "families", "text_hashes", "trusts", "polls"):
             self.db.send(f"delete_{table}", job=job)
 
     def save_run(self, run: Run) -> None:
@@ -185,6 +188,7 @@ class Transaction(Reader):
 
     def delete_sites(self, ids: list[int]) -> None:
         self.db.send("delete_sites_numbered", ids=ids)
+        self.db.send("delete_trusts_of_sites", ids=ids)
 
     def delete_idle_hosts(self, before: float, limit: int) -> int:
         return self.db.change("delete_idle_hosts", before=before, limit=limit)
@@ -251,6 +255,7 @@ class Transaction(Reader):
         self.delete_responses(self._column("seqs_of_urls", urls=ids))
         self.db.send("delete_attempts", urls=ids)
         self.db.send("delete_moves_of_urls", urls=ids)
+        self.db.send("delete_sitemaps", urls=ids)
         self.delete_pending_changes(ids)
         self.db.send("delete_urls", ids=ids)
         deltas: Counters = Counter()
@@ -304,6 +309,20 @@ class Transaction(Reader):
         rows = [(job, family, *counts) for family, counts in pages.items()]
         columns = ("job", "family", "repetitive", "novel")
         self.db.merge("families", columns, rows, key=columns[:2], adding=columns[2:])
+
+    # Freshness
+
+    def save_sitemap(self, job: int, url: int, at: float, sitemap: Sitemap) -> None:
+        columns = ("url", "job", "at", "compressed")
+        row = (url, job, at, compression.compress_with_checksum(msgspec.msgpack.encode(sitemap)))
+        self.db.merge("sitemaps", columns, [row], key=columns[:1], replacing=columns[2:])
+
+    def save_trusts(self, trusts: Iterable[Trust]) -> None:
+        self._save(tables.TRUSTS, trusts)
+
+    def save_poll(self, poll: Poll, *fields: str) -> None:
+        """Of one that is stored already, only these fields."""
+        self.db.merge("polls", tables.POLLS.fields, [astuple(poll)], key=tables.POLLS.key, replacing=fields)
 
     # Pending changes
 

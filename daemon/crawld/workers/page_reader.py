@@ -130,6 +130,8 @@ def _read_page(task: Fetch, result: Result, body: bytes) -> None:
         result.page = None
     elif fetch_settings.keep_bodies:
         page.compressed = result.shell.compressed if result.shell else compression.compress(body)
+    if task.wants_body:
+        result.compressed_body = page.compressed or compression.compress(body)
 
 
 def _needs_no_parse(task: Fetch, document: Document, headers_hash: bytes) -> bool:
@@ -192,6 +194,7 @@ def _read_file(task: Fetch, result: Result, page: Page, body: bytes, label: str 
             _prepare_comparison(task, page, document)
         if task.placeholders:
             page.placeholder = placeholders.shown_by(outline.of(document), task.placeholders)
+        _note_watched(task, page, document)
     if comparison.watch or comparison.ignore:
         _note_selectors_of_file(page, matched, comparison)
     if not body or body.isspace():
@@ -270,9 +273,19 @@ def _read_html(task: Fetch, result: Result, page: Page, document: Document, foun
         _prepare_comparison(task, page, document)
     elif not result.suspicion and _may_come_with_new_noise(result, document):
         page.content_hash = document.without_noise.value
+    _note_watched(task, page, document)
     if fetch_settings.kept_fields and not result.suspicion:
         kept_fields.add_to_page(page, fetch_settings, document)
     return head.directives
+
+
+def _note_watched(task: Fetch, page: Page, document: Document) -> None:
+    """A poll sees only the plain response, so a rendered one says nothing to it."""
+    settings = task.fetch_settings
+    if task.is_polled and not task.is_rendered and (settings.comparison.watch or settings.extracts):
+        from crawld.compare import watched  # which most jobs never need
+
+        page.watched = watched.digest(document, settings)
 
 
 def _may_come_with_new_noise(result: Result, document: Document) -> bool:
@@ -316,7 +329,7 @@ def _is_searched_for_hollows(task: Fetch, page: Page) -> bool:
 def _read_traits(task: Fetch, page: Page, document: Document, found: links.Links) -> None:
     root = document.tree
     if task.is_start:
-        page.software = heuristics.generator(root)
+        page.software, page.feeds = heuristics.generator(root), links.feeds(root, task.url)
         page.traits |= WIKI_TOPIC if dokuwiki.shows_a_topic(root) else 0
     if suspect.is_login_form(document):
         page.traits |= LOGIN_FORM

@@ -1,10 +1,12 @@
 """What fetching needs of the features that work on a page between its response and its record."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Protocol
 
 from crawld.engine.clock import Clock
+from crawld.engine.commands import Command, Reply
 from crawld.engine.deferred_writes import DeferredWrite
 from crawld.engine.dispatch.in_flight import InFlightRequest, Workers
 from crawld.engine.dispatch.jars import Jars
@@ -31,6 +33,7 @@ class Services:
     requests: SideRequests
     clock: Clock
     call_soon: Callable[[Callable[[], object]], None]  # in the engine's thread, from any
+    submit: Callable[[Command], Future[Reply]]  # whose callbacks run in the engine's thread
     go_on: Callable[[InFlightRequest], None]
     put_back: Callable[[InFlightRequest, float], None]  # with the earliest time for its next request
     is_fetching_asset: Callable[[ActiveJob, str], bool]
@@ -61,6 +64,12 @@ class AfterFetch(Protocol):
     def next_time(self, jobs: list[ActiveJob]) -> float: ...
 
     def dispatch(self, jobs: list[ActiveJob], is_asking: Callable[[ActiveJob], bool]) -> None: ...
+
+    @property
+    def next_poll(self) -> float: ...
+
+    def poll(self, may_send: Callable[[ActiveJob], bool]) -> None:
+        """Begins the polls that are due."""
 
     def intercepts(self, inflight: InFlightRequest, task: Fetch) -> bool:
         """True if it has taken a page that needs no request of its own."""

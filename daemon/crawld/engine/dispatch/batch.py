@@ -65,5 +65,6 @@ def _finished(inflight: InFlightRequest) -> Finished:
         is_alike=inflight.is_alike,
         is_counted=inflight.is_counted,
         was_alone=inflight.is_counted or claim.is_quarantined,
+        sent_at=inflight.sent_at,
         was_asset=claim.row.asset,
     )

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any
 
 from msgspec.structs import replace
 
 from crawld.engine.clock import Clock
-from crawld.engine.commands import Command
+from crawld.engine.commands import Command, Reply
 from crawld.engine.coordinator import Coordinator
 from crawld.engine.deferred_writes import CountAttempt, UncountAttempt
 from crawld.engine.dispatch import outages
@@ -71,7 +72,7 @@ class Dispatcher:
         clock: Clock,
         coordinator: Coordinator,
         call_soon: Callable[[Callable[[], object]], None],
-        submit: Callable[[Command], object],
+        submit: Callable[[Command], Future[Reply]],
     ) -> None:
         self._jobs = jobs
         self._frontier = frontier
@@ -86,12 +87,12 @@ class Dispatcher:
         self._requests = requests = SideRequests(frontier, self._tasks, self._jars, workers, activity, clock)
         self._after_fetch = after_fetch(
             Services(
-                *(store, jobs, frontier, self._tasks, self._jars, workers, requests, clock, call_soon),
+                *(store, jobs, frontier, self._tasks, self._jars, workers, requests, clock, call_soon, submit),
                 *(self._compare, self._put_back, self._is_fetching_asset),
             )
         )
         self._outages = outages.Outages()
-        self.rechecks = Rechecks(store, requests, clock, submit)
+        self._rechecks = Rechecks(store, requests, clock, submit)
         self._limits = ResourceLimits()
         self._saturation = Saturation()
         self._in_flight: dict[int, InFlightRequest] = {}  # by task
@@ -232,6 +233,15 @@ class Dispatcher:
             self._begin_comparisons(ready)
             self._workers.flush()
 
+    def dispatch_timed(self, may_send: Callable[[ActiveJob], bool]) -> None:
+        """Requests that have a timer of their own, and need no run."""
+        self._rechecks.dispatch(may_send)
+        self._after_fetch.poll(may_send)
+
+    @property
+    def next_timed(self) -> float:
+        return min(self._rechecks.next_time, self._after_fetch.next_poll)
+
     def _dispatch_stages(self, jobs: list[ActiveJob]) -> None:
         room = self._threads - len(self._in_flight) if self._coordinator.may_send else 0
         self._after_fetch.dispatch(jobs, self._is_asking_for)
@@ -265,7 +275,8 @@ class Dispatcher:
 
     def _send(self, inflight: InFlightRequest) -> None:
         claim = inflight.claim
-        task = self._tasks.fetch(claim, self._clock.wall())
+        inflight.sent_at = self._clock.wall()
+        task = self._tasks.fetch(claim, inflight.sent_at)
         self._tasks.fit(task, self._jobs.config.daemon)
         if look := self._pace_probe(claim):
             inflight.is_pace_probe, task.fetch_settings = True, replace(task.fetch_settings, deadline=look)
@@ -481,7 +492,7 @@ class Dispatcher:
             case QueuesChanged(job_id):
                 self._tasks.forget()
                 if self._jobs.is_serving and (idle := self._jobs.numbered(job_id)).run is None:
-                    self.rechecks.note(idle)
+                    self._rechecks.note(idle)
             case RunStarted(job):
                 self._activity.forget_pace(job)
             case RunFinished() if not self._jobs.running:

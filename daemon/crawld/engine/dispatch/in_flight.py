@@ -1,5 +1,6 @@
 """A claim on its way through the workers."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -12,6 +13,7 @@ from crawld.model.tasks import Result, Task
 class InFlightRequest:
     claim: Claim
     variant: int  # the job's, when it was sent
+    sent_at: float = math.inf  # by the wall clock
     is_counted: bool = False  # its attempt was committed before the request
     is_pace_probe: bool = False  # its deadline is short, and missing that costs no attempt
     gets_credentials: bool = False

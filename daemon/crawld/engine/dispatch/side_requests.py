@@ -1,11 +1,12 @@
-"""Requests that belong to no URL of the frontier: those of a page's scripts, and those of a login.
+"""Requests that belong to no URL of the frontier: those of a page's scripts, of a login and of a poll.
 
-They keep every rule but the job's `delay`, since a browser makes them all at once for one visit.
+They keep every rule. Only a poll keeps the job's `delay`, since a browser makes the others all at once for one visit.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from cachetools import TTLCache
 
@@ -19,7 +20,7 @@ from crawld.engine.frontier.frontier import Frontier
 from crawld.engine.jobs.job import ActiveJob
 from crawld.model import limits
 from crawld.model.reasons import Reason
-from crawld.model.tasks import Fault, Purpose, Refusal, Result, RobotsFile
+from crawld.model.tasks import Fault, Fetch, Purpose, Refusal, Result, RobotsFile
 from crawld.rules import cookies, results, sessions, urls
 from crawld.rules.robots import Robots
 from crawld.settings.schema import DaemonSettings
@@ -29,7 +30,7 @@ _LONGEST_BACKOFF = 45.0  # that is waited out
 _RULES_BYTES = 8 << 20
 _NO_RULES = Robots(RobotsFile())
 
-_RulesKey = tuple[int, int, str]  # a job, its run and an origin
+_RulesKey = tuple[int, int, str]  # a job, its run or 0 for polls, and an origin
 
 
 @dataclass(eq=False)
@@ -43,6 +44,8 @@ class SideRequest:
     then: Callable[["SideRequest", Result], None]
     is_wanted: Callable[[], bool] = lambda: True
     redirects: list[tuple[str, Result]] = field(default_factory=list)  # that it has followed
+    is_a_poll: bool = False
+    prepare: Callable[[Fetch], None] = lambda _: None
 
 
 class SideRequests:
@@ -93,12 +96,15 @@ class SideRequests:
             request.then(request, refusal)
             return True
         claim, now = (
-            self._frontier.claim_side_request(request.job, request.url, request.purpose, rules.delay),
+            self._frontier.claim_side_request(
+                request.job, request.url, request.purpose, rules.delay, is_paced=request.is_a_poll
+            ),
             self._clock.now(),
         )
         if isinstance(claim, Claim):
             task = self._tasks.side(claim, request.side, self._clock.wall())
             self._tasks.fit(task, daemon)
+            request.prepare(task)
             self._frontier.begin(claim)
             self._out[task.id] = request, claim
             self._workers.submit(task, claim.host_name)
@@ -153,24 +159,31 @@ class SideRequests:
         job, origin = request.job, urls.origin(request.url)
         if request.purpose == "robots" or request.side.own_jar is not None or not job.settings.robots:
             return _NO_RULES
-        key = job.id, job.record.last_run, origin
+        key = job.id, 0 if request.is_a_poll else job.record.last_run, origin
+        if request.is_a_poll and (file := self._frontier.cached_robots(job, origin, of_any_run=True)):
+            return Robots(file)
         if key not in self._rules and (file := self._frontier.cached_robots(job, origin)):
             self._rules[key] = Robots(file)
         if key in self._rules:
             return self._rules[key]
         if key not in self._awaiting_rules:
-            side = SideOptions(request.side.page)
-            self.add(SideRequest(job, f"{origin}/robots.txt", "robots", side, lambda _, got: self._learn(key, got)))
+            side, learn = SideOptions(request.side.page), partial(self._learn, key)
+            check = SideRequest(job, f"{origin}/robots.txt", "robots", side, learn, is_a_poll=request.is_a_poll)
+            if request.is_a_poll:
+                check.is_wanted, check.prepare = request.is_wanted, request.prepare
+            self.add(check)
         self._awaiting_rules.setdefault(key, []).append(request)
         return None
 
-    def _learn(self, key: _RulesKey, result: Result) -> None:
+    def _learn(self, key: _RulesKey, check: SideRequest, result: Result) -> None:
         if result.fault or results.is_transient(result):
             fault = result.fault or Fault(Reason.ROBOTS_UNAVAILABLE, f"robots.txt answers HTTP {result.status}")
             for request in self._awaiting_rules.pop(key):
                 request.then(request, Result(0, fault=fault))
         else:
             self._rules[key] = Robots(result.robots or RobotsFile())
+            if check.is_a_poll:  # for the run that it may start
+                self._frontier.cache_robots(check.job, key[2], result.robots or RobotsFile())
             for request in self._awaiting_rules.pop(key):
                 self.add(request)
 

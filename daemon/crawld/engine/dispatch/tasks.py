@@ -16,7 +16,7 @@ from crawld.engine.record.confirmation import reads_alike
 from crawld.model import limits
 from crawld.model.records import DAMAGED, SEED_GIVEN, UNSCREENED, WIKI_TOPIC, Cookie, Url
 from crawld.model.tasks import Access, Body, Compare, Fetch, Result, UrlPatterns
-from crawld.rules import addresses, cookies, referrers, scope, subresource_rules, traps, urls
+from crawld.rules import addresses, cookies, referrers, revisit, scope, subresource_rules, traps, urls
 from crawld.settings.schema import DaemonSettings
 from crawld.store.reader import Reader
 
@@ -213,7 +213,7 @@ def _ask_about(task: Fetch, job: ActiveJob, row: Url) -> None:
         task.is_asset, task.headers["Accept"] = True, "*/*"
     elif settings.json_links and "Accept" not in settings.headers:  # many APIs give a browser a page about themselves
         task.headers["Accept"] = "application/json,text/html;q=0.9,*/*;q=0.8"
-    task.is_start = bool(row.seed)
+    task.is_start, task.is_polled = bool(row.seed), row.url in job.polled
     task.may_lack_a_topic = task.is_start and not row.traits & WIKI_TOPIC
     task.wants_overlap = job.is_recrawling and not (has_copy and settings.keep_bodies)
     if job.record.placeholders and settings.soft_404:
@@ -224,9 +224,16 @@ def _ask_about(task: Fetch, job: ActiveJob, row: Url) -> None:
         )
     if not has_copy:
         task.trap_kind = traps.kind_of(row) if settings.trap_budget and not row.asset else None
+        if row.sitemap and settings.revisit == "sitemap":
+            make_conditional(task, row.etag, row.last_modified)
     elif row.variant == job.record.variant and not row.traits & DAMAGED:
         task.known_digest, task.known_content = row.digest, row.content_hash
-        if row.etag:
-            task.headers["If-None-Match"] = row.etag
-        if row.last_modified:
-            task.headers["If-Modified-Since"] = row.last_modified
+        if not revisit.is_asked_for_whole(row, job.record.last_run):
+            make_conditional(task, row.etag, row.last_modified)
+
+
+def make_conditional(task: Fetch, etag: str | None, last_modified: str | None) -> None:
+    if etag:
+        task.headers["If-None-Match"] = etag
+    if last_modified:
+        task.headers["If-Modified-Since"] = last_modified

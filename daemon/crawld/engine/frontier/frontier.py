@@ -172,8 +172,10 @@ class Frontier:
         self._hosts.release(host)
         return ready_at
 
-    def claim_side_request(self, job: ActiveJob, url: str, purpose: Purpose, crawl_delay: float) -> Claim | NotYet:
-        """For a request that goes before the host's queues."""
+    def claim_side_request(
+        self, job: ActiveJob, url: str, purpose: Purpose, crawl_delay: float, *, is_paced: bool
+    ) -> Claim | NotYet:
+        """For a request that goes before the host's queues. One that `is_paced` waits for the host's delay."""
         now = self._clock.now()
         if (host := self._acquire_host(job, url)) is None:
             return NotYet(now + LEASE_WAIT)
@@ -182,6 +184,8 @@ class Frontier:
             wait = NotYet(math.inf if record.paused else record.due, is_resting=True)
         elif self._scheduler.is_full(job, host):
             wait = NotYet(now + LEASE_WAIT)
+        elif is_paced and record.due > now:
+            wait = NotYet(record.due)
         elif (ready_at := host.last_start + max(crawl_delay, record.slow)) > now:
             wait = NotYet(ready_at)
             politeness.hold(record, now, ready_at + _HEAD_START - now)  # or its queues would take every turn
@@ -191,8 +195,11 @@ class Frontier:
         self._hosts.release(host)
         return wait
 
-    def cached_robots(self, job: ActiveJob, origin: str) -> RobotsFile | None:
-        return self._origins.cached(job, origin)
+    def cached_robots(self, job: ActiveJob, origin: str, *, of_any_run: bool = False) -> RobotsFile | None:
+        return self._origins.cached(job, origin, of_any_run=of_any_run)
+
+    def cache_robots(self, job: ActiveJob, origin: str, file: RobotsFile) -> None:
+        self._origins.cache(job, origin, file)
 
     def note_rendering(self, claim: Claim, throttling: Fault | None) -> None:
         if claim.host_queue:

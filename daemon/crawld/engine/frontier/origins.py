@@ -63,15 +63,22 @@ class Origins:
             self._adopt(host_queue, file, now - age)
         return cached is None
 
-    def cached(self, job: ActiveJob, origin: str) -> RobotsFile | None:
-        cached = self._of_this_run(job, origin)
+    def cached(self, job: ActiveJob, origin: str, *, of_any_run: bool) -> RobotsFile | None:
+        cached = (
+            self._cache.get(_cache_key(job, origin), self._clock.wall())
+            if of_any_run
+            else self._of_this_run(job, origin)
+        )
         return cached[0] if cached else None
 
+    def cache(self, job: ActiveJob, origin: str, file: RobotsFile) -> None:
+        self._cache.put(_cache_key(job, origin), file, self._clock.wall())
+
     def _of_this_run(self, job: ActiveJob, origin: str) -> tuple[RobotsFile, float] | None:
-        """With its age. Each run reads robots.txt anew, and jobs that run at once share one reading."""
+        """With its age. Each run but a poll's reads robots.txt anew, and jobs that run at once share one reading."""
         now = self._clock.wall()
         cached = self._cache.get(_cache_key(job, origin), now)
-        return cached if cached and job.run and now - cached[1] >= job.run.started_at else None
+        return cached if cached and job.run and (job.run.by_poll or now - cached[1] >= job.run.started_at) else None
 
     def begin_check(self, host_queue: HostQueue) -> None:
         host_queue.is_checking = True
@@ -137,7 +144,7 @@ class Origins:
             self._count_bad_streak(host_queue, host_queue.last_failure, now)
         host_queue.streak = 0
         if host_queue.job.settings.robots:
-            self._cache.put(_cache_key(host_queue.job, host_queue.site.origin), file, self._clock.wall())
+            self.cache(host_queue.job, host_queue.site.origin, file)
             self._adopt(host_queue, file, now)
 
     # Responses

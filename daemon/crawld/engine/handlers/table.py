@@ -6,7 +6,16 @@ from typing import Any
 
 from crawld.engine import commands
 from crawld.engine.commands import Command, Reply
-from crawld.engine.handlers import add_urls, deletion, job_settings, output_progress, rename_job, run_control, startup
+from crawld.engine.handlers import (
+    add_urls,
+    deletion,
+    job_settings,
+    output_progress,
+    refresh,
+    rename_job,
+    run_control,
+    startup,
+)
 from crawld.engine.handlers.steps import Steps
 from crawld.engine.jobs.registry import Jobs
 from crawld.engine.record.unit_of_work import UnitOfWork
@@ -20,7 +29,13 @@ def jobs_for_shared_lock(jobs: Jobs, command: Command) -> list[int] | None:
     match command:
         case commands.Commit():
             return []
-        case commands.Add(job=name) | commands.AddRows(job=name) | commands.MoveCursor(job=name):
+        case (
+            commands.Add(job=name)
+            | commands.AddRows(job=name)
+            | commands.MoveCursor(job=name)
+            | commands.NotePoll(job=name)
+            | commands.TakePoll(job=name)
+        ):
             return [job.id for job in jobs.living if name in (None, job.name)]
     return None
 
@@ -33,6 +48,7 @@ def handle(
         commands.StartRun: run_control.start_run,
         commands.Cancel: partial(run_control.cancel, runs),
         commands.Retry: run_control.retry,
+        commands.Refresh: refresh.refresh,
         commands.Purge: deletion.purge,
         commands.Prune: deletion.prune,
         commands.Rename: rename_job.rename,

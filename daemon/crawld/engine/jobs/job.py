@@ -9,7 +9,7 @@ from functools import partial
 from crawld.engine.jobs import plans
 from crawld.engine.jobs.credentials import Credentials
 from crawld.model.records import Job, Run, Totals
-from crawld.rules import urls
+from crawld.rules import polls, urls
 from crawld.rules.scope import Filters
 from crawld.settings.schema import JobSettings, parse_stored
 
@@ -65,6 +65,7 @@ class ActiveJob:
         self.settings = settings
         login = [settings.login.url] if settings.login else []
         self._named_origins = origins_of(login if settings.credential_origins is None else settings.credential_origins)
+        self.polled = polls.urls_of(settings)
         self.filters = Filters(settings)
         self.orders_its_urls = bool(settings.priority or settings.max_duration)
         self.period = settings.schedule.period if settings.schedule else math.inf

@@ -91,8 +91,13 @@ def plan(
             inherited = stored.settings | config.defaults
         raw = secrets.restored(inherited | overrides, config.defaults)
     where = config.where(name)
+    if name in config.jobs and raw.get("poll") and not (raw.get("seeds") or raw.get("seed_file")):
+        raw = raw | {"seeds": raw["poll"]}
     settings = parse(JobSettings, raw, where)
-    for key, typed in (("seeds", settings.seeds), ("credential_origins", settings.credential_origins or ())):
+    if any(map(secrets.has_login, settings.poll)):
+        raise UsageError(f"{where}poll: give the user and the password as auth, and not in a URL")
+    named = {"poll": settings.poll, "seeds": settings.seeds, "credential_origins": settings.credential_origins or ()}
+    for key, typed in named.items():
         for url in typed:
             try:
                 urls.from_user(url)

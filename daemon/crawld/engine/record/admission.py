@@ -15,6 +15,8 @@ from crawld.model import limits
 from crawld.model.reasons import Is, Reason, has
 from crawld.model.records import (
     DAMAGED,
+    DATE_HOLDS,
+    DATED,
     EMBEDDED,
     IN_SITEMAP,
     SEED_GIVEN,
@@ -33,11 +35,16 @@ from crawld.rules import redirects, revisit, scope, traps, urls
 log = structlog.get_logger()
 
 _SLICE = 250
+_OF_ONE_RUN = IN_SITEMAP | DATED | DATE_HOLDS
 _COST_OF_A_SEEN_LINK = 0.02  # against one that must be looked up
 
 
 class _Beside(Url):
     """Stands for a page, one step nearer, so that its links come to lie at the page's own depth."""
+
+
+class _Allowed(list[str]):
+    """Links that the transaction's allowance has paid for already, so that none of them is deferred."""
 
 
 class _Link(NamedTuple):
@@ -65,6 +72,7 @@ class Admission:
         self._job = writer.job
         self._fresh: list[tuple[Url, Sequence[str]]] = []
         self._stored: list[Url] = []
+        self._entries: list[tuple[str, str]] = []  # of sitemaps, each with its date or with none
         self._new_seeds: list[Url] = []  # that seeds redirect to
         self.assets = writer.embeds()
 
@@ -77,19 +85,26 @@ class Admission:
 
     def revisit(self, row: Url) -> None:
         """For a URL of an earlier run that this one meets for the first time."""
-        settings, now = self._job.settings, self._writer.now
+        now = self._writer.now
         row.hops = 0
         is_orphan = self._writer.run().phase in ("orphans", "leftovers") and not row.seed
-        row.traits = (row.traits | UNLINKED if is_orphan else row.traits & ~UNLINKED) & ~IN_SITEMAP
+        row.traits = (row.traits | UNLINKED if is_orphan else row.traits & ~UNLINKED) & ~_OF_ONE_RUN
         if row.outcome == "gone" and not revisit.is_gone_page_due(row.changed_at or 0, row.tried_at or 0, now):
             row.run = self._writer.run().number
             return
-        can_wait = settings.revisit == "adaptive" and row.variant == self._job.record.variant
-        can_wait = can_wait and not row.traits & DAMAGED
-        can_wait = can_wait and not revisit.is_due(row, now, settings.revisit_bounds)
+        is_as_wanted = row.variant == self._job.record.variant and not row.traits & DAMAGED
+        row.traits |= DATE_HOLDS * (is_as_wanted and revisit.date_holds(row))
+        can_wait = is_as_wanted and self._can_wait(row)
         self.decide(row)
         if can_wait and row.outcome == "queued":
             row.handling, row.reason = "not_due", Reason.NOT_DUE
+
+    def _can_wait(self, row: Url) -> bool:
+        """With `sitemap`, that is for now. The run's end asks for it after all, if no sitemap vouches for it."""
+        settings, now = self._job.settings, self._writer.now
+        if settings.revisit == "sitemap" and self._writer.run().is_full:
+            return bool(row.traits & DATE_HOLDS) and not revisit.is_overdue(row, now, settings.revisit_bounds)
+        return settings.revisit == "adaptive" and not revisit.is_due(row, now, settings.revisit_bounds)
 
     def seeds(self, wanted: Sequence[str], bit: int, list_start: str | None = None) -> list[Url]:
         """The row of each, in order. `list_start` is the first host of the list that they come from."""
@@ -122,10 +137,10 @@ class Admission:
     def collect(self, page: Url, links: Sequence[str]) -> None:
         self._fresh.append((page, links))
 
-    def leads(self, page: Url, links: Sequence[str]) -> None:
-        """Those that a processor has returned. Like a redirect, they cost no depth."""
+    def leads(self, page: Url, links: Sequence[str], depth: int | None = None) -> None:
+        """Those that a processor or a poll has found. By default, like a redirect, they cost no depth."""
         beside = _Beside(**asdict(page))
-        beside.depth -= 1
+        beside.depth = (page.depth if depth is None else depth) - 1
         self.collect(beside, links)
 
     def harmful_links(self, page: Url, links: Sequence[str], trait: int) -> None:
@@ -211,21 +226,29 @@ class Admission:
 
     def sitemap_entries(self, row: Url, sitemap: Sitemap) -> None:
         self.sitemaps(sitemap.sitemaps, row)
-        self.links(row, [url for url, _ in sitemap.pages])
-        if self._job.settings.revisit == "adaptive":
-            self._take_dates(row, [f"{url}\t{date}" for url, date in sitemap.pages if date])
+        if self._job.settings.max_depth != 0:
+            self._take_entries(row, [f"{url}\t{date or ''}" for url, date in sitemap.pages])
 
-    def _take_dates(self, sitemap: Url, lines: Sequence[str]) -> None:
-        """Each line has a URL, a tab and its `lastmod`."""
-        pairs = (line.split("\t") for line in self._within_allowance(sitemap, "dates", lines))
-        dates = {urls.drop_params(url, self._job.settings.drop_params): float(date) for url, date in pairs}
-        known = self._writer.find(dates)
-        for url, date in dates.items():
-            page, edited_at = known.get(url), revisit.edited_by(date, self._writer.now)
-            if page and page.fetched_at and edited_at and page.fetched_at < edited_at:
-                page.hinted_at = edited_at
-                if page.handling == "not_due" and self._writer.is_visited(page):
-                    self._writer.queue(page)
+    def _take_entries(self, sitemap: Url, lines: Sequence[str]) -> None:
+        """Each line has a URL, a tab and any `lastmod`. A URL is admitted in the transaction that takes its date."""
+        entries = [
+            (url, date) for line in self._within_allowance(sitemap, "dates", lines) for url, date in [line.split("\t")]
+        ]
+        self.collect(sitemap, _Allowed(url for url, _ in entries))
+        self._entries += entries
+
+    def _note_dates(self) -> None:
+        writer, dropped = self._writer, self._job.settings.drop_params
+        dates, self._entries = (
+            [(urls.drop_params(url, dropped), float(date)) for url, date in self._entries if date],
+            [],
+        )
+        known = writer.find(url for url, _ in dates if writer.url_filter.covers_host(url))
+        for url, date in dates:
+            if (page := known.get(url)) and not page.asset:
+                revisit.note_date(page, date, writer.now, writer.run().started_at)
+                if page.handling == "not_due" and page.hinted_at and writer.is_visited(page):
+                    writer.queue(page)
 
     def _within_allowance(self, page: Url | None, kind: LinkKind, lines: Sequence[str]) -> Sequence[str]:
         """The first of them. The rest are deferred."""
@@ -244,7 +267,7 @@ class Admission:
         elif page is None:  # it was purged
             pass
         elif deferred.kind == "dates":
-            self._take_dates(page, lines)
+            self._take_entries(page, lines)
         elif deferred.kind == "assets":
             self.assets.collect(page, lines)
         elif deferred.kind == "leads":
@@ -270,6 +293,7 @@ class Admission:
                 row.traits |= IN_SITEMAP * any(page.sitemap for page in link.pages)
                 if row.family is None:  # otherwise a link from outside its trap must still be noticed
                     writer.seen_cache.see(link.as_written, link.nearest.depth + 1 if row.asset else row.depth)
+        self._note_dates()
         self.assets.finish()
 
     def _load_for(self, links: Mapping[str, _Link]) -> None:
@@ -339,12 +363,13 @@ class Admission:
         for page, links in pending_links:
             depth = page.depth + 1
             for start in range(0, len(links), _SLICE):
-                if writer.allowance.left <= 0:
+                if writer.allowance.left <= 0 and not isinstance(links, _Allowed):
                     writer.defer(page, "leads" if isinstance(page, _Beside) else "links", links[start:])
                     break
                 part = links[start : start + _SLICE]
                 unseen = part if page.sitemap else writer.seen_cache.unseen(part, depth)
-                writer.allowance.left -= len(unseen) + len(part) * _COST_OF_A_SEEN_LINK
+                if not isinstance(links, _Allowed):
+                    writer.allowance.left -= len(unseen) + len(part) * _COST_OF_A_SEEN_LINK
                 for link in unseen:
                     if writer.url_filter.covers_host(link):
                         url = urls.drop_params(link, dropped)[: limits.URL_LENGTH + 1]

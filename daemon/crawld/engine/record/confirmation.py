@@ -47,6 +47,14 @@ def validators_of(result: Result) -> Validators:
     return Validators(result.page.fingerprint, etag, last_modified, result.page.content_hash)
 
 
+def has_the_same_validators(row: Url, result: Result) -> bool:
+    """So that its server would have answered 304. An ETag goes before a date."""
+    _, etag, last_modified, _ = validators_of(result)
+    if etag or row.etag:
+        return etag == row.etag
+    return last_modified is not None and last_modified == row.last_modified
+
+
 def _usable(validator: str | None) -> str | None:
     return validator if validator and len(validator) <= 1024 else None
 

@@ -1,5 +1,6 @@
 """What fetching hands over to recording."""
 
+import math
 from dataclasses import dataclass
 
 from crawld.model.tasks import Refusal, Result
@@ -16,4 +17,5 @@ class Finished:
     is_alike: bool | None = None  # as its stored copy, if the two bodies were compared
     is_counted: bool = False  # its attempt was committed before the request
     was_alone: bool = False  # so if a process died, it died of this URL
+    sent_at: float = math.inf  # by the wall clock
     was_asset: bool = False  # when it was claimed

@@ -1,7 +1,7 @@
 """What one transaction does to one job: rows are loaded once, changed in memory, and written together."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from copy import copy
 
 import msgspec
@@ -385,6 +385,10 @@ class JobWriter:
         if entry.change and self.job.run:
             self.counts[entry.change] += 1
         return entry.seq
+
+    def changes_of(self, urls: Container[str]) -> list[int]:
+        """The seqs of those that it has logged since the last `spill`."""
+        return [entry.seq for entry in self._entries if entry.change and entry.url in urls]
 
     def log_exchange(self, site: int, url: str, exchange: Exchange) -> None:
         self._new_entry(site, url).exchange = msgspec.msgpack.encode(exchange)

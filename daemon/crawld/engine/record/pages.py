@@ -8,6 +8,7 @@ from crawld.engine.record.admission import Admission
 from crawld.engine.record.confirmation import Validators
 from crawld.engine.record.finished import Finished
 from crawld.engine.record.job_writer import JobWriter
+from crawld.model.findings import EXAMPLES
 from crawld.model.lifecycles import UrlStep
 from crawld.model.reasons import Reason
 from crawld.model.records import (
@@ -15,15 +16,17 @@ from crawld.model.records import (
     DAMAGED,
     LOGS_OUT,
     NO_EDITS,
+    SAME_VALIDATORS,
     Change,
     PendingKind,
+    Poll,
     Response,
     Url,
 )
 from crawld.model.tasks import Fault, Overlap, Page, Result
 from crawld.parse import charset, compression, media, not_found
 from crawld.parse.embeds import references
-from crawld.rules import own_text, page_kinds, robots, software
+from crawld.rules import own_text, page_kinds, polls, priorities, robots, software
 from crawld.store import damage
 from crawld.workers import page_reader
 
@@ -91,6 +94,12 @@ class PageRecorder:
                 writer.skip(row, fault)
                 return
         change, is_stored = confirmation.classify_change(copy, page, finished.is_alike)
+        row.traits &= ~SAME_VALIDATORS
+        if change == "changed" and confirmation.has_the_same_validators(row, result):
+            row.traits |= SAME_VALIDATORS
+            writer.counts["same_validators"] += 1
+        if page.watched:
+            writer.tx.save_poll(Poll(self._job.id, polls.key_of(row.url), watched=page.watched), "watched")
         # What is no change may yet have lost the text that the job does not watch.
         may_be_a_loss = bool(change or (is_stored and finished.is_alike and result.overlap))
         overlap = (
@@ -177,6 +186,8 @@ class PageRecorder:
             job.record.rendered_kinds = page_kinds.noted(job.record.rendered_kinds, page.kind, job.record.last_run)
         if (name := software.named_by(page.software)) and name not in job.record.software:
             job.record.software = [*job.record.software, name]
+        if page.feeds and len(job.record.feeds) < EXAMPLES:
+            job.record.feeds = list(dict.fromkeys([*job.record.feeds, *page.feeds]))[:EXAMPLES]
 
     def _review_kind(self, row: Url, overlap: Overlap, had_no_page: bool) -> PendingKind | None:
         """Why a page that is new or changed must wait for the end of the run, if it must."""
@@ -190,7 +201,8 @@ class PageRecorder:
             is_unproven = row.site not in self._writer.seen_cache.proven_sites
         else:  # a new site is as doubtful as the page that led to it
             is_unproven = (referrer := self._writer.row(row.referrer)) is not None and referrer.pending == "newcomer"
-        return "newcomer" if row.pending or (run.is_full and (is_unproven or had_no_page)) else None
+        is_in_turn = run.is_full and not (row.priority == priorities.URGENT and row.hinted_at)
+        return "newcomer" if row.pending or (is_in_turn and (is_unproven or had_no_page)) else None
 
     def _await_review(self, row: Url, result: Result, kind: PendingKind, overlap: Overlap) -> None:
         writer = self._writer

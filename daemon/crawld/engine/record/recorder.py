@@ -6,7 +6,16 @@ from functools import partial
 
 from crawld.engine.deferred_writes import DeferredWrite
 from crawld.engine.events import LoginWallsMet, UrlsFirst
-from crawld.engine.record import confirmation, deferred, exchanges, failures, redirects, shared_commits
+from crawld.engine.record import (
+    confirmation,
+    deferred,
+    exchanges,
+    failures,
+    redirects,
+    shared_commits,
+    sitemaps,
+    urgent,
+)
 from crawld.engine.record.admission import Admission
 from crawld.engine.record.finished import Finished
 from crawld.engine.record.job_writer import JobWriter
@@ -15,14 +24,11 @@ from crawld.engine.record.pages import PageRecorder
 from crawld.model.lifecycles import UrlStep
 from crawld.model.reasons import Reason
 from crawld.model.records import (
-    CUT_SHORT,
     LOGIN_FORM,
     SEED_GIVEN,
-    VOUCHED_FOR,
     Url,
 )
 from crawld.model.tasks import CRASHED, Fault, Page, Refusal, Result, Sitemap
-from crawld.model.times import counted
 from crawld.parse import not_found
 
 _SHARED_LINKS_A_PAGE = 200  # only the leader takes up deferred links, so other nodes defer few
@@ -57,9 +63,11 @@ class Recorder:
             if finished.result and finished.was_asset != row.asset:  # it was read by the other rules
                 writer.wake(row)
             elif finished.result:
-                response_before = row.response
+                response_before, is_outdated = row.response, urgent.is_outdated(row, finished.sent_at)
                 self._record_result(finished, row, finished.result)
                 exchanges.keep(writer, row, finished.result, response_before)
+                if is_outdated:
+                    urgent.ask_again(writer, row)
             elif finished.refusal:
                 self._record_refusal(row, finished.refusal)
             self._admission.assets.keep_if_embedded(row)
@@ -67,6 +75,7 @@ class Recorder:
                 room -= 1
             writer.note_progress()
         self._admission.finish()
+        urgent.follow(writer, rows.values())
         if self._first:
             writer.emit(UrlsFirst(job.id, self._first))
         if self._walls.charged:
@@ -165,6 +174,8 @@ class Recorder:
                 failures.record_suspect(writer, self._walls, row, result)
             case Result(status=304) if copy:
                 self._pages.record_not_modified(row, result, copy)
+            case Result(status=304) if row.sitemap and (row.etag or row.last_modified):
+                sitemaps.record_not_modified(writer, self._admission, row)
             case Result(unchanged=True) if copy:
                 self._pages.record_same_bytes(row, result, finished.variant)
             case Result(unchanged=True):  # its copy was withdrawn while the request was out
@@ -180,7 +191,7 @@ class Recorder:
             case Result(page=Page() as page):
                 self._pages.record_page(finished, row, result, page, had_no_page=had_no_page)
             case Result(sitemap=Sitemap() as sitemap):
-                self._record_sitemap(row, sitemap)
+                sitemaps.record(writer, self._admission, row, result, sitemap)
             case _:  # a status that is no success
                 failures.record_failure(writer, row, result)
 
@@ -200,13 +211,6 @@ class Recorder:
             return False
         is_wall = self._walls.charge_all_that_lead_to(row)
         return is_wall and row.hops > 0 and row.version is None and not row.seed & SEED_GIVEN
-
-    def _record_sitemap(self, row: Url, sitemap: Sitemap) -> None:
-        row.sitemap, row.traits = True, row.traits & VOUCHED_FOR | (CUT_SHORT if sitemap.cut_short else 0)
-        listed = counted(len(sitemap.pages) + len(sitemap.sitemaps), "URL")
-        cut = f"; the rest is left out: {sitemap.cut_short}" if sitemap.cut_short else ""
-        self._writer.skip(row, Fault(Reason.SITEMAP, f"read as a sitemap of {listed}{cut}"))
-        self._admission.sitemap_entries(row, sitemap)
 
 
 def _is_queued(row: Url) -> bool:

@@ -9,6 +9,7 @@ _LARGEST_BATCH = 256  # of a job with `max_pages`
 _NOTES = (
     "probe_origins",
     "software",
+    "feeds",
     "rendered_kinds",
     "login_tries",
     "login_problem",

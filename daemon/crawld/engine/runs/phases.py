@@ -26,7 +26,7 @@ from crawld.store.reader import Selection
 # later.
 ClosingStep = Callable[[JobWriter], Steps[JobWriter | None]]
 
-_ENDINGS = {
+ENDINGS = {
     "max_pages": Fault(Reason.MAX_PAGES, "the run had reached max_pages"),
     "max_duration": Fault(Reason.MAX_DURATION, "the run had reached max_duration"),
     "cancelled": Fault(Reason.CANCELLED, "the run was cancelled"),
@@ -134,7 +134,7 @@ def _drop_queue(writer: JobWriter) -> Steps[None]:
     for rows in writer.tx.batches(writer.job.record, "queued", 2000):
         for row in writer.adopt(rows):
             if not (row.asset and spares_assets):
-                writer.skip(row, _ENDINGS[run.ending])
+                writer.skip(row, ENDINGS[run.ending])
             if spares_assets:
                 writer.embeds().keep_if_embedded(row)
         writer = yield EXCLUSIVE
@@ -155,7 +155,7 @@ def _finish(writer: JobWriter, run: Run) -> None:
     tx, job = writer.tx, writer.job
     totals = tx.totals(job.id, run.number)
     counts = Counter({name: getattr(totals, name) for name in ("ok", "redirect", "suspect", "failed", "skipped")})
-    tx.count(job.id, run.number, counts)
+    tx.count(job.id, run.number, counts + Counter(saved=totals.reasons.get("ok", {}).get(Reason.NOT_DUE, 0)))
     tx.gather_counts(job.id)
     counted = Counter(tx.run_counts(job.id, run.number)) + writer.counts
     changes = {name: counted[name] for name in get_args(Change)}

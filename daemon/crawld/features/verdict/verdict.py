@@ -7,7 +7,17 @@ from crawld.engine.record.job_writer import JobWriter
 from crawld.engine.runs.background import Steps, reading
 from crawld.features.changes.summary import ChangeSummarizer
 from crawld.features.verdict import downtime
-from crawld.features.verdict.checks import access, content, fetching, losses, patterns, seeds, selectors, tuning
+from crawld.features.verdict.checks import (
+    access,
+    content,
+    fetching,
+    freshness,
+    losses,
+    patterns,
+    seeds,
+    selectors,
+    tuning,
+)
 from crawld.features.verdict.run_stats import RunStats
 from crawld.model.findings import Found
 from crawld.model.records import Finding
@@ -53,6 +63,11 @@ CHECKS: tuple[Callable[[RunStats], Iterable[Found | None]], ...] = (
     losses.redirected,
     losses.stale,
     access.forbidden,
+    freshness.false_dates,
+    freshness.false_validators,
+    freshness.polls,
+    freshness.true_dates,
+    freshness.feeds,
 )
 
 

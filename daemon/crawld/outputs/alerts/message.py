@@ -2,6 +2,7 @@
 
 import itertools
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -78,6 +79,26 @@ def _recoveries(summary: dict[str, Any]) -> list[dict[str, Any]]:
     return [hint for hint in summary["hints"] if hint["code"] == "site_back"]
 
 
+def of_changes(store: Reader, job: Job, run: Run, seqs: list[int]) -> Message:
+    """Those that a poll or `refresh` has brought while a run is going."""
+    report, entries = RunReport(store, job, run), sorted(store.log_entries(seqs), key=lambda entry: entry.seq)
+    kinds = Counter[str | None](entry.change for entry in entries)
+    parts = [
+        _told((entry.change or "").capitalize(), report.of_entry(entry)) for entry in entries[: 2 * _MOST_OF_A_KIND]
+    ]
+    counts = ", ".join(f"{kinds[kind]:,} {kind}" for kind in CHANGES if kinds[kind])
+    command = shlex.join(["crawld", "changes", "--job", job.name, "--run", str(run.number)])
+    return Message(
+        f"crawld: {job.name}, during run {run.number}: {counts}", False, parts, len(entries) - len(parts), command
+    )
+
+
+def without_told(store: Reader, run: Run, summary: dict[str, Any]) -> dict[str, Any]:
+    """A run's summary, less the changes that have had an alert of their own."""
+    told = Counter[str | None](entry.change for entry in store.log_entries(run.told))
+    return summary | {kind: summary[kind] - told[kind] for kind in CHANGES}
+
+
 def of_run(store: Reader, job: Job, run: Run, summary: dict[str, Any]) -> Message:
     report, warnings = RunReport(store, job, run), _warnings(summary)
     summary = report.with_moves(summary)
@@ -89,11 +110,16 @@ def of_run(store: Reader, job: Job, run: Run, summary: dict[str, Any]) -> Messag
         for each in warnings
     ]
     parts += [Paragraph(each["advice"]) for each in recoveries]
-    own = list(itertools.islice(report.own(), _MOST_OF_A_KIND))
+    told = set(run.told)
+    own = list(
+        itertools.islice((item for item in report.own() if item.seq not in told or item.count > 1), _MOST_OF_A_KIND)
+    )
     parts += [_told("Changed", item) for item in own]
-    untold = (report.digest.own_count if run.digest else summary["changed"]) - sum(item.count for item in own)
+    untold = min(report.digest.own_count if run.digest else summary["changed"], summary["changed"]) - sum(
+        item.count for item in own
+    )
     for kind in ("gone", "moved", "new", "removed"):
-        items = list(itertools.islice(report.of_kind(kind), _MOST_OF_A_KIND))
+        items = list(itertools.islice((item for item in report.of_kind(kind) if item.seq not in told), _MOST_OF_A_KIND))
         parts += [_told(kind.capitalize(), item) for item in items]
         untold += summary[kind] - len(items)
     for group in report.digest.shared[:_MOST_OF_A_KIND]:

@@ -30,7 +30,10 @@ def run_summary(store: Reader, job: Job, run: Run) -> dict[str, Any]:
         "started_at": rfc3339(run.started_at),
         "finished_at": rfc3339(run.finished_at),
         "seconds": round(max((run.finished_at or run.progress_at or 0) - run.started_at, 0), 2),
-        **{name: counts.get(name, 0) for name in (*_OUTCOMES, *CHANGES, "unchanged", "held_back", "requests", "bytes")},
+        **{
+            name: counts.get(name, 0)
+            for name in (*_OUTCOMES, *CHANGES, "unchanged", "held_back", "requests", "saved", "bytes")
+        },
         "given_up": given_up[:_MOST_GIVEN_UP],
         "warnings": run.warnings,
         "hints": run.hints,

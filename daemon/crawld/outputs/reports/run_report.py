@@ -130,6 +130,10 @@ class RunReport:
 
     # The others
 
+    def of_entry(self, entry: LogEntry) -> ReportItem:
+        """One change by itself, also of a run that is still going."""
+        return (entry.change == "changed" and self._changed([entry.seq], None)) or self._item_of(entry)
+
     def of_kind(self, kind: str, after: int = 0) -> Iterator[ReportItem]:
         entries = self._entries(kind, after)
         if kind == "moved" and self._moves:

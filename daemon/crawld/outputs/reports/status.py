@@ -8,10 +8,11 @@ from typing import Any
 
 from crawld.engine import output_lag, waits
 from crawld.engine.waits import Wait
-from crawld.model.records import Job, Member, NodeFacts, Run, Totals
+from crawld.model.records import Job, Member, NodeFacts, Poll, Run, Totals
 from crawld.model.times import rfc3339
 from crawld.outputs import lookup
 from crawld.outputs.reports.lists import CHANGES
+from crawld.rules import polls
 from crawld.settings.schema import FOLDER_OUTPUTS
 from crawld.store.reader import Reader
 
@@ -151,10 +152,26 @@ def _of_job(
         "rate": None if rate is None else round(rate, 2),
         "seconds_left": round(to_come / rate) if rate and has_a_pace else None,
         "last_progress_at": rfc3339(run.progress_at if run else None),
+        **_freshness(store, job, finished),
         "waiting": _as_json(store, wait) if wait else None,
         "output_errors": errors,
         "last_finished": _of_finished(store, finished) if finished else None,
         **_verdict(store, job, finished, errors, is_stopped=is_stopped),
+    }
+
+
+def _freshness(store: Reader, job: Job, finished: Run | None) -> dict[str, Any]:
+    polled = polls.urls_of(lookup.settings_of(job)) if job.settings.get("poll") else {}
+    stored = store.polls(job.id) if polled else {}
+    last = {url: stored.get(key) or Poll(job.id, key) for url, key in polled.items()}
+    is_running = finished is not None and finished.number < job.full_run
+    full_runs = [number for number, is_full, _, _ in store.run_times(job.id) if is_full] if is_running else []
+    last_full = full_runs[-2] if len(full_runs) > 1 else job.full_run
+    return {
+        "oldest_confirmed_at": rfc3339(finished.oldest_at if finished else None),
+        "last_poll_at": rfc3339(max((poll.at for poll in last.values() if poll.at), default=None)),
+        "polls": [{"url": url, "at": rfc3339(poll.at), "problem": poll.problem} for url, poll in last.items()],
+        "saved": store.run_counts(job.id, last_full).get("saved", 0),
     }
 
 

@@ -50,7 +50,7 @@ class _Notices(Output):
         with borrow() as store, store.snapshot():
             [job] = lookup.jobs(store, self._job, deleted_too=True)
             notice = next((notice for notice in store.notices(job.id) if notice.channel == self.name), None)
-            if notice is None or not self._is_ready(notice.run):
+            if notice is None or not (notice.seqs or self._is_ready(notice.run)):
                 return False
             if 0 < (wait := notice.not_before - time.time()) <= politeness.LONGEST_RETRY_AFTER:
                 raise PostponedError(
@@ -135,8 +135,12 @@ class Alert(_Notices):
         return super().step(borrow)
 
     def _prepare(self, store: Reader, job: Job, run: Run, notice: Notice) -> Callable[[], None] | None:
-        summary = lists.run_summary(store, job, run)
-        if not message.is_wanted(summary, lookup.settings_of(job).notify_on):
+        notify_on = lookup.settings_of(job).notify_on
+        if notice.seqs:
+            is_wanted = not {"changes", "always"}.isdisjoint(notify_on)
+            return partial(self._send, message.of_changes(store, job, run, notice.seqs)) if is_wanted else None
+        summary = message.without_told(store, run, lists.run_summary(store, job, run))
+        if not message.is_wanted(summary, notify_on):
             return None
         return partial(self._send, message.of_run(store, job, run, summary))
 

@@ -103,6 +103,46 @@ CREATE TABLE moves (
 CREATE INDEX moves_by_old_url ON moves (old_url);
 CREATE INDEX moves_by_new_url ON moves (new_url);
 
+-- name: preparing_for_polls_and_sitemaps
+ALTER TABLE jobs ADD feeds TEXT DEFAULT '[]';
+ALTER TABLE runs ADD by_poll BOOLEAN DEFAULT FALSE;
+ALTER TABLE runs ADD oldest_at FLOAT8;
+ALTER TABLE runs ADD awaited TEXT DEFAULT '[]';
+ALTER TABLE runs ADD untold TEXT DEFAULT '[]';
+ALTER TABLE runs ADD told TEXT DEFAULT '[]';
+ALTER TABLE urls ADD lastmod FLOAT8;
+ALTER TABLE notices ADD seqs TEXT DEFAULT '[]';
+CREATE TABLE sitemaps (
+    url BIGINT PRIMARY KEY,
+    job BIGINT,
+    at FLOAT8,
+    compressed BYTEA
+);
+CREATE TABLE trusts (
+    site BIGINT,
+    subject TEXT COLLATE "C",
+    job BIGINT,
+    is_lost BOOLEAN,
+    caught_run BIGINT,
+    pages BIGINT,
+    examples TEXT COLLATE "C",
+    nights BIGINT,
+    changes BIGINT,
+    spare BIGINT,
+    audited_run BIGINT,
+    reread_run BIGINT,
+    judged_run BIGINT,
+    PRIMARY KEY (job, subject, site)
+);
+CREATE TABLE polls (
+    job BIGINT,
+    key BIGINT,
+    at FLOAT8,
+    problem TEXT COLLATE "C",
+    watched BYTEA,
+    PRIMARY KEY (job, key)
+);
+
 -- name: asking_for_confirmed_copies_again
 -- Format 2 took the validators of a page whose markup alone had changed, and kept the old body.
 UPDATE urls SET digest = NULL, etag = NULL, last_modified = NULL

@@ -126,6 +126,12 @@ SELECT url, max(seq) FROM answers WHERE url = ANY(:urls) AND outcome = 'ok' GROU
 -- name: log_entries
 SELECT {log} FROM log WHERE seq = ANY(:seqs);
 
+-- name: delete_sitemaps
+DELETE FROM sitemaps WHERE url = ANY(:urls);
+
+-- name: delete_trusts_of_sites
+DELETE FROM trusts WHERE site = ANY(:ids);
+
 -- name: delete_moves_of_urls
 DELETE FROM moves WHERE old_url = ANY(:urls) OR new_url = ANY(:urls);
 

@@ -78,7 +78,8 @@ CREATE TABLE jobs (
     credential_origins TEXT DEFAULT 'null',
     output_errors TEXT DEFAULT '{}',
     rendered_kinds TEXT DEFAULT '{}',
-    compacted_seq BIGINT DEFAULT 0
+    compacted_seq BIGINT DEFAULT 0,
+    feeds TEXT DEFAULT '[]'
 );
 
 CREATE TABLE runs (
@@ -98,6 +99,11 @@ CREATE TABLE runs (
     spent FLOAT8 DEFAULT 0,
     digest TEXT DEFAULT '{}',
     rules TEXT DEFAULT '{}',
+    by_poll BOOLEAN DEFAULT FALSE,
+    oldest_at FLOAT8,
+    awaited TEXT DEFAULT '[]',
+    untold TEXT DEFAULT '[]',
+    told TEXT DEFAULT '[]',
     PRIMARY KEY (job, number)
 );
 
@@ -216,6 +222,7 @@ CREATE TABLE urls (
     stale_since FLOAT8,
     subject TEXT COLLATE "C",
     content_hash BYTEA,
+    lastmod FLOAT8,
     PRIMARY KEY (id, site)
 );
 -- Each fetched URL leaves a dead entry at the head of its queue.
@@ -392,7 +399,8 @@ CREATE TABLE notices (
     channel TEXT COLLATE "C",
     run BIGINT,
     attempts BIGINT,
-    not_before DOUBLE PRECISION DEFAULT 0
+    not_before DOUBLE PRECISION DEFAULT 0,
+    seqs TEXT DEFAULT '[]'
 );
 
 CREATE TABLE cursors (
@@ -432,3 +440,37 @@ CREATE TABLE moves (
 );
 CREATE INDEX moves_by_old_url ON moves (old_url);
 CREATE INDEX moves_by_new_url ON moves (new_url);
+
+-- The entries of a sitemap, for when it answers 304.
+CREATE TABLE sitemaps (
+    url BIGINT PRIMARY KEY,
+    job BIGINT,
+    at FLOAT8,
+    compressed BYTEA
+);
+
+CREATE TABLE trusts (
+    site BIGINT,
+    subject TEXT COLLATE "C",
+    job BIGINT,
+    is_lost BOOLEAN,
+    caught_run BIGINT,
+    pages BIGINT,
+    examples TEXT COLLATE "C",
+    nights BIGINT,
+    changes BIGINT,
+    spare BIGINT,
+    audited_run BIGINT,
+    reread_run BIGINT,
+    judged_run BIGINT,
+    PRIMARY KEY (job, subject, site)
+);
+
+CREATE TABLE polls (
+    job BIGINT,
+    key BIGINT,
+    at FLOAT8,
+    problem TEXT COLLATE "C",
+    watched BYTEA,
+    PRIMARY KEY (job, key)
+);

@@ -100,6 +100,46 @@ CREATE TABLE moves (
 CREATE INDEX moves_by_old_url ON moves (old_url);
 CREATE INDEX moves_by_new_url ON moves (new_url);
 
+-- name: preparing_for_polls_and_sitemaps
+ALTER TABLE jobs ADD feeds TEXT DEFAULT '[]';
+ALTER TABLE runs ADD by_poll BOOLEAN DEFAULT FALSE;
+ALTER TABLE runs ADD oldest_at REAL;
+ALTER TABLE runs ADD awaited TEXT DEFAULT '[]';
+ALTER TABLE runs ADD untold TEXT DEFAULT '[]';
+ALTER TABLE runs ADD told TEXT DEFAULT '[]';
+ALTER TABLE urls ADD lastmod REAL;
+ALTER TABLE notices ADD seqs TEXT DEFAULT '[]';
+CREATE TABLE sitemaps (
+    url INTEGER PRIMARY KEY,
+    job INTEGER,
+    at REAL,
+    compressed BLOB
+);
+CREATE TABLE trusts (
+    site INTEGER,
+    subject TEXT,
+    job INTEGER,
+    is_lost BOOLEAN,
+    caught_run INTEGER,
+    pages INTEGER,
+    examples TEXT,
+    nights INTEGER,
+    changes INTEGER,
+    spare INTEGER,
+    audited_run INTEGER,
+    reread_run INTEGER,
+    judged_run INTEGER,
+    PRIMARY KEY (job, subject, site)
+) WITHOUT ROWID;
+CREATE TABLE polls (
+    job INTEGER,
+    key INTEGER,
+    at REAL,
+    problem TEXT,
+    watched BLOB,
+    PRIMARY KEY (job, key)
+) WITHOUT ROWID;
+
 -- name: asking_for_confirmed_copies_again
 -- Format 2 took the validators of a page whose markup alone had changed, and kept the old body.
 UPDATE urls SET digest = NULL, etag = NULL, last_modified = NULL

@@ -124,6 +124,12 @@ SELECT url, max(seq) FROM answers WHERE url IN (SELECT value FROM json_each(:url
 -- name: log_entries
 SELECT {log} FROM log WHERE seq IN (SELECT value FROM json_each(:seqs));
 
+-- name: delete_sitemaps
+DELETE FROM sitemaps WHERE url IN (SELECT value FROM json_each(:urls));
+
+-- name: delete_trusts_of_sites
+DELETE FROM trusts WHERE site IN (SELECT value FROM json_each(:ids));
+
 -- name: delete_moves_of_urls
 DELETE FROM moves WHERE old_url IN (SELECT value FROM json_each(:urls)) OR new_url IN (SELECT value FROM json_each(:urls));
 

@@ -52,7 +52,8 @@ CREATE TABLE jobs (
     credential_origins TEXT DEFAULT 'null',
     output_errors TEXT DEFAULT '{}',
     rendered_kinds TEXT DEFAULT '{}',
-    compacted_seq INTEGER DEFAULT 0
+    compacted_seq INTEGER DEFAULT 0,
+    feeds TEXT DEFAULT '[]'
 );
 
 CREATE TABLE runs (
@@ -72,6 +73,11 @@ CREATE TABLE runs (
     spent REAL DEFAULT 0,
     digest TEXT DEFAULT '{}',
     rules TEXT DEFAULT '{}',
+    by_poll BOOLEAN DEFAULT FALSE,
+    oldest_at REAL,
+    awaited TEXT DEFAULT '[]',
+    untold TEXT DEFAULT '[]',
+    told TEXT DEFAULT '[]',
     PRIMARY KEY (job, number)
 ) WITHOUT ROWID;
 
@@ -183,7 +189,8 @@ CREATE TABLE urls (
     asset BOOLEAN DEFAULT FALSE,
     stale_since REAL,
     subject TEXT,
-    content_hash BLOB
+    content_hash BLOB,
+    lastmod REAL
 );
 CREATE INDEX urls_by_fingerprint ON urls (fingerprint);
 CREATE INDEX urls_ready ON urls (job, site, attempts, priority, depth) WHERE outcome = 'queued' AND due IS NULL;
@@ -351,7 +358,8 @@ CREATE TABLE notices (
     channel TEXT,
     run INTEGER,
     attempts INTEGER,
-    not_before REAL DEFAULT 0
+    not_before REAL DEFAULT 0,
+    seqs TEXT DEFAULT '[]'
 );
 
 CREATE TABLE cursors (
@@ -391,3 +399,37 @@ CREATE TABLE moves (
 ) WITHOUT ROWID;
 CREATE INDEX moves_by_old_url ON moves (old_url);
 CREATE INDEX moves_by_new_url ON moves (new_url);
+
+-- The entries of a sitemap, for when it answers 304.
+CREATE TABLE sitemaps (
+    url INTEGER PRIMARY KEY,
+    job INTEGER,
+    at REAL,
+    compressed BLOB
+);
+
+CREATE TABLE trusts (
+    site INTEGER,
+    subject TEXT,
+    job INTEGER,
+    is_lost BOOLEAN,
+    caught_run INTEGER,
+    pages INTEGER,
+    examples TEXT,
+    nights INTEGER,
+    changes INTEGER,
+    spare INTEGER,
+    audited_run INTEGER,
+    reread_run INTEGER,
+    judged_run INTEGER,
+    PRIMARY KEY (job, subject, site)
+) WITHOUT ROWID;
+
+CREATE TABLE polls (
+    job INTEGER,
+    key INTEGER,
+    at REAL,
+    problem TEXT,
+    watched BLOB,
+    PRIMARY KEY (job, key)
+) WITHOUT ROWID;

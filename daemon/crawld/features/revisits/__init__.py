@@ -1,0 +1,1 @@
+"""Checks what sites say of their own changes, so that a recrawl may go by it."""
