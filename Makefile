@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n 6 --dist worksteal
 LONG := $(addprefix tests/end_to_end/test_,serve.py service.py resource_limits.py guides.py) tests/released \
 	tests/engine/test_model.py tests/engine/test_patterns.py tests/outputs/test_delivery.py tests/store/test_damage.py
 
-.PHONY: run test test-slow test-lowest lint install-check deb guest-check bench bench-quick bench-scale bench-daemon bench-interfaces bench-freshness bench-content bench-history bench-mirror bench-render bench-cluster torture soak
+.PHONY: run test test-slow test-lowest lint install-check deb guest-check bench bench-quick bench-scale bench-daemon bench-interfaces bench-freshness bench-indexes bench-content bench-history bench-mirror bench-render bench-cluster torture soak
 
 # Read from the environment, so that the shell never interprets the URL.
 run: export CRAWL_URL = $(value URL)
@@ -111,6 +111,10 @@ bench-interfaces: $(VENV)/.dev
 bench-freshness: $(VENV)/.dev
 	$(BIN)/python -m compileall -q daemon
 	$(BIN)/python -m tests.bench.freshness $(ARGS)
+
+bench-indexes: $(VENV)/.dev
+	$(BIN)/python -m compileall -q daemon
+	$(BIN)/python -m tests.bench.indexes $(ARGS)
 
 bench-content: $(VENV)/.dev
 	$(BIN)/python -m tests.bench.content $(ARGS)

@@ -3,7 +3,7 @@
 The names in `__all__` are the Python API. Every submodule is internal, and may change in any release.
 """
 
-from crawld.api import Client, changes, crawl, diff, history, pages, search
+from crawld.api import Client, changes, crawl, diff, history, pages, search, updates
 from crawld.errors import CrawldError, NoDaemonError, PrunedError, UsageError
 from crawld.version import VERSION as __version__
 
@@ -20,4 +20,5 @@ __all__ = [
     "history",
     "pages",
     "search",
+    "updates",
 ]

@@ -103,6 +103,8 @@ def pages(
     since: int | None = None,
     unique: bool = False,
     items: str | None = None,
+    chunks: bool = False,
+    per_input: bool = False,
     at: Time | None = None,
     run: int | None = None,
     job: str | None = None,
@@ -122,6 +124,8 @@ def pages(
             since=since,
             unique=unique,
             items=items,
+            chunks=chunks,
+            per_input=per_input,
             at=_as_text(at),
             run=run,
         )
@@ -144,6 +148,24 @@ def changes(
     from crawld.outputs.exports import changes as feed
 
     yield from _in_a_snapshot(_location(state, config), lambda store: feed.changes(store, job, run, since))
+
+
+def updates(
+    *,
+    since: int | None = None,
+    chunks: bool = False,
+    fields: Sequence[str] = (),
+    job: str | None = None,
+    state: PathLike | None = None,
+    config: PathLike | None = None,
+) -> Iterator[dict[str, Any]]:
+    """The upserts and deletes of `crawld updates`. Raises PrunedError if `since` no longer leads to the present."""
+    from crawld.outputs.updates import stream
+
+    def read(store: "Reader") -> Iterator[dict[str, Any]]:
+        return stream.updates(store, job, since, fields, chunks, _extractions(state, config))
+
+    yield from _in_a_snapshot(_location(state, config), read)
 
 
 def history(

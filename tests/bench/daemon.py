@@ -119,7 +119,7 @@ def watched():
     return {("open" if is_on else "closed"): round(statistics.mean(values)) for is_on, values in paces.items()}
 
 
-def _fill(state, pages, links_each):
+def fill(state, pages, links_each):
     """Writes a finished-looking crawl straight into a store. Its URLs are never fetched."""
     logs.configure("error", "json")
     settings, dice = config.load(None, {"state": str(state)}), random.Random(1)
@@ -145,7 +145,7 @@ def _fill(state, pages, links_each):
 def large():
     """A million pages with ten million links: their rank, and each page of the dashboard."""
     with rig.scratch() as folder:
-        urls = _fill(folder / "crawld-state", 1_000_000, 10)
+        urls = fill(folder / "crawld-state", 1_000_000, 10)
         seconds, samples = rig.run([*rig.CRAWLD, "links", "rank", "--limit=1", "--json"], folder)
         assert json.loads((folder / "log").read_text())["inlinks"]
         figures = {"rank_seconds": round(seconds), "rank_megabytes": max(samples)[0]}

@@ -193,7 +193,7 @@ def test_broken_links(guide, site, new_site, tmp_path):
 
 def test_every_warning_and_hint_has_its_cause_and_fix():
     source = "".join(path.read_text() for path in Path(package.__file__).parent.rglob("*.py"))
-    codes = {*re.findall(r'\bfinding\(\s*"(\w+)"', source), "login_refused", "login_failed", "output_behind"}
+    codes = {*re.findall(r'\b(?:finding|_found)\(\s*"(\w+)"', source), "login_refused", "login_failed", "output_behind"}
     assert set(re.findall(r"(?m)^### `(\w+)`$", (DOCS / "warnings.md").read_text())) == codes
 
 

@@ -90,7 +90,8 @@ class Freshness(RuleBasedStateMachine):
             self.wait(100)
             stored = {row["url"]: row["html"] for row in self.crawld.rows("url", "html")}
             assert all(self.dated.text(n) in stored[self.site.url(self.dated.path(n))] for n in self.dated.edits)
-            assert self.crawld.get("runs")[-1]["saved"] > 0
+            unedited = list(self.dated.edits.values()).count(0)  # of which a run audits twenty and the oldest
+            assert self.crawld.get("runs")[-1]["saved"] >= min(unedited - 25, 1)
             assert index_from_changes(self.crawld) == stored.keys() and self.crawld.problems() == []
         finally:
             self.daemon.stop()

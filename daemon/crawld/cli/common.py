@@ -11,8 +11,9 @@ import click
 
 from crawld.cli import screen
 from crawld.control.client import Client
-from crawld.errors import CrawldError
+from crawld.errors import CrawldError, no_such_job
 from crawld.settings import config as configs
+from crawld.settings import secrets
 from crawld.settings.config import Config, Raw
 from crawld.settings.schema import DaemonSettings
 from crawld.store import connection
@@ -40,6 +41,19 @@ class Context:
     @property
     def state(self) -> Path:
         return self.location.state
+
+    def settings_of(self, job: str) -> Raw:
+        """As the config has them, or else the store, with the secrets that those lack."""
+        from crawld.outputs import lookup
+        from crawld.store.reader import Reader
+
+        config = self.config()
+        if job in config.jobs:
+            return config.declared(job) | config.job_overrides
+        if not connection.exists(config.daemon):
+            raise no_such_job(job, list(config.jobs))
+        with Reader.open(config.daemon) as store:
+            return secrets.restored(lookup.one_job(store, job).settings, config.defaults) | config.job_overrides
 
     def options(self, job: str | None = None) -> str:
         """What another command needs to find the same crawl, with a space before it."""

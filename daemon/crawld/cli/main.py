@@ -16,6 +16,7 @@ _BY_PURPOSE = {
     "See how it stands": "status why runs errors hosts dashboard",
     "See what has changed": "changes diff history report notify",
     "Get the pages": "show search export browse links",
+    "Feed an index or an agent": "updates sync mcp",
     "Steer": "add refresh run pause resume cancel retry accept stop reload",
     "Look after jobs and the store": "set rename purge prune backup verify rescue migrate",
 }

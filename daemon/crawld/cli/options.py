@@ -4,6 +4,8 @@ import click
 
 RUN_NUMBER = click.IntRange(1, 2**62)
 RUN = click.option("--run", type=RUN_NUMBER, metavar="N", help="Of this run, not the last.")
+SINCE = click.option("--since", type=click.IntRange(0, 2**62), metavar="SEQ", help="Only what changed after SEQ.")
+CHUNKS = click.option("--chunks", is_flag=True, help="One row for each chunk of a page.")
 AT = click.option("--at", metavar="TIME", help="As it was then: a date, an RFC 3339 time, or an age such as 3d.")
 
 USUAL_ADDRESS = "127.0.0.1:8421"

@@ -68,13 +68,15 @@ class _Export(queries.OfJob):
     since: queries.Count | None = None
     unique: bool = False
     items: str | None = None
+    chunks: bool = False
+    per_input: bool = False
     at: str | None = None
     run: queries.Count | None = None
 
 
 def _exported(location: DaemonSettings, params: _Export) -> Generator[bytes, None, None]:
     """The snapshot's seq, and then the lines."""
-    fields = [name for name in params.fields.split(",") if name]
+    fields = queries.field_names(params.fields)
     choice = Choice(
         params.job,
         fields,
@@ -85,13 +87,15 @@ def _exported(location: DaemonSettings, params: _Export) -> Generator[bytes, Non
         params.since,
         unique=params.unique,
         items=params.items,
+        chunks=params.chunks,
+        per_input=params.per_input,
         at=params.at,
         run=params.run,
     )
     with Reader.open(location) as store, store.snapshot(settled=True):
         rows = Rows(store, choice)
         yield str(rows.seq).encode()
-        yield from formats.lines(rows, rows.columns, params.format, raw=False, bom=True)
+        yield from formats.lines(rows, rows.columns, params.format, raw=False, bom=True, own=rows.columns_as_given)
     if rows.omissions.count:
         log.error("export_incomplete", pages=rows.omissions.count, reasons=rows.omissions.reasons)
     rows.omissions.raise_if_any()  # the response then lacks its proper end

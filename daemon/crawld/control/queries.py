@@ -33,6 +33,12 @@ class _Changes(OfJob):
     since: Count | None = None
 
 
+class _Updates(OfJob):
+    since: Count | None = None
+    chunks: bool = False
+    fields: str = ""
+
+
 class _OfUrl(OfJob):
     url: str
     run: Count | None = None
@@ -90,6 +96,16 @@ def _history(store: Reader, params: _History, _: Live | None) -> Reply:
     return page_history.history(store, params.job, params.url, params.field, params.grep)
 
 
+def _updates(store: Reader, params: _Updates, _: Live | None) -> Reply:
+    from crawld.outputs.updates import stream
+
+    return stream.updates(store, params.job, params.since, field_names(params.fields), params.chunks)
+
+
+def field_names(text: str | None) -> list[str]:
+    return [name.strip() for name in (text or "").split(",") if name.strip()]
+
+
 def _search(store: Reader, params: _Search, _: Live | None) -> Reply:
     from crawld.outputs.search import searching
 
@@ -102,12 +118,13 @@ ROUTES: dict[str, tuple[type, Callable[[Reader, Any, Live | None], Reply]]] = {
     "hosts": (_Hosts, lambda store, p, _: lists.hosts(store, lookup.jobs(store, p.job), p.limit)),
     "errors": (OfJob, lambda store, p, _: lists.errors(store, lookup.jobs(store, p.job))),
     "changes": (_Changes, lambda store, p, _: changes.changes(store, p.job, p.run, p.since)),
+    "updates": (_Updates, _updates),
     "why": (_OfUrl, _why),
     "search": (_Search, _search),
     "diff": (_Diff, _diff),
     "history": (_History, _history),
 }
-_OF_THE_LOG = ("changes", "search")
+_OF_THE_LOG = ("changes", "updates", "search")
 
 
 def query(location: DaemonSettings, route: str, params: dict[str, Any], live: Live | None) -> Reply:

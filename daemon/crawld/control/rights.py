@@ -14,7 +14,17 @@ from crawld.settings.schema import FOLDER_OUTPUTS
 # They run code, read or write files, or decide where the job's secrets go.
 _OWNERS_SETTINGS = frozenset(
     {"on_finish", "processor", "seed_file", "cookies", "ca_file", *FOLDER_OUTPUTS}
-    | {"auth", "login", "headers", "credential_origins", "proxy", "webhook", "notify_proxy", "private_addresses"}
+    | {
+        "auth",
+        "login",
+        "headers",
+        "credential_origins",
+        "proxy",
+        "webhook",
+        "sync",
+        "notify_proxy",
+        "private_addresses",
+    }
 )
 # Some of Apprise's services and options read local files, or talk to local programs.
 _LOCAL_IN_AN_ALERT = re.compile(

@@ -1,6 +1,6 @@
 """Which of a job's outputs are behind, and the warnings that say so."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from crawld.model.findings import EXAMPLES, finding
 from crawld.model.records import Finding, Job
@@ -49,7 +49,16 @@ def warnings(
             "See processor_failed in the log."
         )
         found.append(finding("processor_failed", count, (row.url for row in pages), advice) | {"output": "processor"})
-    return found
+    return [*found, *_refusals(store, job)] if job.settings.get("sync") else found
+
+
+def _refusals(store: Reader, job: Job) -> Iterator[Finding]:
+    for name, cursor in store.cursors(job.id).items():
+        if "refusal" in cursor.state and (count := store.count_undelivered(job.id, name)):
+            pages = store.urls([url for url, _ in store.undelivered(job.id, name, 0, EXAMPLES)])
+            cause = cursor.state["refusal"]
+            advice = f"{name} could not index {counted(count, 'page')}, and tries again with each run: {cause}"
+            yield finding("sync_refused", count, (row.url for row in pages), advice) | {"output": name}
 
 
 def _warning(name: str, count: int, advice: str) -> Finding:

@@ -5,7 +5,7 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from functools import cache
 from typing import Any, NamedTuple
@@ -31,7 +31,7 @@ _ENCRYPTED_OFFICE = b"\xd0\xcf\x11\xe0"
 _NO_TITLE = re.compile(
     r"untitled.*|word document|powerpoint presentation|microsoft word - .*|.*\.(docx?|pdf|tex|dvi)", re.I
 )
-_FRONT_MATTER = re.compile(r"\A---\s*\n(.*?)\n---\s*\n", re.DOTALL)
+FRONT_MATTER = re.compile(r"\A---\s*\n(.*?)\n---\s*\n", re.DOTALL)
 _LONGEST_TITLE = 200
 _PDFIUM_WANTS_A_PASSWORD = 4  # FPDF_ERR_PASSWORD
 _LOCKED = Fault(Reason.LOCKED_DOCUMENT, "it needs a password")
@@ -42,6 +42,7 @@ class Document(NamedTuple):
     text: str | None = None
     author: str | None = None
     problem: Fault | None = None
+    headings: Mapping[str, int] = {}  # the lines that are, with their levels
 
 
 def may_be_one(content_type: str | None) -> bool:
@@ -93,7 +94,7 @@ def read(kind: str, body: bytes) -> Document:
                 > limits.DOCUMENT_MEMORY
             ):
                 raise MemoryError
-            title, author, lines = _READERS[kind](body)
+            title, author, lines, headings = _READERS[kind](body)
             said = "\n".join(filter(None, map(str.strip, lines))).encode(errors="replace").decode()
     except MemoryError:
         return Document(
@@ -107,6 +108,7 @@ def read(kind: str, body: bytes) -> Document:
         title[:_LONGEST_TITLE] if title and not _NO_TITLE.fullmatch(title) else title_of_text(said),
         said,
         author or None,
+        headings=headings,
     )
 
 
@@ -118,7 +120,7 @@ def title_of_text(said: str, *, is_markdown: bool = False) -> str | None:
     """The first line or, of Markdown, the front matter's title or the first heading."""
     start = said[:10_000].replace("\r\n", "\n")
     if is_markdown:
-        front = _FRONT_MATTER.match(start)
+        front = FRONT_MATTER.match(start)
         start = start[front.end() :] if front else start
         named = front and re.search(r"""(?m)^title:\s*["']?(.+?)["']?\s*$""", front[1])
         if named := named or re.search(r"(?m)^#{1,2} +(.+?)[ #]*$", start.partition("```")[0]):
@@ -137,7 +139,7 @@ def is_prose(content_type: str | None) -> bool:
     return content_type in ("text/plain", "text/markdown", "text/x-markdown")
 
 
-_Read = tuple[str | None, str | None, list[str]]  # the title, the author and the lines
+_Read = tuple[str | None, str | None, list[str], dict[str, int]]  # the title, the author, the lines and the headings
 
 
 def _pdf(body: bytes) -> _Read:
@@ -149,14 +151,16 @@ def _pdf(body: bytes) -> _Read:
             with closing(page), closing(page.get_textpage()) as words:
                 lines += words.get_text_range().replace("\ufffe", "").splitlines()  # that is a hyphen at a line's end
         facts = document.get_metadata_dict()
-    return facts.get("Title"), facts.get("Author"), lines
+        outline = {entry.get_title().strip(): entry.level + 1 for entry in document.get_toc()}
+    return facts.get("Title"), facts.get("Author"), lines, outline
 
 
 def _docx(body: bytes) -> _Read:
     import docx
 
     document = docx.Document(io.BytesIO(body))
-    return document.core_properties.title, document.core_properties.author, docx_text.lines_of(document)
+    facts = document.core_properties
+    return facts.title, facts.author, docx_text.lines_of(document), docx_text.headings_of(document)
 
 
 def _xlsx(body: bytes) -> _Read:
@@ -168,7 +172,7 @@ def _xlsx(body: bytes) -> _Read:
             sheet.reset_dimensions()
             rows = sheet.iter_rows(values_only=True)
             lines += [sheet.title, *("\t".join("" if cell is None else str(cell) for cell in row) for row in rows)]
-        return book.properties.title, book.properties.creator, lines
+        return book.properties.title, book.properties.creator, lines, dict.fromkeys(book.sheetnames, 1)
 
 
 def _pptx(body: bytes) -> _Read:
@@ -179,7 +183,8 @@ def _pptx(body: bytes) -> _Read:
         lines += _of_shapes(slide.shapes)
         if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame):
             lines += notes.text.splitlines()
-    return slides.core_properties.title, slides.core_properties.author, lines
+    titles = (slide.shapes.title.text.strip() for slide in slides.slides if slide.shapes.title is not None)
+    return slides.core_properties.title, slides.core_properties.author, lines, dict.fromkeys(titles, 1)
 
 
 def _of_shapes(shapes: Any) -> Iterator[str]:

@@ -4,6 +4,7 @@ python-docx's own paragraphs leave out tracked insertions, content controls, fie
 quadratic time over merged cells.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -28,6 +29,14 @@ def lines_of(document: Any) -> list[str]:
         if each.reltype.endswith(f"/{kind}")
     )
     return "\n".join([_text(document.element.body), *dict.fromkeys(others)]).split("\n")
+
+
+def headings_of(document: Any) -> dict[str, int]:
+    """Their levels, by their texts. A style's id is in Word's own language, and its name in English."""
+    names = ((style.style_id, re.fullmatch(r"heading (\d)", style.name or "", re.I)) for style in document.styles)
+    levels = {style: int(name[1]) for style, name in names if name}
+    styled = ((each, levels.get(each.get(f"{_W}val"))) for each in document.element.body.iter(f"{_W}pStyle"))
+    return {_text(each.getparent().getparent()).strip(): level for each, level in styled if level}
 
 
 def _text(element: Any) -> str:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from crawld.extract.content.page import Content
 
 ITEMS = "items."  # before the name of a kind of item, it makes the name of a field
+CHUNKS = ".chunks."  # and so does this, before their size
 # Beside those that users can ask for, there are these.
 OPENING = ".opening"  # stands in for `summary` until it is known whether the description is the whole site's
 SEARCHED = ".searched"
@@ -78,6 +79,10 @@ class _Page:
             table = self._extraction.items[name.removeprefix(ITEMS)]
             with time_limit(self._seconds * len(table["fields"]), name):
                 return selectors.items_of_page(self._root, table)
+        if name.startswith(CHUNKS):
+            from crawld.extract.chunks import cutting, sections
+
+            return cutting.chunks(sections.of_markdown(*self._content.anchored_markdown()), int(name[len(CHUNKS) :]))
         if name == "text":
             return "\n".join(self._source.blocks)
         if name == OPENING:
@@ -117,7 +122,21 @@ class _File:
             return prose.opening(" ".join(each.split()) for each in paragraphs if not each.startswith(("#", "---")))
         if name == "language":
             return prose.language(document.text, None)
+        if name.startswith(CHUNKS):
+            return self._chunks(document.text, int(name[len(CHUNKS) :]))
         return document.text if name in ("main_text", "markdown") else None
+
+    def _chunks(self, text: str, size: int) -> list[dict[str, Any]]:
+        from crawld.extract.chunks import cutting, sections
+
+        if documents.is_markdown(self._source.content_type, self._source.url):
+            return cutting.chunks(sections.of_markdown(documents.FRONT_MATTER.sub("", text)), size)
+        lines = text.split("\n")
+        titles = self._document.headings
+        headings = [
+            sections.Heading(number, titles[line], line) for number, line in enumerate(lines) if line and line in titles
+        ]
+        return cutting.chunks(sections.of_text(text, headings), size)
 
     def _of_data(self, name: str) -> Any:
         if not name.startswith(ITEMS):

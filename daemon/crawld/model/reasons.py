@@ -65,6 +65,7 @@ class Reason(StrEnum):
     ROBOTS = auto()
     NOINDEX = auto()
     CONTENT_TYPE = auto()
+    FOLLOW_ONLY = auto()
     PRIVATE_ADDRESS = auto()
     LOGIN_FORM = auto()
     SITEMAP = auto()
@@ -104,6 +105,7 @@ _TIMED_SETTINGS = (
     "include",
     "exclude",
     "priority",
+    "follow_only",
     "suspect_patterns",
     "watch",
     "ignore",
@@ -156,6 +158,7 @@ CONSEQUENCES: dict[str, Consequences] = {
     Reason.CONTENT_TYPE: Consequences(
         Is.A_SKIP | Is.LEADING_ON, "excluded", "unwanted", ("content_types", "skip_types")
     ),
+    Reason.FOLLOW_ONLY: Consequences(Is.LEADING_ON | Is.EXCUSED, "excluded", reviewed_by=("follow_only",)),
     Reason.PRIVATE_ADDRESS: Consequences(Is.A_SKIP, reviewed_by=("private_addresses",)),
     Reason.LOGIN_FORM: Consequences(Is.UNDONE_BY_ADDING | Is.EXCUSED),
     Reason.SITEMAP: Consequences(Is.EXCUSED, "excluded"),

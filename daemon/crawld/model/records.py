@@ -64,6 +64,7 @@ DATE_HOLDS = 1 << 31  # by that date, the copy that it had when the run began wa
 MISDATED = 1 << 32  # it has once changed under the same date, so its dates say nothing
 SAME_VALIDATORS = 1 << 33  # its last change came under the same ETag or Last-Modified
 UNCONDITIONAL = 1 << 34  # its origin does that, so it is asked for without them
+FOLLOW_ONLY = 1 << 35  # it matches `follow_only`
 ITEM_TRAITS = HAS_ITEMS | HAD_ITEMS | JUST_LOST_ITEMS
 # The statistics at the end of a run look at the URLs that have one of these.
 NOTABLE_TRAITS = (
@@ -72,7 +73,7 @@ NOTABLE_TRAITS = (
 NOTABLE_TRAITS |= NO_JSON_LINKS | COMPARED_WHOLE | MAY_NEED_SCRIPTS | STILL_LOADING
 # The others are read from each response.
 LASTING_TRAITS = LOGS_OUT | DAMAGED | EMBEDDED | NO_PAGE | WATCHED | ITEM_TRAITS | UNLINKED | ASKS_FIRST | IN_SITEMAP
-LASTING_TRAITS |= DATED | DATE_HOLDS | MISDATED | SAME_VALIDATORS | UNCONDITIONAL
+LASTING_TRAITS |= DATED | DATE_HOLDS | MISDATED | SAME_VALIDATORS | UNCONDITIONAL | FOLLOW_ONLY
 
 MATCHED_BITS = 62  # as many as `Url.matched` can have in a database
 
@@ -120,6 +121,7 @@ class Url(Struct, gc=False):
     subject: str | None = None  # of the fault that `reason` and `detail` are from
     content_hash: bytes | None = None  # the `Page.content_hash` of the last good response
     lastmod: float | None = None  # as its sitemap last gave it
+    decided_seq: int | None = None  # of a seed without a copy: where in the log it last failed, or began to redirect
 
     def clear_validators(self) -> None:
         """The next response is then asked for whole, and read whatever it says."""
@@ -420,6 +422,7 @@ class Job(Struct):
     rendered_kinds: dict[str, int] = {}  # kinds of page that gain by their scripts, with the last run that showed it
     compacted_seq: int = 0  # the versions that the log has replaced up to here have been turned into deltas
     feeds: list[str] = []  # that its seeds announce
+    former_rules: list[tuple[int, dict[str, Any]]] = []  # that its rows were made by, each with the seq that ended it
 
     def allow_login(self) -> None:
         self.login_tries, self.login_problem, self.login_refused = 0, None, False

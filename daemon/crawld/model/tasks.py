@@ -101,6 +101,7 @@ class UrlPatterns(Struct, frozen=True, array_like=True):
     include: tuple[str, ...]
     exclude: tuple[str, ...]
     priority: tuple[str, ...] = ()
+    follow_only: tuple[str, ...] = ()
 
 
 class Fetch(Struct, tag=True, array_like=True):
@@ -294,6 +295,7 @@ class Result(Struct, array_like=True):
     unchanged: bool = False
     overlap: Overlap | None = None
     refusal: Refusal | None = None  # the task's `patterns` made the request needless
+    is_follow_only: bool = False  # by those patterns
     address: str | None = None  # of the server, or of the proxy
     may_test_cookies: bool = False  # the redirect may have no other purpose
     request: Headers | None = None  # for the archive: those of its headers that are no credentials

@@ -32,6 +32,7 @@ _ENCODED = re.compile(r"%[89a-fA-F][0-9a-fA-F]|xn--")
 class Matched(NamedTuple):
     fault: Fault | None  # why the URL is left out, if it is
     priority: int  # 0 if it matches no such pattern, and most for the first
+    is_follow_only: bool
 
 
 def _searcher(pattern: str) -> Callable[[str], object]:
@@ -46,7 +47,9 @@ def _searcher(pattern: str) -> Callable[[str], object]:
 
 def match(patterns: UrlPatterns, urls: Sequence[str], seconds: float) -> list[Matched]:
     """For a worker process."""
-    include, exclude, priority = ([(text, _searcher(text)) for text in texts] for texts in astuple(patterns))
+    include, exclude, priority, follow_only = (
+        [(text, _searcher(text)) for text in texts] for texts in astuple(patterns)
+    )
     faults: list[Fault | None] = [None] * len(urls)
     if include:
         with time_limit(seconds, "include"):
@@ -59,11 +62,13 @@ def match(patterns: UrlPatterns, urls: Sequence[str], seconds: float) -> list[Ma
     with time_limit(seconds, "priority"):
         for rank, (_, search) in enumerate(reversed(priority), 1):
             classes = [rank if search(url) else other for url, other in zip(urls, classes, strict=True)]
-    return list(map(Matched, faults, classes))
+    with time_limit(seconds, "follow_only"):
+        only_followed = [any(search(url) for _, search in follow_only) if follow_only else False for url in urls]
+    return list(map(Matched, faults, classes, only_followed))
 
 
 class Screen:
-    """Asks `include`, `exclude` and `priority` for the engine, which cannot wait long. It owns the latest results."""
+    """Asks a job's patterns for the engine, which cannot wait long. It owns the latest results."""
 
     def __init__(self, patterns: UrlPatterns) -> None:
         self.patterns = patterns

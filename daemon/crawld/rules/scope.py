@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from crawld.model import limits
 from crawld.model.reasons import Reason
-from crawld.model.records import UNSCREENED, Url
+from crawld.model.records import FOLLOW_ONLY, UNSCREENED, Url
 from crawld.model.tasks import Fault, UrlPatterns
 from crawld.rules import priorities, urls
 from crawld.rules.patterns import NOT_INCLUDED, Screen
@@ -39,11 +39,9 @@ class Filters:
     """The rules that need only the URL and its depth."""
 
     def __init__(self, settings: JobSettings) -> None:
-        has_patterns = settings.include or settings.exclude or settings.priority
+        patterns = (settings.include, settings.exclude, settings.priority, settings.follow_only)
         self._by_waiting = settings.max_duration is not None
-        self.screen = (
-            Screen(UrlPatterns(settings.include, settings.exclude, settings.priority)) if has_patterns else None
-        )
+        self.screen = Screen(UrlPatterns(*patterns)) if any(patterns) else None
         self._max_depth = settings.max_depth
 
     def prefetch(self, wanted: Iterable[str]) -> None:
@@ -65,10 +63,13 @@ class Filters:
         if len(row.url) > limits.URL_LENGTH:
             return Fault(Reason.URL_TOO_LONG, f"longer than {limits.URL_LENGTH} characters")
         try:
-            fault, priority = self.screen.matched(row.url) if self.screen else (None, 0)
+            fault, priority, is_follow_only = self.screen.matched(row.url) if self.screen else (None, 0, False)
         except KeyError:
             fault, priority = None, 0
             row.traits |= UNSCREENED
+        else:
+            if is_follow_only or row.traits & FOLLOW_ONLY:
+                note_follow_only(row, is_follow_only)
         row.priority = priorities.of(row, priority, by_waiting=self._by_waiting)
         if fault and not (fault == NOT_INCLUDED and is_start(row)):
             return fault
@@ -77,6 +78,12 @@ class Filters:
         if self._max_depth is not None and row.depth > self._max_depth and not row.asset:
             return Fault(Reason.TOO_DEEP, f"deeper than max_depth = {self._max_depth}")
         return None
+
+
+def note_follow_only(row: Url, is_follow_only: bool) -> None:
+    row.traits = row.traits | FOLLOW_ONLY if is_follow_only else row.traits & ~FOLLOW_ONLY
+    if is_follow_only and row.is_page:  # a 304 would let it keep its copy
+        row.clear_validators()
 
 
 def is_start(row: Url) -> bool:

@@ -12,13 +12,13 @@ from typing import Any
 
 from crawld.errors import UsageError, did_you_mean
 from crawld.settings import secrets
-from crawld.settings.schema import FOLDER_OUTPUTS, DaemonSettings, HostSettings, JobSettings, names, parse
+from crawld.settings.schema import CHUNK_SIZE, FOLDER_OUTPUTS, DaemonSettings, HostSettings, JobSettings, names, parse
 
 Raw = dict[str, Any]
 
 SYSTEM_CONFIG = Path("/etc/crawld/crawld.toml")
 _PATH_KEYS = {"state", "socket", "seed_file", "cookies", "ca_file", "file", *FOLDER_OUTPUTS}
-_NO_RULES: Raw = {"extract": {}, "items": {}, "content": "none"}
+ROW_RULES: Raw = {"extract": {}, "items": {}, "content": "none", "chunk_size": CHUNK_SIZE}  # with their defaults
 _JOB_NAME = re.compile(r"\w[\w.-]{0,63}")
 
 
@@ -49,9 +49,9 @@ class Config:
     def extractions(self) -> dict[str, Raw]:
         """What an export goes by for each job, and under "*" for all, since these may be newer than the store's."""
         declared = {
-            name: {key: self.declared(name).get(key, none) for key, none in _NO_RULES.items()} for name in self.jobs
+            name: {key: self.declared(name).get(key, none) for key, none in ROW_RULES.items()} for name in self.jobs
         }
-        return declared | {"*": {key: self.overrides[key] for key in _NO_RULES if key in self.overrides}}
+        return declared | {"*": {key: self.overrides[key] for key in ROW_RULES if key in self.overrides}}
 
     def secrets_that_all_can_read(self) -> list[str]:
         """The keys that have one written in place, if the file is open to every user."""
@@ -228,7 +228,7 @@ def _anchored(raw: Raw, folder: Path) -> Raw:
             value = {name: _anchored(each, folder) if isinstance(each, dict) else each for name, each in value.items()}
         elif isinstance(value, dict) and key not in ("extract", "items"):
             value = _anchored(value, folder)
-        elif key == "notify" and isinstance(value, list):
+        elif key in ("notify", "sync", "alerts") and isinstance(value, list):
             value = [_anchored(each, folder) if isinstance(each, dict) else each for each in value]
         elif isinstance(value, str) and _is_a_path(key, value):
             value = os.path.normpath(folder / os.path.expanduser(value))

@@ -15,6 +15,7 @@ from crawld.model.records import MATCHED_BITS, SeedOptions
 from crawld.settings import extraction, secrets
 from crawld.settings import login as forms
 from crawld.settings import schedule as when
+from crawld.settings import sync as engines
 from crawld.settings import values as v
 from crawld.settings import window as hours
 from crawld.settings.selectors import css_xpath
@@ -26,6 +27,7 @@ TRACKING_PARAMS = [
     *("jsessionid", "phpsessid", "aspsessionid*", "cfid", "cftoken", "oscsid", "zenid"),
 ]
 COMPARISON_RULES = ("watch", "ignore", "ignore_text", "drop_params", "extract", "items")
+CHUNK_SIZE = 2000
 _USUAL_HISTORY = 90 * 86400.0
 BODY_FIELDS = ("text", "main_text", "markdown", "summary", "published", "author", "language", "jsonld")
 SEED_OPTIONS = ("seed_column", "seed_format", "seed_encoding")
@@ -168,6 +170,9 @@ class JobSettings:
         [], _patterns, "Regular expressions. If there are any, a link must match one. Seeds need not."
     )
     exclude: tuple[str, ...] = setting([], _patterns, "Regular expressions for URLs that are never fetched.")
+    follow_only: tuple[str, ...] = setting(
+        [], _patterns, "Regular expressions for pages whose links are followed, and which are in no export or index."
+    )
     max_depth: int | None = setting(
         "none", v.or_none(v.whole(0)), "Links from a seed. 0 fetches the seeds alone, with their redirects."
     )
@@ -281,6 +286,10 @@ class JobSettings:
         [], v.several(extraction.json_path), "JMESPath expressions for the links in JSON responses."
     )
     search: bool = setting(False, v.flag, "Keep the search index fresh while crawling.", OutputKind("search.searching"))
+    chunk_size: int = setting(CHUNK_SIZE, v.whole(50), "The most characters of a chunk. Code and rows are not cut.")
+    sync: tuple[engines.SyncTarget, ...] = setting(
+        [], engines.targets, "Search engines that are kept equal to the job.", OutputKind("sync.output")
+    )
     keep_bodies: bool = setting(True, v.flag, "`false` keeps only fields and digests.")
     keep_fields: tuple[str, ...] = setting(
         [], v.several(v.choice(*BODY_FIELDS)), "Without `keep_bodies`, these fields are worked out while fetching."
@@ -359,6 +368,12 @@ class JobSettings:
         """The names of the outputs that hear of a run's end."""
         alerts = [alert_channel(number) for number in range(len(self.notify))]
         return [*(name for name in ("webhook", "on_finish") if getattr(self, name)), *alerts]
+
+    @property
+    def cursors(self) -> list[str]:
+        """The names of the outputs that keep one in the store."""
+        single = (name for name, kind in OUTPUT_KINDS.items() if kind.has_cursor and getattr(self, name))
+        return [*single, *map(engines.output_name, range(len(self.sync)))]
 
     @cached_property
     def has_credentials(self) -> bool:

@@ -50,7 +50,9 @@ def _withheld(key: str, value: Any) -> Any:
             return {name: each if name.title() in HARMLESS_HEADERS else _hidden(each) for name, each in value.items()}
         case "login", {"fields": dict(fields)}:
             return _without_fields(value, [name for name in fields if not _names_the_user(name)])
-        case "notify" | "seeds", list():
+        case "sync" | "alerts", dict():
+            return {name: _withheld(name, each) for name, each in value.items()}
+        case "notify" | "seeds" | "sync" | "alerts", list():
             return [_withheld(key, each) for each in value]
         case "notify" | "webhook", _:
             return _hidden(value)

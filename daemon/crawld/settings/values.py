@@ -129,6 +129,28 @@ def several(parse: Parser[T]) -> Parser[tuple[T, ...]]:
     return lambda value: () if value == "none" else tuple(map(parse, value if isinstance(value, list) else [value]))
 
 
+def table(keys: dict[str, Parser[Any]], *, required: tuple[str, ...]) -> Parser[dict[str, Any]]:
+    """One with these keys, each of which has its parser."""
+
+    def parse(value: Any) -> dict[str, Any]:
+        if not isinstance(value, dict):
+            raise ValueError(f"expected a table with {', '.join(required)}")
+        parsed = {}
+        for key, item in value.items():
+            if key not in keys:
+                hint = did_you_mean(key, keys) or "; if it is a setting of the job, move it above this table"
+                raise ValueError(f"unknown key {key!r}{hint}")
+            try:
+                parsed[key] = keys[key](item)
+            except ValueError as error:
+                raise ValueError(f"{key}: {error}") from None
+        if missing := [key for key in required if key not in value]:
+            raise ValueError(f"it lacks {' and '.join(missing)}")
+        return parsed
+
+    return parse
+
+
 def at_most(count: int, parse: Parser[tuple[T, ...]]) -> Parser[tuple[T, ...]]:
     def bounded(value: Any) -> tuple[T, ...]:
         if isinstance(value, list) and len(value) > count:

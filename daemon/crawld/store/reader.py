@@ -645,6 +645,6 @@ class Reader:
         """Each is a place and its problem."""
         return self._column("bad_lines", source=source, limit=limit)
 
-    def inputs(self, source: int, after: int, limit: int) -> list[tuple[int, int | None, str | None, str | None]]:
-        """Rows of a seed file: the line, the URL's id, the cells as JSON, and any problem after its place."""
+    def inputs(self, source: int, after: int, limit: int) -> list[tuple[int, int | None, str | None, str | None, int]]:
+        """Rows of a seed file: the line, the URL's id, the cells as JSON, any problem after its place, and a seq."""
         return self.db.rows("inputs", source=source, after=after, limit=limit)

@@ -88,7 +88,7 @@ JOBS = Table(
     ("id",),
     as_json=(
         *("settings", "overrides", "listed", "probe_origins", "review", "software"),
-        *("placeholders", "credential_origins", "output_errors", "rendered_kinds", "feeds"),
+        *("placeholders", "credential_origins", "output_errors", "rendered_kinds", "feeds", "former_rules"),
     ),
 )
 RUNS = Table(

@@ -420,19 +420,21 @@ class Transaction(Reader):
     def save_source(self, source: Source) -> None:
         self._save(tables.SOURCES, [source])
 
-    def add_inputs(self, source: int, rows: list[InputRow], ids: Iterator[int]) -> None:
+    def add_inputs(self, source: int, rows: list[InputRow], ids: Iterator[int], seq: int | None) -> None:
         """`ids` has the id of each row's URL."""
         for start in range(0, len(rows), 5000):
             part = rows[start : start + 5000]
             if all(row.url and not row.cells for row in part):
-                self.db.insert("inputs", ("source", "line", "url"), [(source, row.line, next(ids)) for row in part])
+                self.db.insert(
+                    "inputs", ("source", "line", "seq", "url"), [(source, row.line, seq, next(ids)) for row in part]
+                )
                 continue
             cells = (_without_its_url(row) if row.cells else None for row in part)
             values = [
-                (source, row.line, next(ids) if row.url else None, text, row.problem, row.true_place and row.place)
+                (source, row.line, seq, next(ids) if row.url else None, text, row.problem, row.true_place and row.place)
                 for row, text in zip(part, cells, strict=True)
             ]
-            self.db.insert("inputs", ("source", "line", "url", "cells", "problem", "place"), values)
+            self.db.insert("inputs", ("source", "line", "seq", "url", "cells", "problem", "place"), values)
 
     def drop_source(self, source: int) -> None:
         self.db.send("delete_inputs", source=source)

@@ -40,7 +40,7 @@ def perform(task: Task, transport: Source, budget: MemoryBudget) -> Result:
         if isinstance(task, Read):
             result = replace(task.head, id=task.id)
             return placement.read(task.fetch, result, io.BytesIO(decompress(task.compressed)), budget)
-        if task.patterns and (refusal := _screened(task.url, task.patterns, budget)):
+        if task.patterns and (refusal := _screened(task.url, task.patterns, budget, result)):
             return Result(task.id, refusal=refusal)
         if task.upgraded:
             return _upgrade(task.id, task.upgraded)
@@ -63,10 +63,12 @@ def _upgrade(task: int, location: str) -> Result:
     return Result(task, status=308, headers=made_up, location=location, side_requests=-1)
 
 
-def _screened(url: str, wanted: UrlPatterns, budget: MemoryBudget) -> Refusal | None:
+def _screened(url: str, wanted: UrlPatterns, budget: MemoryBudget, result: Result) -> Refusal | None:
     try:
         with budget.queueing():
-            [(fault, _)] = FOR_PAGES.run(wanted, patterns.match, wanted, [url], patterns.SECONDS_FOR_A_URL)
+            [(fault, _, result.is_follow_only)] = FOR_PAGES.run(
+                wanted, patterns.match, wanted, [url], patterns.SECONDS_FOR_A_URL
+            )
     except FetchError as error:
         return Refusal("failed", error.fault)
     return Refusal("skipped", fault) if fault else None

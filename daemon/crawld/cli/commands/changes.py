@@ -1,24 +1,15 @@
 """The changes command."""
 
-import sys
-import time
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
-from crawld.cli import screen
+from crawld.cli import following, screen
 from crawld.cli.common import Context, command, show_list
-from crawld.cli.options import RUN
+from crawld.cli.options import RUN, SINCE
 from crawld.outputs.exports import changes as feed
-from crawld.outputs.read_ahead import read_ahead
-from crawld.settings.schema import DaemonSettings
-from crawld.store.errors import AwayError
 from crawld.store.reader import Reader
-
-SINCE = click.option("--since", type=click.IntRange(0, 2**62), metavar="SEQ", help="Only what changed after SEQ.")
-_RECONNECT_EVERY = 2.0
-_FOLLOW_EVERY = 0.25
 
 
 @command()
@@ -38,7 +29,11 @@ def changes(context: Context, run: int | None, since: int | None, follow: bool) 
         return f"{change['change']:<8} {change['url']}{extra.format(**change)}"
 
     if follow:
-        items = _followed(context.location, context.job, run, since)
+
+        def read(store: Reader, cursor: int | None) -> Iterator[dict[str, Any]]:
+            return feed.changes(store, context.job, run if cursor == since else None, cursor)
+
+        items = following.rows(context.location, read, since)
     else:
         items = context.client().get("changes", job=context.job, run=run, since=since)
     show_list(context, items, show_change, "No changes.")
@@ -46,35 +41,3 @@ def changes(context: Context, run: int | None, since: int | None, follow: bool) 
         for name, job in context.client().get("status", job=context.job)["jobs"].items():
             if job["run"]:
                 screen.note(f"That is run {run or job['run']} of {name}. `crawld runs` lists the others.")
-
-
-def _news(
-    store: Reader, job: str | None, run: int | None, since: int | None
-) -> Generator[dict[str, Any] | int, None, None]:
-    """The changes, and then the seq to go on from."""
-    with store.snapshot(settled=True):
-        yield from feed.changes(store, job, run, since)
-        yield max(store.settled_seq, since or 0)
-
-
-def _followed(
-    location: DaemonSettings, job: str | None, run: int | None, since: int | None
-) -> Iterator[dict[str, Any]]:
-    """Reads the store itself, so it carries on while the daemon or the database restarts."""
-    while True:
-        try:
-            with Reader.open(location) as store:
-                while True:
-                    for change in read_ahead(_news(store, job, run, since), location):
-                        if isinstance(change, int):
-                            run, since = None, change
-                        else:
-                            yield change
-                            since = since if since is None else change["seq"]
-                    sys.stdout.flush()
-                    time.sleep(_FOLLOW_EVERY)
-        except AwayError as error:
-            if since is None:
-                raise
-            screen.note(f"{error}; trying again")
-            time.sleep(_RECONNECT_EVERY)

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from crawld.cli import screen
-from crawld.cli.commands.changes import SINCE
 from crawld.cli.common import FILE, Context, command
-from crawld.cli.options import AT, RUN_NUMBER
+from crawld.cli.options import AT, CHUNKS, RUN_NUMBER, SINCE
+from crawld.control.queries import field_names
 from crawld.errors import CrawldError, UsageError
 from crawld.model.times import counted
 from crawld.outputs import lookup
@@ -28,15 +28,16 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_FORMATS = ("jsonl", "csv", "tsv", "sqlite", "files", "warc", "wacz")
+_FORMATS = ("jsonl", "csv", "tsv", "sqlite", "parquet", "files", "warc", "wacz")
 _OF_WHOLE_PAGES = ("files", "warc", "wacz")
-_NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".parquet")
+_NOT_WRITTEN = (".xlsx", ".xls", ".ods")
 _BY_SUFFIX = {
     ".csv": "csv",
     ".tsv": "tsv",
     ".sqlite": "sqlite",
     ".sqlite3": "sqlite",
     ".db": "sqlite",
+    ".parquet": "parquet",
     ".warc": "warc",
     ".wacz": "wacz",
 }
@@ -55,6 +56,7 @@ _BY_SUFFIX = {
 @click.option("--run", type=RUN_NUMBER, metavar="N", help="As this run left it.")
 @click.option("--per-input", is_flag=True, help="One row for each row of the seed file.")
 @click.option("--items", metavar="NAME", help="One row for each item of this kind.")
+@CHUNKS
 @click.option("--unique", is_flag=True, help="Without the pages that are duplicates of others.")
 @click.option("--raw", is_flag=True, help="CSV and TSV for a loader: no guard against formulas.")
 def export(
@@ -71,13 +73,15 @@ def export(
     kind = kind or _BY_SUFFIX.get(
         Path(output.name.lower().replace(".warc.gz", ".warc")).suffix if output else "", "jsonl"
     )
-    if kind in _OF_WHOLE_PAGES and (fields or chosen["per_input"] or chosen["items"]):
-        raise UsageError(f"--format {kind} holds whole pages, so it takes none of --fields, --items and --per-input")
-    if output is None and (kind in ("sqlite", "files", "wacz") or (kind == "warc" and sys.stdout.isatty())):
+    if kind in _OF_WHOLE_PAGES and (fields or chosen["per_input"] or chosen["items"] or chosen["chunks"]):
+        raise UsageError(
+            f"--format {kind} holds whole pages, so it takes none of --fields, --chunks, --items and --per-input"
+        )
+    if output is None and (kind in ("sqlite", "parquet", "files", "wacz") or (kind == "warc" and sys.stdout.isatty())):
         raise UsageError(f"--format {kind} needs -o PATH")
     if output and context.state.resolve() == output.resolve().parent and output.name.startswith(("crawld.db", "lock")):
         raise UsageError(f"{output} is the store itself; export to another file")
-    names = [name.strip() for name in (fields or "").split(",") if name.strip()]
+    names = field_names(fields)
     chosen["everything"] |= kind in ("warc", "wacz")  # for the redirects
     chosen["with_assets"] = kind in _OF_WHOLE_PAGES
     choice = Choice(context.job, names, also=("html",) if kind == "sqlite" else (), **chosen)
@@ -186,7 +190,12 @@ class _Export:
                 yield from (record.data for record in self._counted(archive.records(rows, name)))
             else:
                 yield from formats.lines(
-                    self._measured(rows), rows.columns, self.kind, raw=self.is_raw, bom=bool(self.output)
+                    self._measured(rows),
+                    rows.columns,
+                    self.kind,
+                    raw=self.is_raw,
+                    bom=bool(self.output),
+                    own=rows.columns_as_given,
                 )
 
     def _stream(self, store: Reader) -> closing[Generator[bytes, None, None]]:
@@ -202,6 +211,11 @@ class _Export:
             if self.kind == "sqlite":
                 with self._rows(store) as rows:
                     formats.write_sqlite(self._counted(rows), rows.columns, draft)
+            elif self.kind == "parquet":
+                from crawld.outputs.exports import parquet
+
+                with self._rows(store) as rows:
+                    parquet.write(self._counted(rows), rows.columns, draft)
             elif self.kind == "wacz":
                 from crawld.outputs.exports import archive, wacz
 

@@ -6,12 +6,8 @@ import click
 
 from crawld.cli import screen
 from crawld.cli.common import Context, command
-from crawld.errors import UsageError, no_such_job
-from crawld.outputs import lookup
-from crawld.settings import secrets
+from crawld.errors import UsageError
 from crawld.settings.schema import JobSettings, parse
-from crawld.store import connection
-from crawld.store.reader import Reader
 
 
 @command(job=False)
@@ -23,15 +19,7 @@ def notify(context: Context, job: str, is_test: bool) -> None:
 
     if not is_test:
         raise UsageError("alerts are sent after each run; --test sends a test message now")
-    config = context.config()
-    if job in config.jobs:
-        raw = config.declared(job)
-    elif connection.exists(config.daemon):
-        with Reader.open(config.daemon) as store:
-            raw = secrets.restored(lookup.one_job(store, job).settings, config.defaults)
-    else:
-        raise no_such_job(job, list(config.jobs))
-    outcomes = trial.of(job, parse(JobSettings, raw | config.job_overrides))
+    outcomes = trial.of(job, parse(JobSettings, context.settings_of(job)))
     if context.as_json:
         screen.json_lines({"job": job, "channel": name, "error": error} for name, error in outcomes.items())
     else:

@@ -220,7 +220,7 @@ def _ask_about(task: Fetch, job: ActiveJob, row: Url) -> None:
         task.placeholders = placeholders.for_url(job.record.placeholders, row)
     if row.traits & UNSCREENED:
         task.patterns = UrlPatterns(
-            () if scope.is_start(row) else settings.include, settings.exclude, settings.priority
+            () if scope.is_start(row) else settings.include, settings.exclude, settings.priority, settings.follow_only
         )
     if not has_copy:
         task.trap_kind = traps.kind_of(row) if settings.trap_budget and not row.asset else None

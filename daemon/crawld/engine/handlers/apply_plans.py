@@ -6,13 +6,14 @@ from crawld.engine.jobs import plans
 from crawld.engine.jobs.credentials import Credentials
 from crawld.engine.jobs.job import ActiveJob, Role
 from crawld.engine.jobs.plans import Plan, PlanChanged
+from crawld.engine.record import row_rules
 from crawld.engine.record.job_writer import JobWriter
 from crawld.engine.record.unit_of_work import UnitOfWork
 from crawld.engine.runs import seeding, settings_review
 from crawld.model.lifecycles import RunStep
 from crawld.model.records import Cursor
 from crawld.settings import secrets
-from crawld.settings.schema import OUTPUT_KINDS, JobSettings
+from crawld.settings.schema import JobSettings
 
 _VARIANT_KEYS = ("user_agent", "headers", "auth", "suspect_patterns", "min_bytes")
 
@@ -29,7 +30,9 @@ def apply(work: UnitOfWork, plan: Plan) -> JobWriter:
         )
     if record.deleted:
         _start_afresh(writer)
+    rules = row_rules.of(record.name, record.settings)
     record.settings, record.overrides, record.deleted = plan.stored, secrets.without_passwords(plan.overrides), False
+    row_rules.note_change(writer, rules)
     record.declared = record.declared or plan.is_declared
     job.follow(plan)
     credential_origins.follow_plan(writer, plan, before)
@@ -121,19 +124,19 @@ def adopt(work: UnitOfWork, job: ActiveJob) -> None:
 
 def _sync_cursors(writer: JobWriter) -> None:
     """An output holds pruning back from when it is set until it is taken out."""
-    cursors = writer.tx.cursors(writer.job.id)
-    for name in (name for name, kind in OUTPUT_KINDS.items() if kind.has_cursor):
-        if getattr(writer.job.settings, name) and name not in cursors:
-            writer.tx.save_cursor(Cursor(writer.job.id, name))
-        elif name in cursors and not getattr(writer.job.settings, name):
-            writer.tx.drop_cursor(cursors[name])
+    cursors, wanted = writer.tx.cursors(writer.job.id), set(writer.job.settings.cursors)
+    for name in wanted - cursors.keys():
+        writer.tx.save_cursor(Cursor(writer.job.id, name))
+    for name in cursors.keys() - wanted:
+        writer.tx.drop_cursor(cursors[name])
     record = writer.job.record
     record.output_errors = {name: error for name, error in record.output_errors.items() if _has_output(writer, name)}
 
 
 def _has_output(writer: JobWriter, name: str) -> bool:
     settings = writer.job.settings
-    return name.partition(" #")[0] in settings.channels or (" " not in name and bool(getattr(settings, name)))
+    is_named_by_place = name.partition(" #")[0] in (*settings.channels, *settings.cursors)
+    return is_named_by_place or (" " not in name and bool(getattr(settings, name)))
 
 
 def _plan_next_run(writer: JobWriter) -> None:

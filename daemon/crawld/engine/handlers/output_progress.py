@@ -37,7 +37,7 @@ def move_cursor(work: UnitOfWork, command: MoveCursor) -> Reply:
         for row, links in command.links:
             admission.leads(row, links)
         admission.finish()
-    if getattr(writer.job.settings, name):  # a cursor that outlived its output would hold pruning back
+    if name in writer.job.settings.cursors:  # a cursor that outlived its output would hold pruning back
         work.tx.save_cursor(command.cursor)
         work.tx.settle_deliveries(command.cursor, command.delivered, command.failed)
     return {}

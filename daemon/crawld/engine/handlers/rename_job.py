@@ -3,9 +3,10 @@
 from crawld.engine.commands import Reload, Rename, Reply
 from crawld.engine.handlers import startup
 from crawld.engine.handlers.steps import Steps
+from crawld.engine.record import row_rules
+from crawld.engine.record.job_writer import JobWriter
 from crawld.engine.record.unit_of_work import UnitOfWork
 from crawld.errors import CrawldError, UsageError
-from crawld.model.records import Job
 from crawld.settings.config import job_name
 from crawld.store.lock_modes import EVERYTHING
 
@@ -21,12 +22,15 @@ def rename(work: UnitOfWork, command: Rename) -> Steps[Reply]:
     if job.name in config.jobs:
         raise UsageError(f"{config.path} has [jobs.{job.name}]; change that to [jobs.{name}] first, and run this again")
     if other:  # it stays for its changes, which a reader may not have had yet
-        _give_name(work.writer(name).job.record, f"{name}~{other.id}")
-    _give_name(work.writer(job.name).job.record, name)
+        _give_name(work.writer(name), f"{name}~{other.id}")
+    _give_name(work.writer(job.name), name)
     if is_serving and name in config.jobs:
         startup.reload((yield EVERYTHING), Reload(config))
     return {"job": name, "was": command.job}
 
 
-def _give_name(record: Job, name: str) -> None:
+def _give_name(writer: JobWriter, name: str) -> None:
+    record = writer.job.record
+    rules = row_rules.of(record.name, record.settings)
     record.first_name, record.name = record.key, name
+    row_rules.note_change(writer, rules)

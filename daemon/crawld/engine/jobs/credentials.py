@@ -106,14 +106,14 @@ def recipients_of(settings: JobSettings, where: str = "") -> Recipients:
     with _blaming(f"{where}notify"):
         revealed = ["" if _is_withheld(secret) else secret.reveal() for secret in settings.notify]
         alerts = tuple(each for index, url in enumerate(revealed) for each in alert_recipients(url, index))
-    return Recipients(webhook, alerts, proxy, _ca_file(settings, where))
+    return Recipients(webhook, alerts, proxy, ca_file_of(settings, where))
 
 
 def _is_withheld(secret: values.Secret | None) -> bool:
     return secret is not None and secret.kind == "withheld"
 
 
-def _ca_file(settings: JobSettings, where: str) -> CaFile | None:
+def ca_file_of(settings: JobSettings, where: str = "") -> CaFile | None:
     if settings.ca_file is None:
         return None
     with _blaming(f"{where}ca_file"):
@@ -164,6 +164,10 @@ class Credentials:
                 for cookie in cookies.from_netscape(data):
                     self.file_cookies[urls.domain(cookie.domain)].append(cookie)
         self.recipients = recipients_of(settings, where)
+        with _blaming(f"{where}sync: auth"):
+            for secret in (each for target in settings.sync for each in (target.auth or {}).values()):
+                if not _is_withheld(secret):
+                    secret.reveal()
         with _blaming(f"{where}proxy"):
             proxy = _secret_url(settings.proxy, "http", "socks5", "socks5h")
 

@@ -10,6 +10,7 @@ from crawld.engine.record.job_writer import JobWriter
 from crawld.model.lifecycles import UrlStep
 from crawld.model.reasons import Reason
 from crawld.model.records import (
+    FOLLOW_ONLY,
     HAD_ITEMS,
     HAS_ITEMS,
     JUST_LOST_ITEMS,
@@ -26,6 +27,7 @@ from crawld.rules import revisit, traps
 
 NOINDEX = Fault(Reason.NOINDEX, "the page asks not to be indexed")
 
+_ONLY_FOLLOWED = Fault(Reason.FOLLOW_ONLY, "it matches follow_only, so only its links count")
 _WITHOUT_CONTENT = (202, 204, 205)
 
 
@@ -68,9 +70,11 @@ def note_traits(row: Url, page: Page) -> None:
     row.traits, row.matched = traits, page.matched
 
 
-def withheld(job: ActiveJob, page: Page | Response) -> Fault | None:
+def withheld(job: ActiveJob, row: Url, page: Page | Response) -> Fault | None:
     """Why a page that was read for its links is not kept."""
     settings = job.settings
+    if row.traits & FOLLOW_ONLY:
+        return _ONLY_FOLLOWED
     if page.noindex and settings.obeys_meta:
         return NOINDEX
     if not media.is_wanted(page.content_type or "", settings.content_types, settings.skip_types):

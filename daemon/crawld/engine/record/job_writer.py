@@ -88,6 +88,7 @@ class JobWriter:
         self._woken: dict[int, int] = {}  # sites that got URLs to fetch, with the least of their `order`
         self._first_retry: float | None = None
         self._has_written_rows = False
+        self._mark: int | None = None
         self._forget_rows()
 
     def _forget_rows(self) -> None:
@@ -386,6 +387,17 @@ class JobWriter:
             self.counts[entry.change] += 1
         return entry.seq
 
+    def mark(self, site: int, url: str) -> int:
+        """A seq for what is no response, and yet news to a reader with a cursor. One entry serves the transaction."""
+        self._mark = self._mark or self._new_entry(site, url).seq
+        return self._mark
+
+    def mark_job(self) -> int | None:
+        """The same for the job as a whole. None if it has no URL."""
+        batches = [self._rows.values()] if self._rows else self.tx.batches(self.job.record, "all", 1)
+        rows = (row for batch in batches for row in batch)
+        return next((self.mark(row.site, row.url) for row in rows), None)
+
     def changes_of(self, urls: Container[str]) -> list[int]:
         """The seqs of those that it has logged since the last `spill`."""
         return [entry.seq for entry in self._entries if entry.change and entry.url in urls]
@@ -469,6 +481,9 @@ class JobWriter:
     def _write_rows(self) -> None:
         tx, job = self.tx, self.job.id
         changed = [(old, self._rows[key]) for key, old in self._before.items() if old != self._rows[key]]
+        for old, row in (*((None, row) for row in self._new if row.outcome != "queued"), *changed):
+            if row.seed and row.version is None and _is_newly_decided(old, row):
+                row.decided_seq = self.mark(row.site, row.url)
         for row in (*self._new, *(row for _, row in changed)):
             if (
                 row.outcome == "queued"
@@ -545,6 +560,14 @@ class JobWriter:
         if self._has_written_rows or has_new_record:
             job.totals = tx.totals(job.id, job.record.full_run)
         return has_new_record or has_new_run or has_new_verdict
+
+
+def _is_newly_decided(old: Url | None, row: Url) -> bool:
+    if row.outcome in ("queued", "undecided") or old is None:
+        return row.outcome not in ("queued", "undecided")
+    if row.outcome == "redirect":
+        return (old.target, old.version) != (row.target, None)
+    return (old.outcome, old.tried_at, old.version) != (row.outcome, row.tried_at, None)
 
 
 def _subhost_counter(name: str) -> int | None:

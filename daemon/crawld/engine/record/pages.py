@@ -112,7 +112,7 @@ class PageRecorder:
         is_placeholder = change == "new" and overlap.similarity_hash in self._placeholder_hashes
         if not is_placeholder:
             self._learn_from(row, page)
-        if fault := confirmation.withheld(self._job, page):
+        if fault := confirmation.withheld(self._job, row, page):
             row.clear_validators()  # a 304 would not say whether this still holds
             writer.skip(row, fault)
             if row.version is None and row.traits & DAMAGED:
@@ -180,7 +180,7 @@ class PageRecorder:
                 self._admission.harmful_links(row, links, trait)
         if not (page.nofollow and job.settings.obeys_meta):
             self._admission.links(row, page.links)
-        if not confirmation.withheld(job, page):
+        if not confirmation.withheld(job, row, page):
             self._admission.assets.collect(row, page.assets)
         if page.rendering and page.kind:
             job.record.rendered_kinds = page_kinds.noted(job.record.rendered_kinds, page.kind, job.record.last_run)

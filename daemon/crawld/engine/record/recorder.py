@@ -26,10 +26,12 @@ from crawld.model.reasons import Reason
 from crawld.model.records import (
     LOGIN_FORM,
     SEED_GIVEN,
+    UNSCREENED,
     Url,
 )
 from crawld.model.tasks import CRASHED, Fault, Page, Refusal, Result, Sitemap
 from crawld.parse import not_found
+from crawld.rules import scope
 
 _SHARED_LINKS_A_PAGE = 200  # only the leader takes up deferred links, so other nodes defer few
 
@@ -155,6 +157,8 @@ class Recorder:
         had_no_page = row.status is not None and row.attempts == 1
         row.status, row.tried_at = result.status, writer.now
         copy = writer.response(row.version)
+        if row.traits & UNSCREENED:
+            scope.note_follow_only(row, result.is_follow_only)
         if result.page and not result.unchanged:
             confirmation.note_traits(row, result.page)
         if result.page and result.page.repeats_its_path and self._is_served_at_any_depth(row, result.page):

@@ -153,7 +153,7 @@ def take_rows(
     seeds = [row.url for row in rows if row.url]
     start = urls.hostname(writer.tx.first_seed_of(source.id) or seeds[0]) if seeds else None
     ids, counts = add(writer, seeds, source.seed, are_urgent=are_urgent, list_start=start)
-    writer.tx.add_inputs(source.id, rows, iter(ids))
+    writer.tx.add_inputs(source.id, rows, iter(ids), writer.mark_job() if rows else None)
     source.width = max([source.width, *(len(row.cells) for row in rows if row.cells and row.url)])
     for row in rows:
         if row.problem:

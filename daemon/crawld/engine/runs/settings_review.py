@@ -7,6 +7,7 @@ from crawld.engine.runs.background import SHARED, Steps
 from crawld.extract import selectors
 from crawld.model.reasons import CONSEQUENCES, Is, Reason, consequences, has
 from crawld.model.records import (
+    FOLLOW_ONLY,
     ITEM_TRAITS,
     MAY_NEED_SCRIPTS,
     NEEDS_SCRIPTS,
@@ -24,7 +25,7 @@ SETTINGS = sorted(
     {key for each in CONSEQUENCES.values() for key in each.reviewed_by}
     | {"drop_params", "keep_bodies", "fetches_assets", "json_links", "watch", "item_places"}
 )
-_NEED_RESPONSES = {"robots", "robots_meta", "content_types", "skip_types", "keep_bodies", "json_links"}
+_NEED_RESPONSES = {"robots", "robots_meta", "content_types", "skip_types", "keep_bodies", "json_links", "follow_only"}
 _NEED_LINKS = {"scope", "max_depth", "robots", "robots_meta", "drop_params"}
 _GUARD_SCRIPTS = {"robots", "private_addresses", "exclude"}
 _DROPPED_PARAM = Fault(Reason.DROPPED_PARAM, "it has a parameter that drop_params cuts from links")
@@ -110,7 +111,7 @@ def _reconsider_led(writer: JobWriter, row: Url, response: Response | None) -> N
     job = writer.job
     if fault := writer.url_filter.refusal(row, writer.now):
         writer.skip(row, fault)
-    elif fault := withheld(job, response) if response and not row.asset else None:
+    elif fault := withheld(job, row, response) if response and not row.asset else None:
         writer.leave_out(row, fault)
     elif response and response.body is None and job.settings.keep_bodies:
         row.clear_validators()  # so that the next recrawl brings the body
@@ -132,4 +133,5 @@ def _may_pass_now(writer: JobWriter, row: Url) -> bool:
         return False
     if (row.reason == Reason.ROBOTS and settings.robots) or (row.reason == Reason.NOINDEX and settings.obeys_meta):
         return False
-    return writer.url_filter.refusal(row, writer.now) is None
+    is_let_in = writer.url_filter.refusal(row, writer.now) is None
+    return is_let_in and not (row.reason == Reason.FOLLOW_ONLY and row.traits & FOLLOW_ONLY)

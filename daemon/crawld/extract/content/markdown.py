@@ -1,5 +1,6 @@
 """A region of a page as Markdown."""
 
+import itertools
 import re
 from collections.abc import Callable
 from functools import cache, partial
@@ -24,6 +25,9 @@ _TEXT_WITH_BRACKETS = (
 _STARTS_A_TAG = re.compile(r"<(?=[A-Za-z/!?]|$)")
 _MAKES_A_LINK = re.compile(r"\](?=[(:])")
 _ANGLE, _SQUARE = "\U0010fffd", "\U0010fffc"  # of private use
+_MARK = "\U0010fffb"
+ANCHOR_MARK = re.compile(f"{_MARK}([0-9]+){_MARK}")
+_MOST_WRAPPERS = 4
 _DEEPEST = 200
 _BLOCKS_IN_A_CELL = ("pre", "table", *cleanup.HEADINGS)
 
@@ -58,6 +62,32 @@ def of(region: Element, base: str) -> str:
     region.tag = "div"
     source = etree.tostring(region, method="html", encoding="unicode", with_tail=False)
     return (convert(source, _options()).content or "").strip().replace(_ANGLE, r"\<").replace(_SQUARE, r"\]")
+
+
+def with_anchors(region: Element, base: str) -> tuple[str, list[str | None]]:
+    """Each heading starts with an ANCHOR_MARK, whose number is the place of its anchor in the list."""
+    for said in region.xpath("descendant::text()[contains(., $mark)]", mark=_MARK):
+        holder, part = said.getparent(), "tail" if said.is_tail else "text"
+        setattr(holder, part, cleanup.printable(getattr(holder, part)).replace(_MARK, ""))
+    headings = [each for each in region.iter(*cleanup.HEADINGS) if cleanup.length(each)]
+    anchors = list(map(_anchor_of, headings))
+    for number, heading in enumerate(headings):
+        heading.text = f"{_MARK}{number}{_MARK}{cleanup.printable(heading.text or '').lstrip()}"
+    return of(region, base), anchors
+
+
+def _anchor_of(heading: Element) -> str | None:
+    """Its own id, one within it or just before it, or that of a box which it opens."""
+    near, element = list(heading.iter()), heading
+    for _ in range(_MOST_WRAPPERS):
+        before = element.itersiblings(preceding=True)
+        near += itertools.takewhile(lambda each: not cleanup.length(each), itertools.islice(before, _MOST_WRAPPERS))
+        first, parent = near[-1] if near[-1].getparent() is element.getparent() else element, element.getparent()
+        if parent is None or first.getprevious() is not None or (parent.text or "").strip():
+            break
+        near.append(element := parent)
+    names = (each.get("id") or (each.get("name") if each.tag == "a" else None) for each in near)
+    return next(filter(None, names), None)
 
 
 def _flatten_deep_boxes(region: Element) -> None:

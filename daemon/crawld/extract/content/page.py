@@ -56,6 +56,10 @@ class Content:
                 return prose.language(" ".join(self._paragraphs()) or self._source.title or "", self._facts.language)
         return None
 
+    def anchored_markdown(self) -> tuple[str, list[str | None]]:
+        region = self._region(may_extract=True)  # of its own, since Markdown uses it up
+        return markdown.with_anchors(region, self._base)
+
     def opening(self) -> str | None:
         return prose.opening(self._paragraphs())
 

@@ -258,7 +258,7 @@ class RunStats:
     def _only_leads_on(self, row: Url) -> bool:
         """A job that keeps only documents still reads the pages that link to them."""
         is_html = row.reason == Reason.CONTENT_TYPE and row.subject in media.HTML_TYPES
-        return is_html and self.job.settings.max_depth != 0
+        return row.reason == Reason.FOLLOW_ONLY or (is_html and self.job.settings.max_depth != 0)
 
     def _is_wasted(self, row: Url) -> bool:
         """Whether it costs a request in every run, and is not expected to give a page."""

@@ -1,5 +1,6 @@
 """The fields that an export can have, and each one's value for an item."""
 
+import hashlib
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -20,6 +21,11 @@ USUAL = (
 DUPLICATE_OF = "duplicate_of"  # it takes all pages to tell
 
 
+def page_id(job: Job, url: str) -> str:
+    """It outlasts a new name of the job, and any search engine takes it."""
+    return hashlib.sha256(f"{job.key} {url}".encode()).hexdigest()[:32]
+
+
 def _reason(item: Item) -> tuple[str | None, str | None]:
     if item.row.outcome != "ok" or (item.response and item.response.problem):
         return lookup.reason_of(item.row, item.response)
@@ -27,6 +33,7 @@ def _reason(item: Item) -> tuple[str | None, str | None]:
 
 
 _STORED: dict[str, Callable[[Item], Any]] = {
+    "id": lambda item: page_id(item.job, item.row.url),
     "job": lambda item: item.job.name,
     "url": lambda item: item.row.url,
     "outcome": lambda item: item.outcome,
@@ -54,7 +61,9 @@ ALL = (*_STORED, *BODY_FIELDS, DUPLICATE_OF)
 def to_derive(names: Collection[str], extractions: Collection[ExtractionRules]) -> list[str]:
     """What a Deriver must work out for these fields."""
     own = {name for extraction in extractions for name in extraction.extract}
-    derived = [name for name in names if name in BODY_FIELDS or name in own or name.startswith(fields.ITEMS)]
+    derived = [
+        name for name in names if name in BODY_FIELDS or name in own or name.startswith((fields.ITEMS, fields.CHUNKS))
+    ]
     return [*derived, fields.TITLE] if "title" in names else derived
 
 

@@ -1,7 +1,7 @@
 """Works out fields from stored bodies, on every core, for items that stay in their order."""
 
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from copy import copy
@@ -25,6 +25,12 @@ from crawld.store.reader import Reader
 _NEED_TEMPLATE = frozenset({"main_text", "markdown", "summary", "published", "author"})
 _BATCH, _BATCH_BYTES = 32, 1 << 19
 _LARGEST_SAMPLED = 1 << 19
+_LEARNT: "LRU[Hashable, Template]" = LRU(200)  # by their samples, since an output takes many small steps
+
+
+def needs_template(names: Collection[str]) -> bool:
+    """Whether these fields depend on the site's other pages."""
+    return any(name in _NEED_TEMPLATE or name.startswith(fields.CHUNKS) for name in names)
 
 
 class _Work(NamedTuple):
@@ -104,7 +110,7 @@ class Deriver:
         except UnreadablePageError as error:
             item.failure = error
             return None
-        is_compared = response.content_type in media.HTML_TYPES and not _NEED_TEMPLATE.isdisjoint(names)
+        is_compared = response.content_type in media.HTML_TYPES and needs_template(names)
         return _Work(document, wanted, extraction, self._template(item) if is_compared else Template())
 
     def _finished(self, batch: list[Item], sent: list[Item], results: list[Any], names: Collection[str]) -> list[Item]:
@@ -122,16 +128,22 @@ class Deriver:
         return batch
 
     def _template(self, item: Item) -> Template:
-        if (known := self._templates.get(item.row.site)) is None:
-            sample = self._store.some_pages(item.row.site, template.SAMPLE)
-            known = self._templates[item.row.site] = self._template_of(item, sample)
+        return self.template(item.job, item.row.site)
+
+    def template(self, job: Job, site: int) -> Template:
+        if (known := self._templates.get(site)) is None:
+            others = with_copies(self._store, job, self._store.some_pages(site, template.SAMPLE))
+            pages = [
+                (each, copy) for each in others if (copy := each.response) and copy.content_type in media.HTML_TYPES
+            ]
+            key = tuple((each.row.url, copy.digest, copy.encoding, copy.body) for each, copy in pages)
+            if (known := _LEARNT.get(key)) is None:
+                known = self._learn(pages)
+                _LEARNT.update({key: known} if len(pages) >= template.FEWEST_PAGES else {})
+            self._templates[site] = known
         return known
 
-    def _template_of(self, item: Item, sample: list[Url]) -> Template:
-        others = with_copies(self._store, item.job, sample)
-        pages = [
-            (each, each.response) for each in others if each.response and each.response.content_type in media.HTML_TYPES
-        ]
+    def _learn(self, pages: list[tuple[Item, Response]]) -> Template:
         descriptions = template.shared_descriptions((response.title, response.description) for _, response in pages)
         bodies = {}
         for each, response in pages if len(pages) >= template.FEWEST_PAGES else ():

@@ -5,7 +5,7 @@ import csv
 import os
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ _UNSAFE_IN_JSON = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")
 _FORMULA = re.compile(r"[\t\r]|[\s\ufeff]*[=+\-@＝＋－＠]")
 _PLAIN_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 LONGEST_CELL = 32_767  # that a spreadsheet takes
-_SQL_TYPES = {"status": "INTEGER", "depth": "INTEGER", "seq": "INTEGER", "stale": "INTEGER"}
+_SQL_TYPES = {"status": "INTEGER", "depth": "INTEGER", "seq": "INTEGER", "stale": "INTEGER", "position": "INTEGER"}
 
 
 def json_line(value: Any) -> bytes:
@@ -42,15 +42,20 @@ class _Echo:
         return line.encode()
 
 
-def lines(rows: Iterable[Row], columns: list[str], kind: str, *, raw: bool, bom: bool = False) -> Iterator[bytes]:
-    """`raw` leaves out the guard against formulas. With `bom`, a spreadsheet knows that it is UTF-8."""
+def lines(
+    rows: Iterable[Row], columns: list[str], kind: str, *, raw: bool, bom: bool = False, own: Container[str] = ()
+) -> Iterator[bytes]:
+    """`raw` leaves out the guard against formulas. With `bom`, a spreadsheet knows that it is UTF-8.
+
+    The columns that are the user's `own` have no guard either.
+    """
     if kind == "jsonl":
         yield from map(json_line, rows)
         return
     writer = csv.writer(_Echo(), dialect="excel" if kind == "csv" else "excel-tab")
     yield (b"\xef\xbb\xbf" if bom and not raw else b"") + writer.writerow(columns)
     for row in rows:
-        yield writer.writerow([_cell(row[column], guard=not raw) for column in columns])
+        yield writer.writerow([_cell(row[column], guard=not raw and column not in own) for column in columns])
 
 
 def _sql_value(value: Any) -> Any:

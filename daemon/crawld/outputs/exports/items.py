@@ -33,6 +33,12 @@ class Item:
         elif self.row.version is not None:
             raise UnreadablePageError(self.store.why_missing(self.row))
 
+    def without_its_body(self) -> "Item":
+        """So that a batch of them takes little memory."""
+        light = Item(self.store, self.job, self.row, self.response)
+        light.derived, light.failure = self.derived, self.failure
+        return light
+
     def read_body(self) -> bytes | None:
         return pages.body_of(self.store, self.row, self.response) if self.response else None
 

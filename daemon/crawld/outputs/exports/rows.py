@@ -1,21 +1,18 @@
 """The rows of an export: which URLs, and which of their fields."""
 
-import json
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, get_args
 
 from crawld.engine.jobs.credentials import extraction_of
 from crawld.errors import UnreadablePageError, UsageError, did_you_mean
 from crawld.extract import fields
-from crawld.model.records import SEED_FILED, Job, Outcome, Source, Url
+from crawld.model.records import Job, Outcome, Source, Url
 from crawld.model.tasks import ExtractionRules
 from crawld.outputs import lookup, moments
-from crawld.outputs.exports import changes, columns
+from crawld.outputs.exports import changes, chunks, columns, inputs
 from crawld.outputs.exports.derived_fields import Deriver
 from crawld.outputs.exports.duplicates import Duplicates
 from crawld.outputs.exports.item_check import ItemCheck, former_pages_last
@@ -23,7 +20,6 @@ from crawld.outputs.exports.items import Item, with_copies
 from crawld.outputs.omissions import Omissions
 from crawld.rules import urls
 from crawld.rules.patterns import Match
-from crawld.seeds.seed_file import fingerprint
 from crawld.settings.schema import BODY_FIELDS
 from crawld.store.errors import RESCUE
 from crawld.store.reader import Reader, Selection
@@ -46,6 +42,7 @@ class Choice:
     also: Sequence[str] = ()  # added to the usual fields
     unique: bool = False
     items: str | None = None
+    chunks: bool = False
     with_assets: bool = False  # all of the jobs' own, whichever pages are chosen
     at: str | None = None  # these two ask for the past
     run: int | None = None
@@ -75,9 +72,9 @@ class Rows:
         self._host = self._chosen_host()
         self.pages_read = 0
         newer = rules or {}
-        self._extractions = {
-            job.name: extraction_of(job.settings | newer.get(job.name, {}) | newer.get("*", {})) for job in self.jobs
-        }
+        settings = {job.name: job.settings | newer.get(job.name, {}) | newer.get("*", {}) for job in self.jobs}
+        self._extractions = {name: extraction_of(raw) for name, raw in settings.items()}
+        self._chunk_fields = {name: chunks.field_for(raw) for name, raw in settings.items() if choice.chunks}
         self._item_fields = self._chosen_item_fields()
         self._fields = self._chosen_fields()
         shown = [name for name in self._item_fields if name in self._fields]
@@ -90,18 +87,22 @@ class Rows:
         self._duplicates: dict[int, Duplicates] = {}
         if choice.unique and choice.per_input:
             raise UsageError("--per-input gives every row, so it takes no --unique; ask for the field duplicate_of")
-        self._sources = [(job, source) for job in self.jobs if choice.per_input for source in _sources_of(store, job)]
+        self._sources = [
+            (job, source) for job in self.jobs if choice.per_input for source in inputs.sources_of(store, job)
+        ]
         if choice.per_input and not self._sources:
             raise UsageError("--per-input gives back the rows of a seed file, and there has been none")
         if choice.since is not None:
             changes.check_cursor(store, self.jobs, choice.since)
-        inputs = dict.fromkeys(name for _, source in self._sources for name in _input_names(source))
-        self.columns = [*inputs, *self._fields]
+        own = dict.fromkeys(name for _, source in self._sources for name in inputs.column_names(source))
+        self.columns = [*own, *self._fields]
+        # A cell of a CSV file means the same in another. Text from a workbook or from JSON could turn into a formula.
+        self.columns_as_given = set(own) if all(inputs.is_delimited(source) for _, source in self._sources) else set()
 
     def warnings(self) -> list[str]:
         """Once the rows have been read."""
         of_items = self.item_check.warnings() if self.item_check else []
-        return [*of_items, *filter(None, (_how_outdated(source) for _, source in self._sources))]
+        return [*of_items, *filter(None, (inputs.how_outdated(source) for _, source in self._sources))]
 
     def _chosen_host(self) -> str | None:
         try:
@@ -125,6 +126,8 @@ class Rows:
         of_pages = [name for name in choice.fields if name not in self._item_fields and name not in extra]
         fields.require_libraries(of_pages)
         columns.require_available(self.jobs, of_pages)
+        if choice.chunks:
+            return list(dict.fromkeys(choice.fields or chunks.USUAL))
         if choice.items:
             return list(dict.fromkeys(choice.fields or ["url", *self._item_fields]))
         reason = ["reason"] if choice.everything or choice.outcome or choice.per_input else []
@@ -132,6 +135,12 @@ class Rows:
         return list(dict.fromkeys(choice.fields or [*columns.USUAL, *reason, *final, *choice.also, *extra]))
 
     def _chosen_item_fields(self) -> list[str]:
+        """Or those of a chunk."""
+        if self._choice.chunks:
+            if self._choice.items or self._choice.per_input:
+                raise UsageError("--chunks gives a row for each chunk, so it takes neither --items nor --per-input")
+            chunks.require_possible(self.jobs)
+            return list(chunks.OWN)
         if (name := self._choice.items) is None:
             return []
         if self._choice.per_input:
@@ -148,40 +157,49 @@ class Rows:
         if self._choice.per_input:
             yield from self._per_input()
             return
-        for item in self._deriver.over(self.items(), self._to_derive):
-            self.pages_read += 1
-            with self.omissions.skipping():
-                self._require_kept(item)
-                values = self._values(item)
-                if self.item_check is None:
-                    yield values
-                    continue
-                entries = item.derived.get(f"{fields.ITEMS}{self._choice.items}") or []
-                for entry in self.item_check.taken(item, entries):
-                    yield {
-                        name: entry.get(name) if name in self._item_fields else values[name] for name in self._fields
-                    }
+        for job in self.jobs:
+            of_chunks = self._chunk_fields.get(job.name)
+            for item in self._deriver.over(self._items_of(job), [*self._to_derive, *filter(None, [of_chunks])]):
+                self.pages_read += 1
+                with self.omissions.skipping():
+                    if of_chunks and item.failure:
+                        raise item.failure
+                    self._require_kept(item)
+                    values = self._values(item)
+                    if of_chunks:
+                        entries = chunks.of(item, of_chunks)
+                    elif self.item_check:
+                        entries = self.item_check.taken(
+                            item, item.derived.get(f"{fields.ITEMS}{self._choice.items}") or []
+                        )
+                    else:
+                        yield values
+                        continue
+                    for entry in entries:
+                        yield {name: values[name] if name in values else entry.get(name) for name in self._fields}
 
     def items(self) -> Iterator[Item]:
+        return (item for job in self.jobs for item in self._items_of(job))
+
+    def _items_of(self, job: Job) -> Iterator[Item]:
         choice = self._choice
         drops_duplicates = choice.unique and not choice.items
         outcome = choice.outcome or (None if choice.everything else "ok")
-        for job in self.jobs:
-            if choice.since is None:
-                kept: Selection = "copies" if choice.with_assets else "pages"
-                batches: Iterable[list[Url]] = self.store.batches(job, kept if outcome == "ok" else "all")
-            else:
-                batches = ([row] for row in self._changed(job, choice.since))
-            seen = 0
-            for rows in former_pages_last(batches) if choice.items else batches:
-                seen += sum(row.is_page for row in rows)
-                for item in with_copies(self.store, job, self._chosen(rows)):
-                    with self.omissions.skipping():
-                        item.require_intact()
-                        if outcome in (None, item.outcome) and not (drops_duplicates and self._original_of(item)):
-                            yield item
-            if choice.since is None and (lost := self.store.totals(job.id, 0).pages - seen) > 0:
-                self.omissions.add(f"the store is damaged, and {lost:,} of {job.name} cannot be found; {RESCUE}", lost)
+        if choice.since is None:
+            kept: Selection = "copies" if choice.with_assets else "pages"
+            batches: Iterable[list[Url]] = self.store.batches(job, kept if outcome == "ok" else "all")
+        else:
+            batches = ([row] for row in self._changed(job, choice.since))
+        seen = 0
+        for rows in former_pages_last(batches) if choice.items else batches:
+            seen += sum(row.is_page for row in rows)
+            for item in with_copies(self.store, job, self._chosen(rows)):
+                with self.omissions.skipping():
+                    item.require_intact()
+                    if outcome in (None, item.outcome) and not (drops_duplicates and self._original_of(item)):
+                        yield item
+        if choice.since is None and (lost := self.store.totals(job.id, 0).pages - seen) > 0:
+            self.omissions.add(f"the store is damaged, and {lost:,} of {job.name} cannot be found; {RESCUE}", lost)
 
     def _changed(self, job: Job, since: int) -> Iterator[Url]:
         """Each URL once, at the entry that made it what it is."""
@@ -212,33 +230,41 @@ class Rows:
         return self._duplicates[item.job.id].original_of(item.row)
 
     def _per_input(self) -> Iterator[dict[str, Any]]:
-        choice, store = self._choice, self.store
         for job, source in self._sources:
-            after, names = 0, _input_names(source)
-            while inputs := store.inputs(source.id, after, 500):
-                after = inputs[-1][0]
-                firsts = {row.id: row for row in store.urls({url for _, url, _, _ in inputs if url})}
-                ends = [lookup.end_of_redirects(store, row) for row in firsts.values()]
-                derived = self._deriver.over(with_copies(store, job, ends), self._to_derive)
-                items = dict(zip(firsts, map(_without_its_body, derived), strict=True))
-                self.pages_read += len(items)
-                chosen = {row.id for row in self._chosen(list(firsts.values()))}
-                for _, url, cells, problem in inputs:
-                    if first := firsts.get(url or 0):
-                        item = copy(items[first.id])
-                        values = self._values_or_why_not(item) | ({"url": first.url} if "url" in self._fields else {})
-                        is_chosen = first.id in chosen
-                        is_chosen &= choice.outcome in (None, item.outcome)
-                        is_chosen &= choice.since is None or (item.row.version or 0) > choice.since
-                    else:
-                        values = self._without_url(job, problem)
-                        is_chosen = not (choice.host or choice.match) and choice.since is None
-                        is_chosen &= choice.outcome in (None, "failed" if problem else "skipped")
-                    if source.replaced_at is not None:  # only the rows whose pages are held back still count
-                        is_chosen &= first is not None and not first.seed and items[first.id].row.pending == "unlisted"
-                    if is_chosen:
-                        own = [first and first.url if cell == 0 else cell for cell in json.loads(cells or "[0]")]
-                        yield dict.fromkeys(self.columns) | _named(own, names) | values
+            after = 0
+            while lines := self.store.inputs(source.id, after, 500):
+                after = lines[-1][0]
+                yield from self._of_lines(job, source, lines)
+
+    def _of_lines(self, job: Job, source: Source, lines: list[Any]) -> Iterator[dict[str, Any]]:
+        choice, store, names = self._choice, self.store, inputs.column_names(source)
+        firsts = {row.id: row for row in store.urls({url for _, url, *_ in lines if url})}
+        if choice.since is None:
+            ends = {url: lookup.end_of_redirects(store, row) for url, row in firsts.items()}
+        else:
+            chains = {url: inputs.last_chain(store, row) for url, row in firsts.items()}
+            seqs = (inputs.decided_at(chains.get(url, []), seq) or 0 for _, url, _, _, seq in lines)
+            lines = [line for line, seq in zip(lines, seqs, strict=True) if choice.since < seq <= max(self.seq, 1)]
+            ends = {url: chains[url][-1] for _, url, *_ in lines if url in chains}
+        derived = self._deriver.over(with_copies(store, job, list(ends.values())), self._to_derive)
+        items = dict(zip(ends, (item.without_its_body() for item in derived), strict=True))
+        self.pages_read += len(items)
+        chosen = {row.id for row in self._chosen([firsts[url] for url in ends])}
+        for _, url, cells, problem, _ in lines:
+            if first := firsts.get(url or 0):
+                item = copy(items[first.id])
+                values = self._values_or_why_not(item) | ({"url": first.url} if "url" in self._fields else {})
+                is_chosen = first.id in chosen and choice.outcome in (None, item.outcome)
+            else:
+                values = self._without_url(job, problem)
+                is_chosen = not (choice.host or choice.match)
+                is_chosen &= choice.outcome in (None, "failed" if problem else "skipped")
+            if source.replaced_at is not None:  # only the rows whose pages are held back still count
+                is_chosen &= first is not None and not first.seed and items[first.id].row.pending == "unlisted"
+            if is_chosen:
+                yield (
+                    dict.fromkeys(self.columns) | inputs.own_cells(cells, first.url if first else None, names) | values
+                )
 
     def _values_or_why_not(self, item: Item) -> dict[str, Any]:
         """For a row that must be there whatever has become of its page."""
@@ -265,44 +291,3 @@ class Rows:
             "detail": problem,
         }
         return {name: known.get(name) for name in self._fields}
-
-
-def _without_its_body(item: Item) -> Item:
-    """So that a batch of them takes little memory."""
-    light = Item(item.store, item.job, item.row, item.response)
-    light.derived, light.failure = item.derived, item.failure
-    return light
-
-
-def _sources_of(store: Reader, job: Job) -> list[Source]:
-    return [*store.sources(job.id), *store.replaced_sources(job.id)]
-
-
-def _how_outdated(source: Source) -> str | None:
-    """Where the rows that are stored are not those of the file."""
-    if source.replaced_at is not None:
-        return None
-    if not source.done:
-        return f"{source.path} has been read only up to line {source.line:,}, so its later rows are missing"
-    path = Path(source.path)
-    with suppress(UsageError):  # it may be gone, or on another machine
-        if source.fingerprint and path.is_file() and fingerprint(path) != source.fingerprint:
-            remedy = "the next run reads it" if source.seed == SEED_FILED else "`crawld crawl --seeds FILE` reads it"
-            return f"{source.path} has changed since it was read, and these are its earlier rows; {remedy} again"
-    return None
-
-
-def _input_names(source: Source) -> list[str]:
-    """A column goes by its number if its name is missing or taken."""
-    names: dict[str, None] = {}
-    header = source.header or []
-    for index in range(source.width):
-        name = f"input.{header[index]}" if index < len(header) and header[index] else f"input.{index + 1}"
-        while name in names:
-            name = f"{name}.{index + 1}"
-        names[name] = None
-    return list(names)
-
-
-def _named(cells: list[Any], names: list[str]) -> dict[str, Any]:
-    return dict(zip(names, cells, strict=False))

@@ -17,7 +17,9 @@ def unmatched_patterns(seen: RunStats) -> Iterator[Found | None]:
     settings = seen.job.settings
     advised = {pattern for name in seen.job.record.software for pattern in software.KNOWN[name].exclude}
     # What a rendered page asks for is held against `exclude` too, and has no row.
-    names = ("include", "priority") if settings.renders else ("include", "exclude", "priority")
+    names = [
+        name for name in ("include", "exclude", "priority", "follow_only") if name != "exclude" or not settings.renders
+    ]
     unmatched = [(name, pattern) for name in names for pattern in getattr(settings, name) if pattern not in advised]
     read = 0
     for rows in seen.store.batches(seen.job.record, "all", _STEP) if unmatched else ():

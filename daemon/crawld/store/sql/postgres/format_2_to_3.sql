@@ -111,6 +111,9 @@ ALTER TABLE runs ADD awaited TEXT DEFAULT '[]';
 ALTER TABLE runs ADD untold TEXT DEFAULT '[]';
 ALTER TABLE runs ADD told TEXT DEFAULT '[]';
 ALTER TABLE urls ADD lastmod FLOAT8;
+ALTER TABLE urls ADD decided_seq BIGINT;
+ALTER TABLE inputs ADD seq BIGINT;
+ALTER TABLE jobs ADD former_rules TEXT DEFAULT '[]';
 ALTER TABLE notices ADD seqs TEXT DEFAULT '[]';
 CREATE TABLE sitemaps (
     url BIGINT PRIMARY KEY,

@@ -79,7 +79,8 @@ CREATE TABLE jobs (
     output_errors TEXT DEFAULT '{}',
     rendered_kinds TEXT DEFAULT '{}',
     compacted_seq BIGINT DEFAULT 0,
-    feeds TEXT DEFAULT '[]'
+    feeds TEXT DEFAULT '[]',
+    former_rules TEXT DEFAULT '[]'
 );
 
 CREATE TABLE runs (
@@ -223,6 +224,7 @@ CREATE TABLE urls (
     subject TEXT COLLATE "C",
     content_hash BYTEA,
     lastmod FLOAT8,
+    decided_seq BIGINT,
     PRIMARY KEY (id, site)
 );
 -- Each fetched URL leaves a dead entry at the head of its queue.
@@ -369,6 +371,7 @@ CREATE TABLE inputs (
     cells TEXT COLLATE "C",
     problem TEXT COLLATE "C",
     place TEXT COLLATE "C",
+    seq BIGINT,  -- where in the log it was read
     PRIMARY KEY (source, line)
 );
 

@@ -10,7 +10,7 @@ SELECT {sources} FROM sources WHERE job = :job AND replaced_at IS NOT NULL ORDER
 DELETE FROM sources WHERE id = :source;
 
 -- name: inputs
-SELECT line, url, cells, coalesce(place, 'line ' || line) || ': ' || problem
+SELECT line, url, cells, coalesce(place, 'line ' || line) || ': ' || problem, coalesce(seq, 1)
 FROM inputs WHERE source = :source AND line > :after ORDER BY line LIMIT :limit;
 
 -- name: bad_lines

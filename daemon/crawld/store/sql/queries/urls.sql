@@ -70,7 +70,7 @@ ORDER BY id LIMIT :limit;
 
 -- name: scan_leading_on
 SELECT {urls} FROM urls WHERE id > :after AND id <= :until AND run >= :run AND version IS NULL
-    AND reason IN ('noindex', 'content_type') AND response IS NOT NULL
+    AND reason IN ('noindex', 'content_type', 'follow_only') AND response IS NOT NULL
 ORDER BY id LIMIT :limit;
 
 -- name: scan_notable

@@ -108,6 +108,9 @@ ALTER TABLE runs ADD awaited TEXT DEFAULT '[]';
 ALTER TABLE runs ADD untold TEXT DEFAULT '[]';
 ALTER TABLE runs ADD told TEXT DEFAULT '[]';
 ALTER TABLE urls ADD lastmod REAL;
+ALTER TABLE urls ADD decided_seq INTEGER;
+ALTER TABLE inputs ADD seq INTEGER;
+ALTER TABLE jobs ADD former_rules TEXT DEFAULT '[]';
 ALTER TABLE notices ADD seqs TEXT DEFAULT '[]';
 CREATE TABLE sitemaps (
     url INTEGER PRIMARY KEY,

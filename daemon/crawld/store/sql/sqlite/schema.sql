@@ -53,7 +53,8 @@ CREATE TABLE jobs (
     output_errors TEXT DEFAULT '{}',
     rendered_kinds TEXT DEFAULT '{}',
     compacted_seq INTEGER DEFAULT 0,
-    feeds TEXT DEFAULT '[]'
+    feeds TEXT DEFAULT '[]',
+    former_rules TEXT DEFAULT '[]'
 );
 
 CREATE TABLE runs (
@@ -190,7 +191,8 @@ CREATE TABLE urls (
     stale_since REAL,
     subject TEXT,
     content_hash BLOB,
-    lastmod REAL
+    lastmod REAL,
+    decided_seq INTEGER
 );
 CREATE INDEX urls_by_fingerprint ON urls (fingerprint);
 CREATE INDEX urls_ready ON urls (job, site, attempts, priority, depth) WHERE outcome = 'queued' AND due IS NULL;
@@ -328,6 +330,7 @@ CREATE TABLE inputs (
     cells TEXT,
     problem TEXT,
     place TEXT,  -- of a problem, such as "entry 3", if that is not at `line`
+    seq INTEGER,  -- where in the log it was read
     PRIMARY KEY (source, line)
 ) WITHOUT ROWID;
 

@@ -1,0 +1,1 @@
+"""Cuts a page or a document into chunks for a retrieval index."""

@@ -1,0 +1,1 @@
+"""Keeps a search engine's index equal to a job."""

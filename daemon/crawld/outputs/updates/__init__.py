@@ -1,0 +1,1 @@
+"""One stream of upserts and deletes, of pages or of chunks."""
