@@ -10,7 +10,7 @@ import duckdb
 from crawld.service import logs
 from tests.bench import daemon, rig
 from tests.support import engines, programs
-from tests.support.running import Crawld
+from tests.support.running import Crawld, as_toml
 
 
 def sync(crawld, turns=3):
@@ -28,7 +28,7 @@ def sync(crawld, turns=3):
             for rows, option in (("pages", "--fields=id,url,title,description,main_text"), ("chunks", "--chunks")):
                 rounds = []
                 for turn in range(turns):
-                    target = engines.as_toml([engine.target(index := f"{rows}{turn}", rows=rows)])
+                    target = as_toml([engine.target(index := f"{rows}{turn}", rows=rows)])
                     synced = timed("sync", "default", f"--set=sync={target}")
                     rounds.append((timed("export", option, "-o", "out"), synced, engine.seconds_to_copy(index)))
                 medians = (round(statistics.median(each), 1) for each in zip(*rounds, strict=True))

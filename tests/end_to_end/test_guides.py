@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import crawld as package
+from crawld.model.findings import TITLES
 from tests.support import dokuwiki, portal, programs, scripted
 from tests.support.guides import DOCS, MAIL, Guide
 from tests.support.sites import page, response
@@ -112,19 +113,32 @@ def test_a_list_of_urls(guide, site, tmp_path):
 
 
 @pytest.mark.slow
-def test_watching_a_site(guide, site, mailbox):
+def test_watching_a_site(guide, site, new_site, mailbox):
     def publish(price, views):
-        prices = f"<table><tr><th>Tool<th>Price<tr><td>Saw<td>{price}</table>"
+        prices = f"<table><tr><th>Tool<th>Price<tr><td>Saw<td class=price>{price}</table>"
         site.routes["/"] = response(f"<nav>Offer {views}</nav><main><a href=/saw>Saw</a><p>Viewed {views} times</main>")
         site.routes["/saw"] = response(f"<main>{prices}</main>")
 
-    follow = guide("guides/watching.md", shop=site.url(), mail=mailbox.url)
+    portal = new_site()
+    follow = guide("guides/watching.md", shop=site.url(), portal=portal.url(), mail=mailbox.url)
     publish(10, 1)
     follow("Take the first copy")
     publish(12, 2)
     [shown] = re.findall(r"(?s)```text\n(.*?)```", (DOCS / "guides/watching.md").read_text())
     assert shown in follow("See what has changed")
     assert "1 changed" in mailbox.mails[-1]["Subject"]
+
+    mailbox.mails.clear()
+    notices = ["道路招标公告", "放假通知", "设备采购公告", "会议通知"]
+    for count in (1, 2, 3, 4):
+        rows = "".join(f"<li><a href=/{n}>{notices[n]}</a>" for n in reversed(range(count)))
+        portal.routes["/"] = response(f"<meta charset=utf-8><title>公告</title><ul>{rows}</ul>")
+        follow("Hear only of a keyword")
+    for price in (12, 9, 8):
+        publish(price, 3)
+        rehearsed = follow("Hear only of a low price")
+    subjects = ["crawld: portal, run 3: tenders (1)", "crawld: saw, run 2: cheap saw (1)"]
+    assert [mail["Subject"] for mail in mailbox.mails] == subjects and rehearsed.count("cheap saw: «12 → 9»") == 1
 
 
 def test_an_offline_copy(guide, manual, tmp_path):
@@ -194,7 +208,7 @@ def test_broken_links(guide, site, new_site, tmp_path):
 def test_every_warning_and_hint_has_its_cause_and_fix():
     source = "".join(path.read_text() for path in Path(package.__file__).parent.rglob("*.py"))
     codes = {*re.findall(r'\b(?:finding|_found)\(\s*"(\w+)"', source), "login_refused", "login_failed", "output_behind"}
-    assert set(re.findall(r"(?m)^### `(\w+)`$", (DOCS / "warnings.md").read_text())) == codes
+    assert set(re.findall(r"(?m)^### `(\w+)`$", (DOCS / "warnings.md").read_text())) == codes == TITLES.keys()
 
 
 def test_the_manuals_links_lead_somewhere():

@@ -11,7 +11,7 @@ from tests.support.guides import Guide
 from tests.support.handbook import Handbook
 from tests.support.magazine import Magazine
 from tests.support.nights import codes, only
-from tests.support.running import kill, wait_for
+from tests.support.running import as_toml, kill, wait_for
 from tests.support.sites import response
 
 pytestmark = pytest.mark.slow
@@ -29,7 +29,7 @@ def engine(request, need):
 def configure(crawld, **job):
     job = {"delay": 0, "retry_wait": 0.01, "backoff": 0.01} | job
     crawld.config_path = crawld.folder / "crawld.toml"
-    crawld.config_path.write_text("\n".join(["[jobs.a]", *(f"{k} = {engines.as_toml(v)}" for k, v in job.items())]))
+    crawld.config_path.write_text("\n".join(["[jobs.a]", *(f"{k} = {as_toml(v)}" for k, v in job.items())]))
 
 
 def exported(crawld, *fields, **choice):

@@ -1,6 +1,5 @@
 """Real search engines, from the conda environment that .ci/run makes."""
 
-import json
 import os
 import shutil
 import socket
@@ -170,11 +169,3 @@ class OpenSearch(Engine):
 
     def be_strict(self, index):
         self.call("PUT", f"/{index}/_mapping", {"properties": {"_geo": {"type": "integer"}}})
-
-
-def as_toml(value):
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {as_toml(each)}" for key, each in value.items()) + " }"
-    return (
-        "[" + ", ".join(map(as_toml, value)) + "]" if isinstance(value, list) else json.dumps(value, ensure_ascii=False)
-    )

@@ -48,7 +48,11 @@ class Guide:
         name, is_addition = re.match(r"# ([^,\n]+)(, further down)?", code).groups()
         path = self._folder / name.removeprefix("~/")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(path.read_text() + code if is_addition else code + _QUICK_AND_CLOSED * name.endswith(".toml"))
+        path.write_text(
+            path.read_text() + code * (code not in path.read_text())
+            if is_addition
+            else code + _QUICK_AND_CLOSED * name.endswith(".toml")
+        )
 
     def _run(self, code):
         environment = {key: value for key, value in os.environ.items() if not key.startswith(("XDG_", "CRAWLD_"))}

@@ -23,11 +23,13 @@ class Mailbox:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         self.url = f"mailto://127.0.0.1:{port}?from=crawld@example.test&to=me@example.test"
-        self.mails = []
+        self.mails, self.is_busy = [], False
         self._server = Controller(self, "127.0.0.1", port, server_hostname="localhost", **options)
         self._server.start()
 
     async def handle_DATA(self, server, session, envelope):
+        if self.is_busy:
+            return "451 Try again later"
         self.mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
         return "250 OK"
 

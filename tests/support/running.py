@@ -205,3 +205,11 @@ class Crawld:
 
 def path_of(url):
     return url[url.index("/", 8) :]
+
+
+def as_toml(value):
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{json.dumps(key)} = {as_toml(each)}" for key, each in value.items()) + " }"
+    return (
+        "[" + ", ".join(map(as_toml, value)) + "]" if isinstance(value, list) else json.dumps(value, ensure_ascii=False)
+    )

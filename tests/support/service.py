@@ -6,7 +6,7 @@ import os
 import socket
 
 from crawld.control import sockets
-from tests.support.running import wait_for
+from tests.support.running import as_toml, wait_for
 
 
 class Service:
@@ -28,7 +28,7 @@ class Service:
 
     def configure(self, top="", **jobs):
         tables = "".join(
-            f"[jobs.{name}]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in job.items())
+            f"[jobs.{name}]\n" + "".join(f"{key} = {as_toml(value)}\n" for key, value in job.items())
             for name, job in jobs.items()
         )
         (self.crawld.folder / "crawld.toml").write_text(f"{top}\n[defaults]\ndelay = 0\nretry_wait = 0.05\n{tables}")

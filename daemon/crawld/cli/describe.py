@@ -254,3 +254,7 @@ def checked_config(path: Path | None, state: Path, jobs: dict[str, Any]) -> str:
         pairs += [("next", _on_its_clock(moment, job)) for moment in job["next_runs"]]
         lines += ["", name, *facts(pairs)]
     return "\n".join(lines)
+
+
+def firing(row: dict[str, Any]) -> str:
+    return f"{local_time(row['at'])}  run {row['run']}  {row['rule']}: {row['said']}\n    {row['url']}"

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
-from crawld.compare import word_diff
+from crawld.compare import values, word_diff
 from crawld.compare.views import View
 from crawld.compare.word_diff import Line
 from crawld.model.records import Edit
@@ -21,6 +21,16 @@ _LONGEST_PART = 400  # characters. More is content, however often it changes
 _LONGEST_PATTERN = 120
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _TELLING = re.compile(r"[^\W\d]{2}|\d:\d")  # else a pattern would silence every number
+_COUNT = re.compile(r"\d{1,18}|\d{1,3}(?:[.,]\d{3}){1,5}")
+_WORDS = re.compile(r"\w+(?:[.,:]\w+)*")
+_CLOCK_OR_ID = re.compile(
+    r"\d+(?::\d\d)+(?:\.\d+)?|\d{1,4}(?:[-/.]\d{1,4}){2}|\d{9,}"
+    r"|[\d.,]+\s*(?:[年月日时分秒]|毫秒|(?:ms|s|sec|second|min|minute|hour)s?\b)"
+)
+_OF_MONEY = re.compile(
+    r"[$€£¥￥₩₹₽]|\d\s*[万亿]?[元円]|价|價|price|\b(?:costs?|fees?|euros?|dollars?|kr|EUR|USD|GBP|CNY|RMB|CHF|JPY)\b",
+    re.IGNORECASE,
+)
 _PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z_-]*")
 _RESTLESS_STREAK = 3
 
@@ -58,7 +68,7 @@ def between(before: View, after: View, selectors: Mapping[str, str], earlier: It
     if len(changed) <= _MOST_WITH_REMEDIES:
         streaks = {edit.remedy: edit.streak for edit in earlier if edit.remedy}
         for edit, line in zip(edits, changed, strict=True):
-            edit.remedy = _remedy_for(line, selectors)
+            edit.remedy = None if _has_a_new_value(line, after, selectors) else _remedy_for(line, selectors)
         # What has vanished cannot be found in the tree. It has most likely stood in the part that changed.
         parts = {edit.remedy for edit in edits if edit.remedy and edit.remedy[0] == "ignore"}
         for edit, line in zip(edits, changed, strict=True):
@@ -66,6 +76,26 @@ def between(before: View, after: View, selectors: Mapping[str, str], earlier: It
                 [edit.remedy] = parts
             edit.streak += streaks.get(edit.remedy, 0) if edit.remedy else 0
     return edits
+
+
+def _has_a_new_value(line: Line, page: View, selectors: Mapping[str, str]) -> bool:
+    """A number that changes is what people watch, unless it is a time, an id or a count that only grows."""
+    if _OF_MONEY.search(line.text) or _OF_MONEY.search(selectors.get(line.text, "")):
+        return True
+    if line.former is None:
+        return False
+    extracted = _WORDS.findall(" ".join(each.partition(": ")[2] for each in values.as_lines(page.values)))
+    if not {line.text[start:end] for start, end in line.marks}.isdisjoint(extracted):
+        return True
+    before, after = (_CLOCK_OR_ID.sub("", each.text[:_LONGEST_PART]) for each in (line.former, line))
+    if _NUMBER.sub("0", before) != _NUMBER.sub("0", after):
+        return False
+    pairs = zip(_NUMBER.findall(before), _NUMBER.findall(after), strict=True)
+    return not all(old == new or _has_grown(old, new) for old, new in pairs)
+
+
+def _has_grown(old: str, new: str) -> bool:
+    return all(map(_COUNT.fullmatch, (old, new))) and int(re.sub(r"\D", "", new)) > int(re.sub(r"\D", "", old))
 
 
 def _remedy_for(line: Line, selectors: Mapping[str, str]) -> tuple[str, str] | None:

@@ -1,7 +1,7 @@
 """The values of a job's `extract` and `items`, as lines. One that changes is a change of its page."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ _WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
 class Value(NamedTuple):
     lines: list[str]  # one for a field, and one for each item
     is_shown: bool  # the text that counts has its words, so a diff of that tells of it
+    keys: Sequence[str] = ()  # of each item, if they have one
 
 
 def extracted(document: Document, rules: ExtractionRules) -> dict[str, Any]:
@@ -43,18 +44,20 @@ def of(document: Document, rules: ExtractionRules, ignore_text: Iterable[str], t
     words = set(_WORD.findall("\n".join(text))) if found else set()
     for name, value in found.items():
         entries = [list(item.values()) for item in value] if name.startswith(fields.ITEMS) else [[value]]
-        rows = [" | ".join(map(_spelled, entry)) for entry in entries]
+        rows = [" | ".join(map(spelled, entry)) for entry in entries]
         lines = [f"{name}: {row}" for row in rows]
         for pattern in patterns:
             with time_limit(seconds_for(document.size), "ignore_text"):
                 lines = [
                     pattern.sub("", f"{name}: {pattern.sub('', line.removeprefix(f'{name}: '))}") for line in lines
                 ]
-        values[name] = Value(lines, words.issuperset(_WORD.findall(" ".join(rows))))
+        key = rules.items[name.removeprefix(fields.ITEMS)].get("key") if name.startswith(fields.ITEMS) else None
+        keys = [spelled(item[key]) for item in value] if key else ()
+        values[name] = Value(lines, words.issuperset(_WORD.findall(" ".join(rows))), keys)
     return values
 
 
-def _spelled(value: Any) -> str:
+def spelled(value: Any) -> str:
     if isinstance(value, str):
         return " ".join(value.split())
     return "" if value is None else msgspec.json.encode(value, order="sorted").decode()

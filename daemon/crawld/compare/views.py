@@ -2,12 +2,15 @@
 
 import hashlib
 import re
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from copy import copy
 from typing import NamedTuple
 
+from lxml import etree
+
 from crawld.compare import values, word_diff
 from crawld.compare.values import Value
+from crawld.extract import selectors
 from crawld.model.tasks import Comparison, ExtractionRules
 from crawld.parse import charset, html, text
 from crawld.parse.document import Document
@@ -34,6 +37,7 @@ class View(NamedTuple):
     lines: list[str]
     links: list[str]
     values: dict[str, Value]
+    owners: word_diff.Owners | None = None  # of its lines and links
 
     @property
     def as_lines(self) -> list[str]:
@@ -55,7 +59,13 @@ class View(NamedTuple):
         both = [*self.values.items(), *after.values.items()]
         is_all_in_values = bool(both) and self._has_the_same_text(after)
         names = {name for name, value in both if is_all_in_values or not value.is_shown}
-        return word_diff.marked(*(view.as_lines + values.as_lines(view.values, names) for view in (self, after)))
+        old, new = (view.as_lines + values.as_lines(view.values, names) for view in (self, after))
+        return word_diff.marked(old, new, [view._all_owners for view in (self, after)])
+
+    @property
+    def _all_owners(self) -> word_diff.Owners:
+        of_values = (zip(value.lines, value.keys, strict=False) for value in self.values.values())
+        return {**(self.owners or {}), **{line: {key} for pairs in of_values for line, key in pairs}}
 
     def digest(self) -> bytes:
         of_the_text = hashlib.sha256("\n".join([*self._squeezed, *self.links]).encode()).digest()[:16]
@@ -111,7 +121,23 @@ def view(document: Document, comparison: Comparison, rules: ExtractionRules = _N
     counted = copy(document)
     counted.tree = root
     extracted = values.of(counted, rules, comparison.ignore_text, [title, *lines, *plain])
-    return View(title, [line for line in lines if line], sorted(plain), extracted), root
+    return View(
+        title, [line for line in lines if line], sorted(plain), extracted, _owners(root, base, rules, seconds)
+    ), root
+
+
+def _owners(root: Element, base: str, rules: ExtractionRules, seconds: float) -> word_diff.Owners:
+    """So that a diff pairs no lines of two different items."""
+    owners: dict[str, set[str]] = {}
+    for kind, table in rules.items.items():
+        with time_limit(2 * seconds, f"items.{kind}"), suppress(ValueError, etree.XPathError):
+            for element in selectors.item_elements(root, table) if "key" in table else ():
+                key = values.spelled(selectors.field(element, table["fields"][table["key"]], is_of_an_item=True))
+                lines = [line.replace(text.CELL, " | ") for line in text.Visible(element).blocks(by_rows=True)]
+                links = urls.resolve_all(base, [each.get("href", "") for each in element.iter("a")])
+                for line in (*lines, *(f"link: {link}" for link in links)):
+                    owners.setdefault(line, set()).add(key)
+    return owners
 
 
 def _without_tokens(link: str, comparison: Comparison) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +19,7 @@ _LEAST_IN_COMMON = 0.4
 _FEW_WORDS = 3
 
 Span = tuple[int, int]
+Owners = Mapping[str, set[str]]  # by line, the keys of the items that it is part of
 
 
 @dataclass(slots=True)
@@ -45,10 +46,10 @@ class Line:
 class Diff:
     """Its lines. Past the first thousands they are kept as one text, and their words are not marked."""
 
-    def __init__(self, patch: str) -> None:
+    def __init__(self, patch: str, owners: Sequence[Owners] = ({}, {})) -> None:
         *first, self.rest = patch.split("\n", _MOST_MARKED)
         self.first = [Line(line[0], line[1:]) for line in first]
-        _mark_all(self.first)
+        _mark_all(self.first, owners)
 
     def __bool__(self) -> bool:
         return bool(self.first)
@@ -71,25 +72,38 @@ def _patch(before: Sequence[str], after: Sequence[str], context: int) -> Any:
     return Patch.create_from(old, new, flag=DiffOption.FORCE_TEXT, context_lines=context)
 
 
-def marked(before: list[str], after: list[str]) -> Diff:
+def marked(before: list[str], after: list[str], owners: Sequence[Owners] = ({}, {})) -> Diff:
     patch = _NAME_OF_A_FUNCTION.sub(rb"\1", _patch(before, after, _CONTEXT).data)
-    return Diff(str(memoryview(patch)[patch.find(b"\n@@") + 1 :], errors="replace") if b"\n@@" in patch else "")
+    return Diff(str(memoryview(patch)[patch.find(b"\n@@") + 1 :], errors="replace") if b"\n@@" in patch else "", owners)
 
 
-def _mark_all(lines: list[Line]) -> None:
+def _mark_all(lines: list[Line], owners: Sequence[Owners]) -> None:
     for is_changed, group in itertools.groupby(lines, lambda line: line.sign in "-+"):
         run = list(group) if is_changed else []
-        for old, new in _pairs([line for line in run if line.sign == "-"], [line for line in run if line.sign == "+"]):
+        for old, new in (pair for sides in _by_item(run, owners) for pair in _pairs(*sides)):
             _mark(old, new)
         for line in run:
             line.key = line.key or key(line.sign, line.text)
 
 
+def _by_item(run: list[Line], owners: Sequence[Owners]) -> Iterable[tuple[list[Line], list[Line]]]:
+    """The removed and the added lines of each. A line of several goes with one that both sides have."""
+    sides = [(line, int(line.sign == "+")) for line in run]
+    old, new = (
+        {key for line, side in sides if side == each for key in owners[each].get(line.text, ())} for each in (0, 1)
+    )
+    both, groups = old & new, dict[str | None, tuple[list[Line], list[Line]]]()
+    for line, side in sides:
+        if not (keys := owners[side].get(line.text, set())) or keys & both:
+            groups.setdefault(min(keys & both, default=None), ([], []))[side].append(line)
+    return groups.values()
+
+
 def _pairs(removed: list[Line], added: list[Line]) -> Iterator[tuple[Line, Line]]:
     """Lines that are edits of each other, in order."""
-    words, start = [_words(line) for line in added], 0
+    words, start = [_words(line.text) for line in added], 0
     for number, old in enumerate(removed):
-        own, near = _words(old), range(start, min(start + _LOOK_AHEAD, len(added)))
+        own, near = _words(old.text), range(start, min(start + _LOOK_AHEAD, len(added)))
         best = max(near, key=lambda index: _in_common(own, words[index]), default=None)
         if best is None:
             return
@@ -102,8 +116,12 @@ def _pairs(removed: list[Line], added: list[Line]) -> Iterator[tuple[Line, Line]
         start = best + 1
 
 
-def _words(line: Line) -> set[str]:
-    return {token for token in _TOKEN.findall(line.text) if token[0].isalnum()}
+def similarity(one: str, other: str) -> float:
+    return _in_common(_words(one), _words(other))
+
+
+def _words(text: str) -> set[str]:
+    return {token for token in _TOKEN.findall(text) if token[0].isalnum()}
 
 
 def _in_common(one: set[str], other: set[str]) -> float:
@@ -122,9 +140,7 @@ def _mark(old: Line, new: Line) -> None:
             first = start - bool(count)  # git counts from 1, and names the place before an empty range
             line.marks.append((line.marks.pop()[0] if is_adjacent else at[first], at[first + count]))
     new.former = old
-    # With one word before it, so that an edit of a title's ending is the same on every page.
-    lead = _TOKEN.findall(old.text[: old.marks[0][0]].rstrip()[-40:])[-1:] if old.marks else []
-    old.key = new.key = key(*lead, *(line.text[start:end] for line in (old, new) for start, end in line.marks))
+    old.key = new.key = key(old.text, new.text)  # so pages that are told together have the very same lines
 
 
 def key(*parts: str) -> int:

@@ -96,6 +96,22 @@ def _history(store: Reader, params: _History, _: Live | None) -> Reply:
     return page_history.history(store, params.job, params.url, params.field, params.grep)
 
 
+def _alerts(store: Reader, params: _Changes, _: Live | None) -> Reply:
+    from crawld.outputs.conditions import firings
+
+    jobs = lookup.jobs(store, params.job)
+    return (
+        firings.as_json(each, job.name) for job in jobs for each in firings.stored(store, job, params.run, params.since)
+    )
+
+
+def _rehearsal(store: Reader, params: OfJob, _: Live | None) -> Reply:
+    from crawld.outputs.conditions import firings
+
+    job = lookup.one_job(store, params.job)
+    return (firings.as_json(each, job.name) for each in firings.rehearse(store, job, job.settings))
+
+
 def _updates(store: Reader, params: _Updates, _: Live | None) -> Reply:
     from crawld.outputs.updates import stream
 
@@ -119,12 +135,14 @@ ROUTES: dict[str, tuple[type, Callable[[Reader, Any, Live | None], Reply]]] = {
     "errors": (OfJob, lambda store, p, _: lists.errors(store, lookup.jobs(store, p.job))),
     "changes": (_Changes, lambda store, p, _: changes.changes(store, p.job, p.run, p.since)),
     "updates": (_Updates, _updates),
+    "alerts": (_Changes, _alerts),
+    "rehearsal": (OfJob, _rehearsal),
     "why": (_OfUrl, _why),
     "search": (_Search, _search),
     "diff": (_Diff, _diff),
     "history": (_History, _history),
 }
-_OF_THE_LOG = ("changes", "updates", "search")
+_OF_THE_LOG = ("changes", "updates", "rehearsal", "search")
 
 
 def query(location: DaemonSettings, route: str, params: dict[str, Any], live: Live | None) -> Reply:

@@ -13,7 +13,7 @@ from crawld.settings.schema import FOLDER_OUTPUTS
 
 # They run code, read or write files, or decide where the job's secrets go.
 _OWNERS_SETTINGS = frozenset(
-    {"on_finish", "processor", "seed_file", "cookies", "ca_file", *FOLDER_OUTPUTS}
+    {"on_finish", "processor", "seed_file", "cookies", "ca_file", "atom", *FOLDER_OUTPUTS}
     | {
         "auth",
         "login",
@@ -47,8 +47,20 @@ def require_harmless(command: ChangeSettings) -> None:
     if keys := _OWNERS_SETTINGS.intersection(key.partition(".")[0] for key in (*command.settings, *command.unset)):
         raise CrawldError(f"only root and the daemon's own user may set {', '.join(sorted(keys))}; use sudo")
     for key, value in command.settings.items():
-        for url in (value if isinstance(value, list) else [value]) if key.partition(".")[0] == "notify" else ():
-            if key != "notify" or not isinstance(url, str) or _LOCAL_IN_AN_ALERT.search(unquote_plus(url).strip()):
+        setting = key.partition(".")[0]
+        rules = [each for each in _listed(value) if isinstance(each, dict)] if setting == "alerts" else []
+        for url in (
+            _listed(value)
+            if setting == "notify"
+            else [url for rule in rules for url in _listed(rule.get("notify", []))]
+        ):
+            if key != setting or not isinstance(url, str) or _LOCAL_IN_AN_ALERT.search(unquote_plus(url).strip()):
                 raise CrawldError(
                     "only root and the daemon's own user may name a file or a variable in notify; use sudo"
                 )
+        if setting == "alerts" and key != setting:
+            raise CrawldError("give alerts as a whole")
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from crawld.model.records import Cursor, Delivery, InputRow, Notice, Source, Url
+from crawld.model.records import Cursor, Delivery, Firing, InputRow, Notice, RuleState, Source, Url
 from crawld.model.tasks import Page
 from crawld.settings.config import Config, Raw
 
@@ -210,6 +210,9 @@ class MoveCursor(Command):
     links: Sequence[tuple[Url, Sequence[str]]] = ()
     delivered: Sequence[int] = ()  # the ids of pages that it need not get again
     failed: Mapping[int, Delivery] = field(default_factory=dict)  # and of those that it is to
+    forgotten_rules: Sequence[int] = ()  # these three are of `alerts`
+    rule_states: Sequence[RuleState] = ()
+    firings: Sequence[Firing] = ()
 
 
 @dataclass(frozen=True)
@@ -217,6 +220,7 @@ class SettleNotice(Command):
     notice: Notice
     is_over: bool
     problem: str | None = None  # why it was given up
+    warned: Mapping[str, int] | None = None  # what its recipient has had now, if that is new
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Which of a job's outputs are behind, and the warnings that say so."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from crawld.model.findings import EXAMPLES, finding
@@ -49,7 +50,22 @@ def warnings(
             "See processor_failed in the log."
         )
         found.append(finding("processor_failed", count, (row.url for row in pages), advice) | {"output": "processor"})
-    return [*found, *_refusals(store, job)] if job.settings.get("sync") else found
+    found += _refusals(store, job) if job.settings.get("sync") else ()
+    found += _blind_rules(store, job) if job.settings.get("alerts") else ()
+    return found
+
+
+def _blind_rules(store: Reader, job: Job) -> Iterator[Finding]:
+    by_rule = defaultdict(list)
+    for state in store.flagged_rule_states(job.id, "problem", _MOST_COUNTED):
+        by_rule[state.facts["rule"]].append(state.facts)
+    for rule, pages in by_rule.items():
+        advice = (
+            f'The rule "{rule}" cannot tell on {counted(len(pages), "page")}, since {pages[0]["problem"]}. '
+            "See whether the site has changed its markup."
+        )
+        found = finding("alert_rule", len(pages), (page["url"] for page in pages), advice)
+        yield found | {"output": "alerts", "rule": rule}
 
 
 def _refusals(store: Reader, job: Job) -> Iterator[Finding]:

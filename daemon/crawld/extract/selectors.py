@@ -39,12 +39,15 @@ def _plain(match: Any) -> Any:
     return match if isinstance(match, bool) else " ".join(str(match).split())
 
 
+def item_elements(root: Element, table: dict[str, Any]) -> list[Element]:
+    found = evaluate(root, parse_rule(table["each"]).xpath)
+    return [each for each in found if isinstance(each, etree._Element)] if isinstance(found, list) else []
+
+
 def items_of_page(root: Element, table: dict[str, Any]) -> list[Item]:
     """Rules that are written for JSON find none."""
     try:
-        found = evaluate(root, parse_rule(table["each"]).xpath)
-        elements = [each for each in found if isinstance(each, etree._Element)] if isinstance(found, list) else []
-        rules = table["fields"].items()
+        elements, rules = item_elements(root, table), table["fields"].items()
         return [{name: field(element, rule, is_of_an_item=True) for name, rule in rules} for element in elements]
     except ValueError:
         return []

@@ -423,6 +423,7 @@ class Job(Struct):
     compacted_seq: int = 0  # the versions that the log has replaced up to here have been turned into deltas
     feeds: list[str] = []  # that its seeds announce
     former_rules: list[tuple[int, dict[str, Any]]] = []  # that its rows were made by, each with the seq that ended it
+    warned: dict[str, dict[str, int]] = {}  # by recipient: the warnings that it has had, each with its highest count
 
     def allow_login(self) -> None:
         self.login_tries, self.login_problem, self.login_refused = 0, None, False
@@ -537,6 +538,35 @@ class Notice(Struct):
     attempts: int = 0
     not_before: float = 0.0  # as the server has asked, by the wall clock
     seqs: list[int] = []  # with any, it tells just these changes, and the run may still be going
+
+
+class RuleState(Struct):
+    """What an alert's rule remembers of a page, an item or a line. outputs/conditions knows the `facts`."""
+
+    job: int
+    rule: int
+    subject: int
+    facts: Any = None
+    flag: Literal["leaving", "problem"] | None = None
+    absent_since: int | None = None  # the run in which it left its last page, after which it may be forgotten
+
+
+class Firing(Struct):
+    """A time that a rule's condition became true."""
+
+    job: int
+    run: int
+    seq: int  # of the entry that made it so
+    key: int  # tells it from the others of that entry
+    place: int  # among those
+    at: float
+    rule: str
+    event: str
+    url: str
+    title: str | None
+    text: str  # the line, the item's values, or the field's value
+    before: str | None = None
+    item: dict[str, Any] | None = None
 
 
 class Cursor(Struct):

@@ -11,7 +11,7 @@ from crawld.engine import output_lag
 from crawld.engine.commands import AmendVerdict, NoteOutputErrors, Reply
 from crawld.engine.loop import Engine
 from crawld.engine.status import JobStatus, Status
-from crawld.outputs.sinks import notices
+from crawld.outputs.alerts import notices
 from crawld.outputs.sinks.output import OutputContext, OutputRunner, Setup
 from crawld.outputs.sinks.scheduler import OutputScheduler
 from crawld.settings.config import Config
@@ -93,7 +93,7 @@ class JobOutputs:
     def _wake_runners(self, config: Config, job: JobStatus) -> None:
         own = self._jobs.setdefault(job.name, _OfJob(job))
         own.status, running, runners = job, dict(own.runners), {}
-        context = OutputContext(job, config, self._engine.execute, own.is_in_verdict)
+        context = OutputContext(job, config, self._engine.execute, own.is_in_verdict, partial(self._wake_channels, own))
         for name, setup, make in _setups(context):
             runner = running.pop(name, None)
             if runner is None or setup != own.setups[name]:
@@ -138,8 +138,12 @@ class JobOutputs:
             self._to_amend.add(own.status.name)
             return
         own.amended = run
-        for name in filter(is_channel, own.runners):
-            self._scheduler.wake(own.runners[name])
+        self._wake_channels(own)
+
+    def _wake_channels(self, own: _OfJob) -> None:
+        for name, runner in own.runners.items():
+            if is_channel(name) or (name == "atom" and "alerts" in own.runners):
+                self._scheduler.wake(runner)
 
     @property
     def _runners(self) -> list[OutputRunner]:

@@ -17,7 +17,7 @@ from crawld.settings.schema import CHUNK_SIZE, FOLDER_OUTPUTS, DaemonSettings, H
 Raw = dict[str, Any]
 
 SYSTEM_CONFIG = Path("/etc/crawld/crawld.toml")
-_PATH_KEYS = {"state", "socket", "seed_file", "cookies", "ca_file", "file", *FOLDER_OUTPUTS}
+_PATH_KEYS = {"state", "socket", "seed_file", "cookies", "ca_file", "atom", "file", *FOLDER_OUTPUTS}
 ROW_RULES: Raw = {"extract": {}, "items": {}, "content": "none", "chunk_size": CHUNK_SIZE}  # with their defaults
 _JOB_NAME = re.compile(r"\w[\w.-]{0,63}")
 

@@ -72,11 +72,13 @@ def items(value: Any) -> dict[str, dict[str, Any]]:
     for name, kind in value.items():
         if not (
             isinstance(kind, dict)
-            and kind.keys() == {"each", "fields"}
+            and kind.keys() - {"key"} == {"each", "fields"}
             and isinstance(kind["fields"], dict)
             and kind["fields"]
         ):
             raise ValueError(f'{name}: expected each = ".product" and fields = {{ price = ".price" }}')
+        if "key" in kind and kind["key"] not in list(kind["fields"]):
+            raise ValueError(f"{name}: key must name one of its fields: {', '.join(kind['fields'])}")
         if "url" in kind["fields"]:
             raise ValueError(f"{name}: `url` is the URL of an item's page, so call that field `link`")
         _require_of_one_kind([values.text(kind["each"]), *kind["fields"].values()], name)

@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 
 from crawld.errors import UsageError, did_you_mean
 from crawld.model.records import MATCHED_BITS, SeedOptions
+from crawld.settings import alerts as alerting
 from crawld.settings import extraction, secrets
 from crawld.settings import login as forms
 from crawld.settings import schedule as when
@@ -40,9 +41,9 @@ BULKY_TYPES = [
 ]
 
 
-def alert_channel(index: int) -> str:
+def alert_channel(index: int, rule: str | None = None) -> str:
     """By its place, so that what is unsent follows a URL that is corrected."""
-    return f"notify {index + 1}" if index else "notify"
+    return "notify" + f" {index + 1}" * bool(index) + (f" for {rule}" if rule else "")
 
 
 def is_channel(output: str) -> bool:
@@ -281,7 +282,9 @@ class JobSettings:
     content: str | None = setting(
         None, v.or_none(v.selector), "A CSS selector for the main content. Found by itself if not set."
     )
-    items: Mapping[str, dict[str, Any]] = setting({}, extraction.items, "Kinds of item, each with `each` and `fields`.")
+    items: Mapping[str, dict[str, Any]] = setting(
+        {}, extraction.items, "Kinds of item, each with `each`, `fields` and perhaps a `key`."
+    )
     json_links: tuple[str, ...] = setting(
         [], v.several(extraction.json_path), "JMESPath expressions for the links in JSON responses."
     )
@@ -331,12 +334,24 @@ class JobSettings:
         None, v.or_none(v.secret), "A URL that gets each run's summary by POST. May be a secret."
     )
     notify: tuple[v.Secret, ...] = setting(
-        [], v.several(v.secret), "Apprise URLs that get an alert after a run. They may be secrets."
+        [], v.several(v.secret), "Apprise or `https://` URLs that get an alert after a run. They may be secrets."
     )
     notify_on: tuple[str, ...] = setting(
         ["changes", "warnings"],
         v.several(v.choice("changes", "warnings", "always")),
         "Which runs get an alert: those with `changes`, those with `warnings`, or `always`.",
+    )
+    alerts: tuple[alerting.AlertRule, ...] = setting(
+        [],
+        alerting.rules,
+        "Rules for what is worth an alert. Other changes then send none, unless `notify_on` is set.",
+        OutputKind("conditions.output", has_cursor=True),
+    )
+    atom: Path | None = setting(
+        None,
+        v.or_none(v.path),
+        "A file that is kept as an Atom feed of changes, or of alerts.",
+        OutputKind("atom.output"),
     )
     notify_proxy: v.Secret | None = setting(
         None, v.or_none(v.secret), "A proxy for `webhook` and `notify`, spelled as `proxy` is. May be a secret."
@@ -366,8 +381,13 @@ class JobSettings:
     @property
     def channels(self) -> list[str]:
         """The names of the outputs that hear of a run's end."""
-        alerts = [alert_channel(number) for number in range(len(self.notify))]
-        return [*(name for name in ("webhook", "on_finish") if getattr(self, name)), *alerts]
+        return [*(name for name in ("webhook", "on_finish") if getattr(self, name)), *self.alert_urls]
+
+    @cached_property
+    def alert_urls(self) -> dict[str, tuple[v.Secret, str | None]]:
+        """By channel, each with the rule whose own it is."""
+        lists = [(None, self.notify), *((rule.name, rule.notify) for rule in self.alerts)]
+        return {alert_channel(place, rule): (url, rule) for rule, urls in lists for place, url in enumerate(urls)}
 
     @property
     def cursors(self) -> list[str]:

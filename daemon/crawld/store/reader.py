@@ -18,6 +18,7 @@ from crawld.model.records import (
     Cursor,
     Delivery,
     FeedGap,
+    Firing,
     Host,
     Job,
     LogEntry,
@@ -30,6 +31,7 @@ from crawld.model.records import (
     PendingLinks,
     Poll,
     Response,
+    RuleState,
     Run,
     Site,
     Source,
@@ -430,6 +432,23 @@ class Reader:
 
     def polls(self, job: int) -> dict[int, Poll]:
         return {poll.key: poll for poll in self._all(POLLS, "polls", job=job)}
+
+    # Alerts
+
+    def rule_states(self, job: int, rule: int, subjects: Collection[int]) -> list[RuleState]:
+        return self._all(tables.RULE_STATES, "rule_states", job=job, rule=rule, ids=list(subjects))
+
+    def flagged_rule_states(self, job: int, flag: str, limit: int) -> list[RuleState]:
+        return self._all(tables.RULE_STATES, "flagged_rule_states", job=job, flag=flag, limit=limit)
+
+    def firings(self, job: int, run: int) -> list[Firing]:
+        return self._all(tables.FIRINGS, "firings_of_run", job=job, run=run)
+
+    def runs_with_firings(self, job: int) -> list[int]:
+        return self._column("runs_with_firings", job=job)
+
+    def latest_changes(self, job: int, limit: int) -> list[LogEntry]:
+        return self._all(LOG, "latest_changes", job=job, limit=limit)
 
     # The queues
 

@@ -10,6 +10,7 @@ from msgspec.structs import asdict, astuple
 from crawld.model.records import (
     Attempt,
     Cursor,
+    Firing,
     Host,
     Job,
     LogEntry,
@@ -18,6 +19,7 @@ from crawld.model.records import (
     PendingLinks,
     Poll,
     Response,
+    RuleState,
     Run,
     Site,
     Source,
@@ -88,7 +90,7 @@ JOBS = Table(
     ("id",),
     as_json=(
         *("settings", "overrides", "listed", "probe_origins", "review", "software"),
-        *("placeholders", "credential_origins", "output_errors", "rendered_kinds", "feeds", "former_rules"),
+        *("placeholders", "credential_origins", "output_errors", "rendered_kinds", "feeds", "former_rules", "warned"),
     ),
 )
 RUNS = Table(
@@ -106,6 +108,8 @@ SOURCES = Table("sources", Source, ("id",), as_json=("header",))
 NOTICES = Table("notices", Notice, ("id",), as_json=("seqs",))
 CURSORS = Table("cursors", Cursor, ("job", "name"), as_json=("state",))
 TRUSTS = Table("trusts", Trust, ("job", "subject", "site"), as_json=("examples",))
+RULE_STATES = Table("rule_states", RuleState, ("job", "rule", "subject"), as_json=("facts",))
+FIRINGS = Table("firings", Firing, ("job", "run", "seq", "key"), as_json=("item",))
 POLLS = Table("polls", Poll, ("job", "key"))
 
 ALL: list[Table[Any]] = [
@@ -124,4 +128,6 @@ ALL: list[Table[Any]] = [
     CURSORS,
     TRUSTS,
     POLLS,
+    RULE_STATES,
+    FIRINGS,
 ]

@@ -15,6 +15,7 @@ from crawld.model.records import (
     Cursor,
     Delivery,
     FeedGap,
+    Firing,
     Host,
     InputRow,
     Job,
@@ -25,6 +26,7 @@ from crawld.model.records import (
     PendingLinks,
     Poll,
     Response,
+    RuleState,
     Run,
     Site,
     Source,
@@ -120,14 +122,14 @@ class Transaction(Reader):
         self.delete_runs(job, before=1 << 62)
         self.delete_pending_links(job, 1 << 62)
         self.gather_counts(job)
-        for table in ("sites", "roots", "jars", "families", "text_hashes", "trusts", "polls"):
+        for table in ("sites", "roots", "jars", "families", "text_hashes", "trusts", "polls", "rule_states"):
             self.db.send(f"delete_{table}", job=job)
 
     def save_run(self, run: Run) -> None:
         self._save(tables.RUNS, [run])
 
     def delete_runs(self, job: int, *, before: int) -> int:
-        for table in ("run_counts", "notices", "manifests", "moves"):
+        for table in ("run_counts", "notices", "manifests", "moves", "firings", "absent_subjects"):
             self.db.send(f"delete_{table}", job=job, before=before)
         return self.db.change("delete_runs", job=job, before=before)
 
@@ -323,6 +325,21 @@ class Transaction(Reader):
     def save_poll(self, poll: Poll, *fields: str) -> None:
         """Of one that is stored already, only these fields."""
         self.db.merge("polls", tables.POLLS.fields, [astuple(poll)], key=tables.POLLS.key, replacing=fields)
+
+    # Alerts
+
+    def save_rule_states(self, states: Iterable[RuleState]) -> None:
+        self._save(tables.RULE_STATES, states)
+
+    def forget_rules(self, job: int, rules: Iterable[int] | None) -> None:
+        """These, or all."""
+        if rules is None:
+            self.db.send("delete_rule_states", job=job)
+        for rule in rules or ():
+            self.db.send("delete_states_of_rule", job=job, rule=rule)
+
+    def save_firings(self, firings: Iterable[Firing]) -> None:
+        self._save(tables.FIRINGS, firings)
 
     # Pending changes
 

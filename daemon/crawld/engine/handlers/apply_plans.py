@@ -126,10 +126,16 @@ def _sync_cursors(writer: JobWriter) -> None:
     """An output holds pruning back from when it is set until it is taken out."""
     cursors, wanted = writer.tx.cursors(writer.job.id), set(writer.job.settings.cursors)
     for name in wanted - cursors.keys():
-        writer.tx.save_cursor(Cursor(writer.job.id, name))
+        # Other outputs start with what is stored. Rules must not fire on the past.
+        seq = writer.tx.last_seq() if name == "alerts" else 0
+        closed = {"closed_run": writer.job.record.last_run - bool(writer.job.run)} if name == "alerts" else {}
+        writer.tx.save_cursor(Cursor(writer.job.id, name, seq, closed))
     for name in cursors.keys() - wanted:
         writer.tx.drop_cursor(cursors[name])
+    if "alerts" in cursors.keys() - wanted:
+        writer.tx.forget_rules(writer.job.id, None)
     record = writer.job.record
+    record.warned = {name: told for name, told in record.warned.items() if _has_output(writer, name)}
     record.output_errors = {name: error for name, error in record.output_errors.items() if _has_output(writer, name)}
 
 

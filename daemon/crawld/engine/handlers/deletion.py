@@ -63,7 +63,7 @@ def _erase(work: UnitOfWork, writer: JobWriter) -> None:
     job, record = writer.job, writer.job.record
     writer.tx.erase_job(job.id)
     folder.discard_search_index(work.jobs.config.daemon.state)
-    record.placeholders, record.output_errors = [], {}
+    record.placeholders, record.output_errors, record.warned = [], {}, {}
     job.run = job.finished = None
     record.full_run, record.listed, record.probe_origins, record.review = 0, [], [], []
     record.run_waiting = record.has_pending_links = record.rescope = record.widened = record.narrowed = False

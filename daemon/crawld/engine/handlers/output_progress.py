@@ -40,11 +40,17 @@ def move_cursor(work: UnitOfWork, command: MoveCursor) -> Reply:
     if name in writer.job.settings.cursors:  # a cursor that outlived its output would hold pruning back
         work.tx.save_cursor(command.cursor)
         work.tx.settle_deliveries(command.cursor, command.delivered, command.failed)
+        work.tx.forget_rules(record.id, command.forgotten_rules)
+        work.tx.save_rule_states(command.rule_states)
+        work.tx.save_firings(command.firings)
     return {}
 
 
 def settle_notice(work: UnitOfWork, command: SettleNotice) -> Reply:
     (work.tx.drop_notice if command.is_over else work.tx.save_notice)(command.notice)
+    if command.warned is not None:
+        record = work.writer(work.jobs.numbered(command.notice.job).name).job.record
+        record.warned = record.warned | {command.notice.channel: dict(command.warned)}
     job = work.writer(work.jobs.numbered(command.notice.job).name).job if command.problem else None
     if job and (run := work.tx.run(job.id, command.notice.run)):
         advice = f"The notice of this run was not delivered, and is not sent again: {command.problem}."

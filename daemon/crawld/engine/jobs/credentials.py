@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from crawld.engine.jobs.recipients import Recipients, alert_recipients
+from crawld.engine.jobs.recipients import AlertRecipient, Recipients, alert_recipients
 from crawld.errors import UsageError
 from crawld.extract import fields
 from crawld.http import tls
@@ -103,9 +103,10 @@ def recipients_of(settings: JobSettings, where: str = "") -> Recipients:
         webhook = "" if _is_withheld(settings.webhook) else _secret_url(settings.webhook, "http", "https")
     with _blaming(f"{where}notify_proxy"):
         proxy = _secret_url(settings.notify_proxy, "http", "socks5", "socks5h")
-    with _blaming(f"{where}notify"):
-        revealed = ["" if _is_withheld(secret) else secret.reveal() for secret in settings.notify]
-        alerts = tuple(each for index, url in enumerate(revealed) for each in alert_recipients(url, index))
+    alerts: tuple[AlertRecipient, ...] = ()
+    for channel, (secret, rule) in settings.alert_urls.items():
+        with _blaming(f"{where}alerts: {rule}: notify" if rule else f"{where}notify"):
+            alerts += tuple(alert_recipients("" if _is_withheld(secret) else secret.reveal(), channel, rule))
     return Recipients(webhook, alerts, proxy, ca_file_of(settings, where))
 
 

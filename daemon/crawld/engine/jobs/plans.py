@@ -14,14 +14,14 @@ from crawld.model.records import Job
 from crawld.rules import urls
 from crawld.sandbox import processors
 from crawld.seeds.seed_file import SeedFile
-from crawld.settings import secrets
+from crawld.settings import alerts, secrets
 from crawld.settings.config import Config, Raw, job_name
 from crawld.settings.schema import FOLDER_OUTPUTS, SEED_OPTIONS, HostSettings, JobSettings, parse, parse_stored
 from crawld.workers import chromium
 
 log = structlog.get_logger()
 
-_EACH_NODES_OWN = {"cookies", "ca_file", "proxy", "notify_proxy"}
+_EACH_NODES_OWN = {"cookies", "ca_file", "atom", "proxy", "notify_proxy"}
 _FOLDERS = set(FOLDER_OUTPUTS)  # nodes need only agree on whether there is one
 
 
@@ -103,6 +103,7 @@ def plan(
                 urls.from_user(url)
             except ValueError as error:
                 raise UsageError(f"{where}{key}: {urls.without_password(url)!r} is {error}") from None
+    require_fit_rules(settings, where)
     if settings.offline and not settings.keep_bodies:
         raise UsageError(f"{where}offline: a copy that can be browsed needs keep_bodies")
     for key in ("render_wait", "render_click"):
@@ -122,6 +123,14 @@ def plan(
     return Plan(name, raw, overrides, settings, credentials, is_declared)
 
 
+def require_fit_rules(settings: JobSettings, where: str = "") -> None:
+    try:
+        for rule in settings.alerts:
+            alerts.require_fit(rule, settings.extract, settings.items, keep_bodies=settings.keep_bodies)
+    except ValueError as error:
+        raise UsageError(f"{where}alerts: {error}") from None
+
+
 def _require_seed_file(settings: JobSettings, where: str = "") -> None:
     try:
         if settings.seed_file:
@@ -134,8 +143,9 @@ def require_usable_files(plan: Plan, keys: set[str]) -> None:
     """For settings that are about to be stored, so that a mistake does not wait for the next start to show."""
     if keys & {"seed_file", *SEED_OPTIONS}:
         _require_seed_file(plan.settings)
-    if "notify" in keys:
-        recipients_of(JobSettings(notify=tuple(each for each in plan.settings.notify if each.kind == "text")))
+    if keys & {"notify", "alerts"}:
+        written = (url for url, _ in plan.settings.alert_urls.values() if url.kind == "text")
+        recipients_of(JobSettings(notify=tuple(written)))
     if keys & {"cookies", "ca_file"}:
         Credentials(JobSettings(cookies=plan.settings.cookies, ca_file=plan.settings.ca_file))
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from crawld.model.tasks import CaFile
-from crawld.settings.schema import alert_channel
+from crawld.settings import values
 
 MAIL = "E-Mail"  # Apprise's name for SMTP
 _LISTS_OF_TARGETS = ("targets", "topics", "channels")
@@ -15,12 +15,13 @@ class AlertRecipient:
     """One of those that an Apprise URL names, such as a mailbox."""
 
     url: str
-    index: int  # of the URL, in `notify`
+    url_channel: str
+    rule: str | None = None  # that has it as its own
     part: int | None = None  # among its recipients, if it has several
 
     @property
     def channel(self) -> str:
-        return alert_channel(self.index) + ("" if self.part is None else f" #{self.part + 1}")
+        return self.url_channel + ("" if self.part is None else f" #{self.part + 1}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,29 +35,32 @@ class Recipients:
 
 
 def alert_service(url: str) -> Any:
-    """Apprise's plugin for it. Raises ValueError, which does not repeat the URL."""
+    """Apprise's plugin for it, or None for a plain web address. Raises ValueError, which does not repeat the URL."""
     import logging
 
     import apprise
 
     logging.getLogger("apprise").propagate = False  # its messages may quote a token
     if (service := apprise.Apprise.instantiate(url.strip())) is None:
+        if url.strip().startswith(("http://", "https://")):
+            values.checked_url(url.strip(), "http", "https")
+            return None
         scheme = url.partition("://")[0][:20] if "://" in url else None
         problem = f"Apprise cannot use this {scheme}:// URL" if scheme else "expected an Apprise URL"
         raise ValueError(
-            f"{problem}; it takes such as mailtos://user:password@example.com or ntfys://example.com/topic"
+            f"{problem}; it takes such as mailtos://user:password@example.com, ntfys://example.com/topic or "
+            "https://example.com/hook"
         )
     return service
 
 
-def alert_recipients(url: str, index: int) -> list[AlertRecipient]:
+def alert_recipients(url: str, channel: str, rule: str | None) -> list[AlertRecipient]:
     """Raises ValueError."""
-    if not url:
-        return [AlertRecipient(url, index)]
-    service = alert_service(url)
-    name = list_of_targets(service)
-    count = len(mailboxes(service) if str(service.service_name) == MAIL else getattr(service, name) if name else ())
-    return [AlertRecipient(url, index, part) for part in range(count)] if count > 1 else [AlertRecipient(url, index)]
+    count = 1
+    if url and (service := alert_service(url)) is not None:
+        name = list_of_targets(service)
+        count = len(mailboxes(service) if str(service.service_name) == MAIL else getattr(service, name) if name else ())
+    return [AlertRecipient(url, channel, rule, part) for part in (range(count) if count > 1 else [None])]
 
 
 def mailboxes(service: Any) -> list[str]:

@@ -10,7 +10,6 @@ from crawld.engine.record.admission import Admission
 from crawld.engine.record.job_writer import JobWriter
 from crawld.model.records import DATE_HOLDS, Notice, Run, Url
 from crawld.rules.priorities import URGENT
-from crawld.settings.schema import alert_channel
 
 _MOST_AWAITED = 1000
 _MOST_TOLD = 10_000  # in one run. The alert at its end has the others
@@ -34,7 +33,7 @@ def put_first(writer: JobWriter, rows: Iterable[Url], *, is_amid_a_run: bool) ->
     queued = [row for row in rows if row.outcome == "queued"]
     for row in queued:
         row.priority, row.hinted_at = URGENT, row.hinted_at or writer.now
-    if queued and is_amid_a_run and writer.job.settings.notify and len((run := writer.run()).told) < _MOST_TOLD:
+    if queued and is_amid_a_run and writer.job.settings.alert_urls and len((run := writer.run()).told) < _MOST_TOLD:
         earlier = [row.id for row in writer.load(run.awaited).values() if row.outcome == "queued"]
         run.awaited = list(dict.fromkeys([*earlier, *(row.id for row in queued)]))[:_MOST_AWAITED]
 
@@ -54,6 +53,6 @@ def follow(writer: JobWriter, rows: Collection[Url]) -> None:
 
 
 def _tell(writer: JobWriter, run: Run) -> None:
-    for number in range(len(writer.job.settings.notify)):
-        writer.tx.save_notice(Notice(str(uuid.uuid4()), run.job, alert_channel(number), run.number, seqs=run.untold))
+    for channel in writer.job.settings.alert_urls:
+        writer.tx.save_notice(Notice(str(uuid.uuid4()), run.job, channel, run.number, seqs=run.untold))
     run.told, run.untold = [*run.told, *run.untold], []

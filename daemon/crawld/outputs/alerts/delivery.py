@@ -7,6 +7,7 @@ import time
 from typing import Any
 
 import requests
+import urllib3
 from requests.adapters import HTTPAdapter
 
 from crawld.engine.jobs.recipients import Recipients
@@ -14,8 +15,10 @@ from crawld.errors import CrawldError
 from crawld.http import tls
 from crawld.rules import politeness
 from crawld.settings.values import NOT_STORED
+from crawld.version import VERSION
 
 LONGEST_RESPONSE = 1 << 14
+_TIMEOUT = 30.0
 
 # Google Apps Script runs the script, and then redirects to its output. Any other redirect may lead to a login form.
 _AFTER_A_SCRIPT = "https://script.googleusercontent.com/"
@@ -52,6 +55,21 @@ class Adapter(HTTPAdapter):
     def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> requests.Response:
         options["proxies"] = {"all": self._proxy} if self._proxy else {}  # and none of the environment's
         return super().send(request, *args, **options)
+
+
+def post(who: str, url: str, body: bytes, recipients: Recipients, key: str | None = None) -> None:
+    """Of JSON. Raises UndeliveredError."""
+    headers = {"Content-Type": "application/json", "User-Agent": f"crawld/{VERSION}"}
+    request = requests.Request("POST", url, headers | ({"Idempotency-Key": key} if key else {}), data=body)
+    with contextlib.closing(Adapter(recipients)) as adapter:
+        try:
+            response = adapter.send(request.prepare(), stream=True, timeout=_TIMEOUT)
+        except (requests.RequestException, ValueError) as error:  # whose message would repeat a secret URL
+            raise UndeliveredError(f"{who} was not reached: {type(error).__name__}") from None
+        said = b""
+        with response, contextlib.suppress(urllib3.exceptions.HTTPError):  # the status stands all the same
+            said = response.raw.read1(LONGEST_RESPONSE, decode_content=True)
+    require_taken(who, response, said)
 
 
 def require_stored(who: str, url: str | None) -> None:

@@ -8,15 +8,20 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from crawld.compare import word_diff
-from crawld.model.records import Job, Run
+from crawld.model.findings import title_of
+from crawld.model.records import Firing, Job, Run
 from crawld.model.times import counted
+from crawld.outputs import lookup
+from crawld.outputs.alerts.warnings import News
+from crawld.outputs.conditions import firings
 from crawld.outputs.reports.lists import CHANGES
 from crawld.outputs.reports.run_report import ReportItem, RunReport
 from crawld.outputs.terminal import printable
 from crawld.rules import urls
 from crawld.store.reader import Reader
 
-_MOST_OF_A_KIND = 10
+MOST_MATCHES = 1000
+_MOST_OF_A_KIND, _MOST_FIRINGS = 10, 100
 _MOST_LINES = 4
 _CONTEXT = 40
 _LONGEST_LINE = 240
@@ -39,6 +44,7 @@ class Message(NamedTuple):
     parts: list[Paragraph]
     untold: int = 0  # more things, which have no part
     for_the_rest: str = ""
+    matches: tuple[dict[str, Any], ...] = ()  # for a program
 
     def body(self, room: int, *, is_for_chat: bool) -> str:
         """`room` is in bytes of UTF-8."""
@@ -64,15 +70,37 @@ def for_a_test(job: str) -> Message:
     return Message(f"crawld: a test of {job}", False, [Paragraph("The alerts of this job will arrive here.")])
 
 
-def is_wanted(summary: dict[str, Any], notify_on: tuple[str, ...]) -> bool:
-    is_news = any("since_run" not in warning for warning in _warnings(summary)) or bool(_recoveries(summary))
-    has = {"always": True, "changes": any(summary[kind] for kind in CHANGES), "warnings": is_news}
-    return any(has[occasion] for occasion in notify_on)
+def occasions(job: Job) -> set[str]:
+    """A job with rules tells of other changes only if it says so."""
+    settings = lookup.settings_of(job)
+    chosen = {"warnings"} if settings.alerts and "notify_on" not in job.settings else set(settings.notify_on)
+    return chosen | {"changes", "warnings"} if "always" in chosen else chosen
 
 
-def _warnings(summary: dict[str, Any]) -> list[dict[str, Any]]:
-    """That one channel is failing is no news for the others, night after night."""
-    return [warning for warning in summary["warnings"] if warning["code"] != "notice_failed"]
+def of_firings(job: Job, when: str, fired: list[Firing]) -> Message:
+    """Equal ones are told together."""
+    groups: dict[tuple[str, str], list[Firing]] = {}
+    for each in fired:
+        groups.setdefault((each.rule, firings.in_words(each)), []).append(each)
+    parts = []
+    for (rule, said), (first, *others) in itertools.islice(groups.items(), _MOST_FIRINGS):
+        also = [f"and on {counted(len(others), 'other page')}"] * bool(others)
+        parts.append(
+            Paragraph(f"{rule}: {_cut(first.title or 'a page')}", first.url, (_cut(said, 2 * _LONGEST_LINE), *also))
+        )
+    counts = Counter(rule for rule, _ in groups)
+    title = f"crawld: {job.name}, {when}: {', '.join(f'{rule} ({count:,})' for rule, count in counts.items())}"
+    command = shlex.join(["crawld", "changes", "--alerts", "--job", job.name, "--run", str(fired[0].run)])
+    matches = tuple(firings.as_json(each, job.name) for each in fired[:MOST_MATCHES])
+    return Message(title, False, parts, len(groups) - len(parts), command, matches)
+
+
+def joined(first: Message | None, second: Message) -> Message:
+    if first is None:
+        return second
+    title = f"{first.title}, {second.title.rpartition(': ')[2]}".removesuffix(", no change")
+    parts, untold = first.parts + second.parts, first.untold + second.untold
+    return Message(title, second.is_warning, parts, untold, first.for_the_rest, first.matches)
 
 
 def _recoveries(summary: dict[str, Any]) -> list[dict[str, Any]]:
@@ -99,22 +127,41 @@ def without_told(store: Reader, run: Run, summary: dict[str, Any]) -> dict[str, 
     return summary | {kind: summary[kind] - told[kind] for kind in CHANGES}
 
 
-def of_run(store: Reader, job: Job, run: Run, summary: dict[str, Any]) -> Message:
-    report, warnings = RunReport(store, job, run), _warnings(summary)
+def of_run(store: Reader, job: Job, run: Run, summary: dict[str, Any], news: News) -> Message | None:
+    """None if the run is no occasion for one."""
+    wanted, recoveries, warnings = occasions(job), _recoveries(summary), news.warnings
+    tells_changes = "changes" in wanted or not job.settings.get("alerts")
+    has = {
+        "always": True,
+        "changes": any(summary[kind] for kind in CHANGES),
+        "warnings": warnings or news.over or recoveries,
+    }
+    if not any(has[occasion] for occasion in wanted):
+        return None
+    report, over = RunReport(store, job, run), [] if recoveries else news.over
     summary = report.with_moves(summary)
     counts = [counted(len(warnings), "warning")] * bool(warnings)
-    counts += ["the site is back"] * bool(recoveries := _recoveries(summary))
-    counts += [f"{summary[kind]:,} {kind}" for kind in CHANGES if summary[kind]]
+    counts += ["the site is back"] * bool(recoveries) + [f"{counted(len(over), 'warning')} over"] * bool(over)
+    counts += [f"{summary[kind]:,} {kind}" for kind in CHANGES if summary[kind] and tells_changes]
     parts = [
         Paragraph(f"Warning: {each['advice']}", None, tuple(map(urls.readable, each["examples"][:2])))
         for each in warnings
     ]
     parts += [Paragraph(each["advice"]) for each in recoveries]
+    parts += [Paragraph(f"No longer so: {title_of(key.partition(' ')[0])} ({key}).") for key in over]
+    of_changes, untold = _changes_of_run(report, run, summary) if tells_changes else ([], 0)
+    title = f"crawld: {job.name}, run {run.number}: {', '.join(counts) or 'no change'}"
+    command = shlex.join(["crawld", "report", "--job", job.name, "--run", str(run.number)])
+    return Message(title, bool(warnings), parts + of_changes, untold, command)
+
+
+def _changes_of_run(report: RunReport, run: Run, summary: dict[str, Any]) -> tuple[list[Paragraph], int]:
+    """With how many more there are."""
     told = set(run.told)
     own = list(
         itertools.islice((item for item in report.own() if item.seq not in told or item.count > 1), _MOST_OF_A_KIND)
     )
-    parts += [_told("Changed", item) for item in own]
+    parts = [_told("Changed", item) for item in own]
     untold = min(report.digest.own_count if run.digest else summary["changed"], summary["changed"]) - sum(
         item.count for item in own
     )
@@ -131,9 +178,7 @@ def of_run(store: Reader, job: Job, run: Run, summary: dict[str, Any]) -> Messag
             Paragraph(f"{what}, on {counted(group.count, 'page')} such as", next(iter(item.urls), None), _short(item))
         )
     untold += len(report.digest.shared[_MOST_OF_A_KIND:])
-    title = f"crawld: {job.name}, run {run.number}: {', '.join(counts) or 'no change'}"
-    command = shlex.join(["crawld", "report", "--job", job.name, "--run", str(run.number)])
-    return Message(title, bool(warnings), parts, max(untold, 0), command)
+    return parts, max(untold, 0)
 
 
 def _told(kind: str, item: ReportItem) -> Paragraph:

@@ -11,8 +11,16 @@ import requests
 from crawld.engine.jobs.recipients import MAIL, AlertRecipient, Recipients, alert_service, list_of_targets, mailboxes
 from crawld.model.tasks import FetchError
 from crawld.outputs.alerts import smtp
-from crawld.outputs.alerts.delivery import LONGEST_RESPONSE, Adapter, UndeliveredError, require_stored, require_taken
+from crawld.outputs.alerts.delivery import (
+    LONGEST_RESPONSE,
+    Adapter,
+    UndeliveredError,
+    post,
+    require_stored,
+    require_taken,
+)
 from crawld.outputs.alerts.message import Message
+from crawld.outputs.exports.formats import json_line
 from crawld.rules import urls
 from crawld.sandbox.process import WorkerProcess
 
@@ -24,9 +32,14 @@ _FOR_THE_FRAME = 40
 _SHOW_PLAIN_TEXT = ("JSON", "XML", "Form")
 
 
-def send(recipients: Recipients, alert: AlertRecipient, message: Message) -> None:
+def send(recipients: Recipients, alert: AlertRecipient, message: Message, key: str | None = None) -> None:
     """Raises UndeliveredError. Each has a worker process of its own, so one that hangs holds up no other."""
     require_stored(alert.channel, alert.url)
+    if alert.url.strip().startswith(("http://", "https://")) and alert_service(alert.url) is None:
+        said = {"title": message.title, "message": message.body(_MOST_BYTES, is_for_chat=False)}
+        body = {"id": key, **said, "is_warning": message.is_warning, "matches": message.matches}
+        post(alert.channel, alert.url.strip(), json_line(body), recipients, key)
+        return
     worker = WorkerProcess()
     try:
         worker.call(_send, recipients, alert, message, timeout=_PATIENCE)

@@ -10,7 +10,7 @@ from crawld.settings.schema import JobSettings
 
 def of(job: str, settings: JobSettings) -> dict[str, str | None]:
     """By channel: why it failed, or None."""
-    if not settings.notify:
+    if not settings.alert_urls:
         raise UsageError(f"{job} has no alert; give it an Apprise URL as notify")
     recipients = recipients_of(settings)
     with ThreadPoolExecutor(4) as threads:

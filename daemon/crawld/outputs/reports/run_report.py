@@ -44,12 +44,12 @@ def runs_to_report(store: Reader, job: Job, number: int | None) -> list[Run]:
 class RunReport:
     """Of one run. Make and read it within one snapshot."""
 
-    def __init__(self, store: Reader, job: Job, run: Run) -> None:
+    def __init__(self, store: Reader, job: Job, run: Run, *, folds_shared: bool = True) -> None:
         self._store = store
         self._job = job
         self._run = run
         self.digest = digest_of(run)
-        self._shared_keys = {key for group in self.digest.shared for key in group.keys}
+        self._shared_keys = {key for group in self.digest.shared for key in group.keys if folds_shared}
         self.scanned_to: int | None = None  # where a search has run out of time
         moves = store.moves_of_run(job.id, run.number)
         rows = {row.id: row for row in store.urls({url for move in moves for url in (move.old_url, move.new_url)})}

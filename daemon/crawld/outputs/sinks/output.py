@@ -60,6 +60,7 @@ class OutputContext:
     config: Config
     commit: Commit
     is_ready: Callable[[int], bool]  # whether the verdict on a run has taken in how the other outputs fared
+    wake_channels: Callable[[], None]  # for an output that notices wait for. Any thread may call it
 
 
 class Setup(NamedTuple):

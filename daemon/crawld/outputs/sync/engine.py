@@ -33,6 +33,8 @@ class RefusedError(UndeliveredError):
 class SearchEngine:
     """One index. Any thread may call it, and all that fails raises UndeliveredError."""
 
+    batch = (1000, 4 << 20)  # the most documents and bytes of one write
+
     def __init__(self, target: SyncTarget, ca_file: CaFile | None) -> None:
         self.target = target
         self._adapter = Adapter(Recipients(ca_file=ca_file))

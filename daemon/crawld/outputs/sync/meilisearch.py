@@ -24,6 +24,8 @@ def _with_pairs(document: Document) -> Document:
 
 
 class Meilisearch(SearchEngine):
+    batch = (20_000, 16 << 20)  # each task rewrites much of the index
+
     @property
     def _index(self) -> str:
         return f"/indexes/{self.target.index}"
@@ -39,7 +41,7 @@ class Meilisearch(SearchEngine):
         settings = {"filterableAttributes": [*filters, *(name for name in (OWNER, PAGE) if name not in filters)]}
         if index is None:  # its settings make it, so a kill cannot leave it without them
             searched = [name for name in fields if name not in (*KEYWORDS, "position")]
-            settings["searchableAttributes"] = sorted(searched, key=lambda name: name not in _RANKED_FIRST) + [_WORDS]
+            settings["searchableAttributes"] = [*sorted(searched, key=lambda name: name not in _RANKED_FIRST), _WORDS]
         if settings["filterableAttributes"] != filters:
             self._confirm(self.call("PATCH", f"{self._index}/settings", settings))
 

@@ -30,7 +30,7 @@ from crawld.version import VERSION
 
 _PAGES_A_STEP = 5000
 _SECONDS_A_STEP = 10.0
-_BATCH, _BATCH_BYTES = 1000, 4 << 20
+_BATCH = 1000
 _WRITES_AT_ONCE = 3
 _MOST_TEMPLATES = 2000
 
@@ -172,7 +172,7 @@ class Syncer:
         refused: dict[str, str] = {}
         writes: deque[Future[dict[str, str]]] = deque()
         with ThreadPoolExecutor(_WRITES_AT_ONCE, "sync") as threads:
-            while batch := list(_first_batch(documents)):
+            while batch := list(_first_batch(documents, *self._engine.batch)):
                 writes.append(threads.submit(self._engine.write, batch))
                 refused |= writes.popleft().result() if len(writes) > _WRITES_AT_ONCE else {}
             for write in writes:
@@ -185,11 +185,11 @@ class Syncer:
         self.counts["deleted"] += len(ids)
 
 
-def _first_batch(documents: Iterator[Document]) -> Iterator[Document]:
+def _first_batch(documents: Iterator[Document], most: int, most_bytes: int) -> Iterator[Document]:
     size = 0
-    for document in itertools.islice(documents, _BATCH):
+    for document in itertools.islice(documents, most):
         yield document
-        if (size := size + len(msgspec.json.encode(document))) >= _BATCH_BYTES:
+        if (size := size + len(msgspec.json.encode(document))) >= most_bytes:
             return
 
 

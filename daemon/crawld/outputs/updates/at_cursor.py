@@ -22,10 +22,10 @@ class AtCursor(Reader):
         pages, span = list[Url](), tables.fingerprint_range(site)
         while len(pages) < limit and (rows := self._all(tables.URLS, "urls_of_site", **span, limit=_STEP)):
             span["low"] = tables.fingerprint(site, rows[-1].url) + 1
-            pages += self._as_they_were([row for row in rows if row.response and not row.asset])
+            pages += self.as_they_were([row for row in rows if row.response and not row.asset])
         return pages[:limit]
 
-    def _as_they_were(self, rows: list[Url]) -> Iterator[Url]:
+    def as_they_were(self, rows: list[Url]) -> Iterator[Url]:
         histories = self.histories([row.id for row in rows if not 0 < (row.version or 0) <= self._seq])
         for row in rows:
             versions = [each for each in histories.get(row.id, ()) if each.outcome == "ok"]

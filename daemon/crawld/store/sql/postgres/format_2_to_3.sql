@@ -114,6 +114,7 @@ ALTER TABLE urls ADD lastmod FLOAT8;
 ALTER TABLE urls ADD decided_seq BIGINT;
 ALTER TABLE inputs ADD seq BIGINT;
 ALTER TABLE jobs ADD former_rules TEXT DEFAULT '[]';
+ALTER TABLE jobs ADD warned TEXT DEFAULT '{}';
 ALTER TABLE notices ADD seqs TEXT DEFAULT '[]';
 CREATE TABLE sitemaps (
     url BIGINT PRIMARY KEY,
@@ -137,6 +138,35 @@ CREATE TABLE trusts (
     judged_run BIGINT,
     PRIMARY KEY (job, subject, site)
 );
+CREATE TABLE rule_states (
+    job BIGINT,
+    rule BIGINT,
+    subject BIGINT,
+    facts TEXT COLLATE "C",
+    flag TEXT COLLATE "C",
+    absent_since BIGINT,
+    PRIMARY KEY (job, rule, subject)
+);
+CREATE INDEX rule_states_flagged ON rule_states (job, flag) WHERE flag IS NOT NULL;
+CREATE INDEX rule_states_absent ON rule_states (job, absent_since) WHERE absent_since IS NOT NULL;
+
+CREATE TABLE firings (
+    job BIGINT,
+    run BIGINT,
+    seq BIGINT,
+    key BIGINT,
+    place BIGINT,
+    at FLOAT8,
+    rule TEXT COLLATE "C",
+    event TEXT COLLATE "C",
+    url TEXT COLLATE "C",
+    title TEXT COLLATE "C",
+    text TEXT COLLATE "C",
+    before TEXT COLLATE "C",
+    item TEXT COLLATE "C",
+    PRIMARY KEY (job, run, seq, key)
+);
+
 CREATE TABLE polls (
     job BIGINT,
     key BIGINT,

@@ -215,3 +215,6 @@ WHERE pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND classid::
 -- name: birthmark
 -- It differs in a database that was restored from a dump.
 SELECT CAST(CAST(CAST('log' AS regclass) AS oid) AS BIGINT);
+
+-- name: rule_states
+SELECT {rule_states} FROM rule_states WHERE job = :job AND rule = :rule AND subject = ANY(:ids);

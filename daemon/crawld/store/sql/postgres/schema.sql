@@ -80,7 +80,8 @@ CREATE TABLE jobs (
     rendered_kinds TEXT DEFAULT '{}',
     compacted_seq BIGINT DEFAULT 0,
     feeds TEXT DEFAULT '[]',
-    former_rules TEXT DEFAULT '[]'
+    former_rules TEXT DEFAULT '[]',
+    warned TEXT DEFAULT '{}'
 );
 
 CREATE TABLE runs (
@@ -476,4 +477,33 @@ CREATE TABLE polls (
     problem TEXT COLLATE "C",
     watched BYTEA,
     PRIMARY KEY (job, key)
+);
+
+CREATE TABLE rule_states (
+    job BIGINT,
+    rule BIGINT,
+    subject BIGINT,
+    facts TEXT COLLATE "C",
+    flag TEXT COLLATE "C",
+    absent_since BIGINT,
+    PRIMARY KEY (job, rule, subject)
+);
+CREATE INDEX rule_states_flagged ON rule_states (job, flag) WHERE flag IS NOT NULL;
+CREATE INDEX rule_states_absent ON rule_states (job, absent_since) WHERE absent_since IS NOT NULL;
+
+CREATE TABLE firings (
+    job BIGINT,
+    run BIGINT,
+    seq BIGINT,
+    key BIGINT,
+    place BIGINT,
+    at FLOAT8,
+    rule TEXT COLLATE "C",
+    event TEXT COLLATE "C",
+    url TEXT COLLATE "C",
+    title TEXT COLLATE "C",
+    text TEXT COLLATE "C",
+    before TEXT COLLATE "C",
+    item TEXT COLLATE "C",
+    PRIMARY KEY (job, run, seq, key)
 );

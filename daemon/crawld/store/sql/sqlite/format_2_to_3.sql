@@ -111,6 +111,7 @@ ALTER TABLE urls ADD lastmod REAL;
 ALTER TABLE urls ADD decided_seq INTEGER;
 ALTER TABLE inputs ADD seq INTEGER;
 ALTER TABLE jobs ADD former_rules TEXT DEFAULT '[]';
+ALTER TABLE jobs ADD warned TEXT DEFAULT '{}';
 ALTER TABLE notices ADD seqs TEXT DEFAULT '[]';
 CREATE TABLE sitemaps (
     url INTEGER PRIMARY KEY,
@@ -134,6 +135,35 @@ CREATE TABLE trusts (
     judged_run INTEGER,
     PRIMARY KEY (job, subject, site)
 ) WITHOUT ROWID;
+CREATE TABLE rule_states (
+    job INTEGER,
+    rule INTEGER,
+    subject INTEGER,
+    facts TEXT,
+    flag TEXT,
+    absent_since INTEGER,
+    PRIMARY KEY (job, rule, subject)
+);
+CREATE INDEX rule_states_flagged ON rule_states (job, flag) WHERE flag IS NOT NULL;
+CREATE INDEX rule_states_absent ON rule_states (job, absent_since) WHERE absent_since IS NOT NULL;
+
+CREATE TABLE firings (
+    job INTEGER,
+    run INTEGER,
+    seq INTEGER,
+    key INTEGER,
+    place INTEGER,
+    at REAL,
+    rule TEXT,
+    event TEXT,
+    url TEXT,
+    title TEXT,
+    text TEXT,
+    before TEXT,
+    item TEXT,
+    PRIMARY KEY (job, run, seq, key)
+);
+
 CREATE TABLE polls (
     job INTEGER,
     key INTEGER,

@@ -141,3 +141,6 @@ INSERT OR IGNORE INTO meta SELECT 'lineage', value FROM meta WHERE name = 'id';
 
 -- name: forget_id
 DELETE FROM meta WHERE name = 'id';
+
+-- name: rule_states
+SELECT {rule_states} FROM rule_states WHERE job = :job AND rule = :rule AND subject IN (SELECT value FROM json_each(:ids));

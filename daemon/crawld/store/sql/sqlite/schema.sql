@@ -54,7 +54,8 @@ CREATE TABLE jobs (
     rendered_kinds TEXT DEFAULT '{}',
     compacted_seq INTEGER DEFAULT 0,
     feeds TEXT DEFAULT '[]',
-    former_rules TEXT DEFAULT '[]'
+    former_rules TEXT DEFAULT '[]',
+    warned TEXT DEFAULT '{}'
 );
 
 CREATE TABLE runs (
@@ -436,3 +437,32 @@ CREATE TABLE polls (
     watched BLOB,
     PRIMARY KEY (job, key)
 ) WITHOUT ROWID;
+
+CREATE TABLE rule_states (
+    job INTEGER,
+    rule INTEGER,
+    subject INTEGER,
+    facts TEXT,
+    flag TEXT,
+    absent_since INTEGER,
+    PRIMARY KEY (job, rule, subject)
+);
+CREATE INDEX rule_states_flagged ON rule_states (job, flag) WHERE flag IS NOT NULL;
+CREATE INDEX rule_states_absent ON rule_states (job, absent_since) WHERE absent_since IS NOT NULL;
+
+CREATE TABLE firings (
+    job INTEGER,
+    run INTEGER,
+    seq INTEGER,
+    key INTEGER,
+    place INTEGER,
+    at REAL,
+    rule TEXT,
+    event TEXT,
+    url TEXT,
+    title TEXT,
+    text TEXT,
+    before TEXT,
+    item TEXT,
+    PRIMARY KEY (job, run, seq, key)
+);

@@ -9,9 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-import requests
 import structlog
-import urllib3
 
 from crawld.engine.commands import SettleNotice, SplitNotice
 from crawld.engine.jobs.recipients import AlertRecipient, Recipients
@@ -19,21 +17,19 @@ from crawld.errors import CrawldError
 from crawld.model.records import Job, Notice, Run
 from crawld.model.times import rfc3339
 from crawld.outputs import lookup
-from crawld.outputs.alerts import delivery, message, sender
+from crawld.outputs.alerts import delivery, message, sender, warnings
 from crawld.outputs.alerts.delivery import UndeliveredError
+from crawld.outputs.conditions import firings
 from crawld.outputs.exports import formats
 from crawld.outputs.reports import lists
 from crawld.outputs.sinks.output import Borrow, Commit, Output, OutputContext, PostponedError, Setup
 from crawld.rules import politeness
 from crawld.sandbox import spawn
-from crawld.settings.schema import alert_channel
 from crawld.store.reader import Reader
-from crawld.version import VERSION
 
 log = structlog.get_logger()
 
 _MOST_ATTEMPTS = 100
-_WEBHOOK_TIMEOUT = 30.0
 _COMMAND_TIMEOUT = 3600.0
 
 
@@ -45,18 +41,24 @@ class _Notices(Output):
         self._job = job
         self._commit = commit
         self._is_ready = is_ready
+        self._warned: dict[str, int] | None = None  # what the recipient knows once it has the notice in hand
 
     def step(self, borrow: Borrow) -> bool:
         with borrow() as store, store.snapshot():
             [job] = lookup.jobs(store, self._job, deleted_too=True)
             notice = next((notice for notice in store.notices(job.id) if notice.channel == self.name), None)
-            if notice is None or not (notice.seqs or self._is_ready(notice.run)):
+            if (
+                notice is None
+                or not (notice.seqs or self._is_ready(notice.run))
+                or not firings.are_decided(store, job, notice)
+            ):
                 return False
             if 0 < (wait := notice.not_before - time.time()) <= politeness.LONGEST_RETRY_AFTER:
                 raise PostponedError(
                     f"its server has asked for a pause until {rfc3339(round(notice.not_before))}", wait
                 )
             run = store.run(job.id, notice.run)
+            self._warned = None
             deliver = run and self._prepare(store, job, run, notice)
         try:
             if deliver:
@@ -65,7 +67,7 @@ class _Notices(Output):
             self._note_failure(notice, error)
         else:
             self.lasting_error = None if deliver else self.lasting_error
-            self._commit(SettleNotice(notice, is_over=True))
+            self._commit(SettleNotice(notice, is_over=True, warned=self._warned))
         return True
 
     def _note_failure(self, notice: Notice, error: CrawldError) -> None:
@@ -82,7 +84,12 @@ class _Notices(Output):
 
     def _prepare(self, store: Reader, job: Job, run: Run, notice: Notice) -> Callable[[], None] | None:
         """What delivers it, once the store is let go. None if there is nothing to tell."""
-        return partial(self._deliver, notice, formats.json_line({"id": notice.id} | lists.run_summary(store, job, run)))
+        summary = {"id": notice.id} | lists.run_summary(store, job, run)
+        if job.settings.get("alerts"):
+            fired = firings.of_run(store, job, run.number)
+            matches = [firings.as_json(each, job.name) for each in fired[: message.MOST_MATCHES]]
+            summary |= {"matches": matches, "match_count": len(fired)}
+        return partial(self._deliver, notice, formats.json_line(summary))
 
     def _deliver(self, notice: Notice, summary: bytes) -> None:
         raise NotImplementedError
@@ -99,17 +106,7 @@ class Webhook(_Notices):
 
     def _deliver(self, notice: Notice, summary: bytes) -> None:
         delivery.require_stored("the webhook", self._recipients.webhook)
-        headers = {"Content-Type": "application/json", "User-Agent": f"crawld/{VERSION}", "Idempotency-Key": notice.id}
-        request = requests.Request("POST", self._recipients.webhook, headers, data=summary)
-        with contextlib.closing(delivery.Adapter(self._recipients)) as adapter:
-            try:
-                response = adapter.send(request.prepare(), stream=True, timeout=_WEBHOOK_TIMEOUT)
-            except (requests.RequestException, ValueError) as error:  # whose message would repeat a secret URL
-                raise UndeliveredError(f"the webhook was not reached: {type(error).__name__}") from None
-            body = b""
-            with response, contextlib.suppress(urllib3.exceptions.HTTPError):  # the status stands all the same
-                body = response.raw.read1(delivery.LONGEST_RESPONSE, decode_content=True)
-        delivery.require_taken("the webhook", response, body)
+        delivery.post("the webhook", self._recipients.webhook or "", summary, self._recipients, notice.id)
 
 
 class Alert(_Notices):
@@ -120,8 +117,8 @@ class Alert(_Notices):
     ) -> None:
         super().__init__(job, commit, is_ready)
         self.name = alert.channel
-        self._url_channel = alert_channel(alert.index)
-        self._channels = [each.channel for each in recipients.alerts if each.index == alert.index]
+        self._url_channel, self._rule = alert.url_channel, alert.rule
+        self._channels = [each.channel for each in recipients.alerts if each.url_channel == alert.url_channel]
         self._send = partial(sender.send, recipients, alert)
 
     def step(self, borrow: Borrow) -> bool:
@@ -135,14 +132,28 @@ class Alert(_Notices):
         return super().step(borrow)
 
     def _prepare(self, store: Reader, job: Job, run: Run, notice: Notice) -> Callable[[], None] | None:
-        notify_on = lookup.settings_of(job).notify_on
-        if notice.seqs:
-            is_wanted = not {"changes", "always"}.isdisjoint(notify_on)
-            return partial(self._send, message.of_changes(store, job, run, notice.seqs)) if is_wanted else None
-        summary = message.without_told(store, run, lists.run_summary(store, job, run))
-        if not message.is_wanted(summary, notify_on):
-            return None
-        return partial(self._send, message.of_run(store, job, run, summary))
+        """A rule's own recipient gets nothing else, and the job's get what the other rules find."""
+        ours = {self._rule} if self._rule else {rule.name for rule in lookup.settings_of(job).alerts if not rule.notify}
+        fired, seqs = (
+            [each for each in firings.of_run(store, job, run.number) if each.rule in ours],
+            {*(notice.seqs or run.told)},
+        )
+        # An item's removal is known only at a run's end.
+        fired = [
+            each
+            for each in fired
+            if (each.seq in seqs and not (each.item and each.event == "removed")) == bool(notice.seqs)
+        ]
+        said = message.of_firings(job, f"{'during ' * bool(notice.seqs)}run {run.number}", fired) if fired else None
+        if notice.seqs and not self._rule and "changes" in message.occasions(job):
+            said = message.joined(said, message.of_changes(store, job, run, notice.seqs))
+        elif not (notice.seqs or self._rule):
+            summary = message.without_told(store, run, lists.run_summary(store, job, run))
+            news = warnings.news_for(told := job.warned.get(self.name, {}), summary)
+            if of_the_run := message.of_run(store, job, run, summary, news):
+                said = message.joined(said, of_the_run)
+                self._warned = news.told if news.told != told else None
+        return partial(self._send, said, notice.id) if said else None
 
 
 class Command(_Notices):

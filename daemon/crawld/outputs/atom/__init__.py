@@ -1,0 +1,1 @@
+"""Changes or alerts as an Atom feed."""
