@@ -27,7 +27,7 @@ class Finding:
     at: float = field(default_factory=time.time)
     rows: list[dict[str, Any]] | None = None
     error: str | None = None
-    unchecked: str | None = None  # a sentence on the links that have no verdict
+    unchecked: Counter[str] = field(default_factory=Counter)  # the links that have no verdict, by reason
     done: threading.Event = field(default_factory=threading.Event)
 
 
@@ -85,10 +85,10 @@ class LinkFindings:
 
 def _list_links(
     location: DaemonSettings, job: str, limit: int, what: str, url: str | None = None
-) -> tuple[list[dict[str, Any]], str | None]:
+) -> tuple[list[dict[str, Any]], Counter[str]]:
     """For a worker process. It gives way to the crawl."""
     with contextlib.suppress(OSError):
         os.nice(5)
     unchecked: Counter[str] = Counter()
     rows = list(link_lists.listed(location, job, what, url, limit, None, unchecked))
-    return rows, link_lists.not_checked(unchecked) if unchecked else None
+    return rows, unchecked

@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,18 +11,33 @@ from lru import LRU
 from werkzeug.wrappers import Response
 
 from crawld.dashboard.templating import address
+from crawld.errors import CrawldError
 
-_KEPT = 20
+_KEPT = 50
+
+
+class FieldError(CrawldError):
+    """It is shown beside its field."""
+
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(problem)
+        self.name = name
 
 
 @dataclass
 class FormResult:
     remark: str | None = None
     error: str | None = None
+    field_name: str | None = None  # that the error is of
     bad_lines: list[dict[str, Any]] = field(default_factory=list)
     bad_count: int = 0
-    preview: dict[str, Any] | None = None
-    typed: dict[str, str] | None = None  # goes back into the form
+    trial: dict[str, Any] | None = None  # what a preview, a rehearsal or a test has shown
+    typed: dict[str, str] = field(default_factory=dict)  # goes back into the form
+    leads_to: str | None = None  # another screen than the form's
+
+    @property
+    def is_taken(self) -> bool:
+        return not self.error and self.trial is None
 
 
 class FormResults:
@@ -31,13 +47,19 @@ class FormResults:
         self._lock = threading.Lock()
         self._kept: LRU[str, FormResult] = LRU(_KEPT)
 
-    def lead_to(self, path: str, result: FormResult, **params: Any) -> Response:
-        """What was typed is kept unless all of it was taken."""
-        if result.error or result.bad_lines or result.preview:
-            result.typed = request.form.to_dict()
+    def after(self, action: Callable[[], FormResult | str], back: str) -> Response:
+        """Takes the form. What was typed is kept unless it was taken."""
+        try:
+            result = action()
+        except CrawldError as error:
+            result = FormResult(error=str(error), field_name=error.name if isinstance(error, FieldError) else None)
+        result = FormResult(result) if isinstance(result, str) else result
+        if not result.is_taken:
+            result.typed = request.form.to_dict() | result.typed
         with self._lock:
             self._kept[number := secrets.token_hex(4)] = result
-        return redirect(address(path, **params, said=number), 303)
+        place = result.leads_to or back
+        return redirect(place + address("", said=number).replace("?", "&" if "?" in place else "?"), 303)
 
     def of_this_request(self) -> FormResult:
         with self._lock:

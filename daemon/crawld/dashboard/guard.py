@@ -13,7 +13,7 @@ from crawld.dashboard.sessions import Sessions
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+        "frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
@@ -75,5 +75,6 @@ def protect(app: Flask, token: str, configured: str, bound: tuple[str, int]) -> 
 
     @app.after_request
     def harden(response: Response) -> Response:
-        response.headers.update(_HEADERS)
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)  # a stored copy has a stricter policy of its own
         return response

@@ -5,6 +5,7 @@ from typing import Any
 
 from crawld.compare import views
 from crawld.errors import NotFoundError, UsageError
+from crawld.model.records import Job
 from crawld.model.tasks import Comparison, FetchError
 from crawld.outputs import lookup
 from crawld.outputs.exports import pages
@@ -22,37 +23,41 @@ _SAMPLES = 3
 _LINES = 12
 
 
-def of(store: Reader, job: str | None, url: str, raw: Raw) -> dict[str, Any]:
-    """With no `url`, on the job's first page."""
+def of(store: Reader, job: Job, url: str, raw: Raw) -> dict[str, Any]:
     wanted = {key: raw[key] for key in _KEYS if key in raw}
     parse(JobSettings, wanted)
-    if url:
-        row = lookup.known_url(store, job, url)[1]
-    elif rows := job and next(filter(None, store.batches(lookup.one_job(store, job), "pages", 1)), None):
-        [row] = rows
-    else:
-        raise NotFoundError("a preview needs a stored page; name one that any job has, or try it after the first run")
-    row, response = pages.stored_page(store, row, None)
-    body = pages.body_of(store, row, response)
-    if body is None or response.content_type not in media.HTML_TYPES:
-        raise UsageError(f"{row.url} is not stored as HTML; name another page")
+    document = stored_html(store, job, url)
     try:
-        return {"url": row.url} | FOR_PAGES.run("preview", _tried, body, response.encoding or "utf-8", row.url, wanted)
+        return {"url": document.url} | FOR_PAGES.run("preview", _tried, document, wanted)
     except FetchError as error:
         raise UsageError(str(error)) from None
 
 
-def _tried(body: bytes, encoding: str, url: str, raw: Raw) -> dict[str, Any]:
-    document = Document(url, body, "text/html", encoding)
+def stored_html(store: Reader, job: Job, url: str) -> Document:
+    """With no `url`, the job's first page."""
+    if url:
+        row = lookup.known_url(store, job.name, url)[1]
+    elif rows := next(filter(None, store.batches(job, "pages", 1)), None):
+        [row] = rows
+    else:
+        raise NotFoundError("this needs a stored page; try it after the first run")
+    row, response = pages.stored_page(store, row, None)
+    body = pages.body_of(store, row, response)
+    if body is None or response.content_type not in media.HTML_TYPES:
+        raise UsageError(f"{row.url} is not stored as HTML; name another page")
+    return Document(row.url, body, "text/html", response.encoding or "utf-8")
+
+
+def _tried(document: Document, raw: Raw) -> dict[str, Any]:
     settings, root, rules = parse(JobSettings, raw), document.tree, []
     content = [("content", settings.content, css_xpath([settings.content]))] if settings.content else []
     for key, name, xpath in (*settings.selectors, *content):
-        with time_limit(seconds_for(len(body)), key):
+        with time_limit(seconds_for(document.size), key):
             found = evaluate(root, xpath)
         rules.append(_rule(key, name, found if isinstance(found, list) else [found]))
     lines = document.blocks
     for pattern in settings.ignore_text:
-        with time_limit(seconds_for(len(body)), "ignore_text"):
+        with time_limit(seconds_for(document.size), "ignore_text"):
             rules.append(
                 _rule("ignore_text", pattern, [each[0] for line in lines for each in re.finditer(pattern, line)])
             )

@@ -1,6 +1,7 @@
 """The morning report: a run's changes, with their diffs."""
 
 import itertools
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,7 +13,8 @@ from msgspec.structs import replace
 
 from crawld.dashboard.templating import STATIC, render
 from crawld.errors import NotFoundError
-from crawld.model.records import Job, Run
+from crawld.model.records import Job, LogEntry, Run
+from crawld.outputs.exports import changes
 from crawld.outputs.reports import lists
 from crawld.outputs.reports.listing import Listing
 from crawld.outputs.reports.run_report import ReportItem, RunReport, runs_to_report
@@ -70,8 +72,15 @@ def _of_run(store: Reader, job: Job, run: Run, extent: Extent) -> dict[str, Any]
         "sections": sections,
         "shared": [(group, report.shared(group)) for group in shared[start:end]],
         "shared_after": end if end < len(shared) else None,
+        "others": _other_changed(store, job, run, sections) if extent.seconds is None else [],
         "losses": [] if extent.kind or extent.edit else list(losses),
     }
+
+
+def _other_changed(store: Reader, job: Job, run: Run, sections: list[dict[str, Any]]) -> list[LogEntry]:
+    """So that a file names every page that has changed."""
+    named = {url for section in sections for item in section["entries"] for url in (*item.urls, item.final_url)}
+    return [entry for entry in changes.entries(store, 0, job.id, run.number) if entry.change and entry.url not in named]
 
 
 def _section(kind: str, count: int, items: Iterator[ReportItem], report: RunReport, extent: Extent) -> dict[str, Any]:
@@ -87,7 +96,7 @@ def _losses(store: Reader, job: Job, extent: Extent) -> Iterator[dict[str, Any]]
     counts = {"held_back": sum(count for _, count, _ in store.held_by_kind(job.id))}
     for show, count in (counts | {"failed": totals.failed, "suspect": totals.suspect}).items():
         if count:
-            limit = _LOSSES_NAMED if extent.seconds else extent.limit
+            limit = _LOSSES_NAMED if extent.seconds else count
             rows, _ = Listing(store, job, show=show).page(0, limit, (extent.seconds or 60) / 4)
             yield {"show": show, "count": count, "rows": rows}
 
@@ -95,7 +104,7 @@ def _losses(store: Reader, job: Job, extent: Extent) -> Iterator[dict[str, Any]]
 def _past_losses(store: Reader, job: Job, summary: dict[str, Any], extent: Extent) -> Iterator[dict[str, Any]]:
     """From the run's manifest."""
     counts = {show: summary[show] for show in ("held_back", "failed", "suspect") if summary[show]}
-    limit = _LOSSES_NAMED if extent.seconds else extent.limit
+    limit = _LOSSES_NAMED if extent.seconds else math.inf
     until = time.monotonic() + (extent.seconds or 60)
     past, found = Past(store, {}), defaultdict[str, list[UrlState]](list)
     for state in past.states_of_run(job.id, summary["run"]) if counts else ():

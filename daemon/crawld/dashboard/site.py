@@ -1,5 +1,6 @@
 """The control API with the dashboard's pages, behind the guard."""
 
+import importlib
 import time
 
 from flask import Flask, Response, send_from_directory
@@ -7,29 +8,34 @@ from flask import Flask, Response, send_from_directory
 from crawld.control import api
 from crawld.control.controls import Controls
 from crawld.control.listener import LARGEST_REQUEST
-from crawld.dashboard import guard, jobs, overview, page_views
+from crawld.dashboard import guard
 from crawld.dashboard.background import LinkFindings
-from crawld.dashboard.form_results import FormResults
-from crawld.dashboard.templating import STATIC, render
+from crawld.dashboard.context import Context
+from crawld.dashboard.copies import CopyServer
+from crawld.dashboard.templating import STATIC
 from crawld.errors import CrawldError
 
 _PULSE_TIMEOUT = 4.0
+_SCREENS = (
+    *("triage", "activity", "new_job", "job", "steering", "held", "changes", "pages", "page", "links"),
+    *("alerts", "settings", "picker", "removal"),
+)
 
 
-def application(daemon: Controls, findings: LinkFindings, token: str, configured: str, bound: tuple[str, int]) -> Flask:
-    app = api.application(daemon)
+def application(
+    daemon: Controls, findings: LinkFindings, copies: CopyServer, token: str, configured: str, bound: tuple[str, int]
+) -> Flask:
+    app, context = api.application(daemon), Context(daemon, findings, copies)
     app.config["MAX_FORM_MEMORY_SIZE"] = LARGEST_REQUEST
     guard.protect(app, token, configured, bound)
-    results = FormResults()
-    for pages in (
-        overview.blueprint(daemon, results),
-        jobs.blueprint(daemon, results),
-        page_views.blueprint(daemon.location, findings),
-    ):
-        pages.register_error_handler(
-            CrawldError, lambda error: (render("problem.html", error=str(error)), api.http_status(error))
-        )
-        app.register_blueprint(pages)
+
+    def show_problem(error: CrawldError) -> tuple[str, int]:
+        return context.show("problem.html", error=str(error)), api.http_status(error)
+
+    for name in _SCREENS:
+        screen = importlib.import_module(f"crawld.dashboard.screens.{name}").blueprint(context)
+        screen.register_error_handler(CrawldError, show_problem)
+        app.register_blueprint(screen)
 
     @app.get("/ui/pulse")
     def pulse() -> dict[str, bool]:

@@ -13,9 +13,12 @@ from urllib.parse import urlencode
 import jinja2
 
 from crawld.compare.word_diff import Line
+from crawld.dashboard import wording
 from crawld.engine.status import HISTORY_SECONDS
+from crawld.model.findings import title_of
 from crawld.model.times import counted, spoken_duration, spoken_offset, spoken_size
 from crawld.outputs.terminal import printable
+from crawld.parse import words
 from crawld.rules import urls
 
 STATIC = Path(__file__).with_name("static")
@@ -32,6 +35,14 @@ def _from_now(value: str | float) -> str:
     return spoken_offset(math.ceil(seconds))
 
 
+def _roughly(value: str | float) -> str:
+    seconds = _moment(value).timestamp() - time.time()
+    size, unit = next(
+        each for each in ((86400, "d"), (3600, "h"), (60, "min"), (1, "s")) if each[0] <= max(abs(seconds), 1)
+    )
+    return f"in {seconds / size:.0f} {unit}" if seconds > 0 else f"{-seconds / size:.0f} {unit} ago"
+
+
 def address(path: str, **params: Any) -> str:
     query = urlencode({key: value for key, value in params.items() if value not in (None, "")})
     return f"{path}?{query}" if query else path
@@ -43,7 +54,7 @@ def _shortened(line: Line) -> list[tuple[str, bool]]:
     for number, (text, is_marked) in enumerate(pieces):
         head, tail = _CONTEXT * (number > 0 or line.sign == " "), _CONTEXT * (number < len(pieces) - 1)
         if not is_marked and (line.marks or line.sign == " ") and len(text) > head + tail + _CONTEXT:
-            pieces[number] = f"{text[:head]} … {text[len(text) - tail :]}".strip(), False
+            pieces[number] = " … ".join([text[:head], text[len(text) - tail :]]), False
     return pieces
 
 
@@ -79,6 +90,12 @@ def _environment() -> jinja2.Environment:
         "date": lambda value: f"{_moment(value):%Y-%m-%d %H:%M %Z}",
         "clock": lambda value: f"{_moment(value):%H:%M:%S}",
         "chart": _chart,
+        "plain": wording.plain,
+        "sentence": wording.sentence,
+        "reason": wording.of_reason,
+        "finding_title": title_of,
+        "marked": words.marked,
+        "roughly": _roughly,
         "readable": urls.readable,
         "as_in": lambda piece, line: urls.readable_path(piece) if line.text.startswith("link: ") else piece,
         "shortened": _shortened,

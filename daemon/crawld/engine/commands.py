@@ -64,6 +64,7 @@ class Refresh(Command):
 @dataclass(frozen=True)
 class Accept(Command):
     job: str
+    kind: str | None = None  # only what is held back as this
 
 
 @dataclass(frozen=True)
@@ -171,6 +172,12 @@ class NotePoll(Command):
     job: str
     url: str
     problem: str | None = None
+
+
+@dataclass(frozen=True)
+class PollNow(Command):
+    job: str
+    url: str
 
 
 @dataclass(frozen=True)

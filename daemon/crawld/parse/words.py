@@ -1,5 +1,6 @@
 """Prepares texts and queries for a search alike, and cuts snippets."""
 
+import itertools
 import re
 import unicodedata
 
@@ -74,3 +75,13 @@ def _pattern(term: str) -> str:
     tokens = re.findall(r"[^\W_]+", folded(term))
     edge = "" if _UNSPACED_RUN.search(term) else "(?![a-z0-9])"
     return r"[\W_]*".join(map(re.escape, tokens)) + edge
+
+
+def marked(said: str, wanted: list[str]) -> list[tuple[str, bool]]:
+    """Its pieces, each with whether it is one of the terms."""
+    plain = "".join((folded(character) or " ")[0] for character in said)  # of the same length
+    places = (
+        [found.span() for found in re.finditer("|".join(map(_pattern, wanted)), plain) if found[0]] if wanted else []
+    )
+    bounds = [0, *(bound for place in places for bound in place), len(said)]
+    return [(said[start:end], number % 2 == 1) for number, (start, end) in enumerate(itertools.pairwise(bounds))]

@@ -12,6 +12,7 @@ from crawld.control.controls import Controls
 from crawld.control.listener import Listener
 from crawld.dashboard import access
 from crawld.dashboard.background import LinkFindings
+from crawld.dashboard.copies import CopyServer
 from crawld.engine.commands import Command, Reload, Reply, SetPaused
 from crawld.engine.loop import Engine
 from crawld.engine.status import Observer, Report, Status
@@ -31,7 +32,7 @@ class Daemon(Controls, Observer):
         self._engine = engine
         self._outputs = JobOutputs(engine, self.location)
         self._listeners: list[Listener] = []
-        self._findings = LinkFindings(self.location)
+        self._findings, self._copies = LinkFindings(self.location), CopyServer(self.location)
 
     def __enter__(self) -> Self:
         try:
@@ -50,6 +51,7 @@ class Daemon(Controls, Observer):
         self._outputs.close()
         self._engine.close()
         self._findings.close()
+        self._copies.close()
         if self._listeners:
             self.location.socket_path.unlink(missing_ok=True)
         for listener in self._listeners:
@@ -63,7 +65,7 @@ class Daemon(Controls, Observer):
     def _site(self, token: str, host: str, bound: tuple[str, int]) -> Any:
         from crawld.dashboard import site
 
-        return site.application(self, self._findings, token, host, bound)
+        return site.application(self, self._findings, self._copies, token, host, bound)
 
     # Controls
 

@@ -64,7 +64,7 @@ def _true(value: Any) -> None:
         raise ValueError(f"expected true, not {value!r}")
 
 
-_KEYS: dict[str, v.Parser[Any]] = {
+KEYS: dict[str, v.Parser[Any]] = {
     "name": _name,
     "match": v.pattern,
     "items": v.text,
@@ -78,7 +78,7 @@ _KEYS: dict[str, v.Parser[Any]] = {
 
 
 def _rule(value: Any) -> AlertRule:
-    given = v.table(_KEYS, required=("name",))(value)
+    given = v.table(KEYS, required=("name",))(value)
     name, conditions = given["name"], [key for key in CONDITIONS if key in given]
     if len(conditions) != 1:
         raise ValueError(f"{name}: a rule has exactly one of {', '.join(CONDITIONS)}")

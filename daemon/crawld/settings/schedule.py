@@ -19,6 +19,15 @@ _NAMED = {
 }
 
 
+# That no zone is named after.
+CITIES = {
+    **dict.fromkeys(("Beijing", "北京", "Shenzhen", "Guangzhou"), "Asia/Shanghai"),
+    **dict.fromkeys(("Delhi", "Mumbai"), "Asia/Kolkata"),
+    **dict.fromkeys(("San Francisco", "Seattle"), "America/Los_Angeles"),
+    "Washington": "America/New_York",
+}
+
+
 @dataclass(frozen=True)
 class Schedule:
     """When a job's runs are due."""
@@ -80,4 +89,7 @@ def timezone(value: Any) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(f"unknown time zone {name!r}{did_you_mean(name, available_timezones())}") from None
+        by_city = {zone.rpartition("/")[2].replace("_", " "): zone for zone in sorted(available_timezones())} | CITIES
+        meant = by_city.get(name.rpartition("/")[2].replace("_", " ").title())
+        hint = f"; did you mean {meant!r}?" if meant else did_you_mean(name, available_timezones()) * ("/" in name)
+        raise ValueError(f"unknown time zone {name!r}{hint or '; expected such as Asia/Shanghai'}") from None

@@ -176,7 +176,9 @@ def selector(value: Any) -> str:
     from cssselect import HTMLTranslator, SelectorError
 
     try:
-        HTMLTranslator().css_to_xpath(without_list_marks(text(value)))
+        path = HTMLTranslator().css_to_xpath(without_list_marks(text(value)))
+        if "|" in value and re.search(r"(?:::|[/@])[\w-]+:[\w*]", re.sub("'[^']*'|\"[^\"]*\"", "", path)):
+            raise SelectorError("'|' stands for a namespace; put a comma between two selectors")
     except SelectorError as error:
         raise ValueError(f"{value!r} is not a CSS selector: {error}") from None
     return str(value)

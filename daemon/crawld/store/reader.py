@@ -221,6 +221,10 @@ class Reader:
         """The last two, of which the first may be unfinished."""
         return self._all(RUNS, "latest_runs", job=job)
 
+    def recent_full_runs(self, job: int, limit: int) -> list[Run]:
+        """That have finished, the oldest first."""
+        return self._all(RUNS, "recent_full_runs", job=job, limit=limit)[::-1]
+
     def runs(self, job: int) -> list[Run]:
         return self._all(RUNS, "runs", job=job)
 

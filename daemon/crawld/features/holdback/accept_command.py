@@ -1,5 +1,7 @@
 """The command that accepts what is held back."""
 
+from functools import partial
+
 from crawld.engine.commands import Accept, Reply
 from crawld.engine.handlers.run_control import is_ours_to_end
 from crawld.engine.handlers.steps import Steps, doing
@@ -13,7 +15,7 @@ def accept(runs: Runs, work: UnitOfWork, command: Accept) -> Steps[Reply]:
     """Accepts what is held back. With no run going, that is a partial run of its own."""
     name = command.job
     was_idle = work.living(name).job.run is None
-    work, accepted = yield from doing(work, name, review.accept)
+    work, accepted = yield from doing(work, name, partial(review.accept, command.kind))
     run = work.writer(name).job.run
     work.writer(name).reread_queues()
     work = yield EVERYTHING

@@ -84,13 +84,13 @@ def _review(writer: JobWriter) -> Steps[None]:
             writer = yield EXCLUSIVE
 
 
-def accept(writer: JobWriter) -> Steps[int]:
-    """A background task: accepts all that is held back. Its value is how many pages that was."""
+def accept(kind: str | None, writer: JobWriter) -> Steps[int]:
+    """A background task: accepts what is held back, of one kind or of all. Its value is how many pages that was."""
     after = accepted = 0
     while found := _pending_changes_after(writer, after):
         reviewer = _Reviewer(writer)
-        held = _with_rows(writer, [pending for pending in found if pending.is_held])
-        accepted += sum(pending.kind != "newcomer" for _, pending in held)
+        held = _with_rows(writer, [pending for pending in found if pending.is_held and kind in (None, pending.kind)])
+        accepted += sum(pending.kind != "newcomer" or kind is not None for _, pending in held)
         for row, pending in held:
             if row.outcome == "queued":  # it is about to be asked for, and is accepted if it says the same
                 pending.since = 0.0

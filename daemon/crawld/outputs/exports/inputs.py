@@ -1,6 +1,7 @@
 """The rows of a job's seed files, for `export --per-input`."""
 
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from crawld.rules import redirects
 from crawld.seeds.seed_file import fingerprint
 from crawld.store.reader import Reader
 
-PREFIX = "input."
+_OF_A_TABLE = re.compile(r"\.[ct]sv(\.gz)?( \d+)?$", re.IGNORECASE)  # an upload's name ends in its time
 
 
 def sources_of(store: Reader, job: Job) -> list[Source]:
@@ -65,4 +66,4 @@ def decided_at(chain: list[Url], read_at: int) -> int | None:
 
 
 def is_delimited(source: Source) -> bool:
-    return source.seed_format in (None, "table") and source.path.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
+    return source.seed_format in (None, "table") and _OF_A_TABLE.search(source.path) is not None

@@ -39,6 +39,7 @@ class Choice:
     match: str | None = None
     since: int | None = None
     per_input: bool = False
+    source: int | None = None  # only the rows of this seed file
     also: Sequence[str] = ()  # added to the usual fields
     unique: bool = False
     items: str | None = None
@@ -90,6 +91,7 @@ class Rows:
         self._sources = [
             (job, source) for job in self.jobs if choice.per_input for source in inputs.sources_of(store, job)
         ]
+        self._sources = [(job, source) for job, source in self._sources if choice.source in (None, source.id)]
         if choice.per_input and not self._sources:
             raise UsageError("--per-input gives back the rows of a seed file, and there has been none")
         if choice.since is not None:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, get_args
 from urllib.parse import unquote
 
@@ -63,13 +63,27 @@ class Listing:
     def count(self) -> int:
         return sum(len(step) for step, _ in self._steps(0))
 
-    def rows(self) -> Iterator[dict[str, Any]]:
+    def rows(self, also: Iterable[Url] = ()) -> Iterator[dict[str, Any]]:
+        """Those of `also` follow, unless they have come."""
+        others = {row.id: row for row in also}
         for step, _ in self._steps(0):
-            rows = self._rows(step)
-            copies = self._store.responses([row.version for row, _ in rows if row.version])
-            for row, title in rows:
-                copy = copies.get(row.version or 0)
-                values: list[Any] = [row.url, row.outcome, row.reason, row.detail, row.status, title]
-                values += [copy and copy.description, copy and copy.content_type, row.depth]
-                values += [rfc3339(row.fetched_at), copy is not None, lookup.is_stale(self._job, row)]
-                yield dict(zip(COLUMNS, values, strict=True))
+            yield from self._as_rows(self._rows(step))
+            for number, _ in step:
+                others.pop(number, None)
+        yield from self._as_rows([(row, None) for row in others.values()])
+
+    def _as_rows(self, rows: list[tuple[Url, str | None]]) -> Iterator[dict[str, Any]]:
+        copies = self._store.responses([row.version for row, _ in rows if row.version])
+        for row, title in rows:
+            copy = copies.get(row.version or 0)
+            values: list[Any] = [
+                row.url,
+                row.outcome,
+                row.reason,
+                row.detail,
+                row.status,
+                title or (copy and copy.title),
+            ]
+            values += [copy and copy.description, copy and copy.content_type, row.depth]
+            values += [rfc3339(row.fetched_at), copy is not None, lookup.is_stale(self._job, row)]
+            yield dict(zip(COLUMNS, values, strict=True))

@@ -81,3 +81,6 @@ DELETE FROM undelivered WHERE job = :job AND output = :output;
 
 -- name: notice
 SELECT {notices} FROM notices WHERE id = :id;
+
+-- name: recent_full_runs
+SELECT {runs} FROM runs WHERE job = :job AND is_full AND finished_at IS NOT NULL ORDER BY number DESC LIMIT :limit;

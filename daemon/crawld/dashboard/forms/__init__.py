@@ -1,0 +1,1 @@
+"""A job's settings as the fields of forms, and back."""

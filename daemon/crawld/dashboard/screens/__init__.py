@@ -1,0 +1,1 @@
+"""The dashboard's screens. Each module has one `blueprint`."""
