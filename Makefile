@@ -37,7 +37,10 @@ test: $(VENV)/.dev
 	cp -r tests/support/vitepress_manual .cache
 	cd .cache/vitepress_manual && npm install --silent --ignore-scripts --no-audit --no-fund && npx vitepress build >/dev/null
 
-test-slow: $(VENV)/.dev .venv-replay/.done .cache/react_shop/dist/index.html .cache/vitepress_manual/.vitepress/dist/index.html
+.cache/node_modules/axe-core/axe.min.js:
+	npm install --prefix .cache --silent --ignore-scripts --no-audit --no-fund --no-save axe-core@4
+
+test-slow: $(VENV)/.dev .venv-replay/.done .cache/node_modules/axe-core/axe.min.js .cache/react_shop/dist/index.html .cache/vitepress_manual/.vitepress/dist/index.html
 	$(BIN)/python -m compileall -q daemon
 	$(PYTEST) -m "not slow" $(LONG) $(ARGS)
 	$(PYTEST) -m slow --timeout 600 $(ARGS)

@@ -10,7 +10,7 @@ import structlog
 
 from crawld.cluster.peers import Peers
 from crawld.engine.clock import Clock
-from crawld.engine.commands import Accept, NotePoll, TakePoll
+from crawld.engine.commands import Accept, NotePoll, PollNow, TakePoll
 from crawld.engine.committer import Committer
 from crawld.engine.coordinator import Coordinator
 from crawld.engine.dispatch.in_flight import MakeWorkers
@@ -48,7 +48,7 @@ FEATURES = Features(
         manifest.write,
         verdict.give,
     ),
-    handlers={Accept: accept_command.accept, TakePoll: news.take, NotePoll: news.note},
+    handlers={Accept: accept_command.accept, TakePoll: news.take, NotePoll: news.note, PollNow: news.hasten},
 )
 
 

@@ -151,13 +151,28 @@ def large():
         figures = {"rank_seconds": round(seconds), "rank_megabytes": max(samples)[0]}
         figures["export_megabytes"] = max(rig.run([*rig.CRAWLD, "export", "-o", "pages.csv"], folder)[1])[0]
         targets = ["/", "/ui/report", "/ui/pages", "/ui/pages?q=nowhere", "/ui/pages?outcome=gone"]
-        targets += ["/ui/job", "/ui/job?job=default", "/ui/hosts"]
+        targets += ["/ui/job", "/ui/settings", "/ui/activity"]
         targets += [f"/ui/page?{urlencode({'url': url})}" for url in (urls[-1], "http://127.0.0.1:9/unknown")]
         with serving(folder, "--dashboard=127.0.0.1:0"):
             get = fetcher(folder)
             return figures | {
                 target: round(max(get(target) for _ in range(3)), 2) for target in [*targets, "/ui/links"]
             }
+
+
+def triage():
+    """The dashboard's first screen with 500 jobs, each with 14 runs."""
+    site = Site()
+    site.otherwise = lambda request: response(f"<p>{request.target} is at {len(site.log)}")
+    with rig.scratch() as folder, serving(folder, "--set=delay=0", "--dashboard=127.0.0.1:0") as (_, client):
+        for run in range(14):
+            for name in (f"job{number}" for number in range(500)):
+                client.run(name) if run else client.add([site.url(f"/{name}")], job=name)
+            wait_for(lambda: not any(job["unfinished"] for job in client.status()["jobs"].values()), 300)
+        get = fetcher(folder)
+        figures = {target: [round(get(target), 2) for _ in range(5)] for target in ("/", "/?more=5")}
+    site.stop()
+    return figures
 
 
 def bomb():
@@ -180,7 +195,7 @@ def bomb():
 
 def main():
     strained = (strain.idle_jobs, strain.jobs_on_one_host, strain.large_pages, strain.turns, strain.diff, strain.year)
-    works = {work.__name__: work for work in (bomb, control, watched, large, *strained, strain.flipped_bytes)}
+    works = {work.__name__: work for work in (bomb, control, watched, triage, large, *strained, strain.flipped_bytes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", nargs="*", help=", ".join(works))
     for name in parser.parse_args().work or works:

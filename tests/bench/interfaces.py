@@ -19,7 +19,7 @@ def readers(url):
     return {
         "status": (["status"], ("status", {}), None, "/"),
         "runs": (["runs"], ("runs", {}), None, None),
-        "hosts": (["hosts"], ("hosts", {}), None, "/ui/hosts"),
+        "hosts": (["hosts"], ("hosts", {}), None, "/ui/activity"),
         "errors": (["errors"], ("errors", {}), None, "/ui/pages?outcome=failed"),
         "changes": (["changes"], ("changes", {}), (crawld.changes,), None),
         "report": (["report", "-o", "report.html"], None, None, "/ui/report"),

@@ -68,7 +68,7 @@ def selector_of(document: Document, number: int) -> dict[str, str]:
 
     def placed(element: Element) -> str:
         parent, step = element.getparent(), _step(element)
-        siblings = [] if parent is None else list(parent.iterchildren(element.tag))
+        siblings = [] if parent is None else list(parent.iterchildren(str(element.tag)))
         is_one_of_several = sum(_step(each).startswith(step) for each in siblings) > 1
         return f"{step}:nth-of-type({siblings.index(element) + 1})" if is_one_of_several and step[0].isalpha() else step
 

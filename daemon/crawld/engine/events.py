@@ -141,6 +141,12 @@ class HostsWanted(Event):
 
 
 @dataclass(frozen=True)
+class PollWanted(Event):
+    job: int
+    url: str
+
+
+@dataclass(frozen=True)
 class RunStarted(Event):
     job: str
     run: Run

@@ -101,6 +101,9 @@ class Stages:
     def poll(self, may_send: Callable[[ActiveJob], bool]) -> None:
         self._poller.dispatch(may_send)
 
+    def hasten_poll(self, job: int, url: str) -> None:
+        self._poller.hasten(job, url)
+
     def take(self, inflight: InFlightRequest) -> None:
         job, url, result = inflight.claim.job, inflight.claim.url, inflight.result
         # Another site may answer a page's request otherwise, as for CORS.

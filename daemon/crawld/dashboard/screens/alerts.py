@@ -129,7 +129,8 @@ def _in_words(rule: AlertRule) -> str:
     subject = subject or ("text" if rule.pattern else "a page")
     amount = f" {rule.amount.number:,.10g}{'%' * rule.amount.is_a_percentage}" * (rule.condition in alerts.OF_NUMBERS)
     where = f", on pages that match {rule.match}" if rule.match else ""
-    return f"When {subject}{f' matching {rule.pattern}' if rule.pattern else ''} {CONDITIONS[rule.condition]}{amount}{where}."
+    subject += f" matching {rule.pattern}" if rule.pattern else ""
+    return f"When {subject} {CONDITIONS[rule.condition]}{amount}{where}."
 
 
 # The lists
@@ -200,6 +201,8 @@ def _test_recipient(context: Context, job: Job) -> str:
 
 def _typed_rule(job: Job) -> dict[str, Any]:
     condition, value = typed("condition"), request.form.get("value", "")
+    if condition not in CONDITIONS:
+        raise FieldError("condition", "choose one")
     items, _, field = typed("subject").rpartition(".")
     rule: dict[str, Any] = {"name": typed("name"), "items": items, "field": field, "match": typed("match")}
     rule = {key: each for key, each in rule.items() if each}
@@ -211,12 +214,13 @@ def _typed_rule(job: Job) -> dict[str, Any]:
     for name, key in (("name", "name"), ("match", "match"), ("value", condition)):
         with _blaming(name):
             if key in rule or key == "name":
-                alerts.KEYS.get(key, values.text)(rule.get(key, ""))
+                alerts.KEYS[key](rule.get(key, ""))
     with _blaming("name"):
         if any(each.name == rule["name"] for each in settings.alerts):
             raise ValueError("another rule has this name")
     with _blaming("subject"):
-        alerts.require_fit(*alerts.rules(rule), settings.extract, settings.items, keep_bodies=settings.keep_bodies)
+        [parsed] = alerts.rules(rule)
+        alerts.require_fit(parsed, settings.extract, settings.items, keep_bodies=settings.keep_bodies)
     return rule
 
 

@@ -74,7 +74,8 @@ class _Steering:
                 run = daemon.execute(Cancel(job))["run"]
                 return f"Cancelled run {run} of {job}." if run else "No run was going."
             case "retry":
-                return f"Queued {counted(daemon.execute(Retry(job))['queued'][job], 'URL')} again.{obstacle_of(daemon, job)}"
+                count = daemon.execute(Retry(job))["queued"][job]
+                return f"Queued {counted(count, 'URL')} again.{obstacle_of(daemon, job)}"
             case "refresh":
                 queued = daemon.execute(Refresh(job, [typed("url")]))["queued"].get(job)
                 return f"It is fetched next.{obstacle_of(daemon, job)}" if queued else "The job's rules leave it out."

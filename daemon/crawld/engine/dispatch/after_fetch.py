@@ -71,6 +71,8 @@ class AfterFetch(Protocol):
     def poll(self, may_send: Callable[[ActiveJob], bool]) -> None:
         """Begins the polls that are due."""
 
+    def hasten_poll(self, job: int, url: str) -> None: ...
+
     def intercepts(self, inflight: InFlightRequest, task: Fetch) -> bool:
         """True if it has taken a page that needs no request of its own."""
 

@@ -30,6 +30,7 @@ from crawld.engine.events import (
     CookiesSaved,
     Event,
     JobChanged,
+    PollWanted,
     QueuesChanged,
     RunFinished,
     RunStarted,
@@ -497,6 +498,8 @@ class Dispatcher:
                 self._activity.forget_pace(job)
             case RunFinished() if not self._jobs.running:
                 self._after_fetch.idle()
+            case PollWanted(job_id, url):
+                self._after_fetch.hasten_poll(job_id, url)
             case CookiesChanged(jars):
                 self._jars.forget(jars)
             case ConfigChanged(config):

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from crawld.engine.commands import Entry, NotePoll, Reply, TakePoll
+from crawld.engine.commands import Entry, NotePoll, PollNow, Reply, TakePoll
+from crawld.engine.events import PollWanted
 from crawld.engine.handlers.steps import Steps
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.record import urgent
@@ -26,6 +27,11 @@ _UNLIKE_ITSELF = "it has lost most of what its copy has, so the next full run de
 def note(_: Runs, work: UnitOfWork, command: NotePoll) -> Reply:
     poll = Poll(work.jobs.named(command.job).id, polls.key_of(command.url), work.clock.wall(), command.problem)
     work.tx.save_poll(poll, "at", "problem")
+    return {}
+
+
+def hasten(_: Runs, work: UnitOfWork, command: PollNow) -> Reply:
+    work.emit(PollWanted(work.jobs.named(command.job).id, command.url))
     return {}
 
 

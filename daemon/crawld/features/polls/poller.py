@@ -81,6 +81,12 @@ class Poller:
                 watch.to_read, watch.first_problem = [watch.source], None
                 self._send(watch)
 
+    def hasten(self, job: int, url: str) -> None:
+        if watch := self._watches.get((job, url)):
+            self._timers = [timer for timer in self._timers if timer[2] is not watch]
+            heapq.heapify(self._timers)
+            self._plan(watch, self._engine.clock.now())
+
     def _is_current(self, watch: _Watch) -> bool:
         return self._watches.get((watch.job.id, watch.source.url)) is watch
 
