@@ -37,8 +37,8 @@ SETTINGS = st.fixed_dictionaries(
         "max_depth": some(0, 3, "none"),
         "scope": some("host", "prefix", "any"),
         "max_pages": some(1, 5000, "none"),
-        "render": some("never"),
-        "render_wait": some("#app", "none"),
+        "render": some("never", "auto"),
+        "render_wait": some("none"),
         "schedule": some("none", "every 90s", "every 6h", "07 3 * * *", "0 2 * * 7", "@daily", "0 2 * * 1-5"),
         "timezone": some("local", "UTC", "Asia/Shanghai", "Etc/GMT+5"),
         "window": some("22:00-06:00", "none"),
@@ -48,7 +48,7 @@ SETTINGS = st.fixed_dictionaries(
         "poll_every": some(600, "5m"),
         "notify_on": some("none", ["warnings", "changes"], ["always"], "warnings"),
         "content": some("main", "none"),
-        "extract": some({}, {"price": " .price"}, {"tags": [".tag"], "n": "xpath:count(//a[. = '=']) "}),
+        "extract": some({}, {"price": " .price"}, {"tags": [".tag"], "n": "count(//a[. = '=']) "}),
     },
 )
 
@@ -179,9 +179,13 @@ def test_recipients_are_tested_and_added_one_at_a_time(user, crawld, site, mailb
     user.press("Test")
     user.see("Delivered a test message")
     assert (len(mailbox.mails), len(second.mails)) == (1, 1) and "crawld@example" not in user.text
+    site.routes["/hook"] = page()
     user.type(recipient=site.url("/hook"))
+    user.press("Test this address")
+    assert wait_for(lambda: site.requests("/hook"))[0].method == "POST"
+    user.type(recipient="me@example.test")
     user.press("Add the recipient")
-    assert "json://" in user.error_at("recipient")
+    assert "mailtos://" in user.error_at("recipient")
 
 
 def test_enter_in_the_previews_address_saves_nothing_and_a_bad_selector_is_explained(user, crawld, site):

@@ -1,6 +1,7 @@
 """A screen tells the truth, in words, and its download has all of it."""
 
 import re
+import threading
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from tests.support.nights import article, fill, word
 from tests.support.running import wait_for
 from tests.support.screens import idle
 from tests.support.showcase import fill_showcase, screens
-from tests.support.sites import page, redirect, response, stall
+from tests.support.sites import page, redirect, response
 
 pytestmark = pytest.mark.slow
 
@@ -62,7 +63,7 @@ def test_a_table_comes_back_with_its_own_rows_and_columns(user, crawld, site):
     user.press("Make the job and start it")
     idle(crawld)
     rows = user.table("Your list with its results")
-    assert [(row["编号"], row["网址"]) for row in rows] == cells
+    assert [(row["input.编号"], row["input.网址"]) for row in rows] == cells
     assert [row["title"] for row in rows] == ["甲", "", "甲", "丙"] and not site.requests("/b")
 
 
@@ -120,12 +121,13 @@ def test_a_search_of_the_text_shows_marks_and_downloads_every_hit(user, crawld, 
 
 
 def test_a_cancelled_run_has_a_button_and_an_address_without_a_scheme_can_be_asked_about(user, crawld, site):
-    site.routes |= {"/": page("/hangs"), "/hangs": stall()}
+    is_cancelled = threading.Event()
+    site.routes |= {"/": page("/hangs"), "/hangs": lambda _: is_cancelled.wait(60) and page(title="At last")}
     user.open()
     crawld.run("add", site.url())
     wait_for(lambda: site.requests("/hangs"))
-    site.routes["/hangs"] = page(title="At last")
     crawld.run("cancel", "default")
+    is_cancelled.set()
     user.open("/ui/job")
     user.press("Ask again for the 1 URL without a page")
     wait_for(lambda: len(crawld.pages()) == 2)

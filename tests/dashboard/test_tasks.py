@@ -204,9 +204,9 @@ def test_a_hint_is_applied_and_a_marked_diff_is_read(user, crawld, site):
     user.press("Overview")
     user.press("Apply this setting")
     user.see("Set ignore_text for default")
-    fill(site, 11, design="{}<p>Viewed 9 times")
+    site.routes = {path: reply.replace(b"Viewed 3", b"Viewed 9") for path, reply in site.routes.items()}
     user.press("Run now")
-    assert idle(crawld, run=5)["changed"] == 0
+    assert idle(crawld, run=5)["last_finished"]["changed"] == 0
 
 
 def test_a_price_is_picked_charted_and_watched_by_a_rehearsed_rule(user, crawld, site, mailbox):

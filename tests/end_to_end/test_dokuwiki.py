@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import dokuwiki
-from tests.support.nights import only
+from tests.support.nights import codes, only
 
 NAMES = [*(f"topic{number}" for number in range(8)), *(f"team:member{number}" for number in range(6))]
 
@@ -34,7 +34,7 @@ def test_the_first_verdict_gives_the_settings_for_quiet_nights(crawld, wiki, day
     assert crawld.pages() == {f"{wiki.origin}/", *map(wiki.url, ["start", *NAMES])}
 
     [quiet] = crawld.json("crawl", "--recrawl", "--strict")
-    assert (crawld.get("changes"), quiet["hints"], quiet["last_run"]["requests"]) == ([], [], 16)
+    assert (crawld.get("changes"), codes(quiet, "hints"), quiet["last_run"]["requests"]) == ([], ["feeds"], 16)
 
     wiki.write("topic3", "====== topic3 ======\nA new sentence. See [[:topic1]].")
     crawld.run("crawl", "--recrawl", "--strict")

@@ -21,7 +21,8 @@ def rendered(crawld):
 
 
 @pytest.mark.each_store
-def test_a_kind_of_page_is_rendered_only_if_it_gains(crawld, site):
+def test_a_kind_of_page_is_rendered_only_if_it_gains(crawld, site, monkeypatch):
+    monkeypatch.setattr("crawld.rules.revisit._UNCONDITIONAL_ONE_IN", 10**9)  # so that no page is audited
     notes, tools = [f"notes/{word(n)}" for n in range(40)], [f"tools/{word(n)}" for n in range(6)]
     site.routes = {f"/{path}": served(path, "<p class=by></p><script src=/count.js></script>") for path in notes}
     site.routes |= {f"/{path}": served(path, "<p class=by></p><script src=/price.js></script>") for path in tools}

@@ -90,3 +90,9 @@ def test_a_guess_names_a_charset_of_the_web(body):
 )
 def test_ornaments_do_not_spoil_a_guess(codec, said):
     assert said in charset.decode(f"<p>{said}</p>".encode(codec))[0]
+
+
+@pytest.mark.parametrize("header", ["编号,网址", "名称,网址", "网站,链接,备注", "链接", "单位名称,官网"])
+def test_a_table_whose_only_chinese_is_its_header(header):
+    text = f"{header}\n1,http://a.test/\n2,http://a.test/b\n"
+    assert charset.decode(text.encode("gbk"), is_markup=False)[0] == text

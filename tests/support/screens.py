@@ -17,8 +17,7 @@ from tests.support.running import wait_for
 def serve(crawld, port=0):
     """The process and the dashboard's link."""
     starts = crawld.log.count('"serving"') if (crawld.folder / "log").exists() else 0
-    quick = ("--set=delay=0", "--set=retries=0", "--set=log_level=debug")
-    process = crawld.start("serve", "--dashboard", f"127.0.0.1:{port}", *quick)
+    process = crawld.start("serve", "--dashboard", f"127.0.0.1:{port}", "--set=delay=0", "--set=log_level=debug")
     wait_for(lambda: crawld.log.count('"serving"') > starts)
     return process, crawld.run("dashboard").stdout.strip()
 

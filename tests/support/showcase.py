@@ -23,9 +23,10 @@ TOPICS = ["图书馆设备采购公告", "道路维修工程招标", "学校食�
 
 def _set_night(sites, night):
     fill(sites["handbook"], 30)
-    for number in range(1, 2 + night * 5 % 7):
-        text = f"The desk is open until {night + 12}:00 on {word(number)}."
-        sites["handbook"].routes[f"/{30 - number}"] = article(f"Opening hours {number}", text, ["/gone"])
+    for number in range(1, 8):
+        hour = 12 + night * (number <= 1 + night * 5 % 7)
+        text = f"The desk of {word(number)} is open until {hour}:00."
+        sites["handbook"].routes[f"/{30 - number}"] = article(f"Desk {word(number)}", text, ["/gone"])
     price = (149, 149, 139, 139, 95, 120, 120, 99)[night]
     offer = f"<h1>Cordless saw 充电式电锯</h1><p>With two batteries.</p><p>Price: <b class=price>{price} €</b></p>"
     sites["prices"].routes["/"] = response(f"<title>Cordless saw 充电式电锯</title>{offer}")
@@ -49,7 +50,7 @@ def fill_showcase(crawld, new_site):
         _set_night(sites, night)
         with mock.patch("time.time", lambda days=NIGHTS - 1 - night: real_time() - days * 86400):
             for name, site in list(sites.items())[:-1]:
-                crawld.crawl(site.url(), job=name, recrawl=True, schedule="0 2 * * *", **own.get(name, {}))
+                crawld.crawl(site.url(), job=name, recrawl=True, **own.get(name, {}))
     busy = sites["archive"]
     busy.otherwise = slowly(0.1, lambda request: page(len(busy.log), -len(busy.log), text=request.target))
     return sites
@@ -58,7 +59,10 @@ def fill_showcase(crawld, new_site):
 def screens(user, sites):
     """Opens each in turn while a crawl runs, and yields its name."""
     user.open()
-    Client(state=user.crawld.state).add([sites["archive"].url()], job="archive")
+    client = Client(state=user.crawld.state)
+    for name in client.status()["jobs"]:
+        client.set(name, schedule="0 2 * * *")
+    client.add([sites["archive"].url()], job="archive")
     wait_for(lambda: len(sites["archive"].log) > 10)
     prices = {"job": "prices", "url": sites["prices"].url()}
     for name, path, query, button in [
@@ -89,6 +93,7 @@ def screens(user, sites):
 
 
 def _photograph(browser, folder, name):
+    browser.execute_cdp_cmd("Emulation.setScrollbarsHidden", {"hidden": True})
     for width, scheme in itertools.product((1200, 390), ("light", "dark")):
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -63,17 +64,22 @@ class Diff:
         return (line[0] for line in re.finditer("[^\n]+", self.rest))
 
 
-def _patch(before: Sequence[str], after: Sequence[str], context: int) -> Any:
-    """By git's own algorithm, which gives up the shortest diff before it takes quadratic time."""
+@contextmanager
+def _patch(before: Sequence[str], after: Sequence[str], context: int) -> Iterator[Any]:
+    """By git's own algorithm, which gives up the shortest diff before it takes quadratic time.
+
+    A patch points into its two texts, so it may be read only within the block.
+    """
     from pygit2 import Patch
     from pygit2.enums import DiffOption
 
     old, new = ("\n".join([*lines, ""]).encode() for lines in (before, after))
-    return Patch.create_from(old, new, flag=DiffOption.FORCE_TEXT, context_lines=context)
+    yield Patch.create_from(old, new, flag=DiffOption.FORCE_TEXT, context_lines=context)
 
 
 def marked(before: list[str], after: list[str], owners: Sequence[Owners] = ({}, {})) -> Diff:
-    patch = _NAME_OF_A_FUNCTION.sub(rb"\1", _patch(before, after, _CONTEXT).data)
+    with _patch(before, after, _CONTEXT) as made:
+        patch = _NAME_OF_A_FUNCTION.sub(rb"\1", made.data)
     return Diff(str(memoryview(patch)[patch.find(b"\n@@") + 1 :], errors="replace") if b"\n@@" in patch else "", owners)
 
 
@@ -131,8 +137,9 @@ def _in_common(one: set[str], other: set[str]) -> float:
 def _mark(old: Line, new: Line) -> None:
     tokens = [_TOKEN.findall(line.text) for line in (old, new)]
     offsets = [[0, *itertools.accumulate(map(len, each))] for each in tokens]
-    for hunk in _patch(tokens[0], tokens[1], 0).hunks:
-        places = ((hunk.old_start, hunk.old_lines), (hunk.new_start, hunk.new_lines))
+    with _patch(tokens[0], tokens[1], 0) as patch:
+        hunks = [((hunk.old_start, hunk.old_lines), (hunk.new_start, hunk.new_lines)) for hunk in patch.hunks]
+    for places in hunks:
         is_adjacent = (
             bool(old.marks) and not old.text[old.marks[-1][1] : offsets[0][places[0][0] - bool(places[0][1])]].strip()
         )

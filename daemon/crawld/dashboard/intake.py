@@ -81,7 +81,8 @@ class Intake:
 
     def _add_file(self, daemon: Controls, job: str, file: SeedFile, path: Path) -> None:
         # The name is a label. The engine never opens a remote source.
-        source = Source.of(f"upload {file.name} {time.time():.0f}", SEED_ADDED, fingerprint(path), self._options)
+        label = f"{file.name} (uploaded {time.strftime('%Y-%m-%d %H:%M:%S')})"
+        source = Source.of(label, SEED_ADDED, fingerprint(path), self._options)
         source.remote = True
         rows, is_last = file.rows(), False
         while not is_last:

@@ -32,6 +32,7 @@ _META_REACH = 64 * 1024
 _STRAY_BYTES = 2  # so many do not make a label wrong
 _GUESS_REACH = 1 << 20
 _GUESS_PIECES = 500
+_ASCII, _FEW, _ONE_RARE_CHARACTER = bytes(range(128)), 16, 0.03
 _MOST_MESS = 0.5  # the library's 0.2 rejects real Japanese and Korean pages
 
 _MARKUP = re.compile(
@@ -155,10 +156,14 @@ def guess(body: bytes) -> str:
 
     pieces = [piece for piece in _BETWEEN_TAGS.findall(body, 0, _GUESS_REACH) if not piece.isascii()]
     sample = b"\n".join(pieces[:_GUESS_PIECES]) or body
-    matches = list(from_bytes(sample, threshold=_MOST_MESS, cp_isolation=_web_codecs(), preemptive_behaviour=False))
+    possible = [name for name in _web_codecs() if b"\0" in body or not name.startswith("utf_16")]
+    matches = list(from_bytes(sample, threshold=_MOST_MESS, cp_isolation=possible, preemptive_behaviour=False))
     if not matches:
         return "windows-1252"
-    tied = [name for match in matches if not matches[0] < match for name in match.could_be_from_charset]
+    # In a word or two, one rare character decides the score.
+    margin = _ONE_RARE_CHARACTER if matches[0].multi_byte_usage and len(body.translate(None, _ASCII)) <= _FEW else -1
+    near = (match for match in matches if not matches[0] < match or match.chaos - matches[0].chaos <= margin)
+    tied = [name for match in near for name in match.could_be_from_charset]
     usual = ["gb18030"] if matches[0].coherence else ["gb18030", "cp1252"]  # which is for text of no known language
     return _standard_name(next((name for name in usual if name in tied), matches[0].encoding)) or "windows-1252"
 

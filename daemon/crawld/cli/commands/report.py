@@ -20,7 +20,7 @@ def report(context: Context, run: int | None, output: Path | None) -> None:
     """Write a run's changes, with diffs, as one HTML file to send on."""
     from crawld.dashboard.report import as_file
 
-    with Reader.open(context.location) as store, store.snapshot():
+    with Reader.open(context.location) as store, store.snapshot(settled=True):
         html = as_file(store, lookup.jobs(store, context.job), run).encode()
         is_private = lookup.are_private(store, context.job)
     if str(output) == "-" or (output is None and not sys.stdout.isatty() and not context.as_json):

@@ -148,7 +148,7 @@ _REVISIT = _options(
     ("all", "Every page"), ("sitemap", "What the sitemap dates anew"), ("adaptive", "Each page at its own pace")
 )
 _OCCASIONS = _options(
-    (None, "As usual: changes and warnings, or with rules their alerts and warnings"),
+    (None, "Warnings, and changes unless there are rules"),
     (["changes", "warnings"], "Changes and warnings"),
     (["changes"], "Changes"),
     (["warnings"], "Warnings"),

@@ -1,6 +1,5 @@
 """A job's own page: how it stands, what it needs, and its downloads."""
 
-import re
 import tempfile
 from collections.abc import Generator
 from pathlib import Path
@@ -33,12 +32,11 @@ def blueprint(context: Context) -> Blueprint:
         live = context.daemon.live()
         with context.reading() as (store, job):
             [facts] = status.status(store, [job], live)["jobs"].values()
-            sources = [(each, re.sub(r"^upload (.*) \d+$", r"\1", each.path)) for each in store.sources(job.id)]
             values = {
                 "health": health.of(facts, context.daemon.only_job, job.name),
                 "nights": health.nights(store, job.id, _NIGHTS),
                 "syncs": _syncs(store, job, facts),
-                "lists": [{"id": each.id, "name": Path(name).name, "rows": each.line} for each, name in sources],
+                "lists": [{"id": each.id, "name": Path(each.path).name} for each in store.sources(job.id)],
                 "to_retry": to_retry(store, job),
                 "schedule": schedules.in_words(job.settings.get("schedule"), job.settings.get("timezone")),
             }
