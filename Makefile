@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n 6 --dist worksteal
 LONG := $(addprefix tests/end_to_end/test_,serve.py service.py resource_limits.py guides.py) tests/released \
 	tests/engine/test_model.py tests/engine/test_patterns.py tests/outputs/test_delivery.py tests/store/test_damage.py
 
-.PHONY: run test test-slow test-lowest lint install-check deb guest-check bench bench-quick bench-scale bench-daemon bench-interfaces bench-freshness bench-indexes bench-content bench-history bench-mirror bench-render bench-cluster torture soak
+.PHONY: run test test-slow test-lowest lint install-check deb guest-check container-check bench bench-quick bench-scale bench-daemon bench-interfaces bench-freshness bench-indexes bench-content bench-history bench-mirror bench-render bench-cluster torture soak
 
 # Read from the environment, so that the shell never interprets the URL.
 run: export CRAWL_URL = $(value URL)
@@ -88,6 +88,10 @@ deb: $(VENV)/.dev
 # The service under a real systemd, in a virtual machine. Needs root, debootstrap and qemu-system-x86.
 guest-check: deb
 	$(BIN)/python -m tests.guest $(ARGS)
+
+# Needs root, debootstrap and buildah.
+container-check: $(VENV)/.dev
+	$(BIN)/python -m tests.container_check
 
 .venv-peers/.ready:
 	$(PYTHON) -m venv .venv-peers

@@ -113,14 +113,13 @@ def test_a_list_of_urls(guide, site, tmp_path):
 
 
 @pytest.mark.slow
-def test_watching_a_site(guide, site, new_site, mailbox):
+def test_watching_a_site(guide, site, mailbox):
     def publish(price, views):
         prices = f"<table><tr><th>Tool<th>Price<tr><td>Saw<td class=price>{price}</table>"
         site.routes["/"] = response(f"<nav>Offer {views}</nav><main><a href=/saw>Saw</a><p>Viewed {views} times</main>")
         site.routes["/saw"] = response(f"<main>{prices}</main>")
 
-    portal = new_site()
-    follow = guide("guides/watching.md", shop=site.url(), portal=portal.url(), mail=mailbox.url)
+    follow = guide("guides/watching.md", shop=site.url(), mail=mailbox.url)
     publish(10, 1)
     follow("Take the first copy")
     publish(12, 2)
@@ -128,17 +127,48 @@ def test_watching_a_site(guide, site, new_site, mailbox):
     assert shown in follow("See what has changed")
     assert "1 changed" in mailbox.mails[-1]["Subject"]
 
-    mailbox.mails.clear()
+
+@pytest.mark.slow
+def test_alerts_on_a_condition(guide, site, new_site, mailbox):
+    portal = new_site()
+    follow = guide("guides/alerts.md", shop=site.url(), portal=portal.url(), mail=mailbox.url)
     notices = ["道路招标公告", "放假通知", "设备采购公告", "会议通知"]
     for count in (1, 2, 3, 4):
         rows = "".join(f"<li><a href=/{n}>{notices[n]}</a>" for n in reversed(range(count)))
         portal.routes["/"] = response(f"<meta charset=utf-8><title>公告</title><ul>{rows}</ul>")
         follow("Hear only of a keyword")
     for price in (12, 9, 8):
-        publish(price, 3)
+        site.routes["/saw"] = response(f"<main>A saw for <b class=price>{price}</b></main>")
         rehearsed = follow("Hear only of a low price")
     subjects = ["crawld: portal, run 3: tenders (1)", "crawld: saw, run 2: cheap saw (1)"]
     assert [mail["Subject"] for mail in mailbox.mails] == subjects and rehearsed.count("cheap saw: «12 → 9»") == 1
+
+
+@pytest.mark.slow
+def test_any_past_night(blog, tmp_path):
+    [url] = blog.publish([{"post_title": "Saw", "post_content": "<p>It costs <b class=price>10</b> euros.</p>"}])
+    follow = Guide(
+        "guides/history.md", tmp_path, {"https://shop.example.com/saw": url, "https://shop.example.com": blog.origin}
+    ).follow
+    follow("Collect some nights")
+    blog.edit(url, "<p>It costs <b class=price>12</b> euros.</p><p>Sold out</p>")
+    follow("Collect some nights")
+    told = follow("Ask about one page")
+    assert "It costs 10 euros." in told and "{+12+}" in told
+    assert [line.split()[-1] for line in follow("Follow a price or a phrase").splitlines()][:2] == ["10", "12"]
+    follow("Get the whole site as it was")
+    assert url in {row["url"] for row in table(tmp_path / "first.csv")} and zipfile.is_zipfile(tmp_path / "first.wacz")
+
+
+def test_from_cron_or_ci(guide, manual, tmp_path):
+    folder, url = manual
+    follow = guide("guides/scripts.md", preview=url)
+    assert "has finished" in follow("Fail a build on a broken link")
+    assert follow("A nightly crawl from cron") == "" and (tmp_path / "docs-state/crawld.db").exists()
+    with (folder / "index.html").open("a") as index:
+        index.write("<a href=typo/>More</a>")
+    with pytest.raises(AssertionError):
+        follow("Fail a build on a broken link")
 
 
 def test_an_offline_copy(guide, manual, tmp_path):

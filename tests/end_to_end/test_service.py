@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from crawld.engine.jobs import plans
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.service.setup import installer, places
 from crawld.service.setup.confinement import Unit
 from tests.support.running import children_of, is_alive, wait_for

@@ -7,7 +7,7 @@ import pytest
 
 from crawld.engine.commands import Add, AddRows, BeginCrawl, BeginServing, Cancel, FireSchedules, Purge
 from crawld.engine.committer import PendingCommand
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.records import SEED_ADDED, InputRow, SeedOptions, Source
 from crawld.seeds.seed_file import SeedFile, fingerprint
 from tests.support.nights import only

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from crawld.engine.commands import Add
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.records import InputRow
 from crawld.settings.window import window
 from tests.support.costly import resolving_to

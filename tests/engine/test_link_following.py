@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from tests.support import documents
 from tests.support.running import wait_for
 from tests.support.sites import page, redirect, response, robots

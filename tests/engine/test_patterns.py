@@ -2,7 +2,7 @@
 
 import pytest
 
-from crawld.errors import UnreadablePageError, UsageError
+from crawld.exceptions import UnreadablePageError, UsageError
 from tests.support.costly import ENDLESS_PATTERN, LONG_SLUG, table
 from tests.support.nights import codes, only
 from tests.support.sites import page, response

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from crawld.errors import PrunedError
+from crawld.exceptions import PrunedError
 from tests.support.nights import NOT_MODIFIED, index_from_changes
 from tests.support.sites import in_turn, page, redirect, response, robots, then_close
 

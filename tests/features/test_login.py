@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from tests.support.nights import article, codes, only, word
 from tests.support.scripted import data, shell, texts
 from tests.support.sites import in_turn, page, redirect, response, robots

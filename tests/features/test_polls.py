@@ -7,7 +7,7 @@ import time
 import pytest
 from structlog.testing import capture_logs
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from tests.support.dated import Board, DatedSite, stamp
 from tests.support.nights import article, codes, fill, only, word
 from tests.support.running import path_of

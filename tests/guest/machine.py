@@ -19,6 +19,11 @@ def run(*command, **options):
     return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, **options).stdout
 
 
+def debian_mirror():
+    mirrors = run("apt-get", "indextargets", "--format", "$(REPO_URI) $(RELEASE)", text=True).splitlines()
+    return next(line.split()[0] for line in mirrors if line.endswith(" bookworm"))
+
+
 class Machine:
     def __init__(self, work):
         self._work, self._root = work, work / "root"
@@ -28,8 +33,6 @@ class Machine:
     def build(self):
         work, root = self._work, self._root
         if not (work / "base.done").exists():
-            mirrors = run("apt-get", "indextargets", "--format", "$(REPO_URI) $(RELEASE)", text=True).splitlines()
-            mirror = next(line.split()[0] for line in mirrors if line.endswith(" bookworm"))
             shutil.rmtree(work / "base", ignore_errors=True)
             run(
                 "debootstrap",
@@ -37,7 +40,7 @@ class Machine:
                 f"--include={PACKAGES},linux-image-amd64",
                 "bookworm",
                 work / "base",
-                mirror,
+                debian_mirror(),
             )
             shutil.copytree("/etc/apt/apt.conf.d", work / "base/etc/apt/apt.conf.d", dirs_exist_ok=True)
             run("chroot", work / "base", "apt-get", "install", "-qq", "--no-install-recommends", "chromium")

@@ -7,7 +7,7 @@ import pytest
 
 from crawld.control import rights
 from crawld.engine.commands import ChangeSettings
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 from crawld.store.reader import Reader
 from tests.support.nights import article, codes, fill, word
 from tests.support.recipients import DINGTALK, DISCORD, SLACK, ProvidersMailbox

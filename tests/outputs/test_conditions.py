@@ -9,7 +9,7 @@ import feedparser
 import lxml.html
 import pytest
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from tests.outputs.test_alerts import text_of
 from tests.support.nights import article, codes, fill, only, word
 from tests.support.running import kill, wait_for

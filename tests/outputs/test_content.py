@@ -6,7 +6,7 @@ from io import BytesIO
 import pytest
 from markdown_it import MarkdownIt
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.extract import dates
 from tests.support import documents, manuals, programs, shop
 from tests.support.news import mistakes, news

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from crawld import api
-from crawld.errors import PrunedError
+from crawld.exceptions import PrunedError
 from tests.support.nights import article, codes, fill, only, word
 from tests.support.recipients import Mailbox, ProvidersMailbox
 from tests.support.running import is_alive, wait_for

@@ -10,7 +10,7 @@ import lxml.html
 import pytest
 
 import crawld as api
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.outputs import moments
 from tests.support import offline
 from tests.support.magazine import Magazine

@@ -6,7 +6,7 @@ import sqlite3
 
 import pytest
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from tests.support.running import Crawld, wait_for
 from tests.support.service import Service
 

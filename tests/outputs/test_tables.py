@@ -5,7 +5,7 @@ import sqlite3
 
 import pytest
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.outputs.exports.rows import Choice, Rows
 from crawld.store.reader import Reader
 from tests.support.sites import page, response

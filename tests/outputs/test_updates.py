@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import crawld as package
-from crawld.errors import PrunedError, UsageError
+from crawld.exceptions import PrunedError, UsageError
 from tests.support.handbook import Handbook
 from tests.support.sites import page
 

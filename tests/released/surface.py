@@ -20,14 +20,15 @@ import crawld
 from crawld.cli.main import build
 from crawld.settings import schema
 
-_GET = "status runs errors hosts why diff changes search export healthz metrics"
-_POST = "pause resume run cancel accept add retry prune purge set rename threads reload"
+_GET = "status runs errors hosts why diff changes search history updates alerts rehearsal export healthz metrics"
+_POST = "pause resume run cancel accept add refresh retry prune purge set rename threads reload"
 _PARAMETERS = (
-    "job url run since limit q host format fields all outcome match unique items urls dry_run settings unset name"
+    "job url run since limit q host format fields all outcome match unique items urls dry_run settings unset name "
+    "at from to field grep chunks per_input"
 )
 _EXPORTED = """job url outcome status title description content_type encoding depth fetched_at stale seq html text
     markdown main_text summary published author language jsonld links reason detail final_url size rendered canonical
-    duplicate_of"""
+    duplicate_of id"""
 
 
 def commands(command, words):
@@ -114,7 +115,7 @@ def responses(state, url):
         return [json.loads(line) for line in printed.splitlines()]
 
     reading = [["status"], ["runs"], ["hosts"], ["errors"], ["changes"], ["verify"], ["export"], ["links", "broken"]]
-    of_a_url = [["why"], ["diff"], ["show"], ["links", "out"], ["add"]]
+    of_a_url = [["why"], ["diff"], ["show"], ["history"], ["links", "out"], ["add"], ["refresh"]]
     for words in [*reading, *of_a_url, ["pause"], ["resume"], ["retry"], ["prune"]]:
         yield from fields(run(*words, *[url] * (words in of_a_url)), " ".join(words))
     for name in _EXPORTED.split():

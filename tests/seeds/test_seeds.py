@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.records import SeedOptions
 from crawld.seeds.seed_file import SeedFile
 

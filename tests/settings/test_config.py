@@ -8,10 +8,11 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from crawld.engine.jobs import plans
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.settings import config, schedule
 from crawld.settings.schema import DaemonSettings, JobSettings, parse
 from crawld.version import VERSION
+from tests.settings import keywords
 
 ROOT = Path(__file__).parents[2]
 
@@ -81,6 +82,10 @@ def test_secrets_do_not_print():
 def test_the_examples_load(path, monkeypatch):
     monkeypatch.setenv("WIKI_PASSWORD", "x")
     assert plans.for_daemon(config.load(path), [])
+
+
+def test_the_keywords_for_type_checkers_are_those_of_the_declarations():
+    assert (ROOT / "daemon/crawld/api/keywords.py").read_text() == keywords.source()
 
 
 def test_the_reference_has_every_setting_with_its_help():

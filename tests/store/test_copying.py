@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from crawld.errors import StoreError
+from crawld.exceptions import StoreError
 from crawld.store import copies
 from crawld.store.postgres import Postgres
 from tests.support.formats import invent_a_format

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from crawld.errors import UnreadablePageError
+from crawld.exceptions import UnreadablePageError
 from crawld.outputs.exports import pages
 from crawld.parse import compression
 from crawld.store import bodies

@@ -1,7 +1,8 @@
 """A state of each released format. Every later version must open it whole, and go on with it.
 
 `crawld.db` and `postgres.sql` hold the same: two runs of `docs`, a piped list, and a partial run that is paused.
-From format 2 on, they also have a job `shop` whose losses are held back. `shown.json` is what that version showed.
+From format 2 on, they also have a job `shop` whose losses are held back.
+From format 3 on, `docs` has a rule that has fired, and an old version that is a delta. `shown.json` is what that version showed.
 """
 
 import contextlib
@@ -54,7 +55,7 @@ def restore(crawld, number):
 
 
 @pytest.mark.each_store
-@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("number", [1, 2, 3])
 def test_it_opens_whole_and_goes_on(crawld, site, number):
     expected = restore(crawld, number)
     assert like(expected, shown(crawld)) == expected and crawld.problems() == []  # the first reader upgrades it
@@ -65,6 +66,16 @@ def test_it_opens_whole_and_goes_on(crawld, site, number):
     assert crawld.crawl(job="docs", proxy=site.origin)["last_run"]["new"] == 1
     [request] = site.requests(f"{ORIGIN}/queued")
     assert request.headers["cookie"] == "visitor=7" and crawld.problems() == []
+
+
+@pytest.mark.each_store
+def test_the_history_and_the_alerts_of_format_3_are_there(crawld):
+    restore(crawld, 3)
+    [first] = crawld.rows("html", job="docs", run=1, match="/edited")
+    assert "It costs 120" in first["html"]
+    assert [(each["rule"], each["said"]) for each in crawld.get("alerts", job="docs", since=0)] == [
+        ("cheap", "«120 → 90»")
+    ]
 
 
 @pytest.mark.each_store
@@ -82,7 +93,7 @@ def test_the_bad_rows_of_a_seed_file_keep_their_places(crawld):
 
 
 @pytest.mark.sqlite_only
-@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("number", [1, 2, 3])
 @pytest.mark.parametrize("kind", ["a backup", "read-only"])
 def test_a_backup_and_a_read_only_state_are_read_through_a_copy(crawld, monkeypatch, number, kind):
     expected, path = restore(crawld, number), crawld.state / "crawld.db"
@@ -96,8 +107,9 @@ def test_a_backup_and_a_read_only_state_are_read_through_a_copy(crawld, monkeypa
 
 
 @pytest.mark.each_store
-def test_losses_that_format_2_held_back_can_be_accepted(crawld):
-    restore(crawld, 2)
+@pytest.mark.parametrize("number", [2, 3])
+def test_losses_that_were_held_back_can_be_accepted(crawld, number):
+    restore(crawld, number)
     assert [row["stale"] for row in crawld.rows("stale", job="shop")].count(True) == 6
     crawld.run("accept", "shop")
     assert [change["change"] for change in crawld.get("changes", job="shop", since=0)].count("gone") == 6
@@ -114,10 +126,10 @@ def test_a_list_of_format_2_goes_by_its_first_host(crawld):
 
 
 @pytest.mark.sqlite_only
-@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("number", [1, 2, 3])
 def test_it_can_be_rescued_as_it_is(crawld, number):
     expected = restore(crawld, number)
     crawld.run("rescue", "rescued")
     crawld.state = crawld.folder / "rescued"
     assert like(expected["rows"], shown(crawld)["rows"]) == expected["rows"] and crawld.problems() == []
-    assert crawld.rows_by_table()["pending_changes"] == (6 if number == 2 else 0)
+    assert crawld.rows_by_table()["pending_changes"] == (6 if number >= 2 else 0)

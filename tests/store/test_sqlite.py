@@ -4,7 +4,7 @@ import sqlite3
 
 import pytest
 
-from crawld.errors import BusyError, StoreError
+from crawld.exceptions import BusyError, StoreError
 from crawld.model.tasks import RobotsFile
 from crawld.store.cache import RobotsCache
 from crawld.store.folder import Lock

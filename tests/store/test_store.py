@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from crawld.errors import StoreError
+from crawld.exceptions import StoreError
 from crawld.model.records import Cookie, Host, Job, LogEntry, Response, Site, Url
 from crawld.outputs.reports.listing import Listing
 from crawld.store import tables

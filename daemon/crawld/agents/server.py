@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from crawld.agents.tools import Answer, Tools
-from crawld.errors import CrawldError, missing_extra
+from crawld.exceptions import CrawldError, missing_extra
 from crawld.version import VERSION
 
 try:

@@ -8,7 +8,7 @@ import msgspec
 
 from crawld.control import queries
 from crawld.engine.record import row_rules
-from crawld.errors import NotFoundError, UnreadablePageError, UsageError, did_you_mean
+from crawld.exceptions import NotFoundError, UnreadablePageError, UsageError, did_you_mean
 from crawld.model.times import rfc3339
 from crawld.outputs import lookup, moments
 from crawld.outputs.exports import pages

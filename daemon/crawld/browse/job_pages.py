@@ -14,7 +14,7 @@ from werkzeug.datastructures import Headers
 
 from crawld.browse import memento, replay
 from crawld.browse.addresses import Addresses
-from crawld.errors import NotFoundError, UsageError
+from crawld.exceptions import NotFoundError, UsageError
 from crawld.model.records import SEED_GIVEN, Job, Response, Url
 from crawld.model.times import clock_face
 from crawld.outputs import lookup

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from email.utils import formatdate, parsedate_to_datetime
 
 from crawld.browse.addresses import Addresses
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.records import Response
 
 LINK_FORMAT = "application/link-format"

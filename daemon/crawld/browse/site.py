@@ -9,7 +9,7 @@ from flask import Flask, Response, g, request
 from crawld.browse import addresses, memento
 from crawld.browse.addresses import Addresses
 from crawld.browse.job_pages import JobPages, redirect, render
-from crawld.errors import CrawldError, NotFoundError, UsageError
+from crawld.exceptions import CrawldError, NotFoundError, UsageError
 from crawld.model.records import Job
 from crawld.outputs import lookup, moments
 from crawld.settings.schema import DaemonSettings

@@ -1,6 +1,7 @@
 """The options that all commands share, and the state and config that they lead to."""
 
 import functools
+import itertools
 import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ import click
 
 from crawld.cli import screen
 from crawld.control.client import Client
-from crawld.errors import CrawldError, no_such_job
+from crawld.exceptions import CrawldError, no_such_job
 from crawld.settings import config as configs
 from crawld.settings import secrets
 from crawld.settings.config import Config, Raw
@@ -29,7 +30,11 @@ class Context:
     overrides: Raw
     job: str | None
     as_json: bool
-    is_explicit: bool  # the command line named the config or the state
+    naming: list[str]  # the words by which the command line named the config or the state
+
+    @property
+    def is_explicit(self) -> bool:
+        return bool(self.naming) or "state" in self.overrides
 
     def config(self) -> Config:
         return replace(configs.load(self.config_path, self.overrides), is_a_command=True)
@@ -57,9 +62,7 @@ class Context:
 
     def options(self, job: str | None = None) -> str:
         """What another command needs to find the same crawl, with a space before it."""
-        words = ["--config", str(self.config_path)] if self.is_explicit and self.config_path else []
-        words += ["--state", self.overrides["state"]] if "state" in self.overrides else []
-        words += ["--job", job] if job else []
+        words = self.naming + (["--job", job] if job else [])
         return f" {shlex.join(words)}" if words else ""
 
     def client(self) -> Client:
@@ -81,17 +84,18 @@ class Context:
             screen.note(f"Store: {store}" if store else f"State: {self.state}")
 
 
-def show_list(context: Context, items: Iterable[dict[str, Any]], show: Callable[[Any], str], if_none: str) -> None:
-    """Streams a list, as JSON Lines or a text for each item."""
+def show_list(context: Context, items: Iterable[dict[str, Any]], show: Callable[[Any], str], if_none: str) -> bool:
+    """Streams a list, as JSON Lines or a text for each item. Returns whether it has any."""
+    items = iter(items)
+    first = list(itertools.islice(items, 1))
     if context.as_json:
-        screen.json_lines(items)
-        return
-    is_empty = True
-    for item in items:
-        is_empty = False
-        screen.say(show(item))
-    if is_empty:
-        screen.note(if_none)
+        screen.json_lines(itertools.chain(first, items))
+    else:
+        for item in itertools.chain(first, items):
+            screen.say(show(item))
+        if not first:
+            screen.note(if_none)
+    return bool(first)
 
 
 def _blame_damage(location: DaemonSettings) -> None:
@@ -113,11 +117,10 @@ def command(*, job: bool = True, system_wide: bool = True) -> Callable[[Callable
         @functools.wraps(function)
         def run(config: Path | None, state: str | None, settings: tuple[str, ...], as_json: bool, **own: Any) -> None:
             overrides = configs.assignments(settings) | ({"state": state} if state else {})
-            is_explicit = config is not None or "state" in overrides
-            path = config if is_explicit else configs.find(system_wide=system_wide)
-            if path:
-                configs.load_secrets(path)
-            context = Context(path, overrides, own.pop("job_option", None), as_json, is_explicit)
+            naming = ["--config", str(config)] if config else []
+            naming += ["--state", str(overrides["state"])] if "state" in overrides else []
+            path, overrides = configs.choose(config, overrides, system_wide=system_wide)
+            context = Context(path, overrides, own.pop("job_option", None), as_json, naming)
             try:
                 function(context, **own)
             except (CrawldError, OSError, click.ClickException, click.Abort):

@@ -193,7 +193,7 @@ def account(known: dict[str, Any]) -> str:
     return "\n".join([known["url"], *facts(pairs)])
 
 
-def summary(result: dict[str, Any], options: str) -> str:
+def summary(result: dict[str, Any], options: str, *, in_a_daemon: bool = False) -> str:
     """`options` are what the commands that it suggests need to find this job."""
     run, ended = result["last_run"], result["ended"]
     headline = {
@@ -232,6 +232,7 @@ def summary(result: dict[str, Any], options: str) -> str:
         steps.append(("retry", "queues the failures again"))
     if result["skips"].keys() - {"sitemap"}:
         steps.append(("why URL", "why a URL was skipped"))
+    steps = [step for step in steps if not (in_a_daemon and step[0].startswith("crawl"))]
     width = max((len(words) for words, _ in steps), default=0) + len(options)
     advice = [f"  {program()} {words + options:<{width}}  # {text}" for words, text in steps]
     return "\n".join(

@@ -1,6 +1,8 @@
 """The `crawld` command. Heavy modules are imported by the commands that need them."""
 
 import importlib
+import itertools
+import json
 import os
 import signal
 import sys
@@ -8,7 +10,7 @@ from typing import Any, NoReturn
 
 import click
 
-from crawld.errors import CrawldError, UnreadablePageError
+from crawld.exceptions import CrawldError, UnreadablePageError, UsageError
 from crawld.version import VERSION
 
 _BY_PURPOSE = {
@@ -47,12 +49,19 @@ def build() -> click.Group:
     return group
 
 
-def _fail(message: str, status: int, keep: str = "") -> NoReturn:
+def _fail(message: str, code: str, status: int = 1, keep: str = "") -> NoReturn:
     from crawld.cli.screen import as_typed
     from crawld.outputs.terminal import printable
 
-    print(f"crawld: {printable(as_typed(message), keep)}", file=sys.stderr)
+    message = as_typed(message)
+    line = json.dumps({"error": message, "code": code}) if _wants_json() else f"crawld: {printable(message, keep)}"
+    print(line, file=sys.stderr)
     sys.exit(status)
+
+
+def _wants_json() -> bool:
+    """The command line may be too wrong to be parsed."""
+    return "--json" in itertools.takewhile(lambda word: word != "--", sys.argv)
 
 
 def main() -> None:
@@ -63,6 +72,8 @@ def main() -> None:
         status = build().main(prog_name="crawld", standalone_mode=False)
         sys.stdout.flush()
     except click.ClickException as error:
+        if _wants_json():
+            _fail(error.format_message(), UsageError.code, error.exit_code)
         error.show()
         sys.exit(error.exit_code)
     except (click.Abort, KeyboardInterrupt):
@@ -71,13 +82,13 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except UnreadablePageError as error:
-        _fail(str(error), error.exit_status, keep="\n")
+        _fail(str(error), error.code, error.exit_status, keep="\n")
     except CrawldError as error:
-        _fail(str(error), error.exit_status)
+        _fail(str(error), error.code, error.exit_status)
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), "system")
     except Exception as error:
         if os.environ.get("CRAWLD_DEBUG"):
             raise
-        _fail(f"internal error: {type(error).__name__}: {error} (CRAWLD_DEBUG=1 shows where)", 1)
+        _fail(f"internal error: {type(error).__name__}: {error} (CRAWLD_DEBUG=1 shows where)", "internal")
     sys.exit(status or 0)

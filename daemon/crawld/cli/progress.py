@@ -11,7 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from crawld.cli import describe
-from crawld.errors import CrawldError, StoreError
+from crawld.exceptions import CrawldError, StoreError
 from crawld.outputs.terminal import printable
 
 _REFRESH = 0.25

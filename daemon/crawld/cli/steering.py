@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from crawld.cli.common import Context
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 
 JOB = click.argument("job", required=False)
 HOST = click.option("--host", metavar="HOST", help="One host, for all jobs.")

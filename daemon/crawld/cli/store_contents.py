@@ -1,6 +1,6 @@
 """What the commands that check or copy the store say of it."""
 
-from crawld.errors import UnreadablePageError
+from crawld.exceptions import UnreadablePageError
 from crawld.model.times import counted
 from crawld.store.errors import RESCUE
 

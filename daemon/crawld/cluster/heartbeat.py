@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from crawld.cluster.roster import Roster
-from crawld.errors import StoreError
+from crawld.exceptions import StoreError
 from crawld.model.records import Member, NodeFacts
 from crawld.store.reader import Reader
 

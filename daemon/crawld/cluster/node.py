@@ -19,7 +19,7 @@ from crawld.engine.commands import Command, Commit, SettleLeaders
 from crawld.engine.coordinator import Situation
 from crawld.engine.events import Event, HostsWanted
 from crawld.engine.jobs.job import ActiveJob
-from crawld.errors import BusyError
+from crawld.exceptions import BusyError
 from crawld.model.records import Job, Member, NodeFacts
 from crawld.settings.schema import DaemonSettings
 from crawld.store import connection

@@ -9,11 +9,11 @@ import structlog
 from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
-from crawld.control import metrics, queries, rights, routes, sockets
+from crawld.control import metrics, queries, rights, routes, sockets, waiting
 from crawld.control.controls import Controls
 from crawld.engine.commands import ChangeSettings
 from crawld.engine.waits import STALLED
-from crawld.errors import CrawldError, NotFoundError, PrunedError, StoppingError, StoreError, UsageError
+from crawld.exceptions import CrawldError, NotFoundError, PrunedError, StoppingError, StoreError, UsageError
 from crawld.outputs.exports import formats
 from crawld.outputs.exports.formats import json_line
 from crawld.outputs.exports.rows import Choice, Rows
@@ -132,6 +132,10 @@ def application(daemon: Controls) -> Flask:
         for route in names:
             app.add_url_rule(f"/{route}", route, view, methods=[method], defaults={"route": route})
 
+    @app.get("/summary")
+    def summary() -> Response:
+        return _json(waiting.summary_if_over(daemon, queries.checked(request.args.to_dict(), waiting.OfRun)))
+
     @app.post("/reload")
     def reload() -> Response:
         return _json(daemon.reload())
@@ -170,13 +174,16 @@ def application(daemon: Controls) -> Flask:
     @app.errorhandler(Exception)
     def failed(error: Exception) -> Response:
         if isinstance(error, CrawldError):
-            failure = _json({"error": str(error).encode(errors="replace").decode()}, http_status(error))
+            failure = _json(
+                {"error": str(error).encode(errors="replace").decode(), "code": error.code}, http_status(error)
+            )
             if isinstance(error, StoppingError):
                 failure.headers[sockets.STOPPING] = "1"
             return failure
         if isinstance(error, HTTPException):
-            return _json({"error": f"{request.method} {request.path}: {error.name.lower()}"}, error.code or 500)
+            said = f"{request.method} {request.path}: {error.name.lower()}"
+            return _json({"error": said, "code": UsageError.code}, error.code or 500)
         log.error("api_failed", path=request.path, exc_info=error)
-        return _json({"error": "internal error; see the log"}, 500)
+        return _json({"error": "internal error; see the log", "code": "internal"}, 500)
 
     return app

@@ -13,11 +13,14 @@ import msgspec
 
 from crawld.control import queries, sockets
 from crawld.engine.commands import Command, Reply
-from crawld.errors import CrawldError, NoDaemonError, NotFoundError, PrunedError, StoreError, UsageError
+from crawld.exceptions import CrawldError, NoDaemonError, NotFoundError, PrunedError, StoreError, UsageError
+from crawld.outputs import lookup
 from crawld.outputs.read_ahead import read_ahead
+from crawld.outputs.reports import status, summary
 from crawld.settings.config import Config
 from crawld.settings.schema import DaemonSettings
 from crawld.store import connection, folder, formats
+from crawld.store.reader import Reader
 
 _NEED_DAEMON = ("run", "reload", "stop")
 _MAKE_STATE = ("add", "add-rows")
@@ -66,6 +69,19 @@ class Client:
         self.carry_out = self.carry_out or self._become_writer(may_create=route in _MAKE_STATE)
         return self.carry_out(command)
 
+    def wait_for(self, job: str, run: int) -> dict[str, Any]:
+        """The summary of that run, once it is over. If the daemon stops first, it has ended as `interrupted`."""
+        target, pause = f"/summary?{urlencode({'job': job, 'run': run})}", 0.02
+        try:
+            while not (found := self._call("GET", target, None, _QUERY_TIMEOUT)):
+                time.sleep(pause := min(2 * pause, 0.5))
+            return dict(found)
+        except NoDaemonError:
+            with Reader.open(self._location) as store, store.snapshot():
+                record = lookup.one_job(store, job)
+                ended: summary.Ending = "finished" if summary.has_finished(store, record, run) else "interrupted"
+                return summary.of_run(store, record, run, status.of_stopped_job(store, record, {}), ended)
+
     def _become_writer(self, *, may_create: bool) -> Callable[[Command], Reply]:
         from crawld import wiring
 
@@ -113,10 +129,12 @@ class Client:
         connection.close()
         if response.status == 200:
             return json.loads(text)
-        message = json.loads(text)["error"] if text.startswith(b"{") else f"the request was refused: {response.reason}"
+        said = json.loads(text) if text.startswith(b"{") else {"error": f"the request was refused: {response.reason}"}
         if method == "GET" and response.getheader(sockets.STOPPING):
-            raise NoDaemonError(message)
-        raise _ERRORS.get(response.status, CrawldError)(message)
+            raise NoDaemonError(said["error"])
+        failure = _ERRORS.get(response.status, CrawldError)(said["error"])
+        failure.code = said.get("code", failure.code)
+        raise failure
 
 
 def _lines(response: http.client.HTTPResponse) -> Generator[dict[str, Any], None, None]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from crawld.engine.commands import Command, Reply
 from crawld.engine.status import Report
-from crawld.errors import StoreError
+from crawld.exceptions import StoreError
 from crawld.outputs.reports import status
 from crawld.outputs.reports.status import Live
 from crawld.settings.schema import DaemonSettings
@@ -35,6 +35,10 @@ class Controls(ABC):
 
     @abstractmethod
     def reload(self) -> Reply: ...
+
+    @abstractmethod
+    def are_outputs_settled(self, job: str, run: int) -> bool:
+        """Whether this daemon's outputs have all of that run, or keep failing."""
 
     @abstractmethod
     def stop(self) -> None: ...

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.outputs import lookup, moments
 from crawld.outputs.exports import changes
 from crawld.outputs.read_ahead import read_ahead

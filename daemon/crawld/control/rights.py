@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import unquote_plus
 
 from crawld.engine.commands import ChangeSettings
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 from crawld.settings.schema import FOLDER_OUTPUTS
 
 # They run code, read or write files, or decide where the job's secrets go.

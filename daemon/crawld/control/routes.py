@@ -22,7 +22,7 @@ from crawld.engine.commands import (
     SetThreads,
     StartRun,
 )
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.records import SEED_ADDED, InputRow, SeedOptions, Source
 from crawld.rules import urls
 from crawld.seeds.lines import typed_row

@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 
 from crawld.control.client import Client
 from crawld.engine.commands import AddRows
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.records import SEED_ADDED, InputRow, SeedOptions, Source
 from crawld.model.times import counted
 from crawld.seeds import seed_file as seed_files

@@ -6,7 +6,7 @@ import socket
 from collections.abc import Iterator
 from pathlib import Path
 
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 
 STOPPING = "Crawld-Stopping"  # a header of an error, by which a client knows to read the store itself
 _LONGEST_PATH = 100

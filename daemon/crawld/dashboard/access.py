@@ -5,7 +5,7 @@ import secrets
 import socket
 from pathlib import Path
 
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 from crawld.store import folder
 
 _TOKEN_FILE = "dashboard.token"

@@ -11,7 +11,7 @@ from typing import Any
 
 from lru import LRU
 
-from crawld.errors import CrawldError, StoppingError
+from crawld.exceptions import CrawldError, StoppingError
 from crawld.model.tasks import FetchError
 from crawld.outputs.exports import link_lists
 from crawld.sandbox.process import WorkerProcess

@@ -15,7 +15,7 @@ from crawld.dashboard.copies import CopyServer
 from crawld.dashboard.form_results import FormResults
 from crawld.dashboard.templating import render
 from crawld.engine.commands import ChangeSettings
-from crawld.errors import NotFoundError, UsageError
+from crawld.exceptions import NotFoundError, UsageError
 from crawld.model.records import Job
 from crawld.outputs import lookup
 from crawld.outputs.exports import formats

@@ -11,7 +11,7 @@ from lru import LRU
 from werkzeug.wrappers import Response
 
 from crawld.dashboard.templating import address
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 
 _KEPT = 50
 

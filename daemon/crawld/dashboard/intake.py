@@ -16,7 +16,7 @@ from crawld.control import seed_upload
 from crawld.control.controls import Controls
 from crawld.dashboard.form_results import FieldError, FormResult
 from crawld.engine.commands import Add, AddRows
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.records import SEED_ADDED, InputRow, Source
 from crawld.seeds.seed_file import SeedFile, fingerprint
 from crawld.settings.schema import SEED_OPTIONS, seed_options

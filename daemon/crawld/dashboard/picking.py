@@ -5,7 +5,7 @@ import re
 
 from lxml import etree
 
-from crawld.errors import NotFoundError
+from crawld.exceptions import NotFoundError
 from crawld.parse import text
 from crawld.parse.document import Document
 from crawld.parse.html import Element

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from crawld.compare import views
-from crawld.errors import NotFoundError, UsageError
+from crawld.exceptions import NotFoundError, UsageError
 from crawld.model.records import Job
 from crawld.model.tasks import Comparison, FetchError
 from crawld.outputs import lookup

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from msgspec.structs import replace
 
 from crawld.dashboard.templating import STATIC, render
-from crawld.errors import NotFoundError
+from crawld.exceptions import NotFoundError
 from crawld.model.records import Job, LogEntry, Run
 from crawld.outputs.exports import changes
 from crawld.outputs.reports import lists

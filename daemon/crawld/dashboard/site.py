@@ -13,7 +13,7 @@ from crawld.dashboard.background import LinkFindings
 from crawld.dashboard.context import Context
 from crawld.dashboard.copies import CopyServer
 from crawld.dashboard.templating import STATIC
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 
 _PULSE_TIMEOUT = 4.0
 _SCREENS = (

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from crawld.engine.clock import Clock
-from crawld.errors import CrawldError, StoppingError, StoreError
+from crawld.exceptions import CrawldError, StoppingError, StoreError
 from crawld.model.tasks import Result
 
 T = TypeVar("T")

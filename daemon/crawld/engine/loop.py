@@ -24,7 +24,7 @@ from crawld.engine.record.unit_of_work import UnitOfWork
 from crawld.engine.reporter import Reporter
 from crawld.engine.status import Observer, Report, Status
 from crawld.engine.storage_health import StorageHealth
-from crawld.errors import CrawldError, StoreError
+from crawld.exceptions import CrawldError, StoreError
 from crawld.model.records import NodeFacts
 from crawld.model.tasks import Result
 from crawld.store import damage

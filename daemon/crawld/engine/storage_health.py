@@ -5,7 +5,7 @@ from pathlib import Path
 
 import structlog
 
-from crawld.errors import StoreError
+from crawld.exceptions import StoreError
 from crawld.model.times import spoken_size
 from crawld.rules import politeness
 from crawld.settings.schema import DaemonSettings

@@ -4,7 +4,7 @@ import importlib.util
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
-from crawld.errors import missing_extra
+from crawld.exceptions import missing_extra
 from crawld.extract import documents, prose, selectors
 from crawld.extract.content.template import Template
 from crawld.model.lazy import lazy

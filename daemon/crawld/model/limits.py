@@ -1,4 +1,4 @@
-"""The fixed limits on what a site can make crawld do. docs/web.md lists them for users."""
+"""The fixed limits on what a site can make crawld do. docs/responses.md lists them for users."""
 
 URL_LENGTH = 8000
 HEADER_BYTES = 256 * 1024

@@ -1,6 +1,6 @@
 """Finds the jobs and URLs that a user names."""
 
-from crawld.errors import NotFoundError, UsageError, no_such_job
+from crawld.exceptions import NotFoundError, UsageError, no_such_job
 from crawld.model.reasons import Reason
 from crawld.model.records import Job, Response, Url
 from crawld.rules import redirects, urls

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import date, datetime, tzinfo
 from datetime import time as time_of_day
 
-from crawld.errors import NotFoundError, UsageError
+from crawld.exceptions import NotFoundError, UsageError
 from crawld.model.records import Job
 from crawld.outputs import lookup
 from crawld.settings import values

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from crawld.errors import UnreadablePageError
+from crawld.exceptions import UnreadablePageError
 from crawld.model.times import counted
 
 _NAMED = 100

@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from typing import IO, Generic, TypeVar
 
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 from crawld.parse import compression
 from crawld.settings.schema import DaemonSettings
 from crawld.store import folder

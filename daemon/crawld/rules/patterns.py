@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.reasons import Reason
 from crawld.model.tasks import Fault, FetchError, UrlPatterns
 from crawld.rules.urls import decoded

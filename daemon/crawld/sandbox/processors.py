@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from crawld.errors import StoppingError
+from crawld.exceptions import StoppingError
 from crawld.model.tasks import FetchError
 from crawld.sandbox.process import WorkerProcess
 
@@ -100,6 +100,7 @@ class Function:
     folder: str
     name: str
     is_apart: bool
+    given: Callable[[Any], object] | None = None  # by the program, so that there is nothing to load
     _thread: _Thread | None = None
 
     @property
@@ -110,7 +111,7 @@ class Function:
     def problem(self) -> str | None:
         """Why it cannot be loaded."""
         if not self.is_apart:
-            return _problem(self.folder, self.name)
+            return None if self.given else _problem(self.folder, self.name)
         if self.name in self._process.working:  # a call may be under way, and the engine must not wait for it
             return None
         try:
@@ -126,7 +127,7 @@ class Function:
             if self.is_apart:
                 return self._call_apart(page, timeout)
             self._thread = self._thread or _Thread()
-            return self._thread.call(partial(_call, self.folder, self.name, page), timeout)
+            return self._thread.call(partial(_call, self.folder, self.name, page, self.given), timeout)
         except TimeoutError:
             self._thread = None
             return Returned([], f"{self.name} did not return within processor_timeout, {timeout:g} s", has_hung=True)
@@ -155,8 +156,8 @@ def _problem(folder: str, name: str) -> str | None:
         return f"cannot load {name}: {type(error).__name__}: {error}"
 
 
-def _call(folder: str, name: str, page: dict[str, Any]) -> Returned:
-    function = _load(folder, name)
+def _call(folder: str, name: str, page: dict[str, Any], given: Callable[[Any], object] | None = None) -> Returned:
+    function: Any = given or _load(folder, name)
     try:
         returned = function(page) or ()
         links = [returned] if isinstance(returned, str) else list(returned)

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.seeds.lines import SPACES, Record, is_complete, records, url_score
 
 _SEPARATORS = "\t,;|，"

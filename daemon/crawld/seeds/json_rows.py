@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.seeds.table_layout import names_urls
 
 _ARRAY = re.compile(r"""\s*\[\s*["{\[\]]""")

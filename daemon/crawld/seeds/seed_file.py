@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.records import InputRow, SeedOptions, Source
 from crawld.parse import charset
 from crawld.parse.decompression import GZIP_MAGIC

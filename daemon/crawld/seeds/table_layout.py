@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from crawld.errors import UsageError, did_you_mean
+from crawld.exceptions import UsageError, did_you_mean
 from crawld.seeds.lines import PADDING, QUOTES, Record, url_score
 
 _MISTYPED_URL = re.compile(r"h?t+ps?\W*[/\\／:：;]|www\W|[\w-]+[.,][^\W\d_]{2,}\S*/|\S*//", re.IGNORECASE)

@@ -8,7 +8,7 @@ from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.seeds.lines import Record, is_row, url_score
 
 MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # the second starts .xls files, and workbooks with a password

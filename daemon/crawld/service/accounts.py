@@ -5,7 +5,7 @@ import os
 import struct
 from pathlib import Path
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 
 _PR_SET_DUMPABLE, _PR_SET_KEEPCAPS, _PR_CAP_AMBIENT, _PR_CAP_AMBIENT_RAISE = 4, 8, 47, 2
 _CAP_DAC_OVERRIDE = 1

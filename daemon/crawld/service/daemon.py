@@ -82,6 +82,9 @@ class Daemon(Controls, Observer):
         log_failure("reload", refused := self._engine.submit(Reload()))
         return refused
 
+    def are_outputs_settled(self, job: str, run: int) -> bool:
+        return self._outputs.have_taken(job, run)
+
     def stop(self) -> None:
         self._engine.stop()
 

@@ -14,10 +14,10 @@ from crawld import wiring
 from crawld.engine.commands import BeginCrawl, Retry
 from crawld.engine.jobs import plans
 from crawld.engine.loop import Engine
-from crawld.errors import UsageError, did_you_mean
+from crawld.exceptions import UsageError, did_you_mean
 from crawld.model.records import SEED_ADDED, Job, Source
 from crawld.outputs import lookup
-from crawld.outputs.reports import lists, status
+from crawld.outputs.reports import status, summary
 from crawld.outputs.sinks import ownership
 from crawld.rules import urls
 from crawld.seeds.seed_file import SeedFile, fingerprint, is_pipe
@@ -62,28 +62,23 @@ class Foreground(Daemon):
         return lookup.jobs(self._store, self.job, deleted_too=True)[0]
 
     def crawl(self, signals: Signals | None) -> dict[str, Any]:
-        """Returns the summary, whose `ended` is finished, nothing_new, interrupted or network."""
+        """Returns the summary."""
         store, job = self._store, self._record()
         last_finished = job.last_run - bool(store.unfinished_run(job))
         if self.latest.is_paused or job.paused:
             log.warning("paused", job=self.job, hint="`crawld resume` ends the pause")
         self.run(signals)
         job = self._record()
-        run, is_unfinished = store.run(job.id, job.last_run), store.unfinished_run(job) is not None
+        ended: summary.Ending
         if not self._has_ended_by_itself:
             ended = "interrupted"
+        elif store.unfinished_run(job):
+            ended = "network"
         else:
-            ended = "network" if is_unfinished else "finished" if job.last_run > last_finished else "nothing_new"
+            ended = "finished" if job.last_run > last_finished else "nothing_new"
         facts = status.of_stopped_job(store, job, self.output_errors().get(self.job, {}))
-        if is_unfinished:  # the verdict on an earlier run says nothing of this one
-            facts |= {"verdict_run": None, "warnings": [], "hints": []}
-        return {
-            "job": self.job,
-            "ended": ended,
-            "network_fault": self.latest.network_fault if ended == "network" else None,
-            **facts,
-            "state": str(self.state),
-            "last_run": lists.run_summary(store, job, run) if run else None,
+        return summary.of_run(store, job, job.last_run, facts, ended, self.latest.network_fault) | {
+            "state": str(self.state)
         }
 
     def is_done(self) -> bool:

@@ -163,6 +163,11 @@ class JobOutputs:
             for name, own in self._jobs.items()
         )
 
+    def have_taken(self, job: str, run: int) -> bool:
+        """For any thread."""
+        own = self._jobs.get(job)
+        return own is None or (own.is_in_verdict(run) and all(map(_is_settled, own.writers.values())))
+
     def errors(self) -> dict[str, dict[str, str]]:
         found: dict[str, dict[str, str]] = {}
         for runner in self._runners:

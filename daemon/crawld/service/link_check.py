@@ -1,7 +1,8 @@
 """Checks links that leave a job's scope, by a crawl of their own that is thrown away."""
 
+import itertools
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from crawld.outputs import lookup
 from crawld.outputs.exports import links
 from crawld.rules import link_health
 from crawld.service import foreground
-from crawld.settings import config
+from crawld.settings import config, secrets
 from crawld.settings.schema import HostSettings
 from crawld.store.reader import Reader
 
@@ -19,6 +20,18 @@ _INHERITED = (
     *("delay", "per_host", "connect_timeout", "read_timeout", "deadline", "retry_wait", "backoff"),
     *("robots", "user_agent", "proxy", "ca_file", "private_addresses", "exclude"),
 )
+
+
+def of_job(loaded: config.Config, name: str | None) -> dict[str, dict[str, dict[str, Any]]]:
+    def leaving() -> Iterator[str]:
+        with store.snapshot():  # which ends before the first request
+            graph = links.Graph(store, job)
+            yield from itertools.chain(graph.leaving_scope(), graph.unfetched_assets(), graph.kept_private())
+
+    with Reader.open(loaded.daemon) as store:
+        job = lookup.one_job(store, name)
+        settings = secrets.restored(job.settings, loaded.declared(job.name)) | loaded.job_overrides
+        return check(settings, leaving(), loaded.hosts)
 
 
 def check(

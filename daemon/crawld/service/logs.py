@@ -3,7 +3,10 @@
 import logging
 import os
 import sys
+import time
+from collections import defaultdict
 from collections.abc import Collection, MutableMapping
+from dataclasses import dataclass
 from typing import Any
 
 import structlog
@@ -12,6 +15,40 @@ from crawld.outputs.exports.formats import json_line
 from crawld.outputs.terminal import printable
 
 _PRIORITIES = {"debug": 7, "info": 6, "warning": 4, "error": 3, "critical": 2}
+# A long list may have one for each URL or host.
+_REPEATED = ("fetch_failed", "page_suspect", "host_backoff", "origin_resting", "origin_given_up")
+_IN_FULL, _THEN_EVERY = 20, 60.0
+
+
+@dataclass
+class _Count:
+    logged: int = 0
+    left_out: int = 0
+    at: float = 0.0
+
+
+class _Sampler:
+    """Lets a run's first lines of each repeated event through, and then one a minute, with how many were left out."""
+
+    def __init__(self) -> None:
+        self._counts: defaultdict[tuple[str, str | None], _Count] = defaultdict(_Count)
+
+    def __call__(self, _: Any, __: str, event: MutableMapping[str, Any]) -> MutableMapping[str, Any]:
+        if event["event"] == "run_started":
+            for name in _REPEATED:
+                self._counts.pop((name, event.get("job")), None)
+        if event["event"] not in _REPEATED:
+            return event
+        count, now = self._counts[event["event"], event.get("job")], time.monotonic()
+        if count.logged >= _IN_FULL and now < count.at + _THEN_EVERY:
+            count.left_out += 1
+            raise structlog.DropEvent
+        count.logged, count.at = count.logged + 1, now
+        if count.logged == _IN_FULL:
+            event["hint"] = "from now on one a minute is logged; `crawld errors` and `crawld hosts` list all"
+        if count.left_out:
+            event["left_out"], count.left_out = count.left_out, 0
+        return event
 
 
 class _StandardError:
@@ -52,6 +89,7 @@ def configure(level: str, style: str, *, without: Collection[str] = (), advice_a
 
     structlog.configure(
         processors=[
+            *([] if level == "debug" else [_Sampler()]),
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper("iso", utc=not as_text),
             structlog.processors.format_exc_info,  # as text, which shows no local variable

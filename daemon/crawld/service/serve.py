@@ -14,7 +14,7 @@ from crawld.engine.commands import BeginServing, FireSchedules, Reload, Reply
 from crawld.engine.jobs import plans
 from crawld.engine.loop import Engine
 from crawld.engine.status import Status
-from crawld.errors import CrawldError, UsageError
+from crawld.exceptions import CrawldError, UsageError
 from crawld.model.times import clock_face, counted
 from crawld.sandbox.memory import Trimmer, share_heaps
 from crawld.service import logs

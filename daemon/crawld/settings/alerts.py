@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from crawld.errors import did_you_mean
+from crawld.exceptions import did_you_mean
 from crawld.settings import values as v
 
 CONDITIONS = ("added", "removed", "below", "above", "drops_by", "rises_by", "changes")

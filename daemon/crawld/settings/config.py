@@ -5,12 +5,12 @@ import os
 import re
 import stat
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from crawld.errors import UsageError, did_you_mean
+from crawld.exceptions import UsageError, did_you_mean
 from crawld.settings import secrets
 from crawld.settings.schema import CHUNK_SIZE, FOLDER_OUTPUTS, DaemonSettings, HostSettings, JobSettings, names, parse
 
@@ -19,6 +19,7 @@ Raw = dict[str, Any]
 SYSTEM_CONFIG = Path("/etc/crawld/crawld.toml")
 _PATH_KEYS = {"state", "socket", "seed_file", "cookies", "ca_file", "atom", "file", *FOLDER_OUTPUTS}
 ROW_RULES: Raw = {"extract": {}, "items": {}, "content": "none", "chunk_size": CHUNK_SIZE}  # with their defaults
+GIVEN_FUNCTION = "__program__:function"  # stands for `Config.function` among the settings
 _JOB_NAME = re.compile(r"\w[\w.-]{0,63}")
 
 
@@ -34,9 +35,10 @@ class Config:
     daemon_given: Raw = field(default_factory=dict)  # by the file or the command line
     overrides: Raw = field(default_factory=dict)  # all that the command line set
     is_a_command: bool = False  # and not a call from a program, whose `processor` may share its memory
+    function: Callable[[Any], object] | None = None  # that a program has given as its `processor`
 
     def read_again(self) -> "Config":
-        return replace(load(self.path, self.overrides), is_a_command=self.is_a_command)
+        return replace(load(self.path, self.overrides), is_a_command=self.is_a_command, function=self.function)
 
     @property
     def job_overrides(self) -> Raw:
@@ -59,6 +61,8 @@ class Config:
             return []
         tables = (self.defaults, *self.jobs.values())
         keys = {key for raw in tables for key, value in secrets.without_secrets(raw).items() if value != raw[key]}
+        proxies = (host.proxy.source for host in self.hosts.values() if host.proxy)
+        keys |= {"proxy"} if any(map(secrets.has_login, proxies)) else set()
         return sorted(keys | ({"store"} if secrets.has_password(self.daemon_given.get("store")) else set()))
 
     def where(self, job: str) -> str:
@@ -134,8 +138,25 @@ def load_secrets(path: Path) -> None:
         os.environ.setdefault(name, value)
 
 
-def find(*, system_wide: bool) -> Path | None:
-    """The config to use when the command line names neither a config nor a state."""
+def choose(path: Path | None, overrides: Raw, *, system_wide: bool) -> tuple[Path | None, Raw]:
+    """The config and the overrides, with what the environment and the usual places add to those that were given."""
+    if "state" not in overrides:
+        if (state := os.environ.get("CRAWLD_STATE")) and not (path and _names_a_state(path)):
+            overrides = overrides | {"state": state}
+        path = path or _find(system_wide=system_wide and not state)
+    if path:
+        load_secrets(path)
+    return path, overrides
+
+
+def _names_a_state(path: Path) -> bool:
+    try:
+        return "state" in _read(path)
+    except UsageError:  # `locate` may still find one in it
+        return True
+
+
+def _find(*, system_wide: bool) -> Path | None:
     if named := os.environ.get("CRAWLD_CONFIG"):
         return Path(named)
     if os.path.exists("crawld.toml"):

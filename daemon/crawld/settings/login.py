@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from crawld.errors import did_you_mean
+from crawld.exceptions import did_you_mean
 from crawld.settings import values
 
 _KEYS = ("url", "fields", "form", "signed_in", "origin")

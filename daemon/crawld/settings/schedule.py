@@ -5,7 +5,7 @@ from datetime import UTC, datetime, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from crawld.errors import did_you_mean
+from crawld.exceptions import did_you_mean
 from crawld.settings import values
 
 _NAMED = {

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from zoneinfo import ZoneInfo
 
-from crawld.errors import UsageError, did_you_mean
+from crawld.exceptions import UsageError, did_you_mean
 from crawld.model.records import MATCHED_BITS, SeedOptions
 from crawld.settings import alerts as alerting
 from crawld.settings import extraction, secrets
@@ -143,6 +143,7 @@ class DaemonSettings:
 class HostSettings:
     delay: tuple[float, float] | None = setting(None, v.duration_range, "Replaces every job's `delay`.")
     per_host: int | None = setting(None, v.whole(1), "Replaces every job's `per_host`.")
+    proxy: v.Secret | None = setting(None, v.secret, 'Replaces every job\'s `proxy`. `"none"` connects directly.')
 
 
 @dataclass(frozen=True)

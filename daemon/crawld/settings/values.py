@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
-from crawld.errors import did_you_mean
+from crawld.exceptions import did_you_mean
 from crawld.settings.selectors import without_list_marks
 
 T = TypeVar("T")

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from types import ModuleType
 
-from crawld.errors import StoreError, UsageError, missing_extra
+from crawld.exceptions import StoreError, UsageError, missing_extra
 from crawld.settings.schema import DaemonSettings
 from crawld.store import folder, formats, sqlite
 from crawld.store.database import Database

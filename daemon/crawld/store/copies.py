@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from crawld.errors import StoreError, UsageError
+from crawld.exceptions import StoreError, UsageError
 from crawld.settings import secrets
 from crawld.settings.schema import DaemonSettings, parse_stored
 from crawld.store import connection, folder, restores, scripts, sqlite, verify

@@ -1,6 +1,6 @@
 """How a store can fail, whatever its database."""
 
-from crawld.errors import StoreError
+from crawld.exceptions import StoreError
 
 RESCUE = "`crawld rescue DIR` copies all that can be read into a new state"
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from crawld.errors import BusyError, StoreError
+from crawld.exceptions import BusyError, StoreError
 from crawld.version import VERSION
 
 DATABASE = "crawld.db"

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from crawld.errors import StoreError
+from crawld.exceptions import StoreError
 from crawld.store import scripts
 from crawld.store.database import Database
 from crawld.store.errors import RESCUE, DamageError

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from lru import LRU
 from msgspec.structs import replace
 
-from crawld.errors import NotFoundError, PrunedError
+from crawld.exceptions import NotFoundError, PrunedError
 from crawld.model.records import Job, Response, Totals, Url
 from crawld.model.times import rfc3339
 from crawld.settings.schema import parse_stored

@@ -19,7 +19,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 from psycopg.types.numeric import Int8BinaryDumper
 
-from crawld.errors import StoreError, UsageError
+from crawld.exceptions import StoreError, UsageError
 from crawld.store import pipeline, scripts
 from crawld.store.database import Columns, Database, Row, Rows, on_conflict, storable
 from crawld.store.errors import AwayError, ConflictError

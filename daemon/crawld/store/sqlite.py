@@ -11,7 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from crawld.errors import BusyError, StoreError
+from crawld.exceptions import BusyError, StoreError
 from crawld.store import folder, formats, scripts
 from crawld.store.database import Columns, Database, Row, Rows, on_conflict
 from crawld.store.errors import DamageError, DiskError

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 from crawld.model.records import Response
 from crawld.parse import compression
@@ -125,3 +126,8 @@ def _wrong_bodies(store: Reader) -> Iterator[tuple[Response, str]]:
             except ValueError as error:
                 for row in store.db.rows("responses_with_body", body=body):
                     yield tables.RESPONSES.record(row), str(error)
+
+
+def report(store: Reader) -> dict[str, Any]:
+    found = list(problems(store))
+    return {"ok": not found, "problems": found, **({} if found else sizes(store))}

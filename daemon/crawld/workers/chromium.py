@@ -3,7 +3,7 @@
 import importlib.util
 import shutil
 
-from crawld.errors import UsageError, missing_extra
+from crawld.exceptions import UsageError, missing_extra
 
 # Routing alone leaks: preconnects, WebSockets and WebRTC pass it by. The first flag holds for addresses too.
 SEALING_FLAGS = (

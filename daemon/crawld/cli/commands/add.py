@@ -8,7 +8,7 @@ import click
 from crawld.cli import screen
 from crawld.cli.common import FILE, Context, command
 from crawld.cli.steering import crawl_of
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.store import folder
 
 

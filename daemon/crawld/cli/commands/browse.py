@@ -12,7 +12,7 @@ import click
 from crawld.cli import screen
 from crawld.cli.common import Context, command
 from crawld.cli.options import AT
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 from crawld.outputs import lookup, moments
 from crawld.store.reader import Reader
 

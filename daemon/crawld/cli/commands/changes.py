@@ -9,7 +9,7 @@ import click
 from crawld.cli import describe, following, screen
 from crawld.cli.common import Context, command, show_list
 from crawld.cli.options import RUN, SINCE
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.records import Job
 from crawld.outputs import lookup
 from crawld.outputs.exports import changes as feed

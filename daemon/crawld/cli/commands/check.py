@@ -5,7 +5,7 @@ from typing import Any
 
 from crawld.cli import describe, screen
 from crawld.cli.common import Context, command
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.times import rfc3339
 from crawld.settings import config as configs
 from crawld.store import connection

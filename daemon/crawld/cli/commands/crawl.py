@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,14 +9,13 @@ from typing import Any
 
 import click
 
-from crawld.cli import describe, screen
+from crawld.cli import describe, ending, screen
 from crawld.cli.common import FILE, Context, command
 from crawld.cli.options import DASHBOARD, USUAL_ADDRESS
-from crawld.errors import BusyError
+from crawld.exceptions import BusyError
 from crawld.service import accounts
 from crawld.service.signals import Signals
 from crawld.settings import config as configs
-from crawld.settings.schema import is_channel
 from crawld.store import folder
 
 
@@ -32,7 +30,8 @@ from crawld.store import folder
 @click.option("-o", "--output", metavar="DIR", help="Mirror the pages into this folder.")
 @click.option("--offline", is_flag=True, help="With images, styles and scripts, and links that work from the disk.")
 @click.option("--render", is_flag=True, help="Run the scripts of the pages that need them, in Chromium.")
-@click.option("--strict", is_flag=True, help="Exit with status 3 after a run with warnings.")
+@ending.STRICT
+@ending.QUIET
 @DASHBOARD
 def crawl(
     context: Context,
@@ -43,6 +42,7 @@ def crawl(
     offline: bool,
     render: bool,
     strict: bool,
+    quiet: bool,
     dashboard: str | None,
     **flags: str | None,
 ) -> None:
@@ -64,7 +64,10 @@ def crawl(
     from crawld.service.tuning import tune_process
 
     is_shown = sys.stderr.isatty() and config.daemon.log_format != "json"
-    if is_shown and "log_level" not in config.daemon_given:
+    is_text, is_shown = is_shown or config.daemon.log_format == "text", is_shown and not quiet
+    if quiet and "log_level" not in context.overrides:
+        logs.configure("error", config.daemon.log_format)
+    elif is_shown and "log_level" not in config.daemon_given:
         logs.configure("warning", config.daemon.log_format, without=["run_warning"])
     else:
         logs.configure(config.daemon.log_level, config.daemon.log_format)
@@ -90,22 +93,27 @@ def crawl(
 
     options = context.options(result["job"] if daemon.is_one_of_many else None)
     passing = _for_this_run_only(config, result["job"])
-    if is_shown or config.daemon.log_format == "text":
-        screen.note(describe.summary(result, options))
-        if passing:
-            screen.note(f"\n{passing}")
-    else:
-        if passing:
-            structlog.get_logger().info("settings_not_kept", job=result["job"], hint=passing)
-        resume = (
-            {"resume_with": f"{screen.program()} crawl{options}"}
-            if result["ended"] in ("interrupted", "network")
-            else {}
-        )
-        structlog.get_logger().info("summary", **result, **resume)
+    words = "\n\n".join(filter(None, [describe.summary(result, options), passing]))
+    is_told = not (quiet and ending.has_gone_well(result))
+    if is_text and is_told:
+        screen.note(words)
+    elif not is_text:
+        _log_summary(result, options, passing)
+        if is_told and not context.as_json and config.daemon.log_format == "auto":
+            screen.say(words)  # standard error is for programs here
     if context.as_json:
         screen.json_lines([result])
-    sys.exit(_exit_status(result, signals.stopped_by, strict=strict))
+    sys.exit(ending.exit_status(result, strict=strict, stopped_by=signals.stopped_by))
+
+
+def _log_summary(result: dict[str, Any], options: str, passing: str | None) -> None:
+    import structlog
+
+    if passing:
+        structlog.get_logger().info("settings_not_kept", job=result["job"], hint=passing)
+    is_unfinished = result["ended"] in ("interrupted", "network")
+    resume = {"resume_with": f"{screen.program()} crawl{options}"} if is_unfinished else {}
+    structlog.get_logger().info("summary", **result, **resume)
 
 
 @contextlib.contextmanager
@@ -127,14 +135,3 @@ def _for_this_run_only(config: configs.Config, job: str) -> str | None:
         f"The command line set {', '.join(keys)} for this run only. "
         f"To keep that, put it under [jobs.{job}] in {config.path}."
     )
-
-
-def _exit_status(result: dict[str, Any], stopped_by: int | None, *, strict: bool) -> int:
-    if result["ended"] == "interrupted":
-        return 128 + (stopped_by or signal.SIGTERM)
-    if strict and result["warnings"]:
-        return 3
-    has_only_other_types = "content_type" in result["skips"] and not result["warnings"]
-    was_read = result["ok"] or result["gone"] or has_only_other_types
-    has_lost_output = not all(map(is_channel, result["output_errors"]))
-    return 1 if result["ended"] == "network" or not was_read or has_lost_output else 0

@@ -2,7 +2,7 @@
 
 from crawld.cli import screen
 from crawld.cli.common import Context, command
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 
 
 @command(job=False)

@@ -14,7 +14,7 @@ from crawld.cli import screen
 from crawld.cli.common import FILE, Context, command
 from crawld.cli.options import AT, CHUNKS, RUN_NUMBER, SINCE
 from crawld.control.queries import field_names
-from crawld.errors import CrawldError, UsageError
+from crawld.exceptions import CrawldError, UsageError
 from crawld.model.times import counted
 from crawld.outputs import lookup
 from crawld.outputs.exports import formats

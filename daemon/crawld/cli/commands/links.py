@@ -1,20 +1,19 @@
 """The links command."""
 
 import itertools
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import click
 
-from crawld.cli import screen
+from crawld.cli import ending, screen
 from crawld.cli.common import Context, command, show_list
-from crawld.errors import UsageError
-from crawld.model.records import Job
+from crawld.exceptions import UsageError
 from crawld.model.times import counted
 from crawld.outputs import lookup
 from crawld.outputs.read_ahead import read_ahead
-from crawld.settings import secrets
 from crawld.store.reader import Reader
 
 _REFERRERS_SHOWN = 5
@@ -43,20 +42,22 @@ _TEXTS: dict[str, Callable[[Any], str]] = {
 @click.argument("url", required=False)
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="At most this many.")
 @click.option("--external", is_flag=True, help="With broken or unchecked: also request the links that leave the scope.")
-def links(context: Context, what: str, url: str | None, limit: int | None, external: bool) -> None:
+@click.option("--strict", is_flag=True, help="With broken or unchecked: exit with status 3 if there are any.")
+def links(context: Context, what: str, url: str | None, limit: int | None, external: bool, strict: bool) -> None:
     """List the links in to or out of URL, the broken or unchecked ones, the pages by PageRank, or all edges."""
     from crawld.outputs.exports import link_lists
 
-    if (url is None) == (what in ("in", "out")) or (external and what not in link_lists.CHECKS):
+    if not link_lists.is_a_list(what, url) or ((external or strict) and what not in link_lists.CHECKS):
         raise UsageError(
-            "use: links in URL, links out URL, links broken|unchecked [--external], links rank or links graph"
+            "use: links in URL, links out URL, links broken|unchecked [--external] [--strict], "
+            "links rank or links graph"
         )
     outside = _check_outside(context) if external else None
     unchecked: Counter[str] = Counter()
     items = read_ahead(
         link_lists.listed(context.location, context.job, what, url, limit, outside, unchecked), context.location
     )
-    show_list(context, items, _TEXTS[what], "There are none.")
+    has_any = show_list(context, items, _TEXTS[what], "There are none.")
     if what in link_lists.CHECKS:
         _note_warnings(context)
     if unchecked:
@@ -66,6 +67,8 @@ def links(context: Context, what: str, url: str | None, limit: int | None, exter
         listing += " with the same --set" if external and context.config().job_overrides else ""
         note = f"{link_lists.not_checked(unchecked)}. {listing} lists them{more}."
         screen.note(screen.as_typed(note, context.options(context.job)))
+    if strict and has_any:
+        sys.exit(ending.WITH_WARNINGS)
 
 
 def _note_warnings(context: Context) -> None:
@@ -81,17 +84,7 @@ def _note_warnings(context: Context) -> None:
 
 
 def _check_outside(context: Context) -> dict[str, dict[str, dict[str, Any]]]:
-    from crawld.outputs.exports.links import Graph
     from crawld.service import link_check, logs
 
-    def leaving(store: Reader, job: Job) -> Iterator[str]:
-        with store.snapshot():  # which ends before the first request
-            graph = Graph(store, job)
-            yield from itertools.chain(graph.leaving_scope(), graph.unfetched_assets(), graph.kept_private())
-
     logs.configure("warning", "auto", without=["run_warning", "origin_given_up"])  # the list itself tells of those
-    with Reader.open(context.location) as store:
-        job = lookup.one_job(store, context.job)
-        config = context.config()
-        settings = secrets.restored(job.settings, config.declared(job.name)) | config.job_overrides
-        return link_check.check(settings, leaving(store, job), config.hosts)
+    return link_check.of_job(context.config(), context.job)

@@ -4,7 +4,7 @@ import click
 
 from crawld.cli.common import Context, command
 from crawld.cli.store_contents import contents, fail_over
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.settings import config as configs
 from crawld.store import folder
 

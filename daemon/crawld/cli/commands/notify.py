@@ -6,7 +6,7 @@ import click
 
 from crawld.cli import describe, screen
 from crawld.cli.common import Context, command, show_list
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.outputs import lookup
 from crawld.settings.schema import JobSettings, parse
 from crawld.store.reader import Reader

@@ -6,7 +6,7 @@ import click
 
 from crawld.cli.common import Context, command
 from crawld.cli.steering import JOB, named_job
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.times import counted
 
 

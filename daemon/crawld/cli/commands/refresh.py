@@ -5,7 +5,7 @@ import click
 from crawld.cli import screen
 from crawld.cli.common import Context, command
 from crawld.cli.steering import crawl_of
-from crawld.errors import NotFoundError
+from crawld.exceptions import NotFoundError
 from crawld.model.times import counted
 
 

@@ -7,7 +7,7 @@ import click
 
 from crawld.cli import screen
 from crawld.cli.common import FILE, Context, command
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 from crawld.outputs import lookup
 from crawld.outputs.exports import formats
 from crawld.store.reader import Reader

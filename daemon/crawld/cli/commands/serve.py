@@ -2,7 +2,7 @@
 
 from crawld.cli.common import Context, command
 from crawld.cli.options import DASHBOARD
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.service import accounts
 from crawld.service.signals import Signals
 from crawld.settings import config as configs

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from crawld.cli import screen
-from crawld.errors import CrawldError, UsageError
+from crawld.exceptions import CrawldError, UsageError
 from crawld.outputs import lookup
 from crawld.settings import config as configs
 

@@ -7,9 +7,8 @@ import click
 from crawld.cli import screen
 from crawld.cli.common import Context, command
 from crawld.cli.options import AT, RUN
-from crawld.errors import NotFoundError, UsageError
-from crawld.model.times import rfc3339
-from crawld.outputs import lookup, moments
+from crawld.exceptions import NotFoundError
+from crawld.outputs import lookup
 from crawld.outputs.terminal import printable
 from crawld.store.reader import Reader
 
@@ -23,32 +22,18 @@ from crawld.store.reader import Reader
 @click.option("--suspect", is_flag=True, help="The suspect response, not the good copy.")
 def show(context: Context, url: str, run: int | None, at: str | None, as_text: bool, raw: bool, suspect: bool) -> None:
     """Print a stored page."""
-    import json
-
     from crawld.outputs.exports import pages
     from crawld.outputs.exports.derived_fields import text_of
+    from crawld.outputs.reports import stored_page
     from crawld.parse import charset
 
-    moments.require_one(run, at)
-    if suspect and at is not None:
-        raise UsageError("only the last suspect response is kept, so --suspect takes no --at")
     with Reader.open(context.location) as store, store.snapshot():
-        job, row = lookup.known_url(store, context.job, url)
-        if at is None:
-            row, response = pages.stored_page(store, row, run, suspect=suspect)
-        else:
-            row, response = pages.version_at(store, row, moments.at_time(store, job, at))
-        body = pages.body_of(store, row, response)
+        page = stored_page.read(store, context.job, url, run, at, suspect)
+        job, row, response, body = page.job, page.row, page.response, page.body
         rendering = pages.rendering_of(store, row, response) if raw else None
-        said = text_of(store, job, row, response) if as_text else None
-    source = charset.decode_as(body, response.encoding) if body is not None and response.encoding else None
+        source = text_of(store, job, row, response) if as_text else page.source
     if context.as_json:
-        names = ("outcome", "run", "seq", "status", "title", "description", "content_type", "encoding", "size")
-        facts = {name: getattr(response, name) for name in names} | {"fetched_at": rfc3339(response.fetched_at)}
-        facts["rendered"] = response.rendering is not None
-        screen.json_lines(
-            [{"job": job.name, "url": row.url, **facts, "headers": json.loads(response.headers), "html": source}]
-        )
+        screen.json_lines([page.as_json()])
         return
     if body is None:
         raise NotFoundError(f"the body of {row.url} was not kept (keep_bodies = false); --json shows its fields")
@@ -56,8 +41,6 @@ def show(context: Context, url: str, run: int | None, at: str | None, as_text: b
         screen.note(
             f"This response is from run {response.run}. The URL is now {row.outcome}: {row.detail or 'unconfirmed'}"
         )
-    if as_text:
-        source = said
     if source is None and (as_text or sys.stdout.isatty()):
         why = f"has no text ({response.problem})" if response.problem else f"is {response.content_type}, not text"
         raise NotFoundError(f"{row.url} {why}; to get its bytes, redirect the output to a file")

@@ -4,7 +4,7 @@ import time
 
 from crawld.cli.common import Context, command
 from crawld.cli.steering import post
-from crawld.errors import CrawldError, NoDaemonError
+from crawld.exceptions import CrawldError, NoDaemonError
 from crawld.store import folder
 
 

@@ -9,7 +9,7 @@ import click
 from crawld.cli import screen
 from crawld.cli.common import Context, command
 from crawld.engine.commands import Command, NoteOutputErrors
-from crawld.errors import CrawldError, UsageError
+from crawld.exceptions import CrawldError, UsageError
 from crawld.model.times import counted
 from crawld.settings.schema import JobSettings, parse
 from crawld.settings.sync import output_name

@@ -15,12 +15,12 @@ def verify(context: Context) -> None:
     from crawld.store.reader import Reader
 
     with Reader.open(context.location) as store, store.snapshot():
-        problems = list(checks.problems(store))
-        sizes = {} if problems else checks.sizes(store)
+        report = checks.report(store)
+    problems = report["problems"]
     if context.as_json:
-        screen.json_lines([{"ok": not problems, "problems": problems, **sizes}])
+        screen.json_lines([report])
     elif problems:
         screen.say("\n".join(["The store is damaged:", *(f"  {problem}" for problem in problems), f"{RESCUE}."]))
     else:
-        screen.say(f"The store is sound: {contents(sizes)}.")
+        screen.say(f"The store is sound: {contents(report)}.")
     sys.exit(1 if problems else 0)

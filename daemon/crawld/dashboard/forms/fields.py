@@ -10,7 +10,7 @@ from typing import Any
 
 from crawld.dashboard.form_results import FieldError
 from crawld.dashboard.forms import schedules
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.outputs.terminal import printable
 from crawld.settings.config import Raw
 from crawld.settings.schema import JobSettings

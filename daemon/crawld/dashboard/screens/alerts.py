@@ -19,7 +19,7 @@ from crawld.dashboard.forms.fields import as_list
 from crawld.dashboard.templating import address
 from crawld.engine.commands import ChangeSettings, PollNow
 from crawld.engine.jobs.recipients import alert_recipients
-from crawld.errors import CrawldError, UsageError
+from crawld.exceptions import CrawldError, UsageError
 from crawld.model.records import Job
 from crawld.model.times import counted
 from crawld.outputs import lookup

@@ -5,7 +5,7 @@ from typing import Any
 from flask import Blueprint
 
 from crawld.dashboard.context import Context, times, typed
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 from crawld.model.records import Job, Response, Url
 from crawld.outputs.exports.derived_fields import text_of
 from crawld.rules import holds

@@ -15,7 +15,7 @@ from crawld.dashboard.screens import alerts, settings
 from crawld.dashboard.screens.steering import obstacle_of
 from crawld.dashboard.templating import address
 from crawld.engine.commands import ChangeSettings
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.records import SEED_GIVEN
 from crawld.outputs import lookup
 from crawld.rules import urls

@@ -11,7 +11,7 @@ from werkzeug.wrappers import Response as AnyResponse
 from crawld.dashboard.context import Context, number, times, typed
 from crawld.dashboard.screens import links
 from crawld.dashboard.screens.changes import SEARCH_SECONDS
-from crawld.errors import CrawldError, NotFoundError, UnreadablePageError
+from crawld.exceptions import CrawldError, NotFoundError, UnreadablePageError
 from crawld.extract import documents
 from crawld.extract.numbers import number_of
 from crawld.model.records import Job, Url

@@ -11,7 +11,7 @@ from flask import Blueprint, Response
 from crawld.dashboard.context import Context, number, times, typed
 from crawld.dashboard.screens.changes import SEARCH_SECONDS
 from crawld.dashboard.templating import render
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 from crawld.model.records import Job
 from crawld.outputs import lookup
 from crawld.outputs.exports import formats

@@ -11,7 +11,7 @@ from crawld.dashboard.context import Context, number, typed
 from crawld.dashboard.form_results import FieldError, FormResult
 from crawld.dashboard.forms.fields import as_list
 from crawld.dashboard.templating import address
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.tasks import FetchError
 from crawld.sandbox.pools import FOR_PAGES
 from crawld.settings import extraction, values

@@ -10,7 +10,7 @@ from crawld.dashboard.form_results import FormResult
 from crawld.dashboard.forms.fields import as_list
 from crawld.dashboard.templating import address
 from crawld.engine.commands import Purge
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.records import Job
 from crawld.model.times import counted
 from crawld.outputs import lookup

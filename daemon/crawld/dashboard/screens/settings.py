@@ -12,7 +12,7 @@ from crawld.dashboard.form_results import FieldError, FormResult
 from crawld.dashboard.forms import fields, schedules
 from crawld.dashboard.templating import address
 from crawld.engine.commands import Rename
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 from crawld.model.records import Job
 from crawld.outputs import lookup
 from crawld.rules import urls

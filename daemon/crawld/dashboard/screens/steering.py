@@ -11,7 +11,7 @@ from crawld.dashboard.context import Context, number, typed
 from crawld.dashboard.form_results import FieldError, FormResult
 from crawld.dashboard.templating import address
 from crawld.engine.commands import Accept, Cancel, Refresh, Retry, SetPaused, StartRun
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.reasons import Reason
 from crawld.model.records import Job
 from crawld.model.times import counted

@@ -79,7 +79,8 @@ class Tasks:
         headers = job.credentials.headers(origin, with_credentials=is_trusted)
         if cookie := self._jars.header(job, claim.url, wall_now, is_trusted=is_trusted):
             headers["Cookie"] = f"{headers['Cookie']}; {cookie}" if "Cookie" in headers else cookie
-        task = Fetch(next(_numbers), claim.purpose, claim.url, headers, job.credentials.fetch_settings, access)
+        fetch_settings = job.credentials.fetch_settings_for(claim.url, claim.host_name)
+        task = Fetch(next(_numbers), claim.purpose, claim.url, headers, fetch_settings, access)
         task.upgraded = self._jars.upgraded(job, claim.url, wall_now)
         if claim.row:
             _ask_about(task, job, claim.row)
@@ -121,9 +122,8 @@ class Tasks:
                 )
         if cookie := cookies.joined(own.get("Cookie"), stored, side.headers.get("Cookie")):
             headers["Cookie"] = cookie
-        task = Fetch(
-            next(_numbers), claim.purpose, url, headers, credentials.fetch_settings, access, posted=side.posted
-        )
+        fetch_settings = credentials.fetch_settings_for(url, claim.host_name)
+        task = Fetch(next(_numbers), claim.purpose, url, headers, fetch_settings, access, posted=side.posted)
         task.upgraded = self._jars.upgraded(job, url, wall_now, side.own_jar or ())
         if claim.purpose == "part" and job.settings.exclude and side.own_jar is None:
             task.patterns = UrlPatterns((), job.settings.exclude)

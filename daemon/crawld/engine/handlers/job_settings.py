@@ -8,7 +8,7 @@ from crawld.engine.jobs import plans
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.record.unit_of_work import UnitOfWork
 from crawld.engine.runs import seeding
-from crawld.errors import UsageError, did_you_mean
+from crawld.exceptions import UsageError, did_you_mean
 from crawld.model.records import Job
 from crawld.model.times import rfc3339
 from crawld.settings import secrets

@@ -16,7 +16,7 @@ from crawld.engine.commands import (
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.record.admission import Admission
 from crawld.engine.record.unit_of_work import UnitOfWork
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 from crawld.model.findings import finding
 from crawld.model.records import DAMAGED, Run
 from crawld.settings.schema import FOLDER_OUTPUTS

@@ -6,7 +6,7 @@ from crawld.engine.record import urgent
 from crawld.engine.record.admission import Admission
 from crawld.engine.record.job_writer import JobWriter
 from crawld.engine.record.unit_of_work import UnitOfWork
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.records import Url
 from crawld.rules import priorities, urls
 

@@ -6,7 +6,7 @@ from crawld.engine.handlers.steps import Steps
 from crawld.engine.record import row_rules
 from crawld.engine.record.job_writer import JobWriter
 from crawld.engine.record.unit_of_work import UnitOfWork
-from crawld.errors import CrawldError, UsageError
+from crawld.exceptions import CrawldError, UsageError
 from crawld.settings.config import job_name
 from crawld.store.lock_modes import EVERYTHING
 

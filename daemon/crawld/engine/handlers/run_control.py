@@ -11,7 +11,7 @@ from crawld.engine.record.job_writer import JobWriter
 from crawld.engine.record.unit_of_work import UnitOfWork
 from crawld.engine.runs import background, phases
 from crawld.engine.runs.runs import Runs
-from crawld.errors import CrawldError, UsageError
+from crawld.exceptions import CrawldError, UsageError
 from crawld.rules import urls
 from crawld.store.lock_modes import EVERYTHING
 

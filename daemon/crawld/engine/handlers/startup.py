@@ -20,7 +20,7 @@ from crawld.engine.handlers import apply_plans, credential_origins
 from crawld.engine.jobs import plans
 from crawld.engine.record.unit_of_work import UnitOfWork
 from crawld.engine.runs import phases, seeding
-from crawld.errors import CrawldError, UsageError
+from crawld.exceptions import CrawldError, UsageError
 from crawld.model.records import SEED_ADDED
 from crawld.settings.config import Config
 

@@ -11,7 +11,7 @@ from crawld.engine.jobs import plans
 from crawld.engine.record.job_writer import JobWriter
 from crawld.engine.record.unit_of_work import UnitOfWork
 from crawld.engine.runs import background
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 from crawld.store.lock_modes import LockMode, exclusive_on
 
 T = TypeVar("T")

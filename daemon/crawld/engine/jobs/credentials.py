@@ -11,9 +11,10 @@ from typing import Any
 from urllib.parse import unquote
 
 import msgspec
+from msgspec.structs import replace
 
 from crawld.engine.jobs.recipients import AlertRecipient, Recipients, alert_recipients
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.extract import fields
 from crawld.http import tls
 from crawld.model.records import Cookie
@@ -22,11 +23,14 @@ from crawld.parse.decompression import ACCEPT_ENCODING
 from crawld.rules import cookies, robots, urls
 from crawld.rules.headers import basic_credentials
 from crawld.settings import values
+from crawld.settings.config import Config
 from crawld.settings.login import Login, is_secret
 from crawld.settings.schema import JobSettings
 from crawld.settings.secrets import HARMLESS_HEADERS, WITHHELD_LOGIN
 from crawld.settings.selectors import css_xpath
 from crawld.version import VERSION
+
+_PROXIES = ("http", "socks5", "socks5h")
 
 
 @contextmanager
@@ -43,6 +47,17 @@ def _blaming(key: str) -> Iterator[None]:
 
 def _secret_url(secret: values.Secret | None, *schemes: str) -> str | None:
     return values.checked_url(secret.reveal(), *schemes) if secret else None
+
+
+def host_proxies(config: Config) -> dict[str, str | None]:
+    """None for a host that is to be reached directly."""
+    found = {}
+    for name, host in config.hosts.items():
+        if host.proxy:
+            with _blaming(f'{config.path}: hosts."{name}".proxy'):
+                is_direct = host.proxy.reveal() == "none"
+                found[urls.host_from_user(name, "host")] = None if is_direct else _secret_url(host.proxy, *_PROXIES)
+    return found
 
 
 def _without_version(user_agent: str) -> str:
@@ -102,7 +117,7 @@ def recipients_of(settings: JobSettings, where: str = "") -> Recipients:
     with _blaming(f"{where}webhook"):
         webhook = "" if _is_withheld(settings.webhook) else _secret_url(settings.webhook, "http", "https")
     with _blaming(f"{where}notify_proxy"):
-        proxy = _secret_url(settings.notify_proxy, "http", "socks5", "socks5h")
+        proxy = _secret_url(settings.notify_proxy, *_PROXIES)
     alerts: tuple[AlertRecipient, ...] = ()
     for channel, (secret, rule) in settings.alert_urls.items():
         with _blaming(f"{where}alerts: {rule}: notify" if rule else f"{where}notify"):
@@ -170,8 +185,9 @@ class Credentials:
                 if not _is_withheld(secret):
                     secret.reveal()
         with _blaming(f"{where}proxy"):
-            proxy = _secret_url(settings.proxy, "http", "socks5", "socks5h")
+            proxy = _secret_url(settings.proxy, *_PROXIES)
 
+        self._by_host: dict[str, FetchSettings] = {}
         self.fetch_settings = FetchSettings(
             agent_token=robots.agent_token(self._public["User-Agent"]),
             connect_timeout=settings.connect_timeout,
@@ -226,6 +242,16 @@ class Credentials:
         self.secrets = self._secrets(auth)
         # Two bytes tell that a secret has changed, and are of no use for guessing it.
         self.variant_digest = int.from_bytes(hashlib.sha256(repr((said, sought)).encode()).digest()[:2])
+
+    def route(self, proxies: Mapping[str, str | None]) -> None:
+        """Takes the proxies of the hosts that have their own."""
+        self._by_host = {host: replace(self.fetch_settings, proxy=proxy) for host, proxy in proxies.items()}
+
+    def fetch_settings_for(self, url: str, host: str) -> FetchSettings:
+        """`host` is the URL's unit of politeness, which may be its domain."""
+        if not self._by_host:
+            return self.fetch_settings
+        return self._by_host.get(urls.bare_host(urls.hostname(url))) or self._by_host.get(host, self.fetch_settings)
 
     def _secrets(self, auth: dict[str, str]) -> list[str]:
         """As a page might repeat them."""

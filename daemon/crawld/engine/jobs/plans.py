@@ -8,14 +8,14 @@ from pathlib import Path
 import structlog
 
 from crawld.engine.events import Event
-from crawld.engine.jobs.credentials import Credentials, extraction_of, recipients_of
-from crawld.errors import UsageError, missing_extra
+from crawld.engine.jobs.credentials import Credentials, extraction_of, host_proxies, recipients_of
+from crawld.exceptions import UsageError, missing_extra
 from crawld.model.records import Job
 from crawld.rules import urls
 from crawld.sandbox import processors
 from crawld.seeds.seed_file import SeedFile
 from crawld.settings import alerts, secrets
-from crawld.settings.config import Config, Raw, job_name
+from crawld.settings.config import GIVEN_FUNCTION, Config, Raw, job_name
 from crawld.settings.schema import FOLDER_OUTPUTS, SEED_OPTIONS, HostSettings, JobSettings, parse, parse_stored
 from crawld.workers import chromium
 
@@ -90,6 +90,10 @@ def plan(
         else:
             inherited = stored.settings | config.defaults
         raw = secrets.restored(inherited | overrides, config.defaults)
+    if fetching and raw.get("processor") == GIVEN_FUNCTION and config.function is None:  # its program has ended
+        raw, overrides = (
+            {key: value for key, value in each.items() if key != "processor"} for each in (raw, overrides)
+        )
     where = config.where(name)
     if name in config.jobs and raw.get("poll") and not (raw.get("seeds") or raw.get("seed_file")):
         raw = raw | {"seeds": raw["poll"]}
@@ -112,6 +116,8 @@ def plan(
     if is_declared:
         _require_seed_file(settings, where)
     credentials = Credentials(settings, where, extraction_of(raw)) if fetching else None
+    if credentials:
+        credentials.route(host_proxies(config))
     if fetching and settings.search and importlib.util.find_spec("tantivy") is None:
         raise missing_extra("search", "search")
     if fetching and config.daemon.transport == "curl" and importlib.util.find_spec("pycurl") is None:
@@ -172,7 +178,8 @@ def runs_unasked(config: Config, job: Job) -> bool:
 def load_processor(config: Config, name: str, where: str = "") -> processors.Function:
     """The module may also lie beside the config or, with none, in the current folder."""
     folder = str(config.path.parent if config.path else Path.cwd())
-    function = processors.Function(folder, name, is_apart=config.is_a_command)
+    given = config.function if name == GIVEN_FUNCTION else None
+    function = processors.Function(folder, name, is_apart=config.is_a_command, given=given)
     if problem := function.problem():
         raise UsageError(f"{where}processor: {problem}")
     return function

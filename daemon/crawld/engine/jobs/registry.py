@@ -8,7 +8,7 @@ from crawld.engine.events import ConfigChanged, Event, JobChanged, JobSuspended,
 from crawld.engine.jobs import plans
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.jobs.plans import Plan, PlanChanged
-from crawld.errors import no_such_job
+from crawld.exceptions import no_such_job
 from crawld.settings.config import Config
 from crawld.store.reader import Reader
 from crawld.store.url_counters import totals_of

@@ -10,7 +10,7 @@ from crawld.engine.jobs.registry import Jobs
 from crawld.engine.record.embeds import Embeds
 from crawld.engine.record.job_writer import Allowance, JobWriter
 from crawld.engine.record.url_filter import SeenCache, UrlFilter
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 from crawld.model.records import Job, Url
 from crawld.model.tasks import Fault
 from crawld.store.errors import NeedsExclusiveError

@@ -15,7 +15,7 @@ from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.record.admission import Admission
 from crawld.engine.record.job_writer import JobWriter
 from crawld.engine.runs.background import EXCLUSIVE, SHARED, Steps
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.records import SEED_FILED, SEED_GIVEN, SEED_LISTED, SEED_REDIRECT, InputRow, Source
 from crawld.rules import holds, priorities, urls
 from crawld.seeds.seed_file import SeedFile, fingerprint

@@ -11,7 +11,7 @@ import urllib3
 from requests.adapters import HTTPAdapter
 
 from crawld.engine.jobs.recipients import Recipients
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 from crawld.http import tls
 from crawld.rules import politeness
 from crawld.settings.values import NOT_STORED

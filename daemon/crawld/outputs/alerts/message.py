@@ -130,6 +130,7 @@ def without_told(store: Reader, run: Run, summary: dict[str, Any]) -> dict[str, 
 def of_run(store: Reader, job: Job, run: Run, summary: dict[str, Any], news: News) -> Message | None:
     """None if the run is no occasion for one."""
     wanted, recoveries, warnings = occasions(job), _recoveries(summary), news.warnings
+    warnings = summary["warnings"] if "always" in wanted else warnings  # those that last are wanted too
     tells_changes = "changes" in wanted or not job.settings.get("alerts")
     has = {
         "always": True,

@@ -13,7 +13,7 @@ import structlog
 
 from crawld.engine.commands import SettleNotice, SplitNotice
 from crawld.engine.jobs.recipients import AlertRecipient, Recipients
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 from crawld.model.records import Job, Notice, Run
 from crawld.model.times import rfc3339
 from crawld.outputs import lookup

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from crawld.engine.jobs.credentials import recipients_of
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.outputs.alerts import message, sender
 from crawld.settings.schema import JobSettings
 

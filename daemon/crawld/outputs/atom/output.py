@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from crawld.errors import cannot_write
+from crawld.exceptions import cannot_write
 from crawld.model.records import Job
 from crawld.outputs import lookup
 from crawld.outputs.atom import feed

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 
 from crawld.engine.jobs.credentials import comparison, extraction_of
-from crawld.errors import UnreadablePageError
+from crawld.exceptions import UnreadablePageError
 from crawld.model.records import Firing, Job, LogEntry, Response, Run, Url
 from crawld.model.tasks import FetchError
 from crawld.outputs import lookup

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.records import Firing, Job, Notice
 from crawld.model.times import rfc3339
 from crawld.outputs import lookup

@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
-from crawld.errors import UnreadablePageError
+from crawld.exceptions import UnreadablePageError
 from crawld.model.records import Exchange, Response, Url
 from crawld.model.tasks import Headers
 from crawld.model.times import rfc3339

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from crawld.errors import NotFoundError, PrunedError, UsageError
+from crawld.exceptions import NotFoundError, PrunedError, UsageError
 from crawld.model.records import Job, LogEntry
 from crawld.model.times import rfc3339
 from crawld.outputs import lookup

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.extract import fields
 from crawld.model.records import Job
 from crawld.outputs import lookup

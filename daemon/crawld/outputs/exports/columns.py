@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Collection
 from typing import Any
 
-from crawld.errors import UnreadablePageError, UsageError
+from crawld.exceptions import UnreadablePageError, UsageError
 from crawld.extract import fields
 from crawld.model.records import Job
 from crawld.model.tasks import ExtractionRules

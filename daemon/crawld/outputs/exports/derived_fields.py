@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 from lru import LRU
 
-from crawld.errors import CrawldError, UnreadablePageError
+from crawld.exceptions import CrawldError, UnreadablePageError
 from crawld.extract import documents, fields
 from crawld.extract.content import learning, template
 from crawld.extract.content.template import Template

@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import suppress
 
-from crawld.errors import UnreadablePageError
+from crawld.exceptions import UnreadablePageError
 from crawld.model.records import Job, Url
 from crawld.outputs import lookup
 from crawld.outputs.exports.items import Item, with_copies

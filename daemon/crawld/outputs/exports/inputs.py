@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.records import SEED_FILED, Job, Source, Url
 from crawld.rules import redirects
 from crawld.seeds.seed_file import fingerprint

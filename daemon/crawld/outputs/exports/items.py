@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from crawld.errors import UnreadablePageError
+from crawld.exceptions import UnreadablePageError
 from crawld.model.lazy import lazy
 from crawld.model.records import Job, Outcome, Response, Url
 from crawld.outputs.exports import pages

@@ -16,6 +16,10 @@ CHECKS = ("broken", "unchecked")
 Checked = dict[str, dict[str, dict[str, Any]]]  # links that were requested for the list: by verdict, and then by URL
 
 
+def is_a_list(what: str, url: str | None) -> bool:
+    return what in (("in", "out") if url is not None else (*CHECKS, "rank", "graph"))
+
+
 def not_checked(unchecked: Counter[str]) -> str:
     causes = ", ".join(f"{count:,} {reason}" for reason, count in unchecked.most_common())
     return f"Not checked: {counted(unchecked.total(), 'link')} ({causes})"

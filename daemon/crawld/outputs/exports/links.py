@@ -11,7 +11,7 @@ from lru import LRU
 
 from crawld.engine.jobs.job import ActiveJob
 from crawld.engine.record.url_filter import UrlFilter
-from crawld.errors import NotFoundError, missing_extra
+from crawld.exceptions import NotFoundError, missing_extra
 from crawld.model.lazy import lazy
 from crawld.model.reasons import Is, Reason, has
 from crawld.model.records import Job, Response, Url

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from crawld.compare import diffs
 from crawld.compare.word_diff import Diff
 from crawld.engine.jobs.credentials import comparison, extraction_of
-from crawld.errors import NotFoundError, UnreadablePageError
+from crawld.exceptions import NotFoundError, UnreadablePageError
 from crawld.model.records import Job, Rendering, Response, Url
 from crawld.model.tasks import FetchError
 from crawld.model.times import rfc3339

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import msgspec
 
-from crawld.errors import missing_extra
+from crawld.exceptions import missing_extra
 from crawld.parse import compression
 
 try:

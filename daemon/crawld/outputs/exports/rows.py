@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from crawld.engine.jobs.credentials import extraction_of
-from crawld.errors import UnreadablePageError, UsageError, did_you_mean
+from crawld.exceptions import UnreadablePageError, UsageError, did_you_mean
 from crawld.extract import fields
 from crawld.model.records import Job, Outcome, Source, Url
 from crawld.model.tasks import ExtractionRules

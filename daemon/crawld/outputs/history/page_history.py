@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from crawld.engine.jobs.credentials import extraction_of
-from crawld.errors import NotFoundError, UsageError, did_you_mean
+from crawld.exceptions import NotFoundError, UsageError, did_you_mean
 from crawld.extract import fields
 from crawld.model.records import Job, Response, Url
 from crawld.model.times import rfc3339

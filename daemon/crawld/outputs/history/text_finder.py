@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from crawld.errors import UnreadablePageError, UsageError
+from crawld.exceptions import UnreadablePageError, UsageError
 from crawld.model.tasks import FetchError
 from crawld.outputs.exports.items import Item
 from crawld.parse import html

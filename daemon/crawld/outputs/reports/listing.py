@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, get_args
 from urllib.parse import unquote
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.model.records import Job, Outcome, Url
 from crawld.model.times import rfc3339
 from crawld.outputs import lookup

@@ -9,7 +9,7 @@ from typing import Any
 
 from crawld.compare import edits
 from crawld.compare.word_diff import Line
-from crawld.errors import NotFoundError, UnreadablePageError
+from crawld.exceptions import NotFoundError, UnreadablePageError
 from crawld.features.changes.summary import digest_of
 from crawld.model.records import Job, LogEntry, Run, SharedEdit
 from crawld.outputs import lookup

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from crawld.engine.jobs.credentials import extraction_of
-from crawld.errors import CrawldError, UsageError, cannot_write, missing_extra
+from crawld.exceptions import CrawldError, UsageError, cannot_write, missing_extra
 from crawld.extract import fields
 from crawld.model.records import Job, Url
 from crawld.outputs import lookup

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.outputs import lookup
 from crawld.outputs.sinks.output import Borrow, Output, OutputContext, Setup
 from crawld.rules import urls

@@ -14,7 +14,7 @@ import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from crawld.errors import cannot_write
+from crawld.exceptions import cannot_write
 from crawld.model.records import DAMAGED, Job
 from crawld.outputs import lookup
 from crawld.outputs.exports import formats

@@ -12,7 +12,7 @@ import structlog
 
 from crawld.engine.commands import Command, Reply
 from crawld.engine.status import JobStatus
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 from crawld.outputs.omissions import Omissions
 from crawld.rules import politeness
 from crawld.settings.config import Config

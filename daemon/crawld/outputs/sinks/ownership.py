@@ -4,7 +4,7 @@ import contextlib
 import sqlite3
 from pathlib import Path
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.outputs import lookup
 from crawld.store.reader import Reader
 

@@ -9,17 +9,14 @@ from typing import Any
 import structlog
 
 from crawld.engine.commands import MoveCursor
-from crawld.engine.jobs.credentials import extraction_of
 from crawld.engine.jobs.plans import load_processor
-from crawld.errors import CrawldError, UnreadablePageError
-from crawld.extract import documents
+from crawld.exceptions import CrawldError, UnreadablePageError
 from crawld.model.records import Cursor, Delivery, Job, LogEntry, Url
 from crawld.model.tasks import FetchError
 from crawld.outputs import lookup
-from crawld.outputs.exports import columns
-from crawld.outputs.exports.derived_fields import Deriver
 from crawld.outputs.exports.items import Item
-from crawld.outputs.sinks.output import Borrow, Commit, Output, OutputContext, Setup
+from crawld.outputs.sinks import processor_page
+from crawld.outputs.sinks.output import Borrow, Output, OutputContext, Setup
 from crawld.rules import politeness, urls
 from crawld.sandbox.processors import Function, Returned
 from crawld.store.reader import Reader
@@ -56,9 +53,10 @@ class Processor(Output):
 
     name = "processor"
 
-    def __init__(self, job: str, commit: Commit, function: Function, timeout: float | None) -> None:
-        self._job = job
-        self._commit = commit
+    def __init__(self, context: OutputContext, function: Function, timeout: float | None) -> None:
+        self._job = context.job.name
+        self._commit = context.commit
+        self._location = context.config.daemon
         self._function = function
         self._timeout = timeout
         self.longest_step, self.has_a_timeout = max((timeout or 0) / 2, _SHORTEST_HANG), True
@@ -143,11 +141,12 @@ class Processor(Output):
                 return  # it has been purged
             if response.outcome != "ok" or row.asset:
                 return
-            page = _as_given(Item(store, job, row, response))
-        if isinstance(page, dict):
-            returned = self._function(page | {"seq": seq, "change": change}, self._timeout)
-        else:
-            returned = Returned([], page)
+            page: dict[str, Any] | str
+            try:
+                page = processor_page.of(Item(store, job, row, response), seq, change, self._location)
+            except (UnreadablePageError, FetchError) as error:
+                page = str(error)
+        returned = self._function(page, self._timeout) if isinstance(page, dict) else Returned([], page)
         if returned.exception:
             log.error("processor_failed", job=self._job, url=row.url, exception=returned.exception)
             batch.delivered.discard(row.id)
@@ -179,25 +178,11 @@ def _outdated_pages(store: Reader, job: Job, cursor: Cursor) -> list[Url] | None
     return rows
 
 
-def _as_given(item: Item) -> dict[str, Any] | str:
-    """The page as the function gets it, or why it cannot be read."""
-    assert item.response
-    extraction = extraction_of(item.job.settings)
-    names = [*columns.USUAL, "html", "text", "links", *extraction.extract]
-    try:
-        is_unreadable = documents.lacks_reader(item.response.content_type, item.body or b"")  # it still gets the bytes
-        derived = [] if is_unreadable else columns.to_derive(names, [extraction])
-        Deriver(item.store, {item.job.name: extraction}).one(item, derived)
-        return {name: columns.value(item, name, extraction) for name in names} | {"body": item.body}
-    except (UnreadablePageError, FetchError) as error:
-        return str(error)
-
-
 def wanted(context: OutputContext) -> Iterator[Setup]:
     job, limit = context.job, context.job.settings.processor_timeout
     if job.is_leader and (name := job.settings.processor):
         yield Setup(
             Processor.name,
             (name, limit),
-            lambda: Processor(job.name, context.commit, load_processor(context.config, name), limit),
+            lambda: Processor(context, load_processor(context.config, name), limit),
         )

@@ -12,7 +12,7 @@ import msgspec
 import structlog
 
 from crawld.engine.commands import MoveCursor
-from crawld.errors import UnreadablePageError, cannot_write
+from crawld.exceptions import UnreadablePageError, cannot_write
 from crawld.model.records import Cursor, Exchange, Job, LogEntry, Run
 from crawld.outputs import lookup
 from crawld.outputs.exports.archive import Archive, opening

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from crawld.errors import UnreadablePageError
+from crawld.exceptions import UnreadablePageError
 from crawld.model.records import Job, Url
 from crawld.outputs import lookup
 from crawld.outputs.exports import columns

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from crawld.engine.jobs.credentials import extraction_of
-from crawld.errors import UnreadablePageError, UsageError, did_you_mean
+from crawld.exceptions import UnreadablePageError, UsageError, did_you_mean
 from crawld.extract import fields
 from crawld.extract.content.template import Template
 from crawld.model.records import Job

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from crawld.engine.record import row_rules
-from crawld.errors import PrunedError, UnreadablePageError
+from crawld.exceptions import PrunedError, UnreadablePageError
 from crawld.model.records import Job, LogEntry, Response, Url
 from crawld.outputs import lookup
 from crawld.outputs.exports import changes, columns

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from crawld.engine.jobs.plans import Plan
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.service.setup import places
 from crawld.settings import config as configs
 from crawld.settings.config import Config

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.service.setup import places, steps
 from crawld.service.setup.confinement import Unit
 from crawld.service.setup.places import BACKUP_TIMER, LINK, RENDER_DROP_IN, SYSUSERS, UNIT, UNITS, USER, Places

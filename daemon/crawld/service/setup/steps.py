@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 from crawld.outputs.exports import formats
 
 

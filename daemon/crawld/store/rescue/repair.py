@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from crawld.errors import BusyError, StoreError, UsageError
+from crawld.exceptions import BusyError, StoreError, UsageError
 from crawld.model.records import Cookie, Job, Run
 from crawld.model.times import counted
 from crawld.parse import compression

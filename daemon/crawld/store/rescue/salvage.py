@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from crawld.errors import StoreError
+from crawld.exceptions import StoreError
 from crawld.store import formats, scripts, tables
 from crawld.store.database import Database
 from crawld.store.rescue.btrees import Cell, File, Node

@@ -16,7 +16,7 @@ import msgspec
 from playwright.async_api import Browser, Playwright, async_playwright
 from playwright.async_api import Error as BrowserError
 
-from crawld.errors import CrawldError
+from crawld.exceptions import CrawldError
 from crawld.features.render.browser import launches, scratch
 from crawld.features.render.browser.tabs import Tab, Tabs
 from crawld.features.render.browser.visit import Visit

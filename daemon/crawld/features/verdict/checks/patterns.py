@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from crawld.errors import UsageError
+from crawld.exceptions import UsageError
 from crawld.features.verdict.run_stats import RunStats
 from crawld.model.findings import HINT, Found, finding
 from crawld.rules import software
