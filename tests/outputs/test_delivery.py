@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from crawld import api
+import crawld as api
 from crawld.exceptions import PrunedError
 from tests.support.nights import article, codes, fill, only, word
 from tests.support.recipients import Mailbox, ProvidersMailbox

@@ -133,7 +133,7 @@ def test_the_report_tells_the_last_full_run_with_what_followed_and_names_the_fai
     crawld.post("retry")
     crawld.crawl()
     page = report(crawld)
-    assert [title.text for title in page.cssselect("h2") if "run" in title.text] == ["default, run 2", "default, run 3"]
+    assert [title for title in page.xpath("//h2/text()") if ", run" in title] == ["default, run 2", "default, run 3"]
     assert (
         "anew" in page.cssselect("ins")[0].text_content()
         and word(8) in page.cssselect("[data-kind=failed]")[0].text_content()

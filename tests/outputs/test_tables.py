@@ -62,7 +62,8 @@ def test_text_and_markdown(crawld, crawled):
 )
 def test_a_missing_extra_is_named(crawld, crawled, module, args, extra):
     (crawld.folder / "sitecustomize.py").write_text(f"import sys; sys.modules[{module!r}] = None")
-    assert f"[{extra}]" in crawld.run(*args, status=1, env={"PYTHONPATH": str(crawld.folder)}).stderr
+    said = crawld.run(*args, status=1, env={"PYTHONPATH": str(crawld.folder)}).stderr
+    assert f"the extra `{extra}`" in said and module in said.partition("pip install")[2]
 
 
 def test_a_new_field_needs_no_new_crawl(crawld, crawled):

@@ -2,7 +2,8 @@
 
 `crawld.db` and `postgres.sql` hold the same: two runs of `docs`, a piped list, and a partial run that is paused.
 From format 2 on, they also have a job `shop` whose losses are held back.
-From format 3 on, `docs` has a rule that has fired, and an old version that is a delta. `shown.json` is what that version showed.
+From format 3 on, `docs` has a rule that has fired, and an old version that is a delta.
+`shown.json` is what that version showed.
 """
 
 import contextlib
@@ -72,7 +73,7 @@ def test_it_opens_whole_and_goes_on(crawld, site, number):
 def test_the_history_and_the_alerts_of_format_3_are_there(crawld):
     restore(crawld, 3)
     [first] = crawld.rows("html", job="docs", run=1, match="/edited")
-    assert "It costs 120" in first["html"]
+    assert "<b class=price>120" in first["html"]
     assert [(each["rule"], each["said"]) for each in crawld.get("alerts", job="docs", since=0)] == [
         ("cheap", "«120 → 90»")
     ]

@@ -289,7 +289,7 @@ class Account(TypedDict):
     status: int | None
     depth: int | None
     seed: bool
-    asset: int
+    asset: bool
     referrer: str | None
     redirects_to: str | None
     chain: list[Hop]

@@ -2,7 +2,8 @@
 
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,6 +23,15 @@ class FieldError(CrawldError):
     def __init__(self, name: str, problem: str) -> None:
         super().__init__(problem)
         self.name = name
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """What is wrong within the block is the field's fault."""
+    try:
+        yield
+    except (ValueError, CrawldError) as error:
+        raise FieldError(name, str(error)) from None
 
 
 @dataclass

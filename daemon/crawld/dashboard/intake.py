@@ -14,9 +14,8 @@ from msgspec.structs import replace
 
 from crawld.control import seed_upload
 from crawld.control.controls import Controls
-from crawld.dashboard.form_results import FieldError, FormResult
+from crawld.dashboard.form_results import FieldError, FormResult, blaming
 from crawld.engine.commands import Add, AddRows
-from crawld.exceptions import UsageError
 from crawld.model.records import SEED_ADDED, InputRow, Source
 from crawld.seeds.seed_file import SeedFile, fingerprint
 from crawld.settings.schema import SEED_OPTIONS, seed_options
@@ -31,14 +30,6 @@ def of_this_request() -> Iterator["Intake"]:
         yield Intake(Path(scratch))
 
 
-@contextmanager
-def _blaming(field: str) -> Iterator[None]:
-    try:
-        yield
-    except UsageError as error:
-        raise FieldError(field, str(error)) from None
-
-
 class Intake:
     """Owns one form's files, and the counts of what became of their rows. Nothing is added before `add_to`."""
 
@@ -48,13 +39,13 @@ class Intake:
         self._counts: Counter[str] = Counter()
         self.result = FormResult()
         self._typed_path, self._path, self._file = scratch / "typed", scratch / "uploaded", None
-        with _blaming("file"):
+        with blaming("file"):
             self._options = seed_options(given)
             if upload := request.files.get("file"):
                 upload.save(self._path)
                 self._file = SeedFile(self._path, self._options, upload.filename or "the file")
                 self._file.require_urls()
-        with _blaming("urls"):
+        with blaming("urls"):
             self._typed_path.write_text(request.form.get("urls", ""), "utf-8-sig")
             self._typed = SeedFile(self._typed_path, replace(self._options, encoding=None), "The pasted text")
             self._rows = list(self._typed.rows())

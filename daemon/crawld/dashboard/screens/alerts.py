@@ -5,8 +5,7 @@ import itertools
 import json
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from flask import Blueprint, Response, request
@@ -14,7 +13,7 @@ from werkzeug.wrappers import Response as AnyResponse
 
 from crawld.control import rights
 from crawld.dashboard.context import Context, number, typed
-from crawld.dashboard.form_results import FieldError, FormResult
+from crawld.dashboard.form_results import FieldError, FormResult, blaming
 from crawld.dashboard.forms.fields import as_list
 from crawld.dashboard.templating import address
 from crawld.engine.commands import ChangeSettings, PollNow
@@ -45,16 +44,8 @@ CONDITIONS = {
 }
 
 
-@contextmanager
-def _blaming(field: str) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, CrawldError) as error:
-        raise FieldError(field, str(error)) from None
-
-
 def vetted_recipient(field: str) -> str:
-    with _blaming(field):
+    with blaming(field):
         if not (url := typed(field)):
             raise ValueError("give an address")
         rights.require_harmless(ChangeSettings("", {"notify": [url]}))
@@ -188,7 +179,7 @@ def _send_a_test(context: Context, job: Job, url: values.Secret) -> str:
 
 def _test_typed(context: Context, job: Job) -> FormResult:
     url = values.secret(vetted_recipient("recipient"))
-    with _blaming("recipient"):
+    with blaming("recipient"):
         return FormResult(_send_a_test(context, job, url), trial={})
 
 
@@ -212,13 +203,13 @@ def _typed_rule(job: Job) -> dict[str, Any]:
     rule |= {"notify": [vetted_recipient("notify")]} if typed("notify") else {}
     settings = lookup.settings_of(job)
     for name, key in (("name", "name"), ("match", "match"), ("value", condition)):
-        with _blaming(name):
+        with blaming(name):
             if key in rule or key == "name":
                 alerts.KEYS[key](rule.get(key, ""))
-    with _blaming("name"):
+    with blaming("name"):
         if any(each.name == rule["name"] for each in settings.alerts):
             raise ValueError("another rule has this name")
-    with _blaming("subject"):
+    with blaming("subject"):
         [parsed] = alerts.rules(rule)
         alerts.require_fit(parsed, settings.extract, settings.items, keep_bodies=settings.keep_bodies)
     return rule
@@ -254,7 +245,7 @@ def _add_rule(context: Context, job: Job) -> FormResult | str:
 
 
 def _add_poll(context: Context, job: Job) -> str:
-    with _blaming("poll"):
+    with blaming("poll"):
         _append(context, job, "poll", lookup.stored_form(typed("poll")))
     return "Added the poll."
 

@@ -9,7 +9,7 @@ from werkzeug.wrappers import Response
 from crawld.control import rights
 from crawld.dashboard import intake
 from crawld.dashboard.context import Context, typed
-from crawld.dashboard.form_results import FieldError, FormResult
+from crawld.dashboard.form_results import FieldError, FormResult, blaming
 from crawld.dashboard.forms import fields, schedules
 from crawld.dashboard.screens import alerts, settings
 from crawld.dashboard.screens.steering import obstacle_of
@@ -96,10 +96,8 @@ def _name(context: Context, url: str) -> str:
         jobs = store.jobs()
         taken = {job.name for job in jobs}
         if name := typed("name"):
-            try:
+            with blaming("name"):
                 job_name(name)
-            except UsageError as error:
-                raise FieldError("name", str(error)) from None
             if name in taken:
                 raise FieldError("name", f"there is a job {name} already; choose another name, or add to that one")
             return name

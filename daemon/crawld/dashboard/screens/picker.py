@@ -8,7 +8,7 @@ from werkzeug.wrappers import Response as AnyResponse
 
 from crawld.dashboard import picking, preview
 from crawld.dashboard.context import Context, number, typed
-from crawld.dashboard.form_results import FieldError, FormResult
+from crawld.dashboard.form_results import FieldError, FormResult, blaming
 from crawld.dashboard.forms.fields import as_list
 from crawld.dashboard.templating import address
 from crawld.exceptions import UsageError
@@ -69,10 +69,8 @@ def _use(context: Context) -> FormResult:
         raise FieldError("selector", str(error) if selector else "click on a part of the page first") from None
     changed: Any = selector if key == "content" else list(dict.fromkeys([*as_list(job.settings.get(key)), selector]))
     if key == "extract":
-        try:
+        with blaming("field"):
             extraction.table(changed := job.settings.get(key, {}) | {typed("field"): selector})
-        except ValueError as error:
-            raise FieldError("field", str(error)) from None
     if key not in _DONE:
         raise UsageError("choose what the part is for")
     context.change(job, {key: changed})

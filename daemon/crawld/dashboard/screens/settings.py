@@ -8,11 +8,10 @@ from werkzeug.wrappers import Response as AnyResponse
 
 from crawld.dashboard import preview
 from crawld.dashboard.context import Context, typed
-from crawld.dashboard.form_results import FieldError, FormResult
+from crawld.dashboard.form_results import FormResult, blaming
 from crawld.dashboard.forms import fields, schedules
 from crawld.dashboard.templating import address
 from crawld.engine.commands import Rename
-from crawld.exceptions import CrawldError
 from crawld.model.records import Job
 from crawld.outputs import lookup
 from crawld.rules import urls
@@ -118,16 +117,11 @@ def _inherit(context: Context, job: Job) -> FormResult:
 
 def _preview(context: Context, job: Job) -> FormResult:
     tried = fields.values_of(list(fields.GROUPS["What counts in a page"]), request.form, {})
-    try:
-        with context.reading() as (store, job):
-            return FormResult(trial=preview.of(store, job, typed("sample"), {k: v for k, v in tried.items() if v}))
-    except CrawldError as error:
-        raise FieldError("sample", str(error)) from None
+    with blaming("sample"), context.reading() as (store, job):
+        return FormResult(trial=preview.of(store, job, typed("sample"), {k: v for k, v in tried.items() if v}))
 
 
 def _rename(context: Context, job: Job) -> FormResult:
-    try:
+    with blaming("name"):
         name = context.daemon.execute(Rename(job.name, typed("name")))["job"]
-    except CrawldError as error:
-        raise FieldError("name", str(error)) from None
     return FormResult(f"Renamed {job.name} to {name}.", leads_to=address("/ui/settings", job=name))

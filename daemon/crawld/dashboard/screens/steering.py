@@ -8,7 +8,7 @@ from werkzeug.wrappers import Response
 from crawld.control import routes
 from crawld.control.controls import Controls
 from crawld.dashboard.context import Context, number, typed
-from crawld.dashboard.form_results import FieldError, FormResult
+from crawld.dashboard.form_results import FieldError, FormResult, blaming
 from crawld.dashboard.templating import address
 from crawld.engine.commands import Accept, Cancel, Refresh, Retry, SetPaused, StartRun
 from crawld.exceptions import UsageError
@@ -111,10 +111,8 @@ class _Steering:
 
     def _require_known(self, typed_host: str) -> None:
         with Reader.open(self._daemon.location) as store:
-            try:
+            with blaming("host"):
                 host = urls.host_from_user(typed_host, store.meta("politeness", "host"))
-            except ValueError as error:
-                raise FieldError("host", str(error)) from None
             if not store.sites_of_hosts([job.id for job in store.jobs()], [host]):
                 raise FieldError("host", f"no job has a URL on {host}, so nothing was paused")
 

@@ -73,11 +73,6 @@ class Facts:
                 found += value if isinstance(value, list) else [value]
         return found
 
-    @property
-    def declarations(self) -> list[Any]:
-        """The sources of its facts that a reader does not see."""
-        return [self.jsonld, self.language, *(self._metas.get(name) for name in (*_DATE_METAS, *_AUTHOR_METAS))]
-
     def _things(self) -> Iterator[dict[str, Any]]:
         for thing in filter(lambda each: isinstance(each, dict), self.jsonld):
             graph = thing.get("@graph")
