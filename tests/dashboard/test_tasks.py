@@ -230,6 +230,11 @@ def test_a_price_is_picked_charted_and_watched_by_a_rehearsed_rule(user, crawld,
     user.type(field="price")
     user.press("Save")
     user.see("Added the field")
+    user.type(selector="title", field="name")
+    user.choose(use="As a field, such as a price")
+    user.press("Save")
+    user.see("Added the field, from title")
+    assert stored(crawld).settings["extract"] == {"price": "b.price", "name": "title"}
 
     user.open("/ui/page", url=site.url())
     user.see("130 at the highest, 90 at the lowest")

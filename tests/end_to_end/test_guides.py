@@ -12,7 +12,7 @@ import pytest
 
 import crawld as package
 from crawld.model.findings import TITLES
-from tests.support import dokuwiki, portal, programs, scripted
+from tests.support import dokuwiki, portal, programs, scripted, wordpress
 from tests.support.guides import DOCS, MAIL, Guide
 from tests.support.sites import page, response
 
@@ -146,12 +146,14 @@ def test_alerts_on_a_condition(guide, site, new_site, mailbox):
 
 @pytest.mark.slow
 def test_any_past_night(blog, tmp_path):
-    [url] = blog.publish([{"post_title": "Saw", "post_content": "<p>It costs <b class=price>10</b> euros.</p>"}])
+    blog.start(wordpress.THEMES[0])
+    post = {"post_title": "Saw", "post_content": '<p>It costs <b class="price">10</b> euros.</p>'}
+    [url] = blog.publish([post | {"category": "Tools", "comments": []}])
     follow = Guide(
         "guides/history.md", tmp_path, {"https://shop.example.com/saw": url, "https://shop.example.com": blog.origin}
     ).follow
     follow("Collect some nights")
-    blog.edit(url, "<p>It costs <b class=price>12</b> euros.</p><p>Sold out</p>")
+    blog.edit(url, '<p>It costs <b class="price">12</b> euros.</p><p>Sold out</p>')
     follow("Collect some nights")
     told = follow("Ask about one page")
     assert "It costs 10 euros." in told and "{+12+}" in told

@@ -1,4 +1,5 @@
 import json
+import pickle
 import subprocess
 import sys
 import typing
@@ -123,9 +124,9 @@ def is_exactly(kind, value):
 def test_every_reader_gives_the_fields_and_types_that_it_declares(crawld, site):
     place, url = {"state": crawld.state}, site.url()
     rules = {"alerts": [{"name": "any", "changes": True}], "poll": [url], "delay": 0}
-    site.routes |= {"/old": redirect("/dead"), "/gone": page()}
+    site.routes |= {"/old": redirect("/dead"), "/gone": page(), "/more": page("/")}
     for price in (5, 6):
-        site.routes["/"] = page("/old", "/gone", "http://127.0.0.250:9/", text=f"The price is {price}")
+        site.routes["/"] = page("/old", "/gone", "/more", "http://127.0.0.250:9/", text=f"The price is {price}")
         summary = api.crawl(url, recrawl=True, **rules, **place)
         site.routes.pop("/gone", None)
     assert is_exactly(api.Summary, summary) and is_exactly(api.Status, api.status(**place))
@@ -176,6 +177,7 @@ def test_a_function_is_a_processor_for_its_call_and_may_ask_for_any_field(crawld
     seen, items = [], {"teas": {"each": "li", "fields": {"name": "./text()"}}}
 
     def handle(page):
+        assert type(pickle.loads(pickle.dumps(page))) is dict  # with no word of where the store is
         seen.append((page["markdown"].split()[:2], page["teas"], page.get("size") > 0, page.get("nothing")))
 
     assert api.crawl(site.url(), state=crawld.state, items=items, processor=handle)["warnings"] == []
@@ -202,6 +204,15 @@ def test_the_feed_goes_on_from_the_seq_of_the_pages(crawld, site):
     crawld.recrawl()
     assert max(row["seq"] for row in pages) == seq == api.pages(state=crawld.state, run=1).seq
     assert [change["url"] for change in api.changes(since=seq, state=crawld.state)] == [site.url("/2")]
+
+
+def test_a_snapshot_that_has_failed_has_no_seq(crawld, site):
+    site.tree(1)
+    crawld.crawl(site.url())
+    pages = api.pages(fields=["nope"], state=crawld.state)
+    for _ in range(2):
+        with pytest.raises(api.CrawldError):
+            _ = pages.seq
 
 
 def test_errors_speak_of_arguments(crawld, site):

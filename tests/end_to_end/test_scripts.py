@@ -8,6 +8,7 @@ import threading
 
 import pytest
 
+from crawld.engine.jobs import plans
 from crawld.exceptions import missing_extra
 from tests.support.running import wait_for
 from tests.support.sites import page, response
@@ -26,6 +27,14 @@ def test_quiet_prints_only_when_something_is_wrong(crawld, site):
     site.routes["/a"] = response(status=500)
     done = crawld.run("crawl", "--recrawl", "-q", "--strict", "--set=retries=0", status=3)
     assert "WARNING" in done.stdout and site.url("/a") in done.stdout and done.stderr == ""
+    done = crawld.run("crawl", "--recrawl", "-q", "--set=log_format=json")
+    assert done.stdout == "" and json.loads(done.stderr)["warnings"]
+
+
+def test_a_processor_has_standard_output_to_itself(crawld, site):
+    site.tree(1)
+    (crawld.folder / "hook.py").write_text("def handle(page): print(page['url'])")
+    assert crawld.run("crawl", site.url(), "--set=processor=hook:handle").stdout == f"{site.url()}\n"
 
 
 def test_in_a_pipe_a_person_can_read_the_verdict_and_a_long_list_logs_few_lines(crawld, site):
@@ -116,3 +125,9 @@ def test_a_host_has_a_proxy_of_its_own_or_none(crawld, new_site):
     crawld.crawl(*urls, proxy=usual.origin)
     assert crawld.pages() == set(urls)
     assert [each.targets for each in (usual, special)] == [[f"{url}robots.txt", url] for url in urls[:2]]
+
+
+def test_a_hosts_proxy_leaves_the_pace_of_its_domain_alone(crawld):
+    crawld.config_path = crawld.folder / "crawld.toml"
+    crawld.config_path.write_text('hosts."a.test".delay = 10\nhosts."api.a.test".proxy = "none"')
+    assert plans.own_paces(crawld.config(), "domain")["a.test"].delay == (10, 10)

@@ -268,7 +268,7 @@ def rehearse(
 
     def read(store: "Reader") -> Iterator[dict[str, Any]]:
         record, loaded = lookup.one_job(store, job), configs.load(*arguments.located(state, config))
-        settings = loaded.declared(record.name) if record.name in loaded.jobs else record.settings
+        settings = loaded.settings_of(record.name, record.settings)
         return (firings.as_json(each, record.name) for each in firings.rehearse(store, record, settings))
 
     return Snapshot(state, config, read)

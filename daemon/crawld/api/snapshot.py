@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from crawld.api import arguments
 from crawld.api.arguments import PathLike, in_python_words
+from crawld.exceptions import CrawldError
 
 if TYPE_CHECKING:
     from crawld.store.reader import Reader
@@ -31,11 +32,14 @@ class Snapshot(Iterator[T]):
     def seq(self) -> int:
         """From which `changes` and `updates` go on."""
         if self._seq is None:
-            self._seq = next(self._items, 0)
+            if (first := next(self._items, None)) is None:
+                raise CrawldError("this snapshot has failed or was closed")
+            self._seq = int(first)
         return self._seq
 
     def __next__(self) -> T:
-        _ = self.seq  # which comes before the first row
+        if self._seq is None:
+            self._seq = next(self._items)
         row: T = next(self._items)
         return row
 

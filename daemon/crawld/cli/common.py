@@ -14,7 +14,6 @@ from crawld.cli import screen
 from crawld.control.client import Client
 from crawld.exceptions import CrawldError, no_such_job
 from crawld.settings import config as configs
-from crawld.settings import secrets
 from crawld.settings.config import Config, Raw
 from crawld.settings.schema import DaemonSettings
 from crawld.store import connection
@@ -54,11 +53,11 @@ class Context:
 
         config = self.config()
         if job in config.jobs:
-            return config.declared(job) | config.job_overrides
+            return config.settings_of(job, {})
         if not connection.exists(config.daemon):
             raise no_such_job(job, list(config.jobs))
         with Reader.open(config.daemon) as store:
-            return secrets.restored(lookup.one_job(store, job).settings, config.defaults) | config.job_overrides
+            return config.settings_of(job, lookup.one_job(store, job).settings)
 
     def options(self, job: str | None = None) -> str:
         """What another command needs to find the same crawl, with a space before it."""

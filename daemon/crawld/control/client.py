@@ -70,7 +70,7 @@ class Client:
         return self.carry_out(command)
 
     def wait_for(self, job: str, run: int) -> dict[str, Any]:
-        """The summary of that run, once it is over. If the daemon stops first, it has ended as `interrupted`."""
+        """The summary of that run, once its outputs have it all. If the daemon stops first, it is `interrupted`."""
         target, pause = f"/summary?{urlencode({'job': job, 'run': run})}", 0.02
         try:
             while not (found := self._call("GET", target, None, _QUERY_TIMEOUT)):
@@ -79,8 +79,7 @@ class Client:
         except NoDaemonError:
             with Reader.open(self._location) as store, store.snapshot():
                 record = lookup.one_job(store, job)
-                ended: summary.Ending = "finished" if summary.has_finished(store, record, run) else "interrupted"
-                return summary.of_run(store, record, run, status.of_stopped_job(store, record, {}), ended)
+                return summary.of_run(store, record, run, status.of_stopped_job(store, record, {}), "interrupted")
 
     def _become_writer(self, *, may_create: bool) -> Callable[[Command], Reply]:
         from crawld import wiring

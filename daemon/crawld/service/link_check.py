@@ -11,7 +11,7 @@ from crawld.outputs import lookup
 from crawld.outputs.exports import links
 from crawld.rules import link_health
 from crawld.service import foreground
-from crawld.settings import config, secrets
+from crawld.settings import config
 from crawld.settings.schema import HostSettings
 from crawld.store.reader import Reader
 
@@ -30,8 +30,7 @@ def of_job(loaded: config.Config, name: str | None) -> dict[str, dict[str, dict[
 
     with Reader.open(loaded.daemon) as store:
         job = lookup.one_job(store, name)
-        settings = secrets.restored(job.settings, loaded.declared(job.name)) | loaded.job_overrides
-        return check(settings, leaving(), loaded.hosts)
+        return check(loaded.settings_of(job.name, job.settings), leaving(), loaded.hosts)
 
 
 def check(

@@ -69,13 +69,24 @@ def _is_journal() -> bool:
     return os.environ.get("JOURNAL_STREAM") == f"{status.st_dev}:{status.st_ino}"
 
 
-def configure(level: str, style: str, *, without: Collection[str] = (), advice_alone: bool = False) -> None:
-    """`without` are events that the command shows in its own way. `advice_alone` cuts a finding to its sentence."""
+def configure(
+    level: str,
+    style: str,
+    *,
+    without: Collection[str] = (),
+    advice_alone: bool = False,
+    only: Collection[str] | None = None,
+) -> None:
+    """`without` are events that the command shows in its own way. `advice_alone` cuts a finding to its sentence.
+
+    With `only`, nothing else is logged below the level of an error.
+    """
     as_text = style == "text" or (style == "auto" and sys.stderr.isatty())
     to_journal = _is_journal()
 
     def render(_: Any, method: str, event: MutableMapping[str, Any]) -> str:
-        if event["event"] in without:
+        is_unwanted = only is not None and event["event"] not in only and method not in ("error", "critical")
+        if event["event"] in without or is_unwanted:
             raise structlog.DropEvent
         if advice_alone and "advice" in event:
             line = printable(f"crawld: {event['level']}: {event['advice']}")

@@ -47,6 +47,12 @@ class Config:
     def declared(self, job: str) -> Raw:
         return self.defaults | self.jobs.get(job, {})
 
+    def settings_of(self, job: str, stored: Raw) -> Raw:
+        """As the config has them now, or else as they are `stored`, with the secrets that those lack."""
+        return (
+            self.declared(job) if job in self.jobs else secrets.restored(stored, self.defaults)
+        ) | self.job_overrides
+
     @property
     def extractions(self) -> dict[str, Raw]:
         """What an export goes by for each job, and under "*" for all, since these may be newer than the store's."""
@@ -141,6 +147,7 @@ def load_secrets(path: Path) -> None:
 def choose(path: Path | None, overrides: Raw, *, system_wide: bool) -> tuple[Path | None, Raw]:
     """The config and the overrides, with what the environment and the usual places add to those that were given."""
     if "state" not in overrides:
+        path = path or (Path(named) if (named := os.environ.get("CRAWLD_CONFIG")) else None)
         if (state := os.environ.get("CRAWLD_STATE")) and not (path and _names_a_state(path)):
             overrides = overrides | {"state": state}
         path = path or _find(system_wide=system_wide and not state)
@@ -157,8 +164,6 @@ def _names_a_state(path: Path) -> bool:
 
 
 def _find(*, system_wide: bool) -> Path | None:
-    if named := os.environ.get("CRAWLD_CONFIG"):
-        return Path(named)
     if os.path.exists("crawld.toml"):
         return Path("crawld.toml")
     return of_a_service() if system_wide and not os.path.isdir("crawld-state") else None

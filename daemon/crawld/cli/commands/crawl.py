@@ -66,7 +66,7 @@ def crawl(
     is_shown = sys.stderr.isatty() and config.daemon.log_format != "json"
     is_text, is_shown = is_shown or config.daemon.log_format == "text", is_shown and not quiet
     if quiet and "log_level" not in context.overrides:
-        logs.configure("error", config.daemon.log_format)
+        logs.configure("info", config.daemon.log_format, only=["paused", "summary"])
     elif is_shown and "log_level" not in config.daemon_given:
         logs.configure("warning", config.daemon.log_format, without=["run_warning"])
     else:
@@ -97,10 +97,14 @@ def crawl(
     is_told = not (quiet and ending.has_gone_well(result))
     if is_text and is_told:
         screen.note(words)
-    elif not is_text:
-        _log_summary(result, options, passing)
-        if is_told and not context.as_json and config.daemon.log_format == "auto":
-            screen.say(words)  # standard error is for programs here
+    elif is_told:
+        # Standard error is for programs here. Standard output is free unless the user's own code writes to it.
+        settings = daemon.latest.jobs[daemon.job].settings
+        is_free = config.daemon.log_format == "auto" and not (context.as_json or settings.processor)
+        if not (quiet and is_free):
+            _log_summary(result, options, passing)
+        if is_free:
+            screen.say(words)
     if context.as_json:
         screen.json_lines([result])
     sys.exit(ending.exit_status(result, strict=strict, stopped_by=signals.stopped_by))

@@ -227,6 +227,8 @@ def values_of(fields: list[Text], form: Form, defaults: Raw) -> Raw:
             for key, value in field.values(_as_sent(form)).items():
                 if value is not None:
                     _DECLARED[key]["parse"](value)
+                elif key == "notify_on" and key in defaults:
+                    raise ValueError("the config's defaults set this, so choose one of the others")
                 values[key] = field.nothing if value is None and key in defaults else value
         except ValueError as error:
             raise FieldError(field.name, str(error)) from None

@@ -11,9 +11,6 @@ from zoneinfo import available_timezones
 from crawld.model.times import clock_face, counted
 from crawld.settings import schedule as when
 
-DAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
-UNITS = {"m": "minute", "h": "hour", "d": "day"}
-
 _AT_A_TIME = re.compile(r"([0-5]?[0-9]) ([01]?[0-9]|2[0-3]) \* \* ([0-6*])")
 _SPANS = ((86400, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
 _USUAL = {"kind": "none", "time": "02:00", "day": "1", "number": "6", "unit": "h", "line": ""}

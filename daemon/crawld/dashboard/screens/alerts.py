@@ -136,10 +136,9 @@ def _mark(job: Job, key: str) -> str:
     return str(hash_of(job.settings.get(key)) % 9973)
 
 
-def _editable(job: Job, key: str) -> list[Any]:
-    """The config's secrets stay in the config, so an inherited list that has any is replaced whole."""
-    entries = as_list(job.settings.get(key))
-    return [] if json.dumps(values.WITHHELD) in json.dumps(entries) else entries
+def _copyable(entries: list[Any]) -> list[Any]:
+    """The config's secrets stay in the config, so an inherited entry that has one cannot become the job's own."""
+    return [each for each in entries if json.dumps(values.WITHHELD) not in json.dumps(each)]
 
 
 def _place(job: Job, key: str) -> int:
@@ -150,7 +149,7 @@ def _place(job: Job, key: str) -> int:
 
 
 def _append(context: Context, job: Job, key: str, entry: Any) -> None:
-    entries = _editable(job, key)
+    entries = _copyable(as_list(job.settings.get(key)))
     context.change(job, {key: entries if entry in entries else [*entries, entry]}, vetted={key: [entry]})
 
 
@@ -158,7 +157,8 @@ def _remove(context: Context, job: Job) -> str:
     if (key := typed("list")) not in ("notify", "alerts", "poll"):
         raise UsageError("that list is not known")
     place = _place(job, key)
-    context.change(job, {key: [each for index, each in enumerate(_editable(job, key)) if index != place]}, vetted={})
+    others = [each for index, each in enumerate(as_list(job.settings.get(key))) if index != place]
+    context.change(job, {key: _copyable(others)}, vetted={})
     return "Removed it."
 
 

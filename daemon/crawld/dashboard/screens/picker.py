@@ -67,11 +67,13 @@ def _use(context: Context) -> FormResult:
         values.selector(selector)
     except ValueError as error:
         raise FieldError("selector", str(error) if selector else "click on a part of the page first") from None
-    changed: Any = selector if key == "content" else list(dict.fromkeys([*as_list(job.settings.get(key)), selector]))
+    if key not in _DONE:
+        raise UsageError("choose what the part is for")
+    changed: Any = selector
     if key == "extract":
         with blaming("field"):
             extraction.table(changed := job.settings.get(key, {}) | {typed("field"): selector})
-    if key not in _DONE:
-        raise UsageError("choose what the part is for")
+    elif key != "content":
+        changed = list(dict.fromkeys([*as_list(job.settings.get(key)), selector]))
     context.change(job, {key: changed})
     return FormResult(_DONE[key].format(selector))

@@ -60,7 +60,8 @@ def chosen_name(names: Sequence[str], name: str | None) -> str:
 def own_paces(config: Config, politeness: str) -> dict[str, HostSettings]:
     """The config's `[hosts]`, by their units of politeness."""
     try:
-        return {urls.host_from_user(name, politeness): pace for name, pace in config.hosts.items()}
+        units = [(urls.host_from_user(name, politeness), pace) for name, pace in config.hosts.items()]
+        return {unit: pace for unit, pace in units if pace.delay or pace.per_host}  # a proxy alone sets no pace
     except ValueError as error:
         raise UsageError(f"{config.path}: hosts: {error}") from None
 

@@ -21,6 +21,7 @@ def of_run(
     own = lists.run_summary(store, job, run) if run else None
     if own and job.full_run > number:  # the job's counts are the next run's by now
         facts = facts | {key: own[key] for key in ("run", "ok", "redirect", "suspect", "failed", "gone", "skipped")}
+        facts |= {"queued": 0, "failures": {}, "success_rate": None}
     if number and not has_finished(store, job, number):  # the verdict on an earlier run says nothing of this one
         facts = facts | {"verdict_run": None, "warnings": [], "hints": []}
     elif own and facts["verdict_run"] != number:

@@ -143,7 +143,8 @@ class Processor(Output):
                 return
             page: dict[str, Any] | str
             try:
-                page = processor_page.of(Item(store, job, row, response), seq, change, self._location)
+                whole = processor_page.of(Item(store, job, row, response), seq, change, self._location)
+                page = processor_page.InTransit(whole) if self._function.is_apart else whole
             except (UnreadablePageError, FetchError) as error:
                 page = str(error)
         returned = self._function(page, self._timeout) if isinstance(page, dict) else Returned([], page)

@@ -14,7 +14,7 @@ from crawld.store.reader import Reader
 
 
 class ProcessorPage(dict[str, Any]):
-    """It may be sent to another process, so it holds the place of the store and no connection."""
+    """It holds the place of the store and no connection, so that it works in another process too."""
 
     location: DaemonSettings
     origin: tuple[str, int]  # its job and its seq
@@ -35,11 +35,31 @@ class ProcessorPage(dict[str, Any]):
             self[name] = _values(Item(store, job, row, response), [source])[source]
         return self[name]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A function may keep its page, and the place of the store may hold a password."""
+        return dict, (dict(self),)
+
     def get(self, name: str, default: Any = None, /) -> Any:
         try:
             return self[name]
         except KeyError:
             return default
+
+
+class InTransit(dict[str, Any]):
+    """It arrives in another process as the whole page."""
+
+    def __init__(self, page: ProcessorPage) -> None:
+        self._page = page
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _made, (dict(self._page), self._page.location, self._page.origin)
+
+
+def _made(values: dict[str, Any], location: DaemonSettings, origin: tuple[str, int]) -> ProcessorPage:
+    page = ProcessorPage(values)
+    page.location, page.origin = location, origin
+    return page
 
 
 def _values(item: Item, names: list[str]) -> dict[str, Any]:
@@ -54,6 +74,5 @@ def _values(item: Item, names: list[str]) -> dict[str, Any]:
 def of(item: Item, seq: int, change: str, location: DaemonSettings) -> ProcessorPage:
     """Raises UnreadablePageError or FetchError."""
     names = [*columns.USUAL, "html", "text", "links", *extraction_of(item.job.settings).extract]
-    page = ProcessorPage(_values(item, names), body=item.body, seq=seq, change=change)
-    page.location, page.origin = location, (item.job.name, seq)
-    return page
+    own = {"body": item.body, "seq": seq, "change": change}
+    return _made(_values(item, names) | own, location, (item.job.name, seq))
