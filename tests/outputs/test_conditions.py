@@ -131,7 +131,7 @@ def test_a_warning_is_sent_once_again_when_worse_and_once_when_over(crawld, site
         assert codes(crawld.crawl(recrawl=True)) == ["failed"] * bool(failing)
     subjects = [mail["Subject"].partition(", ")[2] for mail in mailbox.mails]
     assert subjects == ["run 2: 1 warning", "run 6: 1 warning", "run 8: 1 warning over"]
-    assert text_of(mailbox.mails[-1]) == "No longer so: URLs could not be fetched (failed)."
+    assert text_of(mailbox.mails[-1]) == "This warning is over: URLs could not be fetched (failed)."
 
 
 def test_only_equal_lines_are_told_together_and_prices_are_never_folded_away(crawld, site):

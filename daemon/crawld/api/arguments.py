@@ -85,5 +85,12 @@ def as_list(urls: str | Iterable[str]) -> list[str]:
     return [urls] if isinstance(urls, str) else list(urls)
 
 
+def field_names(fields: Iterable[str]) -> list[str]:
+    """One text is read as `--fields` is."""
+    from crawld.control import queries
+
+    return queries.field_names(fields) if isinstance(fields, str) else list(fields)
+
+
 def as_text(time: Time | int | None) -> str | None:
     return None if time is None else time.isoformat() if isinstance(time, date) else str(time)

@@ -84,7 +84,7 @@ def pages(
 
     choice = Choice(
         job,
-        fields,
+        arguments.field_names(fields),
         outcome=outcome,
         host=host,
         match=match,
@@ -197,7 +197,9 @@ def updates(
     from crawld.outputs.updates import stream
 
     def read(store: "Reader") -> Iterator[dict[str, Any]]:
-        return stream.updates(store, job, since, fields, chunks, arguments.extractions(state, config))
+        return stream.updates(
+            store, job, since, arguments.field_names(fields), chunks, arguments.extractions(state, config)
+        )
 
     return Snapshot(state, config, read)
 

@@ -226,7 +226,7 @@ def summary(result: dict[str, Any], options: str, *, in_a_daemon: bool = False) 
     elif result["pages"]:
         next_run = "goes on with what was left" if run and run["state"] == "max_duration" else "looks for changes"
         steps += [("export", "the pages, as JSON Lines"), ("crawl --recrawl", next_run)]
-        steps += [("changes", "what changed")] if run and run["run"] > 1 else []
+        steps += [("changes", "what changed")] if run and run["run"] > 1 and any(map(run.get, CHANGES)) else []
     if result["failures"]:
         steps.append(("errors", "what failed"))
         steps.append(("retry", "queues the failures again"))

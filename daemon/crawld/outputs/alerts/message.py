@@ -149,7 +149,7 @@ def of_run(store: Reader, job: Job, run: Run, summary: dict[str, Any], news: New
         for each in warnings
     ]
     parts += [Paragraph(each["advice"]) for each in recoveries]
-    parts += [Paragraph(f"No longer so: {title_of(key.partition(' ')[0])} ({key}).") for key in over]
+    parts += [Paragraph(f"This warning is over: {title_of(key.partition(' ')[0])} ({key}).") for key in over]
     of_changes, untold = _changes_of_run(report, run, summary) if tells_changes else ([], 0)
     title = f"crawld: {job.name}, run {run.number}: {', '.join(counts) or 'no change'}"
     command = shlex.join(["crawld", "report", "--job", job.name, "--run", str(run.number)])

@@ -71,7 +71,8 @@ def version_at(store: Reader, row: Url, moment: Moment) -> Version:
         then = lookup.end_of_redirects(past, then)
     if then is None or then.version is None:
         if then is None:
-            state = "it was not known yet"
+            first = "".join(f"; its first is of {rfc3339(each.fetched_at)}" for each in versions_of(store, row)[:1])
+            state = f"it was not known yet{first}"
         else:
             state = f"its outcome was {then.outcome}" + (f": {then.detail}" if then.detail else "")
         raise NotFoundError(f"there was no copy of {row.url} at that time; {state}")
