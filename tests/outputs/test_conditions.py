@@ -63,6 +63,21 @@ def test_items_come_go_and_change_by_their_keys(crawld, site):
     assert not any(crawld.get("diff", url=site.url("/?page=2"))["marks"])  # b did not become d
 
 
+def test_an_items_link_is_told_whole_and_judged_as_the_page_has_it(crawld, site):
+    def night(base, *links, **settings):
+        rows = "".join(f"<li><a href='{link}'>Notice {place}</a>" for place, link in enumerate(links))
+        site.routes["/"] = response(f"<title>Notices</title><base href={base}><ul>{rows}</ul>")
+        return sorted(fired(crawld, **settings))
+
+    rules = [{"name": name, "items": "notices", name: True} for name in ("added", "changes")]
+    assert night("/old/", "a", seeds=[site.url()], max_depth=0, items=NOTICES, alerts=rules) == []
+    assert night("/new/", "a", "b#part", "http://[") == [
+        f"added: Notice 1 | {site.url('/new/b#part')}",
+        "added: Notice 2 | http://[",
+    ]
+    assert site.url("/new/b#part") in [each["item"]["link"] for each in crawld.get("alerts")]
+
+
 def test_new_text_and_new_pages_fire_once_and_menus_and_edits_do_not(crawld, site):
     def publish(titles, text="今天没有别的消息。", stock="有货"):
         design = "<meta charset=utf-8><nav><p>招标公告</nav>{}"

@@ -9,7 +9,7 @@ import pytest
 
 from crawld.engine.jobs import plans
 from crawld.exceptions import UsageError
-from crawld.settings import config, schedule
+from crawld.settings import config, schedule, secrets
 from crawld.settings.schema import DaemonSettings, JobSettings, parse
 from crawld.version import VERSION
 from tests.settings import keywords
@@ -141,3 +141,8 @@ def test_an_interval_keeps_its_beat_after_missed_times():
 def test_names_are_not_taken_for_settings(load, tmp_path, name):
     job = load(f'[jobs.{name}]\noutput = "copy"\nheaders = {{ state = "x", key = {{ file = "k" }} }}').jobs[name]
     assert job == {"output": str(tmp_path / "copy"), "headers": {"state": "x", "key": {"file": str(tmp_path / "k")}}}
+
+
+def test_each_setting_that_takes_a_secret_is_known_as_one():
+    taking = {each.name for each in fields(JobSettings) if "Secret" in str(each.type)}
+    assert {"headers", "notify"} <= taking <= secrets.SETTINGS

@@ -10,6 +10,7 @@ from urllib.parse import unquote_plus
 from crawld.engine.commands import ChangeSettings
 from crawld.exceptions import CrawldError
 from crawld.settings.schema import FOLDER_OUTPUTS
+from crawld.settings.values import as_list
 
 # They run code, read or write files, or decide where the job's secrets go.
 _OWNERS_SETTINGS = frozenset(
@@ -48,19 +49,12 @@ def require_harmless(command: ChangeSettings) -> None:
         raise CrawldError(f"only root and the daemon's own user may set {', '.join(sorted(keys))}; use sudo")
     for key, value in command.settings.items():
         setting = key.partition(".")[0]
-        rules = [each for each in _listed(value) if isinstance(each, dict)] if setting == "alerts" else []
-        for url in (
-            _listed(value)
-            if setting == "notify"
-            else [url for rule in rules for url in _listed(rule.get("notify", []))]
-        ):
+        rules = [each for each in as_list(value) if isinstance(each, dict)] if setting == "alerts" else []
+        recipients = [value] if setting == "notify" else [rule.get("notify", []) for rule in rules]
+        for url in (url for each in recipients for url in as_list(each)):
             if key != setting or not isinstance(url, str) or _LOCAL_IN_AN_ALERT.search(unquote_plus(url).strip()):
                 raise CrawldError(
                     "only root and the daemon's own user may name a file or a variable in notify; use sudo"
                 )
         if setting == "alerts" and key != setting:
             raise CrawldError("give alerts as a whole")
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]

@@ -24,6 +24,7 @@ from crawld.seeds.seed_file import SeedFile, fingerprint, is_pipe
 from crawld.service.daemon import Daemon
 from crawld.service.signals import Signals
 from crawld.settings.config import Config, Raw
+from crawld.settings.values import as_list
 from crawld.store import connection, folder
 from crawld.store.reader import Reader
 
@@ -151,7 +152,7 @@ def _plan(request: Request, store: Reader | None, has_seeds: bool) -> plans.Plan
     if logins := [text for text in request.urls if urls.userinfo(text)]:
         # The `seeds` setting is where a URL's own login is kept.
         listed = (job.settings if job and name not in config.jobs else config.declared(name)).get("seeds", [])
-        overrides["seeds"] = list(dict.fromkeys([*([listed] if isinstance(listed, str) else listed), *logins]))
+        overrides["seeds"] = list(dict.fromkeys([*as_list(listed), *logins]))
     plan = plans.plan(config, name, job, overrides=overrides)
     has_begun = store and job and (job.full_run or store.sources(job.id))
     if not (has_seeds or plan.settings.seeds or plan.settings.seed_file or has_begun):

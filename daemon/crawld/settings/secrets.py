@@ -9,6 +9,8 @@ from crawld.settings.values import WITHHELD
 
 Raw = dict[str, Any]
 
+# A job's settings that may hold a secret, beside the login in a seed's URL.
+SETTINGS = frozenset({"auth", "headers", "login", "proxy", "webhook", "notify", "notify_proxy", "sync", "alerts"})
 # Any other header of a job's may be a key, so it is treated as a credential.
 HARMLESS_HEADERS = frozenset(
     {"Accept", "Accept-Charset", "Accept-Encoding", "Accept-Language"}

@@ -124,9 +124,13 @@ def choice(*choices: str) -> Parser[str]:
     return parse
 
 
+def as_list(value: Any) -> list[Any]:
+    """A single item may stand for a list. "none" is the empty one."""
+    return value if isinstance(value, list) else [] if value == "none" else [value]
+
+
 def several(parse: Parser[T]) -> Parser[tuple[T, ...]]:
-    """A list, for which a single item may stand. "none" is the empty one."""
-    return lambda value: () if value == "none" else tuple(map(parse, value if isinstance(value, list) else [value]))
+    return lambda value: tuple(map(parse, as_list(value)))
 
 
 def table(keys: dict[str, Parser[Any]], *, required: tuple[str, ...]) -> Parser[dict[str, Any]]:

@@ -14,14 +14,11 @@ from crawld.exceptions import UsageError
 from crawld.outputs.terminal import printable
 from crawld.settings.config import Raw
 from crawld.settings.schema import JobSettings
+from crawld.settings.values import as_list
 
 Form = Mapping[str, str]
 
 _DECLARED = {each.name: each.metadata for each in dataclasses.fields(JobSettings)}
-
-
-def as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value in (None, "none") else [value]
 
 
 @dataclass(frozen=True)
@@ -60,7 +57,7 @@ class Lines(Text):
     kind = "lines"
 
     def _shown(self, value: Any) -> str:
-        return "\n".join(as_list(value))
+        return "\n".join(as_list(value or []))
 
     def _value(self, typed: str) -> Any:
         return [line for line in typed.split("\n") if line.strip()] or None

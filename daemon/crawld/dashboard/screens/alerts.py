@@ -14,7 +14,6 @@ from werkzeug.wrappers import Response as AnyResponse
 from crawld.control import rights
 from crawld.dashboard.context import Context, number, typed
 from crawld.dashboard.form_results import FieldError, FormResult, blaming
-from crawld.dashboard.forms.fields import as_list
 from crawld.dashboard.templating import address
 from crawld.engine.commands import ChangeSettings, PollNow
 from crawld.engine.jobs.recipients import alert_recipients
@@ -29,6 +28,7 @@ from crawld.rules import polls, urls
 from crawld.settings import alerts, values
 from crawld.settings.alerts import AlertRule
 from crawld.settings.schema import JobSettings, alert_channel
+from crawld.settings.values import as_list
 
 _SHOWN = 30
 _POLL_PATIENCE = 30.0
@@ -143,13 +143,13 @@ def _copyable(entries: list[Any]) -> list[Any]:
 
 def _place(job: Job, key: str) -> int:
     place = number("place")
-    if place is None or place >= len(as_list(job.settings.get(key))) or typed("mark") != _mark(job, key):
+    if place is None or place >= len(as_list(job.settings.get(key, []))) or typed("mark") != _mark(job, key):
         raise UsageError("someone else has changed this list meanwhile; look at it again")
     return place
 
 
 def _append(context: Context, job: Job, key: str, entry: Any) -> None:
-    entries = _copyable(as_list(job.settings.get(key)))
+    entries = _copyable(as_list(job.settings.get(key, [])))
     context.change(job, {key: entries if entry in entries else [*entries, entry]}, vetted={key: [entry]})
 
 
@@ -157,7 +157,7 @@ def _remove(context: Context, job: Job) -> str:
     if (key := typed("list")) not in ("notify", "alerts", "poll"):
         raise UsageError("that list is not known")
     place = _place(job, key)
-    others = [each for index, each in enumerate(as_list(job.settings.get(key))) if index != place]
+    others = [each for index, each in enumerate(as_list(job.settings.get(key, []))) if index != place]
     context.change(job, {key: _copyable(others)}, vetted={})
     return "Removed it."
 

@@ -9,12 +9,12 @@ from werkzeug.wrappers import Response as AnyResponse
 from crawld.dashboard import picking, preview
 from crawld.dashboard.context import Context, number, typed
 from crawld.dashboard.form_results import FieldError, FormResult, blaming
-from crawld.dashboard.forms.fields import as_list
 from crawld.dashboard.templating import address
 from crawld.exceptions import UsageError
 from crawld.model.tasks import FetchError
 from crawld.sandbox.pools import FOR_PAGES
 from crawld.settings import extraction, values
+from crawld.settings.values import as_list
 
 T = TypeVar("T")
 
@@ -74,6 +74,6 @@ def _use(context: Context) -> FormResult:
         with blaming("field"):
             extraction.table(changed := job.settings.get(key, {}) | {typed("field"): selector})
     elif key != "content":
-        changed = list(dict.fromkeys([*as_list(job.settings.get(key)), selector]))
+        changed = list(dict.fromkeys([*as_list(job.settings.get(key, [])), selector]))
     context.change(job, {key: changed})
     return FormResult(_DONE[key].format(selector))

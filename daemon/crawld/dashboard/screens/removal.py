@@ -7,7 +7,6 @@ from werkzeug.wrappers import Response
 
 from crawld.dashboard.context import Context, typed
 from crawld.dashboard.form_results import FormResult
-from crawld.dashboard.forms.fields import as_list
 from crawld.dashboard.templating import address
 from crawld.engine.commands import Purge
 from crawld.exceptions import UsageError
@@ -15,6 +14,7 @@ from crawld.model.records import Job
 from crawld.model.times import counted
 from crawld.outputs import lookup
 from crawld.rules import urls
+from crawld.settings.values import as_list
 
 
 def _pattern() -> str | None:
@@ -48,7 +48,7 @@ def _remove(context: Context, job: Job) -> FormResult:
     if pattern is None:
         return FormResult(f"Deleted {job.name}, with {counted(reply['pages'], 'page')}.", leads_to="/")
     # Or a link would bring it back.
-    context.change(job, {"exclude": list(dict.fromkeys([*as_list(job.settings.get("exclude")), pattern]))})
+    context.change(job, {"exclude": list(dict.fromkeys([*as_list(job.settings.get("exclude", [])), pattern]))})
     return FormResult(
         f"Took {typed('origin')} out of {job.name}, with {counted(reply['pages'], 'page')}. It stays out."
     )

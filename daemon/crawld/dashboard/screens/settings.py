@@ -15,10 +15,10 @@ from crawld.engine.commands import Rename
 from crawld.model.records import Job
 from crawld.outputs import lookup
 from crawld.rules import urls
+from crawld.settings import secrets
 from crawld.settings.config import Raw
 from crawld.store.reader import Reader
 
-_SECRETS = ("auth", "headers", "login", "proxy", "webhook", "notify", "notify_proxy", "sync", "alerts")
 _ELSEWHERE = ("notify", "alerts", "poll", "seeds", *(key for each in fields.ALL for key in each.keys))
 _SEEDS = 10
 _SEEDS_SEARCHED = 3  # steps through the job's URLs
@@ -28,7 +28,7 @@ _ORIGINS = 200
 def spelled(raw: Raw) -> dict[str, str]:
     """As a config would, without secrets."""
     return {
-        key: "(not shown)" if key in _SECRETS else urls.without_password(json.dumps(value, ensure_ascii=False))
+        key: "(not shown)" if key in secrets.SETTINGS else urls.without_password(json.dumps(value, ensure_ascii=False))
         for key, value in raw.items()
     }
 
