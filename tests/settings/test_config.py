@@ -146,3 +146,27 @@ def test_names_are_not_taken_for_settings(load, tmp_path, name):
 def test_each_setting_that_takes_a_secret_is_known_as_one():
     taking = {each.name for each in fields(JobSettings) if "Secret" in str(each.type)}
     assert {"headers", "notify"} <= taking <= secrets.SETTINGS
+
+
+@pytest.mark.parametrize(
+    ("line", "end"),
+    [
+        ("delay =\u00a01", "no-break space"),
+        ("scope = “host”", "left double quotation mark"),
+        ("delay ＝ 1", "fullwidth equals sign"),
+        ("delay = ", "column 9)"),
+    ],
+)
+def test_a_character_that_only_looks_right_is_named(load, line, end):
+    with pytest.raises(UsageError, match=f"line 2.*{re.escape(end)}$"):
+        load(f"[jobs.a]\r\n{line}\r\n")
+
+
+def test_a_rules_name_is_any_one_line():
+    def named(name):
+        return parse(JobSettings, {"alerts": [{"name": name, "changes": True}]}).alerts[0].name
+
+    assert named("招标\u3000公告 👩\u200d💻") == "招标\u3000公告 👩\u200d💻"
+    for name in ("a\nb", "a\u2028b", "a\x1b", "a#b"):
+        with pytest.raises(UsageError, match="on one line"):
+            named(name)

@@ -35,7 +35,7 @@ class AlertRule:
 
 
 def _name(value: Any) -> str:
-    if len(v.text(value)) > 80 or not value.isprintable() or "#" in value:
+    if len(v.text(value)) > 80 or re.search(r"[#\x00-\x1f\x7f-\x9f\u2028\u2029]", value):
         raise ValueError("expected up to 80 characters on one line, without '#'")
     return str(value).strip()
 

@@ -5,6 +5,7 @@ import os
 import re
 import stat
 import tomllib
+import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -231,7 +232,16 @@ def _read(path: Path) -> Raw:
         line = data.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path}: not valid TOML: {error}") from None
+        raise UsageError(f"{path}: not valid TOML: {error}{_odd_character(text, str(error))}") from None
+
+
+def _odd_character(text: str, error: str) -> str:
+    """A no-break space or a full-width quote looks like the right one, so it is named."""
+    if place := re.search(r"line (\d+), column (\d+)", error):
+        found = re.split(r"\r\n?|\n", text)[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not found.isascii() and not found.isalpha():
+            return f", where it has a {unicodedata.name(found, repr(found)).lower()}"
+    return ""
 
 
 def _table(value: Any, where: str) -> Raw:
