@@ -69,7 +69,10 @@ def polite(crawld, calendar, delay=0.05):
     started = time.monotonic()
     crawld.run("crawl", "--recrawl", f"--delay={delay}", "--set=per_host=1", env=calendar.env)
     ours = time.monotonic() - started
-    theirs = rig.run([*WGET2, "--max-threads=1", f"--wait={1000 * delay:.0f}ms", dated.site.url()], crawld.folder)[0]
+    dated.site.log.clear()
+    # In seconds, since wget2 1.99 takes "50ms" for 50 minutes.
+    theirs = rig.run([*WGET2, "--max-threads=1", f"--wait={delay}", dated.site.url()], crawld.folder)[0]
+    assert len(dated.site.log) >= PAGES
     return {"seconds": round(ours, 1), "wget2_seconds": round(theirs, 1)}
 
 
