@@ -60,7 +60,7 @@ def upgrade(check):
 def steering(check):
     check(
         "systemctl kill pauses and resumes, and the children live",
-        """children=$(pgrep -f 'fetch[.]child')
+        """children=$(pgrep -f 'workers[.]child')
         systemctl kill -s USR1 crawld; soon '[ "$(unit StatusText)" = Paused ]'; systemctl kill -s USR2 crawld; moves
         kill -0 $children; logged '"paused"'; logged '"resumed"'; fails logged child_died""",
     )
@@ -123,10 +123,13 @@ def boots(check):
     had = check("the run is still unfinished", "[ $(pages big) -lt 600 ]; pages big").split()[-1]
     check.machine.reboot()
     check(
-        "after a reboot it waits for its site, and fails nothing",
-        f"""soon 'logged network_down'; fails logged resuming_after_crash; [ $(pages big) -ge {had} ]
-        sed -i 's/^delay = 3/delay = 0.3/' $C; sync; systemctl reload crawld; systemctl start site; moves
-        fails logged fetch_failed""",
+        "after a reboot it gives up its site, which is down, and keeps its pages",
+        f"""soon 'logged run_finished.*given_up'; fails logged resuming_after_crash; [ $(pages big) -ge {had} ]""",
+    )
+    check(
+        "when the site is back, it goes on by itself",
+        """sed -i 's/^delay = 3/delay = 0.3/' $C; sync; systemctl reload crawld; systemctl start site
+        soon 'logged site_back'; moves""",
     )
     had = check("and is unfinished yet", "[ $(pages big) -lt 600 ]; pages big").split()[-1]
     check.machine.cut_power()
