@@ -12,7 +12,7 @@ from tests.support.recipients import Mailbox, ProvidersMailbox
 from tests.support.running import is_alive, wait_for
 from tests.support.scripted import data
 from tests.support.service import Service
-from tests.support.sites import page, redirect, response
+from tests.support.sites import in_turn, page, redirect, response
 
 PROCESSOR = """
 import os, time
@@ -218,6 +218,24 @@ def test_the_daemon_notices_by_itself_that_the_site_is_back(crawld, site, mailbo
     wait_for(lambda: len(mailbox.mails) == 2)
     assert "is back" in mailbox.mails[1]["Subject"] and len(crawld.get("runs")) == 3
     assert {row["url"] for row in crawld.rows() if not row["stale"]} == expected
+
+
+@pytest.mark.parametrize("is_recrawl", [False, True])
+def test_a_site_that_goes_down_late_in_a_run_is_fetched_when_it_is_back(crawld, site, mailbox, is_recrawl):
+    site.routes = {f"/{n}": page(title=word(n)) for n in range(40)} | {"/": page(*(f"/{n}" for n in range(40)))}
+    service, late = Service(crawld), site.routes["/30"]
+    site.routes["/30"] = in_turn(*[late] * is_recrawl, lambda _: site.stop(), late)
+    service.configure(site={"seeds": [site.url()], "per_host": 1, "notify": mailbox.url, "notify_on": "warnings"})
+    service.start()
+    if is_recrawl:
+        service.wait_idle("site")
+        crawld.run("run", "site")
+    wait_for(lambda: len(mailbox.mails) == 1)
+    assert 20 < service.job("site")["ok"] < 41
+    site.start()
+    wait_for(lambda: len(mailbox.mails) == 2)
+    assert "is back" in mailbox.mails[1]["Subject"]
+    assert sum(not row["stale"] for row in crawld.rows()) == 41
 
 
 @pytest.mark.sqlite_only

@@ -36,7 +36,7 @@ class _Watch:
 
 
 class Rechecks:
-    """Owns the timers of the jobs whose last run has lost most of its pages to an outage."""
+    """Owns the timers of the jobs whose last run has lost a site to an outage."""
 
     def __init__(
         self, store: Reader, requests: SideRequests, clock: Clock, submit: Callable[[Command], object]
@@ -54,10 +54,13 @@ class Rechecks:
     def note(self, job: ActiveJob) -> None:
         """For a job that has no run."""
         before = self._watches.pop(job.id, None)
-        if not (job.is_fetching and job.finished) or 2 * job.totals.ok > job.totals.pages:
+        if not (job.is_fetching and job.finished):
             return
         sites = self._store.given_up_sites(job.id, job.record.full_run, _MOST_ORIGINS)
-        watch = _Watch(job, job.record.full_run, [site.origin for site in sites if _is_an_outage(site.given_up)])
+        down = [site.origin for site in sites if _is_an_outage(site.given_up)]
+        if 2 * job.totals.ok > job.totals.pages:  # a list always has dead hosts, so only those that answered lately
+            down = [origin for origin in down if origin in job.record.probe_origins]
+        watch = _Watch(job, job.record.full_run, down)
         if before and before.full_run == watch.full_run:
             watch.probes, watch.retries = before.probes, before.retries
         if watch.origins:
