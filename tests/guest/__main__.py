@@ -153,9 +153,10 @@ def installs(check):
     [command] = re.findall(r"(?m)^sudo (crawld service install) --url \S+$", (CHECKOUT / "docs/service.md").read_text())
     is_nightly = "soon '[ $(pages site) = 5 ]'; soon 'unit StatusText | grep \"Idle until.* 02:00:00\"'"
     check(
-        "uninstall keeps the data, and --purge does not",
+        "uninstall keeps the data, and --purge only the outputs",
         """crawld service uninstall; test -e /var/lib/crawld/crawld.db; fails systemctl is-active crawld
-        /opt/crawld/bin/crawld service uninstall --purge; fails id crawld; fails ls -d /etc/crawld /var/lib/crawld""",
+        /opt/crawld/bin/crawld service uninstall --purge; fails id crawld; fails test -e /etc/crawld
+        [ "$(ls -A /var/lib/crawld)" = files ]; rm -r /var/lib/crawld""",
     )
     check("from pip, one command gives a nightly job", f"/opt/crawld/bin/{command} --url {SMALL}; {is_nightly}")
     check(
