@@ -31,25 +31,23 @@ def test_news_reaches_the_files_and_an_alert_during_a_long_run_and_is_told_once(
     service.configure(news=job | {"notify": [mailbox.url], "notify_on": ["changes"]})
     service.start()
     service.wait_idle("news")
-    # A poll may join the first run too, and then its alert comes before that of the run.
-    wait_for(lambda: any(mail["Subject"].startswith("crawld: news, run 1") for mail in mailbox.mails))
-    mailbox.mails.clear()
+    wait_for(lambda: mailbox.mails)
     endless(long)
     crawld.run("run", "news")
     wait_for(lambda: len(long.targets) > 20)
 
     url = board.publish()
-    wait_for(lambda: len(mailbox.mails) == 1)
-    assert mailbox.mails[0]["Subject"] == "crawld: news, during run 2: 1 new" and url in mailbox.mails[0].get_content()
+    wait_for(lambda: len(mailbox.mails) == 2)
+    assert mailbox.mails[1]["Subject"] == "crawld: news, during run 2: 1 new" and url in mailbox.mails[1].get_content()
     wait_for(lambda: url in (crawld.folder / "files/index.jsonl").read_text())
     board.edit(3, "Corrected.")
     assert api.Client(state=crawld.state).refresh(site.url(f"/notice/{word(3)}"))["queued"] == {"news": 1}
-    wait_for(lambda: len(mailbox.mails) == 2)
-    assert "Corrected." in mailbox.mails[1].get_content() and service.job("news")["unfinished"]
+    wait_for(lambda: len(mailbox.mails) == 3)
+    assert "Corrected." in mailbox.mails[2].get_content() and service.job("news")["unfinished"]
 
     crawld.run("cancel", "news")
-    wait_for(lambda: len(mailbox.mails) == 3)
-    assert url not in mailbox.mails[2].get_content() and "Corrected" not in mailbox.mails[2].get_content()
+    wait_for(lambda: len(mailbox.mails) == 4)
+    assert url not in mailbox.mails[3].get_content() and "Corrected" not in mailbox.mails[3].get_content()
     metrics, status = service.call("GET", "/metrics")[1], crawld.run("status").stdout
     for name in ("oldest_confirmation_age_seconds", "last_poll_timestamp_seconds", "last_run_saved_requests"):
         assert f"crawld_{name}{{" in metrics

@@ -207,6 +207,15 @@ def test_news_goes_first_in_a_long_run_and_keeps_its_delay(crawld, daemon, site,
     assert changes(crawld, 2)[path_of(url)] == "new" and crawld.get("runs")[-1]["state"] == "finished"
 
 
+def test_polls_wait_for_the_end_of_the_first_run_in_which_every_page_is_new(crawld, daemon, site):
+    fill(site, 100)
+    board = Board(site, now=daemon.clock.wall, folder="/news")
+    daemon.start(seeds=[site.url()], poll=[board.list], poll_every="1m", delay=2)
+    assert "/news/" not in daemon.wait(150)
+    assert [run["state"] for run in crawld.get("runs")] == ["unfinished"]
+    assert "/news/" in daemon.wait(150)
+
+
 def test_polls_keep_to_pauses_backoffs_and_robots(crawld, daemon, board, site):
     start(daemon, board)
     for target in ({}, {"job": "default"}, {"host": site.address}):

@@ -77,7 +77,8 @@ class Poller:
                 continue
             every = watch.settings.poll_every
             self._plan(watch, due + every if due + every > now else now + every)
-            if not watch.to_read and watch.job.record.full_run and may_send(watch.job):
+            # Until a run has finished, every page would pass for news.
+            if not watch.to_read and watch.job.finished and may_send(watch.job):
                 watch.to_read, watch.first_problem = [watch.source], None
                 self._send(watch)
 
