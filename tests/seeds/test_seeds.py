@@ -2,6 +2,7 @@ import csv
 import datetime
 import gzip
 import io
+import itertools
 
 import openpyxl
 import pytest
@@ -214,3 +215,36 @@ def test_a_mistyped_first_line_is_named_like_any_other(seed_file, typo):
 def test_a_list_of_nothing_but_typos_names_its_first_line(seed_file):
     with pytest.raises(UsageError, match="line 1: not an http or https URL"):
         seed_file("http//a.test/1\nhttp//a.test/2\n").require_urls()
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_first_cell_may_start_with_a_hash_sign(seed_file, separator):
+    lines = ["#Exported by a tool, see http://b.test/", "name|url", f"#1 Tools|{ONE}", f"#{ONE}|{ONE}", f"Saws|{TWO}"]
+    rows = seed_file("\r\n".join(lines).replace("|", separator)).rows()
+    assert [row.cells for row in rows] == [["#1 Tools", ONE], ["Saws", TWO]]
+
+
+@pytest.mark.parametrize("count", [3, 60_000])
+@pytest.mark.parametrize(
+    ("codec", "names"),
+    [
+        ("cp1252", ("Muñoz SA", "García e Hijos", "Peña")),
+        ("cp1252", ("Müller", "1,50 €")),
+        ("cp1252", ("João", "São Paulo")),
+        ("cp1250", ("Łódź", "Gdańsk", "Książka")),
+        ("cp1251", ("Яндекс", "Google")),
+        ("gbk", ("第一个网站",)),
+        ("gbk", ("张三", "李四")),
+        ("big5", ("臺灣大學", "聯合報新聞網")),
+        ("cp932", ("東京大学", "ソニー株式会社")),
+        ("cp949", ("서울대학교", "한겨레신문")),
+    ],
+)
+def test_a_spreadsheet_in_a_legacy_charset_keeps_its_own_cells(seed_file, codec, names, count):
+    cells = [[names[number % len(names)], f"{ONE}{number}"] for number in range(count)]
+    file = seed_file("".join(f"{name};{url}\r\n" for name, url in [["name", "url"], *cells]).encode(codec))
+    assert [row.cells for row in itertools.islice(file.rows(), 3)] == cells[:3]
+    if codec.startswith("cp125"):
+        assert f"line 2 is read as {names[0]!r}" in file.remark and "seed_encoding" in file.remark
+    else:
+        assert file.remark is None

@@ -8,6 +8,8 @@ from functools import cache, lru_cache
 import endec
 import webencodings
 
+MULTI_BYTE = frozenset({"gbk", "gb18030", "big5", "shift_jis", "euc-jp", "iso-2022-jp", "euc-kr"})
+
 _BOMS = {
     **dict.fromkeys((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
     codecs.BOM_UTF8: "utf-8",
@@ -95,6 +97,17 @@ def decode(body: bytes, header_label: str | None = None, *, is_markup: bool = Tr
         return text, "utf-8"
     encoding = guess(body)
     return decode_as(body, encoding), encoding
+
+
+def of_a_table(start: bytes) -> str:
+    """A few names among URLs are too little text for charset-normalizer, so Firefox's detector guesses."""
+    from chardetng_py import EncodingDetector
+
+    if (encoding := decode(start, is_markup=False)[1]).startswith("utf"):
+        return encoding
+    detector = EncodingDetector()
+    detector.feed(start, last=False)  # it may end within a character
+    return _standard_name(detector.guess(tld=None, allow_utf8=False)) or encoding
 
 
 def _is_utf8(body: bytes) -> bool:

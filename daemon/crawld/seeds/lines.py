@@ -27,6 +27,8 @@ _MAY_HOLD_MORE = re.compile(r"[\s,;|，；、（]")
 _NOTE = re.compile(r"\s+|(?=（[^（]*）$)")
 _STARTS_A_NOTE = ("(", "（", "[", "【", "-", "–", "—", "#", "//", "<", "=>")
 _SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!")
+# As a spreadsheet saves the cell "#1042": no space follows the sign, and a later cell is the first to hold a URL.
+_ROW_WITH_A_HASH_SIGN = re.compile(r'#[^\s#{\[](?:(?!://).)*?[\t,;|]"?https?://')
 
 
 def typed_row(line: int, text: str, cells: list[str] | None = None) -> InputRow:
@@ -96,7 +98,9 @@ def urls_in(line: str) -> list[str]:
 
 def is_row(line: str) -> bool:
     bare = line.lstrip(PADDING)
-    return bool(bare) and (not bare.startswith("#") or bare.startswith(_SPREADSHEET_ERRORS))
+    if bare.startswith("#"):
+        return bare.startswith(_SPREADSHEET_ERRORS) or _ROW_WITH_A_HASH_SIGN.match(bare) is not None
+    return bool(bare)
 
 
 def records(lines: Iterator[tuple[int, str]], separator: str | None) -> Iterator[Record]:

@@ -92,7 +92,7 @@ class SeedFile:
         if self._options.format == "xlsx" or start.startswith(workbook.MAGIC):
             self._encoding, self._has_cells = "utf-8", True
             return self._look_at_workbook()
-        self._encoding = self._options.encoding or charset.decode(start, is_markup=False)[1]
+        self._encoding = self._options.encoding or charset.of_a_table(start)
         kind = self._options.format or json_rows.format_of(charset.decode_as(start, self._encoding))
         return self._look_at_json(kind) if kind in ("json", "jsonl") else self._look_at_text()
 
@@ -209,12 +209,17 @@ class SeedFile:
                 row.problem = "not valid JSON"
             if row.problem and (number != line or self._unit != "line"):
                 row.true_place = self._unit, line
-            if is_guessed and row.url and not text.isascii():
+            if is_guessed and row.url and (shown := self._in_doubt(text, cells)):
                 guess = (
-                    f"{self._unit} {line} is read as {text[:200]!r}, by a guess that the charset is {self._encoding}"
+                    f"{self._unit} {line} is read as {shown[:200]!r}, by a guess that the charset is {self._encoding}"
                 )
                 self.remark, is_guessed = f"{guess}. If that is wrong, set seed_encoding", False
             yield row
+
+    def _in_doubt(self, url: str, cells: list[str] | None) -> str | None:
+        """A row's first text that depends on the charset. Those of one byte a letter are easily mistaken."""
+        others = cells if cells and self._encoding not in charset.MULTI_BYTE else []
+        return next((text for text in (url, *others) if not text.isascii()), None)
 
 
 def _without_note(text: str) -> str:
