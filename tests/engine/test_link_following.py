@@ -212,3 +212,13 @@ def test_a_wider_scope_takes_up_the_links_of_pages_that_were_not_kept(crawld, si
     crawld.post("add", urls=[other.url()])
     crawld.crawl()
     assert crawld.pages() == {other.url("/a.txt")}
+
+
+@pytest.mark.parametrize("editor", ["/doku.php?id=a&do=edit", "/w?action=edit&title=A"])
+def test_an_edit_form_is_opened_only_as_a_seed_since_a_wiki_may_lock_its_page(crawld, site, editor):
+    site.routes = {"/": page(editor, "/?action=editorial"), editor: page(), "/?action=editorial": page()}
+    crawld.crawl(site.url())
+    assert editor not in site.targets and crawld.outcomes()[editor] == "edit_form"
+    assert crawld.outcomes()["/?action=editorial"] == "ok"
+    crawld.crawl(site.url(editor))
+    assert crawld.outcomes()[editor] == "ok"

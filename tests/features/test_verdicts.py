@@ -140,7 +140,7 @@ def test_an_origin_that_is_given_up_and_a_trap_are_warnings(crawld, site, new_si
 def test_wasted_requests_get_an_exclude_that_loses_no_page(crawld, site):
     def wiki(request):
         name, _, action = request.target.removeprefix("/w.php?id=").partition("&do=")
-        actions = [f"/w.php?id={name}&do={each}" for each in ("edit", "history", "print", "index")]
+        actions = [f"/w.php?id={name}&do={each}" for each in ("backlink", "history", "print", "index")]
         if action == "index":  # the only way to one page
             return page("/w.php?id=orphan", X_Robots_Tag="noindex")
         if action:

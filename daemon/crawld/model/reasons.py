@@ -61,6 +61,7 @@ class Reason(StrEnum):
     DROPPED_PARAM = auto()
     LOGOUT = auto()
     ASKS_FIRST = auto()
+    EDIT_FORM = auto()
     TRAP = auto()
     ROBOTS = auto()
     NOINDEX = auto()
@@ -152,6 +153,7 @@ CONSEQUENCES: dict[str, Consequences] = {
     Reason.UNUSED: Consequences(_BY_RULE, "excluded"),
     Reason.LOGOUT: Consequences(_BY_RULE, "excluded"),
     Reason.ASKS_FIRST: Consequences(_BY_RULE, "excluded"),
+    Reason.EDIT_FORM: Consequences(_BY_RULE, "excluded"),
     Reason.TRAP: Consequences(Is.DECIDED_AGAIN, reviewed_by=("trap_budget",)),
     Reason.ROBOTS: Consequences(Is.NEVER_ASKED, "forbidden", "forbidden", ("robots",)),
     Reason.NOINDEX: Consequences(Is.LEADING_ON, "noindex", "noindex", ("robots", "robots_meta")),

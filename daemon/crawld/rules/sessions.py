@@ -1,4 +1,4 @@
-"""Which URLs log in, and which log out."""
+"""Which URLs log in, which log out, and which open a page for editing."""
 
 import re
 from urllib.parse import unquote
@@ -20,10 +20,16 @@ _LOGOUT_WORDS = re.compile(
 _LOGIN_URL = re.compile(r"(?:log|sign)[-_]?(?:in|on)(?![a-z])|(?<![a-z])(?:sso|authorize|passport)(?![a-z])", re.I)
 _ACCOUNT_URL = re.compile(r"(log|sign)[-_]?(in|on|up)|auth|sso|passport|session|regist|account", re.IGNORECASE)
 _RETURN_PARAM = re.compile(r"[?&]\w*(next|return|redirect|continue|goto|service|back)\w*=", re.IGNORECASE)
+_EDIT_URL = re.compile(r"[?&;](?:do|action)=edit(?:$|[&;])")
 
 
 def logs_out(url: str) -> bool:
     return _LOGOUT_URL.search(unquote(urls.target(url))) is not None
+
+
+def opens_an_editor(url: str) -> bool:
+    """Some wikis then lock the page against their own users, also for a visitor who is not logged in."""
+    return _EDIT_URL.search(url) is not None
 
 
 def says_log_out(link_text: str) -> bool:

@@ -43,7 +43,7 @@ from crawld.store.writer import Transaction
 
 _LINKS_A_TRANSACTION = 2000
 _LINKS_A_ROW = 1000
-_HARMFUL = (Reason.LOGOUT, Reason.ASKS_FIRST)  # no setting leaves these out
+_HARMFUL = (Reason.LOGOUT, Reason.ASKS_FIRST, Reason.EDIT_FORM)  # no setting leaves these out
 
 
 class Allowance:

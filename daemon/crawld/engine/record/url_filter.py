@@ -22,6 +22,7 @@ _LONGEST_KEY = 300  # so that the caches are bounded in bytes too
 _ASKS_FIRST = Fault(
     Reason.ASKS_FIRST, "its link asks before it acts, so it may delete something; give it as a seed if it does not"
 )
+_EDIT_FORM = Fault(Reason.EDIT_FORM, "it opens a page for editing, which may lock it; give it as a seed to fetch it")
 _LOGOUT = Fault(Reason.LOGOUT, "it would end the job's session; give it as a seed to fetch it all the same")
 
 
@@ -128,6 +129,8 @@ class UrlFilter:
 
     def late_refusal(self, row: Url, now: float) -> Fault | None:
         """By the rules whose ruling can change while a URL is queued."""
+        if sessions.opens_an_editor(row.url) and not row.seed & SEED_GIVEN:
+            return _EDIT_FORM
         if self._job.has_credentials and not row.seed & SEED_GIVEN:
             if row.traits & LOGS_OUT or sessions.logs_out(row.url):
                 return _LOGOUT
