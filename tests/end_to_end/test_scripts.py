@@ -8,6 +8,7 @@ import threading
 
 import pytest
 
+from crawld.cli import screen
 from crawld.engine.jobs import plans
 from crawld.exceptions import missing_extra
 from tests.support.running import wait_for
@@ -131,3 +132,8 @@ def test_a_hosts_proxy_leaves_the_pace_of_its_domain_alone(crawld):
     crawld.config_path = crawld.folder / "crawld.toml"
     crawld.config_path.write_text('hosts."a.test".delay = 10\nhosts."api.a.test".proxy = "none"')
     assert plans.own_paces(crawld.config(), "domain")["a.test"].delay == (10, 10)
+
+
+def test_a_suggested_command_names_its_job_once():
+    told = screen.as_typed("Run `crawld accept shop`, and then `crawld changes`.", " --state s --job shop")
+    assert " accept --state s shop`" in told and " changes --state s --job shop`" in told

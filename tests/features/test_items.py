@@ -207,3 +207,30 @@ def test_an_apis_empty_list_and_its_other_responses_lack_nothing(crawld, site):
     site.routes[path(2)] = data(results=[])
     summary = crawld.crawl(recrawl=True)
     assert (summary["ok"], summary["warnings"], summary["hints"]) == (3, [], [])
+
+
+@pytest.mark.parametrize("status", [400, 404, 422])
+def test_the_page_past_the_end_of_a_list_that_has_shrunk_takes_its_items_along(crawld, site, status):
+    stock_api(site)
+    crawld.crawl(site.url(), items=RESULTS, json_links=["next"])
+    stock_api(site, 3)
+    site.routes[path(4)] = response("No such page number", status=status)
+    for _ in range(3):
+        assert codes(crawld.crawl(recrawl=True)) == []
+    assert column(crawld, "name") == ["Saw 1", "Saw 2", "Saw 3"]
+
+
+def test_a_bad_request_in_a_page_that_is_still_linked_keeps_its_items(crawld, site):
+    stock_api(site)
+    crawld.crawl(site.url(), items=RESULTS, json_links=["next"])
+    site.routes[path(4)] = response("Bad request", status=400)
+    for _ in range(3):
+        assert "failed" in codes(crawld.crawl(recrawl=True))
+    assert column(crawld, "name") == ["Saw 1", "Saw 2", "Saw 3", "Saw 4"]
+
+
+def test_unique_gives_an_item_with_a_key_once_however_many_lists_have_it(crawld, site):
+    site.routes = {"/": listing(1, 1), "/saws": listing(1, 1, names=("Saw", "Blade", "Blade"))}
+    crawld.crawl(site.url(), site.url("/saws"), items={"products": PRODUCTS["products"] | {"key": "name"}})
+    names = [row["name"] for row in crawld.rows("name", items="products", unique=True)]
+    assert sorted(names) == ["Blade 1", "Drill 1", "Saw 1"] and len(column(crawld, "name")) == 5

@@ -127,3 +127,16 @@ def test_a_list_from_an_unfinished_run_says_so(crawld, site):
     site.stop()
     assert crawld.crawl(recrawl=True, proxy=site.origin)["ended"] == "network"
     assert "Run 2 has not finished" in crawld.run("links", "broken").stderr
+
+
+@pytest.mark.parametrize("directives", ["nofollow", "noindex, nofollow"])
+def test_the_links_of_a_nofollow_page_are_told_as_unchecked(crawld, site, directives):
+    links = '<a href="/">Home</a><a href="/dead">Dead</a>'
+    site.routes = {"/": page("/fresh"), "/fresh": response(f'<meta name="robots" content="{directives}">{links}')}
+    crawld.crawl(site.url())
+    [link] = crawld.json("links", "unchecked")
+    assert (link["url"], link["reason"], link["referrers"]) == (site.url("/dead"), "nofollow", [site.url("/fresh")])
+    assert "Not checked: 1 link (1 nofollow)" in crawld.run("links", "broken").stderr
+    crawld.crawl(recrawl=True, robots_meta=False)
+    assert [link["url"] for link in crawld.json("links", "broken")] == [site.url("/dead")]
+    assert crawld.json("links", "unchecked") == []

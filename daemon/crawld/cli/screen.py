@@ -37,7 +37,14 @@ def program() -> str:
 
 def as_typed(text: str, options: str = "") -> str:
     """Makes the commands that a sentence of ours suggests work as they stand."""
-    return re.sub(r"`crawld ([a-z]+)([^`]*)`", lambda match: f"`{program()} {match[1]}{options}{match[2]}`", text)
+
+    def completed(match: re.Match[str]) -> str:
+        name, arguments = match.groups()
+        # A command that names its job needs no --job.
+        needed = options.removesuffix(f" --job{arguments}") if arguments else options
+        return f"`{program()} {name}{needed}{arguments}`"
+
+    return re.sub(r"`crawld ([a-z]+)([^`]*)`", completed, text)
 
 
 def say(text: str = "") -> None:

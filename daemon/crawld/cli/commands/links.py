@@ -63,6 +63,7 @@ def links(context: Context, what: str, url: str | None, limit: int | None, exter
     if unchecked:
         more = ", and --external asks those outside the scope" if "out_of_scope" in unchecked and not external else ""
         more += ". The setting assets, or --external, checks embedded files" if "no_assets" in unchecked else ""
+        more += ". On a site of your own, robots_meta = false follows nofollow" if "nofollow" in unchecked else ""
         listing = "`crawld links unchecked --external`" if external else "`crawld links unchecked`"
         listing += " with the same --set" if external and context.config().job_overrides else ""
         note = f"{link_lists.not_checked(unchecked)}. {listing} lists them{more}."

@@ -8,11 +8,9 @@ from crawld.engine.record.job_writer import JobWriter
 from crawld.engine.record.login_walls import Walls
 from crawld.model.lifecycles import UrlStep
 from crawld.model.reasons import Is, Reason, has
-from crawld.model.records import (
-    Url,
-)
+from crawld.model.records import Url
 from crawld.model.tasks import Fault, Result
-from crawld.rules import politeness, results
+from crawld.rules import paging, politeness, results
 
 log = structlog.get_logger()
 
@@ -25,7 +23,8 @@ def record_failure(writer: JobWriter, row: Url, result: Result) -> None:
     if has(fault.reason, Is.A_SKIP):
         writer.skip(row, fault)
         return
-    is_missing = results.is_missing(result) and not row.asset  # which keeps its copy for as long as it is used
+    is_not_there = results.is_missing(result) or paging.is_past_the_end(row, result.status)
+    is_missing = is_not_there and not row.asset  # which keeps its copy for as long as it is used
     if (is_missing and (row.version or row.misses)) or fault.reason == Reason.DATA_MISSING:
         row.misses += 1
     if is_missing and row.version:

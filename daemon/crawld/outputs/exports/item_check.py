@@ -12,17 +12,12 @@ from crawld.rules import paging
 _BATCH = 200
 
 
-def _is_a_former_page(row: Url) -> bool:
-    """Of a list that has moved on, as one with cursors does whenever it gets a new first item."""
-    return bool(row.traits & UNLINKED) and paging.place_of(row.url).is_further
-
-
 def former_pages_last(batches: Iterable[list[Url]]) -> Iterator[list[Url]]:
     """So that an item counts for the page that has it today."""
     former: list[Url] = []
     for rows in batches:
-        former += filter(_is_a_former_page, rows)
-        yield [row for row in rows if not _is_a_former_page(row)]
+        former += filter(paging.is_a_former_page, rows)
+        yield [row for row in rows if not paging.is_a_former_page(row)]
     yield from (former[start : start + _BATCH] for start in range(0, len(former), _BATCH))
 
 
@@ -35,7 +30,7 @@ class ItemCheck:
         self._items: set[int] = set()
         self._pages = self._repeating = self._stale = self._emptied = 0
 
-    def taken(self, page: Item, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def taken(self, page: Item, entries: list[dict[str, Any]], key: str | None) -> list[dict[str, Any]]:
         """Those that are to be written. Pages of a list may pass for duplicates, so only equal items make a repeat."""
         self._pages += 1
         row = page.row
@@ -44,7 +39,7 @@ class ItemCheck:
         if not entries:
             self._emptied += row.traits & (HAD_ITEMS | HAS_ITEMS | UNLINKED | IS_DATA) == HAD_ITEMS
             return []
-        novel = self._novel(page, entries)
+        novel = self._novel(page, entries, key)
         if self._is_unique:
             entries = novel
         else:
@@ -57,15 +52,21 @@ class ItemCheck:
                 del self._empty_fields[name]
         return entries
 
-    def _novel(self, page: Item, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        """Two items of a list may well be equal, so only those of a former page are held against all others."""
-        marks = [hash(repr((page.job.id, entry))) for entry in entries]
-        if _is_a_former_page(page.row):
-            novel = [entry for entry, mark in zip(entries, marks, strict=True) if mark not in self._items]
-        else:
-            novel = [] if hash(tuple(marks)) in self._lists else entries
-        self._lists.add(hash(tuple(marks)))
-        self._items.update(marks)
+    def _novel(self, page: Item, entries: list[dict[str, Any]], key: str | None) -> list[dict[str, Any]]:
+        """Two items without a key may well be equal, so only those of a former page are held against all others."""
+        whole = hash(repr((page.job.id, entries)))
+        is_former = paging.is_a_former_page(page.row)
+        is_a_repeat = not is_former and whole in self._lists
+        self._lists.add(whole)
+        novel, marks = [], set()
+        for entry in entries:
+            identity = entry.get(key) if key else None
+            mark = hash(repr((page.job.id, identity or entry)))
+            is_known = mark in self._items or bool(identity and mark in marks)
+            if not (is_a_repeat or (is_known and (identity or is_former))):
+                novel.append(entry)
+            marks.add(mark)
+        self._items |= marks
         return novel
 
     def warnings(self) -> list[str]:

@@ -63,7 +63,7 @@ def listed(
 
 
 def _unchecked(graph: Graph, outside: Checked | None) -> Iterator[dict[str, Any]]:
-    known = graph.without_verdict()
+    known = graph.without_verdict() | graph.unfollowed()
     if outside is None:
         return graph.linked(graph.unfetched_assets() | graph.outside() | known)
     not_asked = {url: link for url, link in known.items() if link["reason"] not in ("out_of_scope", "private_address")}

@@ -14,7 +14,7 @@ from crawld.engine.record.url_filter import UrlFilter
 from crawld.exceptions import NotFoundError, missing_extra
 from crawld.model.lazy import lazy
 from crawld.model.reasons import Is, Reason, has
-from crawld.model.records import Job, Response, Url
+from crawld.model.records import NOFOLLOW, Job, Response, Url
 from crawld.outputs import lookup
 from crawld.outputs.exports.anchors import MOST_REFERRERS, Anchors
 from crawld.outputs.exports.items import with_copies
@@ -107,10 +107,14 @@ class Graph:
 
     def unfetched_assets(self) -> dict[str, Row]:
         """What pages embed and a job without `assets` has not asked for, as links without a verdict."""
-        known: Row = {"status": None, "reason": "no_assets", "detail": "the job does not fetch assets", "chain": []}
         embedded = set() if self._has_assets else {url for urls in self._read_pages[1].values() for url in urls}
-        unknown = (url for url in embedded if lookup.row_of(self._store, self._job, url) is None)
-        return {url: {"url": url, **known, "final_url": url} for url in unknown}
+        return self._unknown(embedded, "no_assets", "the job does not fetch assets")
+
+    def _unknown(self, links: Iterable[str], reason: str, detail: str | None) -> dict[str, Row]:
+        """Those that the job has no row for."""
+        common: Row = {"status": None, "reason": reason, "detail": detail, "chain": []}
+        unknown = (url for url in links if lookup.row_of(self._store, self._job, url) is None)
+        return {url: {"url": url, **common, "final_url": url} for url in unknown}
 
     def _redirects(self) -> dict[str, Url]:
         """Where each URL that redirects ends."""
@@ -175,9 +179,13 @@ class Graph:
 
     def outside(self) -> dict[str, Row]:
         """Those, as links without a verdict."""
-        known: Row = {"status": None, "reason": OUT_OF_SCOPE.reason, "detail": OUT_OF_SCOPE.detail, "chain": []}
-        unknown = (url for url in self.leaving_scope() if lookup.row_of(self._store, self._job, url) is None)
-        return {url: {"url": url, **known, "final_url": url} for url in unknown}
+        return self._unknown(self.leaving_scope(), OUT_OF_SCOPE.reason, OUT_OF_SCOPE.detail)
+
+    def unfollowed(self) -> dict[str, Row]:
+        """The links that only pages with nofollow have, as links without a verdict."""
+        links = {link for page, links in self._all_that_link() if page.traits & NOFOLLOW for link in links}
+        in_scope = filter(UrlFilter(self._store, ActiveJob(self._job)).covers, links)
+        return self._unknown(in_scope, "nofollow", "the page that links to it says nofollow")
 
     def linked(self, among: dict[str, Row]) -> Iterator[Row]:
         """Those that some page links to, the most linked first."""

@@ -136,6 +136,11 @@ class Rows:
         final = ["final_url"] if choice.per_input else []
         return list(dict.fromkeys(choice.fields or [*columns.USUAL, *reason, *final, *choice.also, *extra]))
 
+    def _entries_of(self, page: Item, check: ItemCheck) -> list[dict[str, Any]]:
+        kind = self._choice.items or ""
+        key = self._extractions[page.job.name].items[kind].get("key")
+        return check.taken(page, page.derived.get(fields.ITEMS + kind) or [], key)
+
     def _chosen_item_fields(self) -> list[str]:
         """Or those of a chunk."""
         if self._choice.chunks:
@@ -171,9 +176,7 @@ class Rows:
                     if of_chunks:
                         entries = chunks.of(item, of_chunks)
                     elif self.item_check:
-                        entries = self.item_check.taken(
-                            item, item.derived.get(f"{fields.ITEMS}{self._choice.items}") or []
-                        )
+                        entries = self._entries_of(item, self.item_check)
                     else:
                         yield values
                         continue

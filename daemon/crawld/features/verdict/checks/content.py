@@ -82,7 +82,7 @@ def renderings(seen: RunStats) -> Iterator[Found]:
         )
         remedy = {
             Reason.RENDER_FAILED: "If the pages can do without that request, exclude it.",
-            Reason.DATA_MISSING: "If that is so again the next time, it is accepted.",
+            Reason.DATA_MISSING: "If that request fails in the next run too, the page is stored without it.",
             Reason.UNSETTLED: when_unsettled,
         }.get(Reason(first.reason or ""), "`crawld retry` tries again.")
         advice = f"{counted(group.count, 'page')} could not be rendered. Of the first: {first.detail}.{kept} {remedy}"

@@ -87,7 +87,7 @@ def json_links(seen: RunStats) -> Iterator[Found]:
     if group.count:
         is_serious = 2 * group.count > seen.job.totals.ok
         advice = (
-            f"json_links names no field of {counted(group.count, 'seed')}, so nothing was followed from there. "
+            f"json_links names no field of {counted(group.count, 'seed')}, so it gave no link to follow. "
             "Look for a typing error. If the API leaves the field out of a last page, write it as \"next || ''\"."
         )
         yield (
