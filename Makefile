@@ -3,8 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n 6 --dist worksteal
 # Their tests start many processes each, so they run with the slow ones.
-LONG := $(addprefix tests/end_to_end/test_,serve.py service.py resource_limits.py guides.py) tests/released \
-	tests/engine/test_model.py tests/engine/test_patterns.py tests/outputs/test_delivery.py tests/store/test_damage.py
+LONG := $(addprefix tests/end_to_end/test_,serve.py service.py resource_limits.py guides.py scripts.py parses.py python_api.py) \
+	$(addprefix tests/outputs/test_,delivery.py updates.py conditions.py alerts.py history.py) \
+	tests/engine/test_model.py tests/engine/test_patterns.py tests/store/test_damage.py tests/store/test_copying.py tests/released
 
 .PHONY: run test test-slow test-lowest lint install-check deb guest-check container-check bench bench-quick bench-scale bench-daemon bench-interfaces bench-freshness bench-indexes bench-content bench-history bench-mirror bench-render bench-cluster torture soak
 
