@@ -12,6 +12,7 @@ import pytest
 import trustme
 
 from crawld.engine.commands import ChangeSettings
+from crawld.outputs import lookup
 from tests.support.nights import article, codes, fill, only
 from tests.support.scripted import data, shell
 from tests.support.sites import page, redirect, response
@@ -188,6 +189,24 @@ def test_the_files_of_a_job_with_credentials_are_private(crawld, site, has_crede
     assert len(files) == 13 and {stat.S_IMODE(path.stat().st_mode) for path in files} == {
         0o600 if has_credentials else 0o644
     }
+
+
+def test_a_folders_index_is_private_by_the_jobs_that_have_files_there(crawld, site, monkeypatch):
+    fill(site, 1)
+    crawld.crawl(site.url(), job="members", output=str(crawld.folder / "mixed"), **KEYS)
+    crawld.run("rename", "members", "staff")
+    (crawld.folder / "mixed/index.jsonl").unlink()
+    asked, is_private = set(), lookup.is_private
+    before = os.umask(0o022)
+    try:
+        crawld.crawl(site.url(), job="guests", output=str(crawld.folder / "mixed"))
+        monkeypatch.setattr(lookup, "is_private", lambda job: asked.add(job.name) or is_private(job))
+        crawld.crawl(site.url(), job="apart", output=str(crawld.folder / "open"))
+    finally:
+        os.umask(before)
+    modes = [stat.S_IMODE((crawld.folder / name / "index.jsonl").stat().st_mode) for name in ("mixed", "open")]
+    assert modes == [0o600, 0o644]
+    assert asked == {"apart"}  # or each of hundreds of folders would read the settings of hundreds of jobs
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o640, 0o664])

@@ -261,13 +261,13 @@ class Mirror:
             names = (f"index{f'~{number}' if number else ''}.jsonl" for number in itertools.count())
             path = known[0] if known else self._take_name("", "", "", names)
         entries = self._manifest.execute("SELECT url, path, job FROM files WHERE job != '' AND digest IS NOT NULL")
-        renamed = store.renamed_jobs()
+        renamed, job_names = store.renamed_jobs(), set()
         with (self._drafts / "index").open("wb") as draft:
             for url, name, key in entries:
-                draft.write(formats.json_line({"url": url, "path": name, "job": renamed.get(key, key)}))
-        private = [job.key for job in store.jobs() if lookup.is_private(job)]
-        has_files = "SELECT 1 FROM files WHERE job = ? LIMIT 1"
-        is_private = any(self._manifest.execute(has_files, (key,)).fetchone() for key in private)
+                job_name = renamed.get(key, key)
+                job_names.add(job_name)
+                draft.write(formats.json_line({"url": url, "path": name, "job": job_name}))
+        is_private = any(lookup.is_private(job) for job in map(store.job_named, job_names) if job)
         disk.inherit_mode(self._drafts / "index", self._root / path, is_private=is_private)
         disk.sync(self._drafts / "index")
         (self._drafts / "index").replace(self._root / path)
