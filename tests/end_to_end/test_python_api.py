@@ -172,6 +172,18 @@ def test_a_type_checker_finds_misspelt_settings_and_fields(tmp_path):
     assert [line.split(":")[1] for line in said.stdout.splitlines() if ": error:" in line] == ["5", "7", "8", "10"]
 
 
+def test_a_reader_takes_selectors_that_the_job_never_had(crawld, site):
+    for price in (10, 12):
+        site.routes["/"] = response(f"<title>Saw</title><p>It costs <b class=price>{price}</b>")
+        crawld.crawl(site.url(), recrawl=True)
+    given = {"extract": {"price": ".price"}, "state": crawld.state}
+    assert [row["price"] for row in api.history(site.url(), field="price", **given)] == ["10", "12"]
+    for read in (api.pages, api.updates):
+        assert [row["price"] for row in read(fields=["price"], **given)] == ["12"]
+    with pytest.raises(api.UsageError, match="is not a CSS selector"):
+        list(api.pages(extract={"price": "b[["}, state=crawld.state))
+
+
 def test_a_function_is_a_processor_for_its_call_and_may_ask_for_any_field(crawld, site):
     site.routes["/"] = response("<title>Tea</title><main><h1>Tea</h1><ul><li>Green<li>Black</ul></main>")
     seen, items = [], {"teas": {"each": "li", "fields": {"name": "./text()"}}}

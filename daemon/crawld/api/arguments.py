@@ -60,14 +60,17 @@ def location(state: PathLike | None, config: PathLike | None) -> "DaemonSettings
     return configs.locate(*located(state, config))
 
 
-def extractions(state: PathLike | None, config: PathLike | None) -> dict[str, dict[str, Any]]:
+def extractions(
+    state: PathLike | None, config: PathLike | None, extract: Mapping[str, Any] | None
+) -> dict[str, dict[str, Any]]:
     """A config that is wrong still leads to its state, and the stored ones hold then."""
     from crawld.settings import config as configs
 
+    given = configs.load(None, {"extract": dict(extract)} if extract else {}).extractions
     try:
-        return configs.load(*located(state, config)).extractions
+        return configs.load(*located(state, config)).extractions | given
     except UsageError:
-        return {}
+        return given
 
 
 def spelled(settings: Mapping[str, object]) -> dict[str, Any]:

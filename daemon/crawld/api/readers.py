@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, cast, overloa
 from crawld.api import arguments, results
 from crawld.api.arguments import PathLike, Time, as_text, in_python_words
 from crawld.api.crawling import configure_logs
-from crawld.api.keywords import PageField
+from crawld.api.keywords import PageField, Table
 from crawld.api.snapshot import Snapshot
 from crawld.exceptions import UsageError
 
@@ -58,6 +58,7 @@ def pages(
     items: str | None = None,
     chunks: bool = False,
     per_input: bool = False,
+    extract: Table | None = None,
     **filters: Unpack[_Filters],
 ) -> Snapshot[dict[str, Any]]: ...
 
@@ -73,6 +74,7 @@ def pages(
     items: str | None = None,
     chunks: bool = False,
     per_input: bool = False,
+    extract: Table | None = None,
     at: Time | None = None,
     run: int | None = None,
     job: str | None = None,
@@ -98,7 +100,7 @@ def pages(
     )
 
     def read(store: "Reader") -> Iterator[Any]:
-        rows = Rows(store, choice, arguments.extractions(state, config))
+        rows = Rows(store, choice, arguments.extractions(state, config, extract))
         yield rows.seq  # of the past, if that is asked for
         yield from rows
         rows.omissions.raise_if_any()
@@ -189,6 +191,7 @@ def updates(
     since: int | None = None,
     chunks: bool = False,
     fields: Sequence[str] = (),
+    extract: Table | None = None,
     job: str | None = None,
     state: PathLike | None = None,
     config: PathLike | None = None,
@@ -198,7 +201,7 @@ def updates(
 
     def read(store: "Reader") -> Iterator[dict[str, Any]]:
         return stream.updates(
-            store, job, since, arguments.field_names(fields), chunks, arguments.extractions(state, config)
+            store, job, since, arguments.field_names(fields), chunks, arguments.extractions(state, config, extract)
         )
 
     return Snapshot(state, config, read)
@@ -211,7 +214,9 @@ def history(
 
 
 @overload
-def history(url: str, *, field: str, **place: Unpack[_Place]) -> Snapshot[dict[str, Any]]: ...
+def history(
+    url: str, *, field: str, extract: Table | None = None, **place: Unpack[_Place]
+) -> Snapshot[dict[str, Any]]: ...
 
 
 def history(
@@ -219,6 +224,7 @@ def history(
     *,
     field: str | None = None,
     grep: str | None = None,
+    extract: Table | None = None,
     job: str | None = None,
     state: PathLike | None = None,
     config: PathLike | None = None,
@@ -227,7 +233,7 @@ def history(
     from crawld.outputs.history import page_history
 
     def read(store: "Reader") -> Iterator[dict[str, Any]]:
-        return page_history.history(store, job, url, field, grep, arguments.extractions(state, config))
+        return page_history.history(store, job, url, field, grep, arguments.extractions(state, config, extract))
 
     return Snapshot(state, config, read)
 
