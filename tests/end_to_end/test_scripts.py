@@ -8,6 +8,7 @@ import threading
 
 import pytest
 
+import crawld as api
 from crawld.cli import screen
 from crawld.engine.jobs import plans
 from crawld.exceptions import missing_extra
@@ -38,6 +39,13 @@ def test_a_processor_has_standard_output_to_itself(crawld, site):
     assert crawld.run("crawl", site.url(), "--set=processor=hook:handle").stdout == f"{site.url()}\n"
 
 
+def test_with_json_a_processor_prints_to_standard_error(crawld, site):
+    site.tree(1)
+    (crawld.folder / "hook.py").write_text("def handle(page): print('seen', page['url'])")
+    done = crawld.run("crawl", site.url(), "--set=processor=hook:handle", "--json")
+    assert json.loads(done.stdout)["ok"] == 1 and f"seen {site.url()}\n" in done.stderr
+
+
 def test_in_a_pipe_a_person_can_read_the_verdict_and_a_long_list_logs_few_lines(crawld, site):
     (crawld.folder / "list.txt").write_text("\n".join(site.url(f"/{number}") for number in range(300)))
     done = crawld.run("crawl", "--seeds=list.txt", "--delay=0", "--depth=0", status=1)
@@ -59,6 +67,17 @@ def test_wait_ends_with_its_own_run_and_with_its_files(crawld, site):
     assert "WARNING" in crawld.run("run", "default", "--wait", "--strict", status=3).stdout
     site.routes = {}
     crawld.run("run", "default", "--wait", status=1)
+
+
+def test_the_summary_of_a_run_stays_its_own_when_the_next_has_begun(crawld, site):
+    site.routes |= {"/": page("/a", "/dead", "/private"), "/a": page()}
+    first = crawld.crawl(site.url(), exclude="private")
+    site.routes |= {"/": page("/a", "/dead", "/private", "/private/2"), "/a": response(status=500)}
+    second = crawld.crawl(recrawl=True, retries=0)
+    serving(crawld)
+    late, names = api.Client(state=crawld.state).wait("default", 1), ("ok", "failed", "stale", "failures", "skips")
+    assert [late[name] for name in names] == [first[name] for name in names]
+    assert (late["skips"], second["skips"], second["stale"]) == ({"excluded": 1}, {"excluded": 2}, 1)
 
 
 @pytest.mark.parametrize(("command", "status"), [(["cancel", "default"], 1), (["stop"], 143)])

@@ -61,6 +61,13 @@ def json_lines(items: Iterable[Any]) -> None:
     sys.stdout.buffer.flush()
 
 
+def reserve_stdout() -> None:
+    """From now on, what a child process prints goes to standard error."""
+    ours = os.dup(sys.stdout.fileno())
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    sys.stdout = os.fdopen(ours, "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors)
+
+
 def _width(text: str) -> int:
     return len(text) + sum(unicodedata.east_asian_width(char) in "WF" for char in text)
 

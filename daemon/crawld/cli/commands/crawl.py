@@ -53,6 +53,8 @@ def crawl(
     given = {"output": output, "dashboard": dashboard, "offline": offline, "render": render and "auto"}
     context.overrides |= {key: value for key, value in given.items() if value}
     config = context.config()
+    if context.as_json:
+        screen.reserve_stdout()  # a processor may print
     accounts.act_as_owner(config.daemon.state)
     # While a pipe is being read, Ctrl-C must work as usual.
     signals = None if seeds and not seeds.is_file() else Signals(hangup_stops=True)

@@ -17,7 +17,7 @@ from crawld.engine.runs import pruning, seeding, settings_review
 from crawld.engine.runs.background import EXCLUSIVE, SHARED, BackgroundTask, Steps
 from crawld.model.lifecycles import RunStep
 from crawld.model.reasons import Reason
-from crawld.model.records import Change, Job, Notice, Run
+from crawld.model.records import Change, Job, Notice, Run, Totals
 from crawld.model.tasks import Fault
 from crawld.settings.schema import COMPARISON_RULES
 from crawld.store.reader import Selection
@@ -156,6 +156,7 @@ def _finish(writer: JobWriter, run: Run) -> None:
     totals = tx.totals(job.id, run.number)
     counts = Counter({name: getattr(totals, name) for name in ("ok", "redirect", "suspect", "failed", "skipped")})
     tx.count(job.id, run.number, counts + Counter(saved=totals.reasons.get("ok", {}).get(Reason.NOT_DUE, 0)))
+    tx.count(job.id, run.number, _for_a_late_summary(totals, tx.totals(job.id, job.record.full_run)))
     tx.gather_counts(job.id)
     counted = Counter(tx.run_counts(job.id, run.number)) + writer.counts
     changes = {name: counted[name] for name in get_args(Change)}
@@ -168,3 +169,13 @@ def _finish(writer: JobWriter, run: Run) -> None:
         tx.save_notice(Notice(str(uuid.uuid4()), job.id, channel, run.number))
     writer.reread_queues()
     writer.emit(RunFinished(job.name, run, {**counts, **changes}))
+
+
+def _for_a_late_summary(of_the_run: Totals, of_the_job: Totals) -> Counter[str]:
+    """The next run counts these anew, and may start before a client that waits for this one has asked."""
+    by_reason = {
+        f"{outcome}.{reason}": count
+        for outcome in ("failed", "suspect", "skipped")
+        for reason, count in of_the_run.reasons.get(outcome, {}).items()
+    }
+    return Counter(by_reason) + Counter(stale=of_the_job.pages - of_the_job.ok)
