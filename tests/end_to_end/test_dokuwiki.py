@@ -1,11 +1,13 @@
 """A stock wiki, crawled as a newcomer would: by the verdict's advice."""
 
 import json
+import time
 
 import pytest
 
-from tests.support import dokuwiki
+from tests.support import dokuwiki, offline
 from tests.support.nights import codes, only
+from tests.support.running import wait_for
 
 NAMES = [*(f"topic{number}" for number in range(8)), *(f"team:member{number}" for number in range(6))]
 
@@ -27,7 +29,8 @@ def test_the_first_verdict_gives_the_settings_for_quiet_nights(crawld, wiki, day
         wiki.write(name, f"====== {name} ======\nAll about {name}. See [[:topic1]].", days_old)
     [first] = crawld.json("crawl", wiki.url("start"), "--delay=0", status=0 if days_old else 1)
     advised = {key: value for each in first["warnings"] + first["hints"] for key, value in each.get("set", {}).items()}
-    assert advised == {"robots_meta": False, "exclude": ["[?&]do="], "ignore": ["div.breadcrumbs"]}
+    exclude = ["[?&]do=", "/lib/exe/detail.php|/_detail/"]
+    assert advised == {"robots_meta": False, "exclude": exclude, "ignore": ["div.breadcrumbs"]}
 
     options = [f"--set={key}={json.dumps(value)}" for key, value in advised.items()]
     crawld.run("crawl", "--strict", *options)
@@ -39,6 +42,26 @@ def test_the_first_verdict_gives_the_settings_for_quiet_nights(crawld, wiki, day
     wiki.write("topic3", "====== topic3 ======\nA new sentence. See [[:topic1]].")
     crawld.run("crawl", "--recrawl", "--strict")
     assert [(change["url"], change["change"]) for change in crawld.get("changes")] == [(wiki.url("topic3"), "changed")]
+
+
+def test_taking_the_advice_drops_the_pages_about_images_without_a_warning(crawld, wiki):
+    wiki.write("start", "====== Start ======\n" + "".join(f"  * [[:{name}]]\n" for name in NAMES), 30)
+    for name in NAMES:
+        wiki.write(name, f"====== {name} ======\n" + "{{wiki:dokuwiki-128.png}}", 30)
+    advised = only(crawld.crawl(wiki.url("start")), "known_software")["set"]
+    assert sum("detail.php" in url for url in crawld.pages()) == len(NAMES)
+    assert crawld.crawl(**advised)["warnings"] == [] and not any("detail.php" in url for url in crawld.pages())
+    assert codes(crawld.crawl(**advised | {"exclude": [*advised["exclude"], "topic"]})) == ["excluded"]
+
+
+def test_the_pixel_that_tells_the_time_rewrites_no_file(crawld, wiki):
+    wiki.write("start", "====== Start ======", 30)
+    copy = crawld.folder / "copy"
+    crawld.crawl(wiki.url("start"), max_depth=0, offline=True, output=str(copy))
+    written, second = offline.stamps(copy), int(time.time())
+    wait_for(lambda: int(time.time()) > second)
+    assert crawld.recrawl() == {} and offline.stamps(copy) == written
+    assert any("taskrunner.php" in url for url in written)
 
 
 def test_the_trail_of_visited_pages_is_found_to_be_restless(crawld, wiki):

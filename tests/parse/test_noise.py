@@ -32,6 +32,23 @@ def test_noise(markup, encoding):
 
 
 @pytest.mark.parametrize(
+    ("markup", "is_a_pixel"),
+    [
+        ('<img src="/run.php?id=start&amp;§" width="2" height="1" alt="" />', True),
+        ("<IMG HEIGHT=0 WIDTH=0 SRC=/hit.gif?r=0.§>", True),
+        ("<img height='1px' src='/hit?_=§123' width='1px'>", True),
+        ('<img src="/photo.jpg?v=§" width="200" height="1">', False),
+        ('<img src="/photo.jpg?v=§" width="1" height="10">', False),
+        ('<img src="/photo.jpg?v=§" height="1">', False),
+        ('<img src="/logo-§.svg" width="1" height="1">', False),
+        ('<img src="/blank.gif" data-src="/photo.jpg?v=§" width="1" height="1">', False),
+    ],
+)
+def test_the_time_in_an_address_is_noise_only_for_a_tracking_pixel(markup, is_a_pixel):
+    assert is_noise(markup, values=("1799067251", "1799153651")) == is_a_pixel
+
+
+@pytest.mark.parametrize(
     "markup",
     [
         "<code>token=§</code> and nonce='§'",

@@ -29,16 +29,20 @@ _ENDINGS = b"|".join(word[-4:] for word in (*_TOKEN_WORDS, b"cfemail"))
 # Each starts with a fixed character, which makes the search many times as fast.
 _SIGNS = (
     re.compile(rb"<(?:input|meta)", re.IGNORECASE),
-    re.compile(rb"=(?<=(?:%s)=)" % _ENDINGS, re.IGNORECASE),
+    re.compile(rb"""=(?:(?<=(?:%s)=)|(?<=ight=)["']?[012](?:px)?\b)""" % _ENDINGS, re.IGNORECASE),
     re.compile(rb"#(?<=email-protection#)"),
 )
 _TOKEN_NAME = rb"[\w.:-]{0,40}?(?:%s)" % b"|".join(_TOKEN_WORDS)
-_MAY_HOLD_A_TOKEN = re.compile(b"|".join((*_TOKEN_WORDS, b"hidden", b"email", b"srf", b"__", b"form_key", b"ak_js")))
+_MAY_HOLD_A_TOKEN = re.compile(
+    b"|".join((*_TOKEN_WORDS, b"hidden", b"email", b"srf", b"__", b"form_key", b"ak_js", b"<img"))
+)
 _TOKEN_ATTRIBUTE = re.compile(_TOKEN_NAME, re.IGNORECASE)
 _TOKEN_FIELD = re.compile(rb"%s|.*[cx]srf.*|__viewstate|__eventvalidation|form_key|ak_js" % _TOKEN_NAME, re.IGNORECASE)
 # In a link, a bare `token` may as well name what the link leads to.
 _TOKEN_IN_A_URL = re.compile(rb"([?&;](?!token=)%s=)[^&;#?\n]*" % _TOKEN_NAME, re.IGNORECASE)
 _HIDDEN_ADDRESS = re.compile(rb"(^|/email-protection#)((?:[0-9a-f]{2}){2,})$", re.IGNORECASE)
+_SIDE_OF_A_PIXEL = re.compile(rb"[012](?:px)?")
+_CACHE_BUSTER = re.compile(rb"\d{8,}")  # the time, or a random number
 _IN_PLACE_OF_A_URLS_TOKEN = b"\0"
 _RANDOM = re.compile(rb"(?=\D*\d)(?=.*[A-Za-z])[\w+/=.-]{20,}")
 _TAG = re.compile(rb"<([a-z][^\s/>]*+)%s" % _REST_OF_A_TAG, re.IGNORECASE)
@@ -129,6 +133,9 @@ def _tag_without_tokens(tag: re.Match[bytes]) -> bytes:
         return tag[0]
     attributes = {name.lower(): value.strip(b"\"'") for name, value in reversed(_ATTRIBUTE.findall(tag[0]))}
     holder = _holder_of_a_token(tag[1].lower(), attributes)
+    is_a_pixel = tag[1].lower() == b"img" and all(
+        _SIDE_OF_A_PIXEL.fullmatch(attributes.get(side, b"")) for side in (b"width", b"height")
+    )
 
     def masked(attribute: re.Match[bytes]) -> bytes:
         name, value = attribute[1].lower(), attribute[2] or b""
@@ -136,6 +143,9 @@ def _tag_without_tokens(tag: re.Match[bytes]) -> bytes:
             return name
         if name == b"data-cfemail" or b"/email-protection#" in value:
             return name + b"=" + _HIDDEN_ADDRESS.sub(_revealed, value.strip(b"\"'"))
+        if name == b"src" and is_a_pixel:  # its earlier address stays good, which is not so with a token
+            path, mark, query = value.partition(b"?")
+            value = path + mark + _CACHE_BUSTER.sub(b"0", query)
         if name in (b"href", b"action", b"src"):
             return name + b"=" + urls_without_tokens(value.strip(b"\"'"))
         return attribute[0]

@@ -36,7 +36,7 @@ from crawld.model.records import (
 )
 from crawld.model.tasks import Fault, Page, Result
 from crawld.parse import compression
-from crawld.rules import priorities, traps, urls
+from crawld.rules import priorities, software, traps, urls
 from crawld.store import damage
 from crawld.store.errors import ConflictError
 from crawld.store.writer import Transaction
@@ -310,7 +310,9 @@ class JobWriter:
         """Skips it for certain."""
         self.settle(row, UrlStep.SKIP, fault)
         if removed_as := consequences(fault.reason).removed_as:
-            self.counts["excluded_pages"] += row.is_page and removed_as == "excluded" and fault.reason not in _HARMFUL
+            if row.is_page and removed_as == "excluded":
+                is_meant = fault.reason in _HARMFUL or software.is_advised_against(self.job.record.software, row.url)
+                self.counts["excluded_pages"] += not is_meant
             self.withdraw(row, "removed", reason=removed_as)
 
     def withdraw(self, row: Url, change: Change, *, reason: str | None = None) -> None:

@@ -15,7 +15,7 @@ _SECONDS_A_STEP = 0.1
 
 def unmatched_patterns(seen: RunStats) -> Iterator[Found | None]:
     settings = seen.job.settings
-    advised = {pattern for name in seen.job.record.software for pattern in software.KNOWN[name].exclude}
+    advised = software.excludes(seen.job.record.software)
     # What a rendered page asks for is held against `exclude` too, and has no row.
     names = [
         name for name in ("include", "exclude", "priority", "follow_only") if name != "exclude" or not settings.renders

@@ -20,7 +20,7 @@ def known_software(seen: RunStats) -> Iterator[Found]:
         if known.misuses_noindex and settings.obeys_meta:
             fix["robots_meta"] = False
         if settings.max_depth != 0 and not set(known.exclude) <= set(settings.exclude):
-            fix["exclude"] = [*settings.exclude, *known.exclude]
+            fix["exclude"] = list(dict.fromkeys([*settings.exclude, *known.exclude]))
         if not settings.watch and not set(known.ignore) <= set(settings.ignore):
             fix["ignore"] = [*settings.ignore, *known.ignore]
         if fix:
