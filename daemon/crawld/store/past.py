@@ -16,7 +16,8 @@ from crawld.model.times import rfc3339
 from crawld.settings.schema import parse_stored
 from crawld.store import manifests, tables
 from crawld.store.manifests import UrlState
-from crawld.store.reader import Reader, Selection
+from crawld.store.queries.urls import Selection
+from crawld.store.reader import Reader
 from crawld.store.tables import URLS, Record, Table
 
 PRUNED = 1 << 62  # stands for a version of which not even the seq is known

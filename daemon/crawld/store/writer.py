@@ -41,7 +41,8 @@ from crawld.store.database import Database, Row
 from crawld.store.errors import NeedsExclusiveError
 from crawld.store.ids import Series, SharedSeries
 from crawld.store.lock_modes import EVERYTHING, LockMode, Meanwhile
-from crawld.store.reader import Reader, site_range
+from crawld.store.queries.pending_changes import site_range
+from crawld.store.reader import Reader
 from crawld.store.tables import Record, Table
 from crawld.store.url_counters import Counters, counter_of
 

@@ -20,7 +20,7 @@ from crawld.model.reasons import Reason
 from crawld.model.records import Change, Job, Notice, Run, Totals
 from crawld.model.tasks import Fault
 from crawld.settings.schema import COMPARISON_RULES
-from crawld.store.reader import Selection
+from crawld.store.queries.urls import Selection
 
 # Its value is the job writer to go on with. With None, it may have brought more to fetch, so the run is closed again
 # later.

@@ -22,7 +22,8 @@ from crawld.rules import urls
 from crawld.rules.patterns import Match
 from crawld.settings.schema import BODY_FIELDS
 from crawld.store.errors import RESCUE
-from crawld.store.reader import Reader, Selection
+from crawld.store.queries.urls import Selection
+from crawld.store.reader import Reader
 
 _SECONDS_FOR_A_BATCH = 5.0
 
