@@ -3,6 +3,8 @@ import datetime
 import gzip
 import io
 import itertools
+import re
+import zipfile
 
 import openpyxl
 import pytest
@@ -159,6 +161,47 @@ def test_a_workbook(seed_file):
     ]
     assert file.layout.header == ["id", "网址", "since"] and "Blogs" in file.remark
     assert urls_of(seed_file(saved.getvalue(), "Blogs!")) == [TWO]
+
+
+def workbook_of(*rows, **links):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    for cell, target in links.items():
+        book.active[cell].hyperlink = target
+    book.save(saved)
+    return saved.getvalue()
+
+
+def test_a_cell_that_shows_no_url_counts_by_its_hyperlink(seed_file):
+    rows = [["编号", "公司"], [1, "甲公司"], [2, "乙公司"], [3, "丙公司"], [4, "写信"]]
+    file = seed_file(workbook_of(*rows, B2=ONE, B3=TWO, B5="mailto:a@a.test"))
+    assert [(row.url, row.cells) for row in file.rows()] == [
+        (url, [str(number), name]) for url, (number, name) in zip([ONE, TWO, None, None], rows[1:], strict=True)
+    ]
+    assert file.layout.header == rows[0]
+
+
+def test_the_urls_that_a_sheet_shows_go_before_its_hyperlinks(seed_file):
+    other = "http://b.test/"
+    saved = workbook_of(["name", "site"], ["Saws", ONE], ["Axes", "visit"], A2=other, A3=other, B2=other, B3=TWO)
+    assert urls_of(seed_file(saved)) == [ONE, TWO]
+
+
+def test_a_hyperlink_formula_counts_by_its_address(seed_file):
+    plain = zipfile.ZipFile(io.BytesIO(workbook_of(["id", "site"], [1, f'=HYPERLINK("{ONE}","访问")'])))
+    with zipfile.ZipFile(saved := io.BytesIO(), "w") as calculated:  # as Excel saves it, with the formula's value
+        for name in plain.namelist():
+            with_value = re.sub("<v ?/>|<v></v>", "<v>访问</v>", plain.read(name).decode())
+            calculated.writestr(name, with_value.replace('<c r="B2"', '<c r="B2" t="str"'))
+    assert [(row.url, row.cells) for row in seed_file(saved.getvalue()).rows()] == [(ONE, ["1", "访问"])]
+
+
+@pytest.mark.parametrize("between", ["\n", "\r\n", "；", "、", ", ", ";", " "])
+def test_a_cell_with_two_urls_is_named_and_not_taken_for_one(seed_file, between):
+    searching = f"{ONE}?from=1,{TWO}"
+    rows = list(seed_file(workbook_of(["id", "url"], [1, searching], [2, ONE + between + TWO])).rows())
+    assert [row.url for row in rows] == [searching, None] and "several URLs" in rows[1].problem
 
 
 def test_a_workbook_that_cannot_be_read_is_named_as_such(seed_file):

@@ -54,7 +54,11 @@ def typed_row(line: int, text: str, cells: list[str] | None = None) -> InputRow:
 
 def annotated_row(line: int, text: str, cells: list[str] | None = None) -> InputRow:
     """The same, where a note may follow the URL. A space may also be part of one."""
-    parts = _NOTE.split(text.strip(PADDING), 1) if " " in text or not text.isascii() or "\t" in text else ()
+    if cells and _has_several_urls(text):
+        problem = "the cell has several URLs; give each a row of its own"
+        return InputRow(line, None, [urls.without_password(cell) for cell in cells], problem)
+    may_have_a_note = " " in text or not text.isascii() or "\t" in text or "\n" in text
+    parts = _NOTE.split(text.strip(PADDING), 1) if may_have_a_note else ()
     if len(parts) < 2 or not url_score(parts[0]):
         return typed_row(line, text, cells)
     head, rest = parts
@@ -67,6 +71,12 @@ def annotated_row(line: int, text: str, cells: list[str] | None = None) -> Input
     problem = 'more text follows the URL. Delete it or, if it is part of the URL, set seed_format = "list"'
     problem = "more text follows the URL. Delete it, or write a space in a URL as %20" if cells else problem
     return InputRow(line, None, [urls.without_password(cell) for cell in cells or [text]], problem)
+
+
+def _has_several_urls(cell: str) -> bool:
+    """After a comma or the like, a URL may be part of the query of the first."""
+    first, *rest = urls_in(cell.strip(PADDING))
+    return bool(rest) and url_score(first) > 0 and ("?" not in first or len(cell.split()) > 1)
 
 
 def is_complete(url: str) -> bool:

@@ -8,6 +8,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,7 +18,7 @@ from crawld.parse import charset
 from crawld.parse.decompression import GZIP_MAGIC
 from crawld.rules import urls
 from crawld.seeds import dialect, json_rows, table_layout, workbook
-from crawld.seeds.lines import Record, annotated_row, is_row, records, typed_row, urls_in
+from crawld.seeds.lines import Record, annotated_row, is_row, records, typed_row, url_score, urls_in
 
 Entry = tuple[int, int, str, list[str] | None]  # a row's number and its line, its URL as written, and its cells
 
@@ -66,6 +67,10 @@ def _sample(rows: Iterator[tuple[int, Any]]) -> list[tuple[int, Any]]:
     return [*first, *itertools.islice(later, 10)]
 
 
+def _with_urls(samples: dict[str, list[Record]]) -> list[str]:
+    return [name for name, rows in samples.items() if any(table_layout.has_url(cells) for _, cells in rows)]
+
+
 class SeedFile:
     """Raises UsageError if the file cannot be read, is ambiguous, or has no such column. That calls it by `name`."""
 
@@ -79,6 +84,7 @@ class SeedFile:
         self.name = name or str(path)
         self.remark: str | None = None  # what was guessed, and may be wrong
         self._separator: str | None = None
+        self._sheet: str | None = None
         self._unit = "line"
         self._is_json_lines = False
         with _reading(self.name):
@@ -132,8 +138,12 @@ class SeedFile:
             if wanted and wanted not in sheets:
                 raise UsageError(f"has no sheet {wanted!r}: its sheets are {', '.join(sheets)}")
             samples = {name: _sample(rows) for name, rows in sheets.items() if name == wanted or not wanted}
-        with_urls = [name for name, rows in samples.items() if any(table_layout.has_url(cells) for _, cells in rows)]
+        self._links_of = cache(partial(workbook.links, self._path))
+        if not (with_urls := _with_urls(samples)):
+            samples = {name: [self._linked(name, row) for row in rows] for name, rows in samples.items()}
+            with_urls = _with_urls(samples)
         name, *others = with_urls or [*samples][:1] or [""]
+        self._sheet = name
         if others:
             choice = f'Choose as in seed_column = "{others[0]}!"'
             self.remark = f"only the sheet {name} is read, and {others[0]} has URLs too. {choice}"
@@ -144,6 +154,11 @@ class SeedFile:
                 yield from (row for row in sheets.get(name, ()) if row[0] > self.layout.preamble)
 
         return read
+
+    def _linked(self, sheet: str, row: Record) -> Record:
+        """With its hyperlink in place of each cell that shows no URL."""
+        (number, cells), links = row, self._links_of(sheet)
+        return number, [cell if url_score(cell) else links.get((number, at), cell) for at, cell in enumerate(cells)]
 
     def _look_at_json(self, kind: str) -> Callable[[], Iterator[Record]]:
         def entries() -> Iterator[tuple[int, Any]]:
@@ -192,7 +207,10 @@ class SeedFile:
         with _reading(self.name):
             for line, cells in self._records():
                 if self._has_cells:
-                    yield line, line, cells[column] if column < len(cells) else "", cells
+                    text = cells[column] if column < len(cells) else ""
+                    if self._sheet and text and "://" not in text and not url_score(text):
+                        text = self._links_of(self._sheet).get((line, column), text)
+                    yield line, line, text, cells
                     continue
                 for text in urls_in(cells[0]):
                     number = max(number + 1, line)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from crawld.exceptions import UsageError
+from crawld.seeds import hyperlinks
 from crawld.seeds.lines import Record, is_row, url_score
 
 MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # the second starts .xls files, and workbooks with a password
@@ -22,6 +23,17 @@ warnings.filterwarnings("ignore", module="openpyxl")
 @contextmanager
 def opened(path: Path) -> Iterator[dict[str, Iterator[Record]]]:
     """The rows of each sheet that is not hidden, by its name."""
+    with _sheets(path) as sheets:
+        yield {name: _rows(sheet) for name, sheet in sheets.items()}
+
+
+def links(path: Path, name: str) -> hyperlinks.Links:
+    with _sheets(path) as sheets, _reading():
+        return hyperlinks.of_sheet(sheets[name])
+
+
+@contextmanager
+def _sheets(path: Path) -> Iterator[dict[str, Any]]:
     import openpyxl
 
     with path.open("rb") as file:
@@ -30,7 +42,7 @@ def opened(path: Path) -> Iterator[dict[str, Iterator[Record]]]:
                 raise UsageError(f"holds more than {_LARGEST >> 20:,} MiB when unpacked; save it as CSV")
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         with closing(book):
-            yield {sheet.title: _rows(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+            yield {sheet.title: sheet for sheet in book.worksheets if sheet.sheet_state == "visible"}
 
 
 @contextmanager
