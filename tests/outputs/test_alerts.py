@@ -7,6 +7,7 @@ import pytest
 
 from crawld.control import rights
 from crawld.engine.commands import ChangeSettings
+from crawld.engine.jobs.recipients import alert_service
 from crawld.exceptions import CrawldError
 from crawld.store.reader import Reader
 from tests.support.nights import article, codes, fill, word
@@ -177,8 +178,33 @@ def test_mail_goes_over_tls_with_a_password_and_only_to_a_trusted_server(crawld,
     mailbox = ProvidersMailbox(crawld.folder / "ca.pem", mode)
     request.addfinalizer(mailbox.stop)
     trusting = {"SSL_CERT_FILE": str(crawld.folder / "ca.pem")}
-    assert "certificate verify failed" in send(mailbox.url, 1)
+    assert "certificate verify failed" in (untrusted := send(mailbox.url, 1)) and "SSL_CERT_FILE" in untrusted
     assert "credentials invalid" in send(mailbox.url.replace("word@", "ward@"), 1, env=trusting)
     assert mailbox.mails == []
     send(mailbox.url, 0, env=trusting)
-    assert [mail["To"] for mail in mailbox.mails] == ["me@example.test"]
+    send(mailbox.url.replace("p%40ss", "p@ss"), 0, env=trusting)
+    assert [mail["To"] for mail in mailbox.mails] == ["me@example.test"] * 2
+
+
+@pytest.mark.parametrize("scheme", ["mailtos", "ntfys", "jsons"])
+@pytest.mark.parametrize(
+    ("user", "password"), [("me@a.test", "secret"), ("me", "p@b.test"), ("me@a.test", "a+b&c:d@@e:")]
+)
+def test_a_login_is_taken_as_it_is_typed(scheme, user, password):
+    rest = "?from=me@a.test&to=me@a.test" if scheme == "mailtos" else "/topic"
+    service = alert_service(f"{scheme}://{user}:{password}@mail.a.test:2525{rest}")
+    assert (service.user, service.password, service.host, service.port) == (user, password, "mail.a.test", 2525)
+
+
+@pytest.mark.parametrize(("rest", "mode"), [(":465?", "ssl"), (":465?mode=starttls&", "starttls"), ("?", "starttls")])
+def test_port_465_means_tls_from_the_start(rest, mode):
+    assert alert_service(f"mailtos://me:secret@mail.a.test{rest}to=me@a.test").secure_mode == mode
+
+
+@pytest.mark.parametrize(
+    "url", ["mailto://127.0.0.1:25?to=me@a.test", *(f"mailtos://me:se{sign}cret@a.test?to=me@a.test" for sign in "/?#")]
+)
+def test_a_mail_url_that_cannot_work_is_refused_with_its_shape(url):
+    with pytest.raises(ValueError, match="from=ADDRESS") as refusal:
+        alert_service(url)
+    assert "cret" not in str(refusal.value)

@@ -1,5 +1,6 @@
 """Who hears of a job's runs."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,13 @@ from crawld.settings import values
 
 MAIL = "E-Mail"  # Apprise's name for SMTP
 _LISTS_OF_TARGETS = ("targets", "topics", "channels")
+# Their login is a user and a password. Other services keep tokens and addresses in that place.
+_WITH_A_LOGIN = re.compile(r"(?i)((?:mailto|ntfy|json|xml|form)s?://)([^:/?#]*)(?::([^/?#]*))?@(?=[^@/?#]*(?:[/?#]|$))")
+_MAIL_ON_THE_TLS_PORT = re.compile(r"(?i)mailtos://[^/?#]*:465(?:[/?]|$)(?!.*\bmode=)")
+_MAIL_SHAPE = (
+    "expected mailtos://USER:PASSWORD@HOST?from=ADDRESS&to=ADDRESS. "
+    "In a password, write / ? # and % as %2F, %3F, %23 and %25"
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,7 +49,10 @@ def alert_service(url: str) -> Any:
     import apprise
 
     logging.getLogger("apprise").propagate = False  # its messages may quote a token
-    if (service := apprise.Apprise.instantiate(url.strip())) is None:
+    service = apprise.Apprise.instantiate(_as_it_is_meant(url.strip()))
+    if url.strip().lower().startswith("mailto") and not getattr(service, "smtp_host", None):
+        raise ValueError(_MAIL_SHAPE)
+    if service is None:
         if url.strip().startswith(("http://", "https://")):
             values.checked_url(url.strip(), "http", "https")
             return None
@@ -52,6 +63,16 @@ def alert_service(url: str) -> Any:
             "https://example.com/hook"
         )
     return service
+
+
+def _as_it_is_meant(url: str) -> str:
+    """Apprise cuts a login at its first `@` and its second `:`, and takes the next piece of it for the host."""
+    if login := _WITH_A_LOGIN.match(url):
+        parts = (part.replace("@", "%40").replace(":", "%3A") for part in login.groups()[1:] if part is not None)
+        url = f"{login[1]}{':'.join(parts)}@{url[login.end() :]}"
+    if _MAIL_ON_THE_TLS_PORT.match(url):
+        url += "&mode=ssl" if "?" in url else "?mode=ssl"
+    return url
 
 
 def alert_recipients(url: str, channel: str, rule: str | None) -> list[AlertRecipient]:

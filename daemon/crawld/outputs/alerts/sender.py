@@ -30,6 +30,7 @@ _MOST_BYTES = 20_000
 _BYTES_BY_SERVICE = {"ntfy": 4000}  # past which it turns a message into an attachment
 _FOR_THE_FRAME = 40
 _SHOW_PLAIN_TEXT = ("JSON", "XML", "Form")
+_OF_A_PRIVATE_AUTHORITY = ". If the server's certificate is your own, name its authority's file in SSL_CERT_FILE"
 
 
 def send(recipients: Recipients, alert: AlertRecipient, message: Message, key: str | None = None) -> None:
@@ -113,8 +114,9 @@ def _send(recipients: Recipients, alert: AlertRecipient, message: Message) -> No
         if name in _SHOW_PLAIN_TEXT:  # these stand for any server, and Apprise knows fewer of its good responses
             return
     if not result:
-        said = _complaint(list(result.logs()))
-        raise UndeliveredError(f"{name} did not take it: {said.replace(service.password or chr(0), '…')[:200]}")
+        said = _complaint(list(result.logs())).replace(service.password or chr(0), "…")
+        advice = _OF_A_PRIVATE_AUTHORITY if mail_server and "CERTIFICATE_VERIFY_FAILED" in said else ""
+        raise UndeliveredError(f"{name} did not take it: {said[:200]}{advice}")
 
 
 def _complaint(entries: list[Any]) -> str:
