@@ -44,7 +44,8 @@ class View(NamedTuple):
         if self.title is None:
             return self.lines
         rows = (line.replace(text.CELL, " | ") for line in self.lines)
-        return [f"title: {self.title}", *rows, *(f"link: {link}" for link in self.links)]
+        title = [f"title: {self.title}"] if self.title else []
+        return [*title, *rows, *(f"link: {link}" for link in self.links)]
 
     def says_the_same(self, other: "View") -> bool:
         return self._has_the_same_text(other) and values.as_lines(self.values) == values.as_lines(other.values)
