@@ -175,6 +175,11 @@ def test_a_users_service_is_installed_upgraded_and_removed(crawld, site, home):
     assert "--user restart crawld.service" in (crawld.folder / "calls").read_text()
     written = config.read_text()
     assert "add a job" in crawld.run(*install, site.url("/other"), env=home).stdout and config.read_text() == written
+    rehearsal = ("service", "install", "--user", "--dry-run")
+    assert f"Its state is {crawld.folder}/.local/state/crawld." in crawld.run(*rehearsal, env=home).stdout
+    config.write_text(f"bogus = 1\n{written}")
+    assert "will not pass the check" in crawld.run(*rehearsal, env=home).stdout
+    config.write_text(written)
 
     crawld.run("crawl", "--config", config, "--delay=0", env=home)
     assert "site: idle" in crawld.run("status", env=home).stdout

@@ -50,7 +50,7 @@ def install(where: Places, job: FirstJob, *, with_backups: bool, keeps_state: bo
     yield steps.run(*where.systemctl, "daemon-reload")
     if where.config.exists():
         left_out = " To crawl that URL, add a job to it." if _lacks(where.config, job.urls) else ""
-        yield steps.tell(f"keep {where.config} as it is.{left_out}")
+        yield steps.tell(f"keep {where.config} as it is.{_its_state(where.config)}{left_out}")
     elif job.urls:
         yield steps.write(where.config, _config(where, job), *((0o600,) if where.is_users else (0o640, USER)))
     else:
@@ -126,6 +126,15 @@ def unit_text(name: str, script: Path, *, is_users: bool) -> str:
     folder = "systemd/user" if is_users and name != BACKUP_TIMER else "systemd"
     own = str(script.parent).replace("%", "%%")
     return places.shipped(f"{folder}/{name}").replace('"PATH=/opt/crawld/bin:', f'"PATH={own}:')
+
+
+def _its_state(config: Path) -> str:
+    if not os.access(config, os.R_OK):
+        return ""
+    try:
+        return f" Its state is {configs.load(config).daemon.state}."
+    except UsageError as error:
+        return f" It will not pass the check: {error}."
 
 
 def _lacks(config: Path, urls: Sequence[str]) -> bool:
