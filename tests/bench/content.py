@@ -6,6 +6,7 @@ import json
 import random
 import re
 import statistics
+import subprocess
 import sys
 import time
 from collections import Counter
@@ -110,7 +111,7 @@ def large_index(crawld):
     service = Service(crawld)
     service.configure()
     service.start()
-    crawld.start("search", "qb").wait()
+    crawld.start("search", "qb", stdout=subprocess.DEVNULL).wait()
     for query in ("qb", "qb+qc+qd", "%22qb+qc%22", word(15_000), "%E5%B1%85%E6%B0%91"):
         times = []
         for _ in range(9):
