@@ -81,7 +81,7 @@ def readings(crawld, url):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nights", type=int, default=450)
+    parser.add_argument("--nights", type=int, default=900)
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take only every Nth page")
     options = parser.parse_args()
     logs.configure("error", "text")
