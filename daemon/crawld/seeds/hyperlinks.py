@@ -2,6 +2,7 @@
 
 import re
 from typing import Any
+from zipfile import ZipFile
 
 from lxml import etree
 
@@ -11,15 +12,22 @@ _FORMULA = re.compile(r'\s*HYPERLINK\(\s*"([^"]+)"\s*[,;)]', re.IGNORECASE)
 _ID = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
 
 
+def _targets(archive: ZipFile, listing: str) -> dict[str | None, str | None]:
+    """By the id under which the sheet refers to each."""
+    if listing not in archive.namelist():
+        return {}
+    with archive.open(listing) as source:
+        relations = etree.iterparse(source, tag="{*}Relationship", resolve_entities=False)
+        return {each.get("Id"): each.get("Target") for _, each in relations}
+
+
 def of_sheet(sheet: Any) -> Links:
     """Those that lead to the web."""
-    from openpyxl.packaging.relationship import get_dependents, get_rels_path
     from openpyxl.utils.cell import coordinate_to_tuple
 
     archive, path = sheet.parent._archive, sheet._worksheet_path
-    listing = get_rels_path(path)  # type: ignore[no-untyped-call]
-    relations = get_dependents(archive, listing) if listing in archive.namelist() else ()
-    targets, found = {each.Id: each.Target for each in relations}, Links()
+    folder, _, name = path.rpartition("/")
+    targets, found = _targets(archive, f"{folder}/_rels/{name}.rels"), Links()
 
     def note(cell: str | None, target: str) -> None:
         if cell and target.lower().startswith(("http://", "https://")):
