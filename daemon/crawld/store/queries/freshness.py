@@ -1,4 +1,4 @@
-"""Sitemaps and polls, and how far a site is believed."""
+"""Sitemaps and polls, and how far a site is trusted."""
 
 from contextlib import suppress
 
